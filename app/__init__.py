@@ -1,0 +1,1 @@
+"""Monte Carlo of Υ(4S) → B B̄ at a B factory."""

@@ -1,0 +1,1 @@
+"""What every stage stands on: compilation, random streams, kinematics, records and errors."""

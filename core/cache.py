@@ -1,0 +1,85 @@
+"""Where compiled kernels and tables are kept between runs.
+
+Numba's own cache looks only at the file that defines a kernel, so it serves stale code after a callee
+changes. Ours is named by a hash of every source that the kernel can reach, and of the compiler's flags.
+"""
+
+import functools
+import hashlib
+import importlib.util
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import platformdirs
+from numba.core import caching
+
+# The folders, besides its own and core, whose routines a folder's kernels may call.
+_ALSO_CALLS = {"tagging": ("vertexing", "fitting"), "validation": ("fitting", "tagging")}
+
+
+@functools.cache
+def _source_hash(folder: str) -> str:
+    spec = importlib.util.find_spec(f"y4s.{folder}")
+    assert spec is not None and spec.origin is not None
+    digest = hashlib.sha256()
+    for source in sorted(Path(spec.origin).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()
+
+
+@functools.cache
+def cache_folder(folder: str) -> Path | None:
+    """The cache for this version of one folder's code, such as "gen"; None if it cannot be written."""
+    sources = [_source_hash(name) for name in ("core", folder, *_ALSO_CALLS.get(folder, ()))]
+    flags = [numba.__version__, np.__version__, numba.config.BOUNDSCHECK, int(numba.config.OPT)]
+    digest = hashlib.sha256(repr((sources, flags)).encode()).hexdigest()[:16]
+    root = Path(os.environ.get("Y4S_CACHE") or platformdirs.user_cache_dir("y4s"))
+    path = root / f"{folder}-{digest}"
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path).close()
+    except OSError:
+        return None
+    return path
+
+
+def _folder_of(function: Callable[..., Any]) -> Path | None:
+    package, _, rest = function.__module__.partition(".")
+    return cache_folder(rest.partition(".")[0]) if package == "y4s" else None
+
+
+class _Locator(caching._CacheLocator):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], _source: str) -> "_Locator":
+        return cls(function)
+
+    def get_cache_path(self) -> str:
+        return str(_folder_of(self._function))
+
+    def get_source_stamp(self) -> int:
+        return 0  # the folder's name already says which sources these are
+
+    def get_disambiguator(self) -> str:
+        return self._function.__module__
+
+
+class _Implementation(caching.CompileResultCacheImpl):
+    _locator_classes = (_Locator,)
+
+
+class _KernelCache(caching.FunctionCache):
+    _impl_class = _Implementation
+
+
+def enable_cache(dispatcher: Any) -> None:
+    """Keep a kernel's machine code between runs, if there is somewhere to keep it."""
+    if _folder_of(dispatcher.py_func) is not None:
+        dispatcher._cache = _KernelCache(dispatcher.py_func)

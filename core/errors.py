@@ -1,0 +1,19 @@
+"""Errors and warnings that are addressed to the user."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A mistake in what the user gave us. The command line prints it and exits with status 2."""
+
+
+class Y4SWarning(UserWarning):
+    """Something that the user should know about a run that goes on."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, or "" when no known name is close."""
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
+    return f" Did you mean '{by_lower_case[close[0]]}'?" if close else ""

@@ -1,0 +1,33 @@
+"""The records that the detector hands to the reconstruction."""
+
+from y4s.core.helix import Helix
+from y4s.core.jit import routine
+from y4s.core.records import Record, record_type
+
+TRACK = record_type(
+    ("helix", "f8", (5,)),  # fitted, about the origin
+    ("cov", "f8", (5, 5)),
+    ("helix_true", "f8", (5,)),  # of the particle as it was produced
+    ("mass", "f8"),  # of the identified species
+    ("identity", "i2"),  # the identified species: 11, 13, 211, 321 or 2212
+    ("mc", "i2"),  # the particle's index in its event
+    ("charge", "i1"),
+    ("n_rphi", "i1"),  # silicon hits of each kind
+    ("n_z", "i1"),
+    ("n_3d", "i1"),  # layers with both kinds
+    ("first_layer", "i1"),  # the innermost layer with a hit, from 0; −1 for none
+    ("vertex", "i1"),  # set by the vertexing: in no vertex (NEITHER), the SIGNAL's or the TAG's
+)
+
+PHOTON = record_type(
+    ("e", "f8"),  # measured, as if it came from the origin
+    ("px", "f8"),
+    ("py", "f8"),
+    ("pz", "f8"),
+    ("mc", "i2"),  # its particle, or the electron that radiated it in the material
+)
+
+
+@routine
+def helix_of(track: Record) -> Helix:
+    return track.helix[0], track.helix[1], track.helix[2], track.helix[3], track.helix[4]

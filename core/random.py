@@ -1,0 +1,130 @@
+"""Random streams that depend on (seed, event, stage, particle) alone, never on threads or chunks.
+
+A stream is a SplitMix64 generator whose starting point is a hash of those four numbers.
+"""
+
+import math
+
+import numpy as np
+
+from y4s.core.fourvector import Vector3
+from y4s.core.jit import routine
+from y4s.core.records import Floats, Record, Records, record_type
+
+STREAM = record_type(("state", "u8"))
+
+# The stages that draw numbers. A new stage takes a new number, so that the others keep their events.
+BEAMS, PAIR, DECAYS, FLIGHT, RADIATION, TRACKING, CALORIMETER, IDENTIFICATION, TAGGING, BACKGROUND = range(10)
+
+_STEP = np.uint64(0x9E3779B97F4A7C15)
+_MIX_1, _MIX_2 = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+
+
+def new_streams(count: int = 1) -> Records:
+    """Scratch space for a kernel, which takes an element and calls `start` on it."""
+    return np.zeros(count, STREAM)
+
+
+@routine
+def _mix(z: np.uint64) -> np.uint64:
+    z = (z ^ (z >> np.uint64(30))) * _MIX_1
+    z = (z ^ (z >> np.uint64(27))) * _MIX_2
+    return z ^ (z >> np.uint64(31))
+
+
+@routine
+def start(rng: Record, seed: int, event: int, stage: int, particle: int) -> None:
+    """Point `rng` at the stream of one particle (or any other counter) in one stage of one event."""
+    state = _mix(np.uint64(seed) + _STEP)
+    state = _mix(state + np.uint64(event) * _STEP)
+    rng.state = _mix(state + ((np.uint64(stage) << np.uint64(32)) + np.uint64(particle)) * _STEP)
+
+
+@routine
+def _next_bits(rng: Record) -> np.uint64:
+    rng.state += _STEP
+    return _mix(rng.state)
+
+
+@routine
+def _to_unit_interval(bits: np.uint64) -> float:
+    return (float(np.int64(bits >> np.uint64(12))) + 0.5) * 2.0**-52
+
+
+@routine
+def uniform(rng: Record) -> float:
+    """Flat in the open interval (0, 1)."""
+    return _to_unit_interval(_next_bits(rng))
+
+
+@routine
+def exponential(rng: Record) -> float:
+    """Exponential with mean 1."""
+    return -math.log(uniform(rng))
+
+
+def _ziggurat_edges() -> Floats:
+    """Half-widths of 256 equal-area slices of exp(−x²/2), base first (Marsaglia and Tsang's method)."""
+    tail = 3.6541528853610088
+    height = math.exp(-0.5 * tail**2)
+    area = tail * height + math.sqrt(math.pi / 2) * math.erfc(tail / math.sqrt(2))
+    edges = [area / height, tail]
+    for _ in range(254):
+        edges.append(math.sqrt(-2 * math.log(area / edges[-1] + math.exp(-0.5 * edges[-1] ** 2))))
+    return np.array([*edges, 0.0])
+
+
+_EDGES = _ziggurat_edges()
+_HEIGHTS = np.exp(-0.5 * _EDGES**2)
+
+
+@routine
+def _normal_tail(rng: Record) -> float:
+    excess = 0.0
+    for _ in range(100):  # each try succeeds 94% of the time
+        excess = exponential(rng) / _EDGES[1]
+        if 2.0 * exponential(rng) > excess * excess:
+            break
+    return _EDGES[1] + excess
+
+
+@routine
+def normal(rng: Record) -> float:
+    """Gaussian with mean 0 and width 1."""
+    x = 0.0
+    for _ in range(100):  # each try succeeds 99% of the time
+        bits = _next_bits(rng)
+        level = np.int64(bits & np.uint64(255))
+        x = (2.0 * _to_unit_interval(bits) - 1.0) * _EDGES[level]
+        if abs(x) < _EDGES[level + 1]:
+            break
+        if level == 0:
+            return math.copysign(_normal_tail(rng), x)
+        if _HEIGHTS[level] + uniform(rng) * (_HEIGHTS[level + 1] - _HEIGHTS[level]) < math.exp(-0.5 * x * x):
+            break
+    return x
+
+
+@routine
+def _point_in_disc(rng: Record) -> tuple[float, float, float]:
+    """(u, v, u² + v²), flat in the unit disc: cheaper than a sine and a cosine."""
+    for _ in range(100):  # each try succeeds 79% of the time
+        u, v = 2.0 * uniform(rng) - 1.0, 2.0 * uniform(rng) - 1.0
+        if u * u + v * v < 1.0:
+            return u, v, u * u + v * v
+    return 0.5, 0.5, 0.5
+
+
+@routine
+def azimuth(rng: Record) -> tuple[float, float]:
+    """(cos φ, sin φ) for a flat φ."""
+    u, v, r2 = _point_in_disc(rng)
+    return (u * u - v * v) / r2, 2.0 * u * v / r2
+
+
+@routine
+def direction(rng: Record) -> Vector3:
+    """An isotropic unit vector."""
+    u, v, r2 = _point_in_disc(rng)
+    stretch = 2.0 * math.sqrt(1.0 - r2)
+    return u * stretch, v * stretch, 1.0 - 2.0 * r2

@@ -1,0 +1,1 @@
+"""The detector: material, silicon hits, track fit, photons and particle identification."""

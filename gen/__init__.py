@@ -1,0 +1,1 @@
+"""The generator: decay files, the coherent B pair and its decays."""

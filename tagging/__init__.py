@@ -1,0 +1,1 @@
+"""Flavour taggers and their calibration."""

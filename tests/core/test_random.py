@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from y4s.core import random
+from y4s.core.jit import kernel
+
+
+@kernel
+def _draw(streams, seed, out):
+    rng = streams[0]
+    for event in range(len(out)):
+        random.start(rng, seed, event, random.DECAYS, 0)
+        out[event, 0] = random.uniform(rng)
+        out[event, 1] = random.normal(rng)
+        out[event, 2] = random.exponential(rng)
+        out[event, 3], out[event, 4], out[event, 5] = random.direction(rng)
+        out[event, 6], out[event, 7] = random.azimuth(rng)
+
+
+def draw(n, seed=1):
+    out = np.empty((n, 8))
+    _draw(random.new_streams(), seed, out)
+    return out.T
+
+
+@pytest.fixture(scope="module")
+def draws():
+    return draw(2_000_000)
+
+
+def test_distributions(draws):
+    flat, gauss, expo, x, y, z, cos, sin = draws
+    angle = stats.uniform(-np.pi, 2 * np.pi)
+    for values, law in [
+        (flat, stats.uniform),
+        (gauss, stats.norm),
+        (expo, stats.expon),
+        (z, stats.uniform(-1, 2)),
+        (np.arctan2(y, x), angle),
+        (np.arctan2(sin, cos), angle),
+    ]:
+        assert stats.kstest(values, law.cdf).pvalue > 1e-3
+        assert stats.kstest(1.01 * values, law.cdf).pvalue < 1e-3
+    np.testing.assert_allclose([x**2 + y**2 + z**2, cos**2 + sin**2], 1, rtol=1e-12)
+
+
+@pytest.mark.parametrize("cut", [3, 3.7, 4.2])
+def test_normal_tails(draws, cut):
+    expected = 2 * stats.norm.sf(cut) * draws.shape[1]
+    assert abs(np.sum(abs(draws[1]) > cut) - expected) < 4 * np.sqrt(expected)
+
+
+def test_neighbouring_events_and_seeds_are_independent(draws):
+    flat = draws[0]
+    pairs = [(flat[1:], flat[:-1]), (flat, draws[1])]
+    pairs += [(flat, draw(len(flat), seed)[0]) for seed in (2, 1 + 2**32)]
+    for a, b in pairs:
+        assert abs(np.corrcoef(a, b)[0, 1]) < 4 / np.sqrt(len(a))

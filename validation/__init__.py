@@ -1,0 +1,1 @@
+"""Studies of samples, their figures and the report."""

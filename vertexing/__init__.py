@@ -1,0 +1,1 @@
+"""Vertex fits, the signal and tag vertices, and Δt."""
