@@ -12,8 +12,14 @@ class Y4SWarning(UserWarning):
     """Something that the user should know about a run that goes on."""
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence to append to a message, or "" when no known name is close."""
+def closest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that was probably meant, if any."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}
     close = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
-    return f" Did you mean '{by_lower_case[close[0]]}'?" if close else ""
+    return by_lower_case[close[0]] if close else None
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, or "" when no known name is close."""
+    close = closest(name, known)
+    return f" Did you mean '{close}'?" if close else ""

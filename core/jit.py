@@ -4,10 +4,12 @@ Both run without Numba's runtime (`_nrt=False`). Compiled code therefore counts 
 allocate or return arrays: Python hands in every output and scratch array.
 """
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
 
 from y4s.core.cache import enable_cache
@@ -29,3 +31,20 @@ def kernel(function: Function) -> Function:
 def routine(function: Function) -> Function:
     """Let kernels call a function. Called from Python, it stays plain Python."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+class _CompileNotice(event.Listener):
+    """Says once why nothing seems to happen."""
+
+    given = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.given and compilation.data["dispatcher"].py_func.__module__.startswith("y4s."):
+            self.given = True
+            logging.getLogger("y4s").warning("Compiling for this machine. Later runs reuse the result.")
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

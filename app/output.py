@@ -1,0 +1,39 @@
+"""Output files that appear under their name only when complete."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from y4s.core.errors import InputError
+
+PARTIAL_SUFFIX = ".part"
+
+
+def check_writable(path: Path, overwrite: bool) -> None:
+    """Refuse an output path now, rather than after the work is done."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; give a file name.")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists. Use --force (force=True in Python) to replace it.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: the folder {path.parent} is read-only.")
+
+
+@contextmanager
+def complete_or_absent(path: str | Path, overwrite: bool = False) -> Iterator[Path]:
+    """Give a hidden name to write to, and move that file to `path` if the block ends well."""
+    path = Path(path)
+    check_writable(path, overwrite)
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+    try:
+        yield partial
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())  # a full network disk may say so only now
+        check_writable(path, overwrite)  # another job may have taken the name meanwhile
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
