@@ -1,0 +1,78 @@
+"""Events as flat columns, and their split into groups that share one formula."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from y4s.core.errors import InputError
+from y4s.core.records import Columns, Floats, Integers
+
+
+def find_column(events: Any, name: str) -> NDArray[Any] | None:
+    """A column by its flat name, from a mapping, a data frame, a structured array or an awkward array."""
+    if hasattr(events, "fields"):
+        side, _, field = name.partition("_")
+        if side in events.fields and field in events[side].fields:
+            events, name = events[side], field
+        names = events.fields
+    else:
+        names = events.dtype.names if isinstance(events, np.ndarray) else events
+    return np.asarray(events[name]) if name in names else None
+
+
+def columns_of(events: Any, required: Iterable[str], defaults: Mapping[str, Any] | None = None) -> Columns:
+    """The named columns of any kind of table; a scalar stands for all events."""
+    columns = {}
+    for name in [*required, *(defaults or {})]:
+        column = find_column(events, name)
+        if column is None and name not in (defaults or {}):
+            raise InputError(f"the events have no column '{name}'")
+        columns[name] = np.asarray((defaults or {})[name]) if column is None else column
+    return dict(zip(columns, np.broadcast_arrays(*columns.values()), strict=True))
+
+
+def take(columns: Columns, rows: Any) -> Columns:
+    return {name: column[rows] for name, column in columns.items()}
+
+
+class Group(NamedTuple):
+    """Events of one B species, with the same kinds of vertices."""
+
+    columns: Columns
+    rows: Integers  # where they stand in the table that was split
+    sig_single: bool
+    tag_single: bool
+    charged: bool
+
+    @property
+    def species(self) -> str:
+        return "bplus" if self.charged else "b0"
+
+    @property
+    def kind(self) -> str:
+        """Which outlier and background parameters apply."""
+        return "single" if self.sig_single or self.tag_single else "multi"
+
+
+def split(columns: Columns, most: int = 6000) -> Iterator[Group]:
+    """Groups of at most `most` events, few enough that a formula's arrays stay in the processor's cache."""
+    code = np.zeros(len(next(iter(columns.values()))), np.int8)
+    code += columns.get("sig_n_tracks", 2) == 1
+    code += 2 * (columns.get("tag_n_tracks", 2) == 1)
+    code += 4 * (columns.get("sig_charge", 0) != 0)
+    for kind in range(8):
+        rows = np.flatnonzero(code == kind)
+        for start in range(0, len(rows), most):
+            part = rows[start : start + most]
+            yield Group(take(columns, part), part, bool(kind & 1), bool(kind & 2), bool(kind & 4))
+
+
+def by_group(columns: Columns, formula: Callable[[Group], Any], outputs: int = 1) -> Floats:
+    """`formula` for every event, in the columns' broadcast shape, behind an axis of length `outputs`."""
+    arrays = np.broadcast_arrays(*columns.values())
+    result = np.empty((outputs, arrays[0].size))
+    for group in split({name: array.ravel() for name, array in zip(columns, arrays, strict=True)}):
+        result[:, group.rows] = formula(group)
+    return result.reshape(outputs, *arrays[0].shape)
