@@ -1,1 +1,46 @@
-"""Monte Carlo of Υ(4S) → B B̄ at a B factory."""
+"""Monte Carlo of Υ(4S) → B B̄ at a B factory.
+
+    events = y4s.generate("jpsi-ks", 100_000, seed=1)
+
+Each name is imported on first use, so that a command loads only the libraries that it needs.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "InputError": "core.errors",
+    "Status": "vertexing.status",
+    "Y4SWarning": "core.errors",
+    "describe": "events",
+    "generate": "generating",
+    "info": "reading",
+    "iterate": "generating",
+    "produce": "producing",
+    "read": "reading",
+    "write": "writing",
+}
+
+if TYPE_CHECKING:
+    from y4s.core.errors import InputError as InputError
+    from y4s.core.errors import Y4SWarning as Y4SWarning
+    from y4s.events import describe as describe
+    from y4s.generating import generate as generate
+    from y4s.generating import iterate as iterate
+    from y4s.producing import produce as produce
+    from y4s.reading import info as info
+    from y4s.reading import read as read
+    from y4s.vertexing.status import Status as Status
+    from y4s.writing import write as write
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'y4s' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"y4s.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "__version__"]

@@ -27,3 +27,8 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], threa
             yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def split(events: range, size: int) -> Iterator[range]:
+    """Consecutive ranges of at most `size` events."""
+    return (events[start : start + size] for start in range(0, len(events), size))

@@ -1,0 +1,104 @@
+"""The stages in a row: generator, detector, vertexing, tagger."""
+
+import functools
+import hashlib
+import json
+import warnings
+from collections.abc import Iterator
+from importlib import resources
+from pathlib import Path
+
+import numpy as np
+
+from y4s import __version__
+from y4s.columns import event_columns, hit_columns, mc_columns, track_columns
+from y4s.core.errors import Y4SWarning
+from y4s.detector.simulation import Detector
+from y4s.events import FORMAT, Description, Table
+from y4s.gen.generator import Generator
+from y4s.job import Job
+from y4s.parallel import ordered_map, split
+from y4s.tagging.table import TableTagger
+from y4s.vertexing.reconstruction import Reconstruction
+from y4s.vertexing.status import Status
+
+BLOCK = 1_000  # events a kernel call: their records stay in the processor's cache from stage to stage
+CHUNK = 20_000  # events a task, and a basket in the file: about half a second
+
+
+class Chain:
+    """Makes any range of a job's events. Several threads may share one."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, settings = job, job.settings
+        self.generator = Generator(job.decay, settings.beams, settings.gen)
+        if job.stage == "full":
+            self.detector = Detector(settings.detector)
+            self.reconstruction = Reconstruction(settings.beams, settings.detector.field, settings.vertexing)
+            self.tagger = TableTagger()
+
+    def warn(self) -> None:
+        for notice in self.generator.notices:
+            warnings.warn(notice, Y4SWarning, stacklevel=3)
+
+    @property
+    def description(self) -> Description:
+        job = self.job
+        description = {
+            "format": FORMAT,
+            "version": __version__,
+            "code": _code_hash(),
+            "decay": job.decay,
+            "seed": job.seed,
+            "first_event": job.events.start,
+            "n_events": len(job.events),
+            "stage": job.stage,
+            "keep": job.keep,
+            "detector": job.detector,
+            "detector_id": job.settings.detector_id,
+            "changed": job.changed,
+            "settings": job.settings.model_dump(mode="json"),
+            "generated": self.generator.summary,
+            "notices": self.generator.notices,
+            "decay_text": self.generator.decay_text,
+        }
+        return json.loads(json.dumps(description))  # as it will come back from a file
+
+    def chunks(self, events: range, threads: int, size: int | None = None) -> Iterator[Table]:
+        if size is None:
+            share = -(-len(events) // threads)
+            size = max(BLOCK, min(CHUNK // 2 if self.job.keep else CHUNK, share))
+        return ordered_map(self.simulate, split(events, size), threads)
+
+    def simulate(self, events: range) -> Table:
+        with np.errstate(over="ignore"):  # with the JIT off, NumPy reports the random streams' wrap-around
+            return Table.concatenate([self._simulate_block(block) for block in split(events, BLOCK)])
+
+    def _simulate_block(self, events: range) -> Table:
+        seed, keep = self.job.seed, self.job.keep
+        particles, truth = self.generator.generate(seed, events.start, len(events))
+        failed = truth.pop("gen_status") != 0
+        columns = {"event": np.arange(events.start, events.stop), "status": np.zeros(len(events), np.int32)}
+        lists = {"mc": mc_columns(particles)} if "mc" in keep else {}
+        if self.job.stage == "full":
+            tracks, photons, hits = self.detector.simulate(particles, seed, events.start, "hits" in keep)
+            columns |= self.reconstruction.run(particles, tracks, photons)
+            columns |= self.tagger.tag(truth["tag_pdg"], seed, events.start)
+            columns["selected"][failed] = False
+            if "tracks" in keep:
+                lists["tracks"] = track_columns(tracks)
+            if hits is not None:
+                lists["hits"] = hit_columns(hits)
+        columns["status"][failed] = Status.GENERATOR_FAILED
+        return Table(event_columns(columns | truth), lists)
+
+
+@functools.cache
+def _code_hash() -> str:
+    """Tells apart two installs with one version number, so that their shards are never mixed."""
+    digest = hashlib.sha256()
+    for folder in ("core", "gen", "detector", "vertexing", "tagging"):
+        root = Path(str(resources.files(f"y4s.{folder}")))
+        for source in sorted([*root.rglob("*.py"), *root.glob("data/*")]):
+            digest.update(source.read_bytes())
+    return digest.hexdigest()[:12]

@@ -1,0 +1,55 @@
+"""`y4s info`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from y4s.commands._shared import print_cut_flow
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="A sample, or a folder of shards.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print everything, as JSON.")] = False,
+) -> None:
+    """Show how a sample was made, its counts and its cut flow."""
+    from y4s.reading import info
+
+    sample = info(file)
+    made = sample.description
+    if as_json:
+        print(
+            json.dumps(
+                made | {"rows": sample.rows, "columns": sample.columns, "outcomes": sample.outcomes}, indent=1
+            )
+        )
+        return
+    last_event = made["first_event"] + made["n_events"] - 1
+    facts = {
+        "decay": made["decay"],
+        "detector": made["detector"],
+        "changed": _listed(made["changed"]) or "no settings",
+        "seed": "unknown: the rows come from several runs" if made["seed"] is None else made["seed"],
+        "events": f"{made['first_event']:,} to {last_event:,}",
+        "rows": f"{sample.rows:,}, of {len(sample.columns)} columns",
+        "stage": made["stage"] + "".join(f", with {name}" for name in made["keep"]),
+        "generated": _listed(
+            {key: value for key, value in made["generated"].items() if isinstance(value, float)}
+        ),
+        "made by": f"y4s {made['version']}, sample format {made['format']}",
+    }
+    for label, fact in facts.items():
+        print(f"{label:11}{fact}")
+    for notice in made["notices"]:
+        print(f"{'notice':11}{notice}")
+    print()
+    print_cut_flow(sample.outcomes, made["stage"])
+    print("\nDecay file:\n" + made["decay_text"].rstrip())
+
+
+def _listed(values: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{key}={f'{value:.5g}' if isinstance(value, float) else json.dumps(value)}"
+        for key, value in values.items()
+    )

@@ -1,0 +1,185 @@
+"""A sample as an awkward array: how it is built from columns, and the description that it carries."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import awkward as ak
+import numpy as np
+from numpy.typing import NDArray
+
+from y4s.core.errors import InputError
+from y4s.core.records import Columns
+
+FORMAT = 1  # of stored samples; a change needs a migration in formats/
+DESCRIPTION = "y4s"  # its key in `events.attrs` and in files
+SIDES = ("sig", "tag")
+LISTS = ("mc", "tracks", "hits")
+
+Description = dict[str, Any]
+
+
+class ListColumns(NamedTuple):
+    """One list an event, field by field."""
+
+    counts: NDArray[np.integer]
+    fields: Columns
+
+
+class _Particles:
+    """What `events.mc` adds to its fields. `vector` cannot take it whole: x and px mean the same there."""
+
+    def _as_vector(self: Any, fields: Mapping[str, str]) -> Any:
+        import vector
+
+        coordinates = {coordinate: self[field] for coordinate, field in fields.items()}
+        return vector.obj(**coordinates) if isinstance(self, ak.Record) else vector.zip(coordinates)
+
+    @property
+    def p4(self) -> Any:
+        """The four-momenta, for the `vector` library."""
+        return self._as_vector({"px": "px", "py": "py", "pz": "pz", "E": "e"})
+
+    @property
+    def position(self) -> Any:
+        """The production points, for the `vector` library."""
+        return self._as_vector({"x": "x", "y": "y", "z": "z"})
+
+
+class ParticleRecord(_Particles, ak.Record):
+    pass
+
+
+class ParticleArray(_Particles, ak.Array):
+    pass
+
+
+_BEHAVIOR = {"Particle": ParticleRecord, ("*", "Particle"): ParticleArray}
+
+
+def _record(fields: Mapping[str, Any], name: str | None = None) -> Any:
+    contents = [
+        ak.contents.NumpyArray(field) if isinstance(field, np.ndarray) else field for field in fields.values()
+    ]
+    return ak.contents.RecordArray(contents, list(fields), parameters={"__record__": name} if name else None)
+
+
+def list_layout(columns: ListColumns, name: str | None = None) -> Any:
+    offsets = np.zeros(len(columns.counts) + 1, np.int64)
+    np.cumsum(columns.counts, out=offsets[1:])
+    return ak.contents.ListOffsetArray(ak.index.Index64(offsets), _record(columns.fields, name))
+
+
+class Table(NamedTuple):
+    """Events as plain NumPy arrays. A flat column's key is its path, such as "dt" or "sig.z"."""
+
+    flat: Columns
+    lists: dict[str, ListColumns]
+
+    def to_awkward(self, description: Description | None) -> ak.Array:
+        fields: dict[str, Any] = {}
+        for path, values in self.flat.items():
+            group, dot, name = path.partition(".")
+            if dot:
+                fields.setdefault(group, {})[name] = values
+            else:
+                fields[path] = values
+        fields = {
+            name: _record(field) if isinstance(field, dict) else field for name, field in fields.items()
+        }
+        for name, columns in self.lists.items():
+            fields[name] = list_layout(columns, "Particle" if name == "mc" else None)
+        attrs = None if description is None else {DESCRIPTION: description}
+        return ak.Array(_record(fields), behavior=_BEHAVIOR, attrs=attrs)
+
+    @classmethod
+    def from_awkward(cls, events: ak.Array) -> "Table":
+        """Takes the user's own columns too: numbers, records of numbers, or lists of such records."""
+        table = cls({}, {})
+        for name in events.fields:
+            field = events[name]
+            if field.ndim == 2 and field.fields:
+                fields = {inner: _numbers(ak.flatten(field[inner]), name) for inner in field.fields}
+                table.lists[name] = ListColumns(_numbers(ak.num(field), name), fields)
+            elif field.fields:
+                table.flat.update({f"{name}.{inner}": _numbers(field[inner], name) for inner in field.fields})
+            else:
+                table.flat[name] = _numbers(field, name)
+        return table
+
+    @classmethod
+    def concatenate(cls, parts: list["Table"]) -> "Table":
+        if len(parts) == 1:
+            return parts[0]
+        lists = {
+            name: ListColumns(
+                np.concatenate([part.lists[name].counts for part in parts]),
+                _joined([part.lists[name].fields for part in parts]),
+            )
+            for name in parts[0].lists
+        }
+        return cls(_joined([part.flat for part in parts]), lists)
+
+    @property
+    def n_rows(self) -> int:
+        return len(next(iter(self.flat.values())) if self.flat else next(iter(self.lists.values())).counts)
+
+    @property
+    def paths(self) -> list[str]:
+        return [
+            *self.flat,
+            *(f"{name}.{field}" for name, columns in self.lists.items() for field in columns.fields),
+        ]
+
+    def branches(self) -> dict[str, Any]:
+        """Every column on its own: field f of list l becomes the singly jagged `l_f`."""
+        branches: dict[str, Any] = dict(self.flat)
+        for name, columns in self.lists.items():
+            records = ak.Array(list_layout(columns))
+            branches.update({f"{name}_{field}": records[field] for field in columns.fields})
+        return branches
+
+    def where(self, kept: NDArray[np.bool_]) -> "Table":
+        lists = {}
+        for name, (counts, fields) in self.lists.items():
+            kept_items = np.repeat(kept, counts)
+            lists[name] = ListColumns(
+                counts[kept], {key: values[kept_items] for key, values in fields.items()}
+            )
+        return Table({path: values[kept] for path, values in self.flat.items()}, lists)
+
+
+def _joined(parts: list[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _numbers(values: ak.Array, name: str) -> NDArray[Any]:
+    try:
+        array = ak.to_numpy(values, allow_missing=False)
+    except ValueError:
+        array = None
+    if array is None or array.ndim != 1 or array.dtype.kind not in "biuf":
+        raise InputError(
+            f"Cannot store '{name}', of type {values.type.content}. A column holds numbers, records of "
+            "numbers, or lists of such records, with no None."
+        )
+    return array
+
+
+def describe(events: ak.Array) -> Description:
+    """How a sample was made: its settings, decay text, seed and version."""
+    if not isinstance(events, ak.Array) or DESCRIPTION not in events.attrs:
+        raise InputError(
+            "These events carry no y4s description; they must come from generate, iterate or read."
+        )
+    return dict(events.attrs[DESCRIPTION])
+
+
+def check_format(description: Description, path: Path) -> Description:
+    """Refuse a sample from a later release, which we might misread."""
+    if description["format"] > FORMAT:
+        raise InputError(
+            f"{path} has sample format {description['format']}, from y4s {description['version']}. "
+            f"This y4s reads formats up to {FORMAT}; upgrade it."
+        )
+    return description

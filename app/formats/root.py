@@ -1,0 +1,61 @@
+"""ROOT files: a TTree or an RNTuple called `events`, and the header as a string called `y4s`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import awkward as ak
+import uproot
+
+from y4s.events import DESCRIPTION, Table, list_layout
+
+TREE = "events"
+
+
+class Writer:
+    def __init__(self, path: Path, rntuple: bool = False) -> None:
+        self._stream = path.open("w+b")  # uproot would read a colon in a name as part of a URL
+        self._file = uproot.recreate(self._stream, compression=uproot.ZSTD(1))
+        self._rntuple = rntuple
+        self._events: Any = None
+
+    def append(self, table: Table) -> None:
+        if self._rntuple:
+            branches = ak.Array(table.branches())
+            if self._events is None:
+                self._events = self._file.mkrntuple(TREE, branches.layout.form)
+        else:
+            # As records, so that a list's branches share one counter: mc_pdg[nmc].
+            branches = table.flat | {
+                name: ak.Array(list_layout(lists)) for name, lists in table.lists.items()
+            }
+            if self._events is None:
+                types = {name: ak.type(values).content for name, values in branches.items()}
+                self._events = self._file.mktree(TREE, types)
+        if table.n_rows:
+            self._events.extend(branches)
+
+    def finish(self, header: str) -> None:
+        self._file[DESCRIPTION] = header
+
+    def close(self) -> None:
+        with self._stream:
+            self._file.close()
+
+
+class Reader:
+    def __init__(self, path: Path) -> None:
+        self._file = uproot.open(path.open("rb"), array_cache=None)
+        if self._file.file.fEND > path.stat().st_size:
+            self.close()
+            raise EOFError(f"it has {path.stat().st_size:,} of its {self._file.file.fEND:,} bytes")
+
+    def header(self) -> str | None:
+        return str(self._file[DESCRIPTION]) if DESCRIPTION in self._file else None
+
+    def branches(self, names: Iterable[str]) -> dict[str, Any]:
+        events = self._file[TREE]
+        return {name: events[name].array() for name in names}
+
+    def close(self) -> None:
+        self._file.close()

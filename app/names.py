@@ -1,0 +1,54 @@
+"""Branch names: our own, or those that Belle II's analysis software gives the same quantities."""
+
+from y4s.core.errors import InputError
+
+NAMINGS = ("y4s", "basf2")
+
+# Both use cm, ps and GeV. A column with no counterpart keeps our name.
+BASF2 = {
+    "event": "__event__",
+    "dt": "DeltaT",
+    "dt_err": "DeltaTErr",
+    "dt_true": "mcDeltaTau",
+    "sig.mbc": "Mbc",
+    "sig.delta_e": "deltaE",
+    "sig.pdg": "mcPDG",
+    "sig.charge": "charge",
+    "sig.mode": "decayModeID",
+    "sig.x": "x",
+    "sig.y": "y",
+    "sig.z": "z",
+    "sig.z_err": "z_uncertainty",
+    "sig.x_true": "mcDecayVertexX",
+    "sig.y_true": "mcDecayVertexY",
+    "sig.z_true": "mcDecayVertexZ",
+    "tag.pdg": "mcTagBFlavor",
+    "tag.x": "TagVx",
+    "tag.y": "TagVy",
+    "tag.z": "TagVz",
+    "tag.z_err": "TagVzErr",
+    "tag.chi2": "TagVChi2",
+    "tag.ndf": "TagVNDF",
+    "tag.n_tracks": "TagVNFitTracks",
+    "tag.x_true": "mcTagVx",
+    "tag.y_true": "mcTagVy",
+    "tag.z_true": "mcTagVz",
+}
+
+
+def check_naming(naming: str) -> None:
+    if naming not in NAMINGS:
+        raise InputError(f"names must be one of {', '.join(NAMINGS)}, not '{naming}'.")
+
+
+def branch_names(paths: list[str], naming: str) -> dict[str, str]:
+    """The branch for each column path, such as "sig_z" for "sig.z"."""
+    renamed = BASF2 if naming == "basf2" else {}
+    owners: dict[str, str] = {}
+    for path in paths:
+        branch = renamed.get(path, path.replace(".", "_"))
+        if owners.setdefault(branch, path) != path:
+            raise InputError(
+                f"The columns '{owners[branch]}' and '{path}' would both be stored as '{branch}'."
+            )
+    return {path: branch for branch, path in owners.items()}
