@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -28,6 +29,13 @@ _NP_H_MULTI = (
     *(f"tau{term}_{tail}" for tail in "pn" for term in range(4)),
 )
 _NP_H_SINGLE = ("f_delta", "f_p", "tau_p", "tau_n")
+_LIMITS = {  # by how a name starts
+    ("f_", "w_"): (0.0, 1.0),
+    ("s1_", "delta_m"): (0.0, 100.0),
+    ("s0_", "s_", "tau_"): (0.01, 100.0),
+    ("sigma_ol",): (1.0, 200.0),  # wider is flat within the window
+    ("asymmetry",): (-1.0, 1.0),
+}
 
 
 def non_primary_names(form: str, species: str, kind: str) -> list[str]:
@@ -38,14 +46,10 @@ def non_primary_names(form: str, species: str, kind: str) -> list[str]:
 
 def limits(name: str) -> tuple[float, float]:
     """The range in which a parameter has a meaning, for this module's names and the fits' own."""
-    stem = name.removeprefix("bkg_")
-    if stem.startswith(("f_", "w_", "purity")):
-        return 0.0, 1.0
-    if stem.startswith(("s1_", "delta_m")):
-        return 0.0, math.inf
-    if stem.startswith(("s0_", "s_", "sigma_", "tau_")) or stem == "tau":
-        return 1e-3, math.inf
-    return -math.inf, math.inf
+    stem = re.sub(r"^bkg\d*_", "", name)
+    return next(
+        (bounds for start, bounds in _LIMITS.items() if stem.startswith(start)), (-math.inf, math.inf)
+    )
 
 
 class Kinematics(Section):

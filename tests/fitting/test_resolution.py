@@ -78,7 +78,8 @@ def test_terms_are_the_decay_convolved_with_r_sig(index):
     true, weights = np.outer([-20, 20], nodes + 1).ravel(), np.tile(20 * weights, 2)
     weights *= MODEL.r_sig(1.7 - true, true, event(index), TAU) * stats.laplace.pdf(true, scale=TAU)
     expected = weights.sum(), weights @ np.cos(DELTA_M * true), weights @ np.sin(DELTA_M * true)
-    np.testing.assert_allclose(np.ravel(MODEL.terms(1.7, event(index), TAU, DELTA_M)), expected, rtol=1e-8)
+    found = Resolution("belle-29fb", window=np.inf).terms(1.7, event(index), TAU, DELTA_M)
+    np.testing.assert_allclose(np.ravel(found), expected, rtol=1e-8)
 
 
 @pytest.mark.parametrize("index", range(5))
