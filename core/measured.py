@@ -15,7 +15,7 @@ TRACK = record_type(
     ("n_rphi", "i1"),  # silicon hits of each kind
     ("n_z", "i1"),
     ("n_3d", "i1"),  # layers with both kinds
-    ("first_layer", "i1"),  # the innermost layer with a hit, from 0; −1 for none
+    ("first_layer", "i1"),  # the innermost silicon layer with a hit, from 0; −1 for none
     ("vertex", "i1"),  # set by the vertexing: in no vertex (NEITHER), the SIGNAL's or the TAG's
 )
 
@@ -25,6 +25,20 @@ PHOTON = record_type(
     ("py", "f8"),
     ("pz", "f8"),
     ("mc", "i2"),  # its particle, or the electron that radiated it in the material
+)
+
+# What one track has in one silicon layer.
+HIT = record_type(
+    ("x", "f8"),  # measured; x and y are NaN without an r-φ hit, and z without a z hit
+    ("y", "f8"),
+    ("z", "f8"),
+    ("x_true", "f8"),  # where the particle crossed the layer
+    ("y_true", "f8"),
+    ("z_true", "f8"),
+    ("track", "i2"),  # the track's index in its event
+    ("layer", "i1"),  # counts the silicon layers, from 0
+    ("wrong_rphi", "?"),  # the particle did not make this hit
+    ("wrong_z", "?"),
 )
 
 

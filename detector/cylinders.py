@@ -1,0 +1,93 @@
+"""Helices and cylinders about the z axis.
+
+A point on a track is given by its position's components `along` the transverse direction of flight and
+`across` it, to the right. On a helix, across + ω r²/2 is constant, so meeting a cylinder costs one square root.
+"""
+
+import math
+from typing import TypeAlias
+
+from y4s.core.helix import Helix
+from y4s.core.jit import routine
+
+# Where a helix is: along, across, and the transverse arc length from its perigee.
+Place: TypeAlias = tuple[float, float, float]
+
+_GRAZING = 0.05  # the cosine of the angle of incidence below which a cylinder counts as missed
+
+
+@routine
+def angle_of(sine: float, cosine: float) -> float:
+    """atan2, to 1e-10. Most angles here are small, and their series is several times faster."""
+    if abs(sine) >= 0.2 * cosine:
+        return math.atan2(sine, cosine)
+    t = sine / cosine
+    t2 = t * t
+    t4 = t2 * t2
+    return t * (1.0 - t2 * (1 / 3) + t4 * (1 / 5 - t2 * (1 / 7) + t4 * (1 / 9 - t2 * (1 / 11))))
+
+
+@routine
+def next_crossing(along: float, across: float, omega: float, radius: float) -> Place:
+    """Where a track next leaves a cylinder, and the arc to there. That is negative if it never does."""
+    new_across = across + 0.5 * omega * (along * along + across * across - radius * radius)
+    new_along2 = radius * radius - new_across * new_across
+    if new_along2 < (_GRAZING * radius) ** 2:
+        return 0.0, 0.0, -1.0
+    new_along = math.sqrt(new_along2)
+    before, after = 1.0 + omega * across, 1.0 + omega * new_across
+    turn = angle_of(
+        omega * (before * new_along - after * along), before * after + omega**2 * along * new_along
+    )
+    if turn * omega < -1e-12:
+        turn += math.copysign(2.0 * math.pi, omega)
+    return new_along, new_across, abs(turn * (1.0 / omega))
+
+
+@routine
+def after_arc(along: float, across: float, omega: float, arc: float) -> Place:
+    sine, cosine = math.sin(omega * arc), math.cos(omega * arc)
+    from_centre = across + 1.0 / omega
+    return along * cosine + from_centre * sine, from_centre * cosine - along * sine - 1.0 / omega, arc
+
+
+@routine
+def _bends(helix: Helix, place: Place) -> tuple[float, float, float, float]:
+    """cos T, sin T/ω, (1 − cos T)/ω² and (T − sin T)/ω², for the turn T = ω s from the perigee."""
+    d0, omega = helix[0], helix[2]
+    along, across, arc = place
+    shrink = 1.0 / (1.0 + omega * d0)
+    sagitta = 0.5 * (along * along + across * across - d0 * d0) * shrink
+    return (1.0 + omega * across) * shrink, along * shrink, sagitta, (arc - along * shrink) * (1.0 / omega)
+
+
+@routine
+def hit_derivatives(helix: Helix, place: Place, radius: float) -> tuple[Helix, Helix]:
+    """Of r φ and of z on a cylinder, with respect to the five helix parameters."""
+    omega, tan_lambda = helix[2], helix[4]
+    along, across, arc = place
+    cosine, reach, sagitta, lag = _bends(helix, place)
+    secant, tangent = radius * (1.0 / along), across * (1.0 / along)  # of the angle of incidence
+    z_by_d0 = -tan_lambda * (omega * reach + tangent * cosine)
+    z_by_omega = -tan_lambda * (lag + tangent * sagitta)
+    return (-secant * cosine, radius, -secant * sagitta, 0.0, 0.0), (z_by_d0, 0.0, z_by_omega, 1.0, arc)
+
+
+@routine
+def helix_change(helix: Helix, place: Place, local: Helix) -> Helix:
+    """How the helix changes, to first order, with the track's (offset to the left, φ, ω, z, tan λ) at a place."""
+    d0, omega, tan_lambda = helix[0], helix[2], helix[4]
+    offset, d_phi, d_omega, d_z, d_tan_lambda = local
+    cosine, reach, sagitta, lag = _bends(helix, place)
+    # The old perigee moves forward and turns; the new one lies `slide` further along.
+    forward = omega * (offset * reach - d_phi * sagitta) - d_omega * lag
+    turn = d_phi + d_omega * place[2]
+    slide = (d0 * turn - forward) * (1.0 / (1.0 + omega * d0))
+    d_d0 = d_phi * reach + d_omega * sagitta - offset * cosine
+    return (
+        d_d0,
+        turn - omega * slide,
+        d_omega,
+        d_z - place[2] * d_tan_lambda + tan_lambda * slide,
+        d_tan_lambda,
+    )
