@@ -30,6 +30,11 @@ class Species:
     mass_min: float  # the line shape's range
     mass_max: float
     is_alias: bool = False
+    line_shape: str = "relativistic"  # or "nonrelativistic", "flat"
+    birth_factor: bool = True  # whether the line shape has the momentum factor of the decay that makes it
+    decay_factor: bool = True  # and that of its own decay
+    barrier_radius: float = 3.0  # 1/GeV, of the Blatt–Weisskopf factors
+    partial_waves: dict[tuple[str, ...], int] = field(default_factory=dict)  # sorted daughters → forced L
     channels: list[Channel] = field(default_factory=list)  # none: the generator does not decay it
 
 

@@ -1,0 +1,232 @@
+"""Apply the statements of decay files in order, as EvtGen does: the master table, then the user's file."""
+
+import math
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from decaylanguage.dec.enums import known_decay_models
+
+from y4s.core.errors import did_you_mean
+from y4s.gen.particles import known_particles, mass_range
+from y4s.gen.sources import Source, decay_source, master_source
+from y4s.gen.syntax import Line, Statement, mistake, parse
+from y4s.gen.table import Channel, DecayTable, Species
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_FLAGS = ("PHOTOS", "FSR", "VERBOSE", "SUMMARY")  # may stand between the daughters and the model
+_MODEL_NAMES = {*known_decay_models}
+_LINE_SHAPES = {"LSFLAT": "flat", "LSNONRELBW": "nonrelativistic"}
+MAX_ALIASES = 5000
+
+
+class Reader:
+    """The state that statements build up. `table` is complete after `finish`."""
+
+    def __init__(self) -> None:
+        self.table = known_particles()
+        self.notices: list[str] = []
+        self.blocks: dict[str, str] = {}  # particle → where its decays were last set
+        self.aliases: dict[str, str] = {}  # alias → where it was declared
+        self.changed: dict[str, str] = {}  # particle → where its mass, width or range was last changed
+        self.originals: dict[str, str] = {}  # alias → its particle
+        self._symbols: dict[str, float] = {}
+        self._model_aliases: dict[str, list[str]] = {}
+        self._paired: set[str] = set()  # aliases with a ChargeConj
+        self._radiation = "normal"
+        self._tuning: list[str] = []
+
+    def read(self, source: Source) -> None:
+        statements, notices = parse(source.text, source.name)
+        self.notices += notices
+        for statement in statements:
+            self._apply(statement)
+
+    def finish(self) -> None:
+        """Apply what holds for the whole table wherever it stands."""
+        if self._tuning:
+            self.notices.append(
+                f"{self._tuning[0]}: skipped {len(self._tuning)} statement(s) that tune Pythia or JETSET; "
+                "y4s has its own hadronisation."
+            )
+        if self._radiation != "normal":
+            radiates = self._radiation == "yes"
+            for species in self.table.values():
+                species.channels = [replace(channel, radiates=radiates) for channel in species.channels]
+
+    def _apply(self, statement: Statement) -> None:
+        keyword, words, where, lines = statement
+        match keyword:
+            case "Decay":
+                self._set_decays(self._species(words[0], where), self._block(lines, where), where)
+            case "CDecay":
+                self._conjugate_decays(self._species(words[0], where), where)
+            case "CopyDecay":
+                new, old = (self._species(word, where) for word in words)
+                self._set_decays(new, list(old.channels), where)
+            case "Alias":
+                self._alias(words[0], self._species(words[1], where), where)
+            case "ChargeConj":
+                self._pair(self._species(words[0], where), self._species(words[1], where), where)
+            case "Define":
+                self._symbols[words[0]] = self._number(words[1], where)
+            case "ModelAlias":
+                self._model_aliases[words[0]] = words[1:]
+            case _ if keyword.startswith(("Pythia", "JetSet")):
+                self._tuning.append(where)
+            case _ if keyword.endswith(("Photos", "FSR")):
+                self._radiation = keyword.removesuffix("Photos").removesuffix("FSR")
+            case _:
+                self._set_line_shape(keyword, self._species(words[0], where), words[1:], where)
+
+    def _species(self, name: str, where: str) -> Species:
+        if name not in self.table:
+            hint = did_you_mean(name, self.table)
+            raise mistake(
+                where, f"unknown particle '{name}'.{hint} An alias must be declared before its use."
+            )
+        return self.table[name]
+
+    def _number(self, word: str, where: str) -> float:
+        if word in self._symbols:
+            return self._symbols[word]
+        if word.startswith("-") and word[1:] in self._symbols:
+            return -self._symbols[word[1:]]
+        if not _NUMBER.fullmatch(word):
+            hint = did_you_mean(word, self._symbols)
+            raise mistake(where, f"'{word}' is not defined.{hint} Add 'Define {word} VALUE' above this line.")
+        if not math.isfinite(float(word)):
+            raise mistake(where, f"the number {word} is too large.")
+        return float(word)
+
+    def _alias(self, name: str, original: Species, where: str) -> None:
+        if name in self.table:
+            if self.table[name].pdg != original.pdg:
+                raise mistake(where, f"'{name}' already names another particle. Choose a new name.")
+            return
+        if len(self.aliases) == MAX_ALIASES:
+            raise mistake(where, f"more than {MAX_ALIASES} aliases.")
+        self.aliases[name] = where
+        self.originals[name] = self.originals.get(original.name, original.name)
+        # Until a ChargeConj names its partner, an alias has the plain antiparticle, or is its own.
+        conjugate = self.table[self.originals[name]].conjugate
+        conjugate = name if conjugate == self.originals[name] else conjugate
+        waves = dict(original.partial_waves)
+        self.table[name] = replace(
+            original, name=name, conjugate=conjugate, is_alias=True, channels=[], partial_waves=waves
+        )
+
+    def _pair(self, first: Species, second: Species, where: str) -> None:
+        if self.table[first.conjugate].pdg != second.pdg:
+            raise mistake(where, f"{first.name} and {second.name} are not each other's antiparticles.")
+        first.conjugate, second.conjugate = second.name, first.name
+        self._paired |= {first.name, second.name}
+
+    def _conjugate(self, species: Species, where: str) -> str:
+        """The antiparticle's name. A missing ChargeConj is made good if only one alias can be meant."""
+        if not species.is_alias or species.name in self._paired or species.conjugate == species.name:
+            return species.conjugate
+        unpaired = [self.table[name] for name in self.aliases if name not in self._paired]
+        alike = [other for other in unpaired if other.pdg == species.pdg]
+        partners = [other.name for other in unpaired if other.pdg == -species.pdg]
+        if len(partners) != 1 or len(alike) != 1:
+            partner = partners[0] if partners else "ITS-ANTIPARTICLE'S-ALIAS"
+            raise mistake(
+                where,
+                f"CDecay needs the antiparticle of the alias {species.name}. "
+                f"Add a line such as 'ChargeConj {species.name} {partner}' above.",
+            )
+        self.notices.append(f"{where}: assumed the missing 'ChargeConj {species.name} {partners[0]}'.")
+        self._pair(species, self.table[partners[0]], where)
+        return partners[0]
+
+    def _set_decays(self, species: Species, channels: list[Channel], where: str) -> None:
+        species.channels = channels
+        self.blocks[species.name] = where
+
+    def _conjugate_decays(self, species: Species, where: str) -> None:
+        original = self.table[self._conjugate(species, where)]
+        channels = [
+            replace(
+                channel, daughters=tuple(self._conjugate(self.table[d], where) for d in channel.daughters)
+            )
+            for channel in original.channels
+        ]
+        self._set_decays(species, channels, where)
+
+    def _block(self, lines: list[Line], where: str) -> list[Channel]:
+        channels = [self._channel(line) for line in lines]
+        total = sum(channel.fraction for channel in channels)
+        if channels and not 0 < total < math.inf:
+            raise mistake(where, f"the branching fractions of this block add up to {total:g}.")
+        return [
+            replace(channel, fraction=channel.fraction / total) for channel in channels if channel.fraction
+        ]
+
+    def _channel(self, line: Line) -> Channel:
+        (first, *words), where = line
+        if not _NUMBER.fullmatch(first) or float(first) < 0:
+            raise mistake(where, f"'{first}' is no branching fraction. Write a number ≥ 0, then a space.")
+        count = next((index for index, word in enumerate(words) if word not in self.table), len(words))
+        daughters, rest = words[:count], words[count:]
+        model = [word for word in rest if word not in _FLAGS]
+        if not model:
+            raise mistake(where, "this channel names no model. For phase space, end it with 'PHSP;'.")
+        if not self._is_model(model[0]) and any(map(self._is_model, model[1:])):
+            self._species(model[0], where)
+        if any(map(self._is_model, model[1:])) and any(word in self.table for word in model[1:]):
+            raise mistake(where, "this channel runs into the next. Add ';' after its model and arguments.")
+        if not daughters and model[0] != "PYTHIA":  # where Pythia would choose them itself
+            raise mistake(where, "this channel has no daughters.")
+        name, *arguments = self._model_aliases.get(model[0], model[:1]) + model[1:]
+        values = tuple(self._number(word, where) for word in arguments)
+        return Channel(float(first), tuple(daughters), name, values, "PHOTOS" in rest or "FSR" in rest, where)
+
+    def _is_model(self, word: str) -> bool:
+        return word in _MODEL_NAMES or word in self._model_aliases
+
+    def _set_line_shape(self, keyword: str, species: Species, words: list[str], where: str) -> None:
+        match keyword:
+            case "IncludeBirthFactor":
+                species.birth_factor = words[0] == "yes"
+            case "IncludeDecayFactor":
+                species.decay_factor = words[0] == "yes"
+            case "SetLineshapePW":
+                daughters = sorted(self._species(word, where).name for word in words[:2])
+                species.partial_waves[tuple(daughters)] = int(words[2])
+            case _ if keyword in _LINE_SHAPES:
+                species.line_shape = _LINE_SHAPES[keyword]
+            case "LSMANYDELTAFUNC":
+                raise mistake(where, "LSMANYDELTAFUNC is not supported. Give each mass an alias of its own.")
+            case _:
+                self._set_figures(keyword, species, [self._number(word, where) for word in words], where)
+
+    def _set_figures(self, keyword: str, species: Species, values: list[float], where: str) -> None:
+        if not 0 <= min(values) <= max(values) <= 1000:
+            raise mistake(where, f"the values of {keyword} must lie between 0 and 1000 (masses are in GeV).")
+        self.changed[species.name] = where
+        match keyword:
+            case "BlattWeisskopf":
+                species.barrier_radius = values[0]
+            case "ChangeMassMin":
+                species.mass_min = values[0]
+            case "ChangeMassMax":
+                species.mass_max = values[0]
+            case _:
+                species.mass, species.width = values[0], values[1] if len(values) > 1 else species.width
+                # As in EvtGen the old range stays, unless it cannot hold the new line shape.
+                if not species.width or not species.mass_min < species.mass < species.mass_max:
+                    species.mass_min, species.mass_max = mass_range(species.mass, species.width)
+
+
+def read_sources(*sources: Source) -> Reader:
+    reader = Reader()
+    for source in sources:
+        reader.read(source)
+    reader.finish()
+    return reader
+
+
+def decay_table(decay: str | Path = "generic") -> DecayTable:
+    """The whole table that a built-in name or a file gives on top of Belle II's, unchecked."""
+    return read_sources(master_source(None), decay_source(decay)).table

@@ -1,0 +1,126 @@
+"""The text of an EvtGen decay file, cut into statements by decaylanguage's grammar."""
+
+import functools
+import re
+from typing import NamedTuple
+
+import lark
+from decaylanguage import data
+
+from y4s.core.errors import InputError, did_you_mean
+
+# Where EvtGen accepts more than that grammar. A channel stays one token, since only the particle table can
+# tell its daughters from a private model's name; like a ModelAlias, it runs over line ends up to its `;`.
+_AMENDMENTS = r"""
+%override start: (line | _NEWLINE)*
+%override decay: "Decay" LABEL (CHANNEL | _NEWLINE | _SEMICOLON)* "Enddecay"
+%override model_alias: "ModelAlias" LABEL MODEL _SEMICOLON*
+%override copydecay: "CopyDecay" LABEL LABEL
+%override define: "Define" LABEL (SIGNED_NUMBER | SYMBOL)
+%override global_photos: SWITCH
+%override pythia_def: LABEL_PYTHIA8_COMMANDS REST_OF_LINE
+%override jetset_def: "JetSetPar" REST_OF_LINE
+%override LABEL: /[^\s;]+/
+%override SIGNED_NUMBER: /[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?(?!\S)/
+%extend line: _SEMICOLON -> nothing
+SWITCH: /(yes|no|normal)(Photos|FSR)\b/
+SYMBOL: /[A-Za-z_]\S*/
+CHANNEL: /[-+.\d]((?!Enddecay)[^;])*;/
+MODEL: /[^\s;][^;]*;/
+REST_OF_LINE: /\S[^\n]*/
+"""
+
+USAGE = {
+    "Alias": "Alias NEW PARTICLE",
+    "BlattWeisskopf": "BlattWeisskopf PARTICLE RADIUS",
+    "CDecay": "CDecay PARTICLE",
+    "ChangeMassMax": "ChangeMassMax PARTICLE MASS",
+    "ChangeMassMin": "ChangeMassMin PARTICLE MASS",
+    "ChargeConj": "ChargeConj ALIAS ANTI-ALIAS",
+    "CopyDecay": "CopyDecay NEW OLD",
+    "Decay": "Decay PARTICLE",
+    "Define": "Define NAME NUMBER",
+    "IncludeBirthFactor": "IncludeBirthFactor PARTICLE yes|no",
+    "IncludeDecayFactor": "IncludeDecayFactor PARTICLE yes|no",
+    "LSFLAT": "LSFLAT PARTICLE",
+    "LSNONRELBW": "LSNONRELBW PARTICLE",
+    "ModelAlias": "ModelAlias NAME MODEL ARGUMENTS;",
+    "Particle": "Particle PARTICLE MASS [WIDTH]",
+    "SetLineshapePW": "SetLineshapePW PARTICLE DAUGHTER DAUGHTER L",
+}
+_KEYWORDS = [*USAGE, "End", "Enddecay", "yesPhotos", "noPhotos", "normalPhotos"]
+
+
+class Line(NamedTuple):
+    words: list[str]
+    where: str  # "file:line"
+
+
+class Statement(NamedTuple):
+    keyword: str
+    words: list[str]  # those after the keyword
+    where: str
+    channels: list[Line]  # of a Decay block
+
+
+def mistake(where: str, message: str) -> InputError:
+    return InputError(f"{where}: {message}")
+
+
+@functools.cache
+def _parser() -> lark.Lark:
+    grammar = (data.basepath / "decfile.lark").read_text(encoding="utf-8")
+    return lark.Lark(grammar + _AMENDMENTS, parser="lalr", keep_all_tokens=True)
+
+
+def _words(token: str) -> list[str]:
+    return token.replace(";", " ").replace(",", " ").split()
+
+
+def _explain(error: lark.UnexpectedInput, lines: list[str], name: str) -> InputError:
+    """Say what is wrong at the place where the parser gave up."""
+    number = error.line if error.line > 0 else len(lines)
+    first = next(iter(lines[number - 1].split()), "")
+    where = f"{name}:{number}"
+    if first.startswith(("/*", "//")):
+        return mistake(where, "a C comment. In a decay file, start each comment line with '#'.")
+    starts = [(n, line.split()[0]) for n, line in enumerate(lines[:number], 1) if line.split()]
+    at_end = getattr(getattr(error, "token", None), "type", "") == "$END"
+    blocks = [(n, word) for n, word in starts if word in ("Decay", "Enddecay") and (n < number or at_end)]
+    if blocks and blocks[-1][1] == "Decay":
+        if at_end or first in USAGE:
+            return mistake(f"{name}:{blocks[-1][0]}", "this Decay block is never closed. Add 'Enddecay'.")
+        if re.match(r"[-+.\d]", first):
+            return mistake(where, "this channel has no ';' after its model. Add one.")
+        hint = did_you_mean(first, ["Enddecay"])
+        return mistake(where, f"expected a branching fraction or 'Enddecay', not '{first[:40]}'.{hint}")
+    if first in USAGE:
+        return mistake(where, f"cannot read this statement. Its form is '{USAGE[first]}'.")
+    if first == "Enddecay" or re.match(r"[-+.\d]", first):
+        return mistake(where, "this line belongs in a block. Put 'Decay PARTICLE' before it.")
+    if first == "RemoveDecay":
+        return mistake(where, "RemoveDecay is not supported. Write a Decay block with the channels to keep.")
+    hint = did_you_mean(first, _KEYWORDS) or " Comments start with '#'."
+    return mistake(where, f"unknown statement '{first[:40]}'.{hint}")
+
+
+def parse(text: str, name: str) -> tuple[list[Statement], list[str]]:
+    """The statements up to `End`, in order, and notices. `name` stands for the file in messages."""
+    lines = [" ".join(line.partition("#")[0].split()) for line in text.split("\n")]
+    end = next((index for index, line in enumerate(lines) if line.split()[:1] == ["End"]), len(lines))
+    notices = []
+    if any(line not in ("", "End") for line in lines[end + 1 :]):
+        notices.append(f"{name}:{end + 1}: what follows this 'End' is not read, as in EvtGen.")
+    lines = [*lines[:end], ""]
+    try:
+        tree = _parser().parse("\n".join(lines))
+    except lark.UnexpectedInput as error:
+        raise _explain(error, lines, name) from None
+    statements = []
+    for node in tree.children:
+        if isinstance(node, lark.Tree) and node.data != "nothing":
+            keyword, *tokens = node.scan_values(lambda token: token.type != "_NEWLINE")
+            channels = [Line(_words(t), f"{name}:{t.line}") for t in tokens if t.type == "CHANNEL"]
+            words = [word for t in tokens if t.type not in ("CHANNEL", "ENDDECAY") for word in _words(t)]
+            statements.append(Statement(str(keyword), words, f"{name}:{keyword.line}", channels))
+    return statements, notices
