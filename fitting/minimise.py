@@ -32,29 +32,58 @@ def _free(x: Floats, held: dict[int, str]) -> Integers:
     return np.array([k for k in range(len(x)) if k not in held], np.int64)
 
 
-def approach(likelihood: Likelihood, start: Floats | None = None, steps: int = _SCORING_STEPS) -> Floats:
-    """Damped Newton steps within the limits, with Fisher's matrix for the Hessian."""
+def _approach(likelihood: Likelihood, start: Floats, steps: int, close: float) -> tuple[Floats, float]:
+    """Damped Newton steps within the limits, with Fisher's matrix for the Hessian.
+
+    Gives the point reached, and by how much the next step promised to lower −ln L.
+    """
     low, high = np.reshape(likelihood.limits, (-1, 2)).T
-    x = np.clip(likelihood.start if start is None else start, low, high)
-    at, damping = likelihood.evaluate(x), 1e-9
+    x = np.clip(start, low, high)
+    at, damping, promised = likelihood.evaluate(x), 1e-9, math.inf
     for _ in range(steps):
         free = _free(x, _held(likelihood, x, at))
         scale = np.sqrt(at.information.diagonal()[free])
         if not np.isfinite(scale).all():
             break
         matrix, slope = at.information[np.ix_(free, free)] / np.outer(scale, scale), at.gradient[free] / scale
-        step = np.linalg.solve(matrix + damping * np.eye(len(free)), -slope)
-        if -0.5 * step @ slope < _CLOSE:
+        matrix += damping * np.eye(len(free))
+        step = _step_within(matrix, slope, (low - x)[free] * scale, (high - x)[free] * scale)
+        promised = -step @ (slope + 0.5 * matrix @ step)
+        if 0.0 <= promised < close:
             break
         trial = x.copy()
         trial[free] += step / scale
-        trial = np.clip(trial, low, high)
+        trial = np.where(trial < low + 1e-12, low, np.where(trial > high - 1e-12, high, trial))
         there = likelihood.evaluate(trial)
         if there.value < at.value:
             x, at, damping = trial, there, max(0.2 * damping, 1e-9)
         else:
             damping = max(8.0 * damping, 0.01)
-    return x
+    return x, promised
+
+
+def _step_within(matrix: Floats, slope: Floats, low: Floats, high: Floats) -> Floats:
+    """Newton's step. What would cross a limit stops on it, and the rest is solved for again."""
+    step, moving = np.zeros(len(slope)), np.ones(len(slope), bool)
+    while moving.any():
+        pull = slope + matrix[:, ~moving] @ step[~moving]
+        target = step.copy()
+        target[moving] = np.linalg.solve(matrix[np.ix_(moving, moving)], -pull[moving])
+        crossing = np.flatnonzero(moving & ((target < low) | (target > high)))
+        if not len(crossing):
+            return target
+        shares = (np.clip(target, low, high) - step)[crossing] / (target - step)[crossing]
+        step += shares.min() * (target - step)
+        moving[crossing[shares.argmin()]] = False
+    return step
+
+
+def settle(likelihood: Likelihood, what: str) -> dict[str, float]:
+    """The best values alone, for an auxiliary shape: its parameters need not each be determined."""
+    x, promised = _approach(likelihood, likelihood.start, 200, 0.005)
+    if not promised < 0.5:
+        raise InputError(f"the fit to {what} did not converge; its shapes do not describe these events")
+    return likelihood.values | dict(zip(likelihood.names, x.tolist(), strict=True))
 
 
 class _Reduced:
@@ -131,7 +160,8 @@ def minimise(likelihood: Likelihood, minos: Sequence[str] = (), start: Floats | 
     names = likelihood.names
     if not names:
         raise InputError("every parameter is fixed, so there is nothing to fit")
-    x, held, minuit = _migrad(likelihood, approach(likelihood, start))
+    near, _ = _approach(likelihood, likelihood.start if start is None else start, _SCORING_STEPS, _CLOSE)
+    x, held, minuit = _migrad(likelihood, near)
     at, free = likelihood.evaluate(x), _free(x, held)
     covariance = np.full((len(x), len(x)), np.nan)
     if minuit is not None and minuit.covariance is not None:

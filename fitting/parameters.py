@@ -17,6 +17,7 @@ from y4s.core.settings import Section
 
 FORMAT = 1
 DATA = Path(__file__).parent / "data"
+BACKGROUNDS = DATA / "backgrounds.toml"
 M_B0, M_BPLUS = 5.27972, 5.27941  # GeV, PDG 2026
 SPECIES = ("b0", "bplus")
 
@@ -34,7 +35,7 @@ _LIMITS = {  # by how a name starts
     ("s1_", "delta_m"): (0.0, 100.0),
     ("s0_", "s_", "tau_"): (0.01, 100.0),
     ("sigma_ol",): (1.0, 200.0),  # wider is flat within the window
-    ("asymmetry",): (-1.0, 1.0),
+    ("asymmetry", "dw_"): (-1.0, 1.0),
 }
 
 
@@ -159,7 +160,7 @@ def _validated(content: Mapping[str, Any], origin: str) -> ParameterSet:
 
 
 def shipped_sets() -> list[str]:
-    return sorted(path.stem for path in DATA.glob("*.toml"))
+    return sorted(path.stem for path in DATA.glob("*.toml") if path != BACKGROUNDS)
 
 
 def load_set(name: str | Path) -> ParameterSet:

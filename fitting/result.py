@@ -62,12 +62,19 @@ class FitResult:
         extras = "nll", "edm", "n_events", "left_out", "notes", "inputs"
         return without_nan(content | {name: getattr(self, name) for name in extras})
 
+    def _digits(self, name: str) -> int:
+        error = self.errors[name]
+        return max(0, 1 - math.floor(math.log10(error))) if 0 < error < math.inf else 4
+
+    def quoted(self, name: str) -> str:
+        """Such as "0.703 ± 0.012"."""
+        return "{:.{n}f} ± {:.{n}f}".format(self.values[name], self.errors[name], n=self._digits(name))
+
     def _line(self, name: str) -> str:
         if name in self.held:
             return f"  {name:<22}{self.values[name]:>11.5g}   {self.held[name]}"
-        error = self.errors[name]
-        digits = max(0, 1 - math.floor(math.log10(error))) if 0 < error < math.inf else 4
-        line = f"  {name:<22}{self.values[name]:>11.{digits}f} ± {error:.{digits}f}"
+        value, error = self.quoted(name).split(" ± ")
+        line, digits = f"  {name:<22}{value:>11} ± {error}", self._digits(name)
         if name in self.minos:
             line += "   Minos {:+.{n}f} {:+.{n}f}".format(*self.minos[name], n=digits)
         if name in self.systematics:
