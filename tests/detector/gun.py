@@ -65,3 +65,11 @@ def chi2(tracks):
     """Of the five residuals, with their whole covariance."""
     difference = residuals(tracks)
     return np.einsum("ni,ni->n", difference, np.linalg.solve(tracks["cov"], difference[..., None])[..., 0])
+
+
+def core_width(values):
+    """The σ of a Gaussian fitted to the values within ±2σ of zero."""
+    width = np.median(np.abs(values)) / 0.6745
+    for _ in range(30):
+        width = np.sqrt(np.mean(values[np.abs(values) < 2 * width] ** 2)) / 0.87963  # a cut Gaussian's rms
+    return width
