@@ -1,0 +1,108 @@
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from samples import assert_same_events
+
+import y4s
+
+Y4S = [sys.executable, "-m", "y4s"]
+
+
+def test_generate_and_info(run_y4s, tmp_path):
+    path = tmp_path / "a.root"
+    options = ["--seed", 5, "--first-event", "1e3", "--keep", "mc,tracks", "--set", "gen.fsr=false"]
+    status, out, _ = run_y4s("generate", "jpsi-k", "-n", "2e3", "-o", path, *options)
+    expected = y4s.generate(
+        "jpsi-k", 2000, seed=5, first_event=1000, keep="mc,tracks", settings={"gen.fsr": False}
+    )
+    assert status == 0
+    assert_same_events(y4s.read(path), expected)
+    selected = f"{sum(expected.selected.to_list()):,}"
+    assert selected in next(line for line in out.splitlines() if line.startswith("selected"))
+    assert "seed 5" in out
+
+    status, out, _ = run_y4s("info", path)
+    assert status == 0
+    for fact in ("jpsi-k", "gen.fsr=false", "1,000 to 2,999", selected, "Decay Upsilon(4S)"):
+        assert fact in out
+    assert json.loads(run_y4s("info", path, "--json")[1])["seed"] == 5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("nothing.dec -n 10 -o a.root", "nothing.dec"),
+        ("jpsi-ks -n ten -o a.root", "whole number"),
+        ("jpsi-ks -n 1.5 -o a.root", "whole number"),
+        ("jpsi-ks -n inf -o a.root", "whole number"),
+        ("jpsi-ks -n 0 -o a.root", "number of events"),
+        ("jpsi-ks -n 10 -o a.txt", "must end in"),
+        ("jpsi-ks -n 10 -o no/a.root", "no folder"),
+        ("jpsi-ks -n 10 -o a.root --set [bold]x=1", "[bold]x"),
+        ("jpsi-ks -n 10 -o a.root --config no.toml", "no.toml"),
+        ("jpsi-ks -n 10 -o a.root --format parquet", ".parquet"),
+        ("jpsi-ks -n 10 -o a.root --names lhcb", "basf2"),
+        ("jpsi-ks -n 10 -o a.root --shard-size 5", "folder"),
+        ("jpsi-ks -n 10 -o a.root --stage gen --selected-only", "selects nothing"),
+    ],
+)
+def test_a_mistake_exits_2_and_leaves_no_file(run_y4s, tmp_path, monkeypatch, arguments, cause):
+    monkeypatch.chdir(tmp_path)
+    status, _, err = run_y4s("generate", *arguments.split())
+    assert (status, list(tmp_path.iterdir())) == (2, [])
+    assert cause in err
+
+
+@pytest.fixture
+def earlier(tmp_path):
+    """An earlier sample under the name that a run is about to replace."""
+    y4s.produce("jpsi-ks", 10, tmp_path / "a.root", seed=1)
+    return tmp_path / "a.root"
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_harms_nothing(earlier, stop):
+    before = earlier.read_bytes()
+    command = [*Y4S, "generate", "jpsi-ks", "-n", "1e8", "-o", earlier, "--force", "--threads", "1"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
+        while run.poll() is None and not any(f.stat().st_size > 1e6 for f in earlier.parent.glob(".*")):
+            time.sleep(0.05)
+        run.send_signal(stop)
+        assert "Traceback" not in run.communicate(timeout=60)[1]
+    assert earlier.read_bytes() == before
+    leftovers = list(earlier.parent.glob(".*"))
+    if stop == signal.SIGKILL:
+        with pytest.raises(y4s.InputError, match=r"complete|truncated"):
+            y4s.read(leftovers[0].rename(earlier.with_name("leftover.root")))
+    else:
+        assert (run.returncode, leftovers) == (130, [])
+
+
+@pytest.mark.parametrize("suffix", [".root", ".parquet"])
+def test_a_full_disk_harms_nothing(tmp_path, suffix):
+    path = tmp_path / f"a{suffix}"
+    y4s.produce("jpsi-ks", 10, path, seed=1)
+    before = path.read_bytes()
+    run = subprocess.run(
+        [*Y4S, "generate", "jpsi-ks", "-n", "1e4", "-o", path, "--force"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000)),
+        capture_output=True,
+        text=True,
+    )
+    assert (run.returncode, path.read_bytes(), list(tmp_path.iterdir())) == (1, before, [path])
+    assert "too large" in run.stderr
+    assert "Traceback" not in run.stderr
+
+
+def test_threads_default_to_the_cores_of_the_job(monkeypatch):
+    from y4s.core.threads import default_threads
+
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
+    assert default_threads() == 1

@@ -1,0 +1,83 @@
+import contextlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from y4s import InputError
+from y4s.settings import _dotted, detector_file, load_settings, parse_assignments
+
+CONFIG = "# café\n[gen]\nfsr = false\ntau_b0 = 1.4\n\n[detector]\ntails = false\n"
+
+
+def test_overrides_lie_on_the_config_which_lies_on_the_detector(tmp_path):
+    (tmp_path / "c.toml").write_text(CONFIG, encoding="utf-8")
+    changes = parse_assignments(["gen.tau_b0=1.6", "detector.layers.1.radius = 2.9", "beams.ip_size.2=0.1"])
+    settings = load_settings(config=tmp_path / "c.toml", overrides=changes)
+    assert (settings.gen.fsr, settings.gen.tau_b0, settings.detector.tails) == (False, 1.6, False)
+    assert settings.detector.layers[1].radius == 2.9
+    assert settings.beams.ip_size == (*load_settings().beams.ip_size[:2], 0.1)
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-8", "\r")])
+def test_a_file_from_another_system_reads_the_same(tmp_path, encoding, newline):
+    (tmp_path / "clean.toml").write_text(CONFIG, encoding="utf-8")
+    (tmp_path / "other.toml").write_text(CONFIG, encoding=encoding, newline=newline)
+    assert load_settings(config=tmp_path / "other.toml") == load_settings(config=tmp_path / "clean.toml")
+
+
+def test_detector_id_follows_the_contents_not_the_name(tmp_path):
+    (tmp_path / "mine.toml").write_bytes(detector_file("belle-svd1").read_bytes())
+    default = load_settings().detector_id
+    assert load_settings(tmp_path / "mine.toml", overrides={"gen.fsr": False}).detector_id == default
+    assert load_settings(overrides={"detector.layers.1.radius": 2.9}).detector_id != default
+
+
+@pytest.mark.parametrize(
+    ("assignments", "cause"),
+    [
+        (["gen.fsrr=false"], "Did you mean 'gen.fsr'"),
+        (["fsr=false"], "Did you mean 'gen.fsr'"),
+        (["generator.fsr=false"], "Unknown setting 'generator'"),
+        (["detector.layers.0.radios=1"], "Did you mean 'detector.layers.0.radius'"),
+        (["detector.layers.99.radius=1"], "position in a list"),
+        (["beams.electron_energy.x=1"], "single value"),
+        (["gen.S=0.9", "gen.A=0.9"], "S"),
+        (["gen.tau_b0=-1"], "gen.tau_b0"),
+        (["gen.tau_b0=nan"], "gen.tau_b0"),
+        (["gen.tau_b0=true"], "gen.tau_b0"),
+        (["gen.tau_b0=1,5"], "gen.tau_b0"),
+        (["beams.electron_energy=7"], "threshold"),
+        (["detector.layers.1.radius=7"], "order|outward|inside"),
+        (["gen.fsr"], "KEY=VALUE"),
+    ],
+)
+def test_mistakes_are_named(assignments, cause):
+    with pytest.raises(InputError, match=cause):
+        load_settings(overrides=parse_assignments(assignments))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"[gen\n", "line 1"), (CONFIG.encode("utf-16"), "UTF-8"), (b"#" * 2_000_000, "limit")],
+    ids=["syntax", "encoding", "size"],
+)
+def test_bad_files_are_named(tmp_path, content, cause):
+    (tmp_path / "c.toml").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        load_settings(config=tmp_path / "c.toml")
+
+
+KEYS = [key for key, _ in _dotted(load_settings().model_dump())]
+scalars = st.one_of(st.floats(), st.integers(), st.booleans(), st.text(max_size=5), st.none())
+values = st.recursive(
+    scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner)
+)
+keys = st.tuples(st.sampled_from(KEYS), st.sampled_from(["", "", ".0", ".x", ".0.radius", "."])).map("".join)
+
+
+@given(st.dictionaries(keys, values, max_size=3), st.lists(st.text(max_size=20), max_size=1))
+def test_any_settings_load_or_give_an_input_error(overrides, assignments):
+    with contextlib.suppress(InputError):
+        settings = load_settings(overrides=overrides | parse_assignments(assignments))
+        assert load_settings(overrides=settings.model_dump(mode="json")) == settings

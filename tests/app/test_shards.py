@@ -1,0 +1,121 @@
+import os
+import signal
+
+import pytest
+from distributed import Client, LocalCluster
+from samples import assert_same_events
+
+import y4s
+
+
+@pytest.fixture(scope="module")
+def events():
+    return y4s.generate("jpsi-ks", 2500, seed=1, first_event=100, keep="mc")
+
+
+def produce(folder, **options):
+    run = {"seed": 1, "first_event": 100, "keep": "mc", "shard_size": 400}
+    return y4s.produce("jpsi-ks", 2500, folder, **run | options)
+
+
+@pytest.mark.parametrize("format", ["root", "parquet"])
+def test_shards_read_as_one_sample(events, tmp_path, format):
+    made = produce(tmp_path / "run", format=format)
+    assert len(list((tmp_path / "run").glob(f"*.{format}"))) == 7
+    assert_same_events(y4s.read(tmp_path / "run"), events)
+    assert y4s.describe(y4s.read(tmp_path / "run", ["dt"])) == y4s.describe(events)
+    assert made.outcomes["SELECTED"] == sum(events.selected.to_list())
+
+
+def test_selected_only_shards_keep_the_cut_flow(events, tmp_path):
+    made = produce(tmp_path / "run", selected_only=True)
+    assert_same_events(y4s.read(tmp_path / "run"), events[events.selected])
+    assert sum(made.outcomes.values()) == 2500
+
+
+def test_a_rerun_makes_only_the_missing_shards(events, tmp_path):
+    produce(tmp_path)
+    first, second, *_ = sorted(tmp_path.glob("*.root"))
+    untouched = first.stat().st_mtime_ns
+    second.unlink()
+    with pytest.raises(y4s.InputError, match="1 of its 7 shards are missing"):
+        y4s.read(tmp_path)
+    assert produce(tmp_path, seed=None).new_events == 400
+    assert first.stat().st_mtime_ns == untouched
+    assert_same_events(y4s.read(tmp_path), events)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"seed": 2}, "seed is 2, not 1"),
+        ({"settings": {"gen.fsr": False}}, "gen.fsr"),
+        ({"names": "basf2"}, "names"),
+    ],
+)
+def test_a_rerun_with_other_settings_is_refused(events, tmp_path, change, cause):
+    produce(tmp_path)
+    with pytest.raises(y4s.InputError, match=cause):
+        produce(tmp_path, **change)
+    assert_same_events(y4s.read(tmp_path), events)
+
+
+def test_force_replaces_shards_and_nothing_else(tmp_path):
+    produce(tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    produce(tmp_path, seed=2, shard_size=2000, force=True)
+    assert len(list(tmp_path.glob("*.root"))) == 2
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+    assert y4s.info(tmp_path).description["seed"] == 2
+
+
+def test_a_users_folder_is_not_taken_over(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(y4s.InputError, match="new or empty folder"):
+        produce(tmp_path, force=True)
+
+
+def test_a_shard_from_another_run_is_noticed(tmp_path):
+    produce(tmp_path / "a")
+    produce(tmp_path / "b", seed=2)
+    stranger = next((tmp_path / "b").glob("*.root"))
+    stranger.replace(tmp_path / "a" / stranger.name)
+    with pytest.raises(y4s.InputError, match="another run"):
+        y4s.read(tmp_path / "a")
+
+
+def test_dask_gives_the_same_events_although_a_worker_is_killed(events, tmp_path, run_y4s):
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
+        victims = list(client.run(os.getpid).values())[:1]
+
+        def kill_one(done):
+            if done and victims:
+                os.kill(victims.pop(), signal.SIGKILL)
+
+        produce(tmp_path / "run", client=client, progress=kill_one)
+        assert not victims
+        assert_same_events(y4s.read(tmp_path / "run"), events)
+
+        next((tmp_path / "run").glob("*.root")).unlink()
+        again = [
+            "-n",
+            2500,
+            "--first-event",
+            100,
+            "--keep",
+            "mc",
+            "--shard-size",
+            400,
+            "-o",
+            tmp_path / "run",
+        ]
+        status, out, _ = run_y4s("generate", "jpsi-ks", *again, "--scheduler", cluster.scheduler_address)
+    assert status == 0
+    assert "made 2,500" not in out
+    assert_same_events(y4s.read(tmp_path / "run"), events)
