@@ -10,7 +10,7 @@ from samples import assert_same_events
 import y4s
 
 EVERYTHING = ["mc", "tracks", "hits"]
-BUILT_IN = ["generic", "jpsi-ks", "jpsi-kl", "jpsi-kstar0", "jpsi-k", "d-pi", "dstar-pi", "dstar-rho", "d0-pi", "dstar-lnu"]
+BUILT_IN = "generic jpsi-ks jpsi-kl jpsi-kstar0 jpsi-k d-pi dstar-pi dstar-rho d0-pi dstar-lnu".split()
 
 
 @pytest.fixture(scope="module")
@@ -19,14 +19,14 @@ def events():
 
 
 def test_columns_are_those_of_the_manual(events):
-    side = ["pdg", "t_true", "x_true", "y_true", "z_true", "x", "y", "z", "z_err", "chi2", "ndf", "n_tracks", "xi", "xi_marginal", "h"]
-    helix = ["d0", "phi0", "omega", "z0", "tan_lambda"]
-    assert events.fields[:10] == ["event", "status", "selected", "dt", "dt_err", "dt_true", "q", "r", "w", "dw"]
+    side = "pdg t_true x_true y_true z_true x y z z_err chi2 ndf n_tracks xi xi_marginal h".split()
+    helix = "d0 phi0 omega z0 tan_lambda".split()
+    assert events.fields[:10] == "event status selected dt dt_err dt_true q r w dw".split()
     assert {*side, "found", "mode", "charge", "flavour", "mbc", "delta_e", "cos_theta"} <= set(
         events.sig.fields
     )
     assert {*side, "has_lepton", "n_pruned"} <= set(events.tag.fields)
-    assert events.mc.fields == ["pdg", "mother", "e", "px", "py", "pz", "x", "y", "z", "t"]
+    assert events.mc.fields == "pdg mother e px py pz x y z t".split()
     assert {
         *helix,
         *(f"{name}_true" for name in helix),
