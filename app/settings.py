@@ -16,12 +16,14 @@ from y4s.core.beams import Beams
 from y4s.core.errors import InputError, closest, did_you_mean
 from y4s.core.settings import Section
 from y4s.detector.settings import DetectorSettings
+from y4s.fitting.background import BackgroundSettings
 from y4s.gen.settings import GenSettings
 from y4s.tagging.settings import TaggingSettings
 from y4s.vertexing.settings import VertexingSettings
 
 DEFAULT_DETECTOR = "belle-svd1"
 MAX_FILE_BYTES = 1_000_000
+_LAYER_KINDS = ("passive", "strips", "pixels")
 
 
 class Settings(Section):
@@ -30,6 +32,7 @@ class Settings(Section):
     vertexing: VertexingSettings = Field(default_factory=VertexingSettings)
     gen: GenSettings = Field(default_factory=GenSettings)
     tagging: TaggingSettings = Field(default_factory=TaggingSettings)
+    background: BackgroundSettings = Field(default_factory=BackgroundSettings)
 
     @property
     def detector_id(self) -> str:
@@ -138,9 +141,12 @@ def _index(node: Any, part: str, key: str) -> str | int:
 
 
 def _explain(problem: Any) -> str:
-    key = ".".join(str(part) for part in problem["loc"])
+    location = problem["loc"]
+    # After a list position, pydantic names the kind of layer that it took the entry for.
+    location = [part for i, part in enumerate(location) if part not in _LAYER_KINDS or i == len(location) - 1]
+    key = ".".join(str(part) for part in location)
     if problem["type"] == "extra_forbidden":
-        return f"Unknown setting '{key}'.{_suggestion(problem['loc'])}"
+        return f"Unknown setting '{key}'.{_suggestion(location)}"
     if problem["type"] == "missing":
         return f"The setting '{key}' is missing."
     if problem["type"] == "value_error":
@@ -148,7 +154,7 @@ def _explain(problem: Any) -> str:
     return f"Setting '{key}' = {reprlib.repr(problem['input'])}: {problem['msg'].lower()}."
 
 
-def _suggestion(location: tuple[str | int, ...]) -> str:
+def _suggestion(location: list[str | int]) -> str:
     """The known key that ends most like this one, preferring those of the same table."""
     *parents, name = (str(part) for part in location)
     keys = list(_known_keys(Settings))

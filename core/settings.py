@@ -2,7 +2,7 @@
 
 from typing import Any, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 
 
 class Section(BaseModel):
@@ -10,10 +10,11 @@ class Section(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
-    @field_validator("*", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _true_is_not_a_number(cls, value: Any, info: ValidationInfo) -> Any:
-        kind = cls.model_fields[str(info.field_name)].annotation
-        if isinstance(value, bool) and bool not in (kind, *get_args(kind)):
-            raise ValueError("it is not a switch, so it cannot be true or false")
-        return value
+    def _true_is_not_a_number(cls, table: Any) -> Any:
+        for name, field in cls.model_fields.items() if isinstance(table, dict) else ():
+            is_switch = bool in (field.annotation, *get_args(field.annotation))
+            if isinstance(table.get(name), bool) and not is_switch:
+                raise ValueError(f"{name} is not a switch, so it cannot be true or false")
+        return table

@@ -45,7 +45,7 @@ def test_detector_id_follows_the_contents_not_the_name(tmp_path):
         (["gen.S=0.9", "gen.A=0.9"], "S"),
         (["gen.tau_b0=-1"], "gen.tau_b0"),
         (["gen.tau_b0=nan"], "gen.tau_b0"),
-        (["gen.tau_b0=true"], "gen.tau_b0"),
+        (["gen.tau_b0=true"], "tau_b0 is not a switch"),
         (["gen.tau_b0=1,5"], "gen.tau_b0"),
         (["beams.electron_energy=7"], "threshold"),
         (["detector.layers.1.radius=7"], "order|outward|inside"),
