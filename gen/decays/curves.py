@@ -1,0 +1,80 @@
+"""One-dimensional distributions, tabulated when a decay table is compiled and drawn from in the kernel.
+
+A curve is three rows: nodes, the density at them (linear in between), and its integral, which ends at 1.
+"""
+
+import math
+
+import numpy as np
+
+from y4s.core.jit import routine
+from y4s.core.random import uniform
+from y4s.core.records import Floats, Record
+
+NODES = 128
+X, DENSITY, INTEGRAL = range(3)
+
+
+def make_curve(nodes: Floats, density: Floats) -> Floats:
+    integral = np.concatenate([[0.0], np.cumsum(0.5 * (density[1:] + density[:-1]) * np.diff(nodes))])
+    return np.array([nodes, density / integral[-1], integral / integral[-1]])
+
+
+class Store:
+    """Collects the curves and numbers of all channels. Equal entries are kept once."""
+
+    def __init__(self) -> None:
+        self.curves: list[Floats] = []
+        self.numbers: list[Floats] = []
+        self._size = 0
+        self._places: dict[bytes, int] = {}
+
+    def add_curves(self, *curves: Floats) -> int:
+        """The index of the first; the others follow it."""
+        key = b"c" + np.array(curves).tobytes()
+        if key not in self._places:
+            self._places[key] = len(self.curves)
+            self.curves.extend(curves)
+        return self._places[key]
+
+    def add_numbers(self, *parts: Floats | list[float]) -> int:
+        """Where they start."""
+        numbers = np.concatenate([np.ravel(part) for part in parts], dtype=float)
+        key = b"n" + numbers.tobytes()
+        if key not in self._places:
+            self._places[key] = self._size
+            self.numbers.append(numbers)
+            self._size += len(numbers)
+        return self._places[key]
+
+
+@routine
+def _interval(curves: Floats, curve: int, row: int, value: float) -> int:
+    """The last node, short of the final one, where that row is at most `value`."""
+    node, step = 0, NODES // 2
+    while step > 0:
+        node += step * (curves[curve, row, node + step] <= value)
+        step //= 2
+    return min(node, NODES - 2)
+
+
+@routine
+def share_below(curves: Floats, curve: int, x: float) -> float:
+    if x <= curves[curve, X, 0]:
+        return 0.0
+    if x >= curves[curve, X, NODES - 1]:
+        return 1.0
+    i = _interval(curves, curve, np.int64(X), x)
+    past, low = x - curves[curve, X, i], curves[curve, DENSITY, i]
+    slope = (curves[curve, DENSITY, i + 1] - low) / (curves[curve, X, i + 1] - curves[curve, X, i])
+    return curves[curve, INTEGRAL, i] + past * (low + 0.5 * slope * past)
+
+
+@routine
+def draw(rng: Record, curves: Floats, curve: int, share: float) -> float:
+    """A value from the lowest `share` of a curve."""
+    target = uniform(rng) * share
+    i = _interval(curves, curve, np.int64(INTEGRAL), target)
+    area, low = target - curves[curve, INTEGRAL, i], curves[curve, DENSITY, i]
+    slope = (curves[curve, DENSITY, i + 1] - low) / (curves[curve, X, i + 1] - curves[curve, X, i])
+    return curves[curve, X, i] + 2.0 * area / (low + math.sqrt(abs(low * low + 2.0 * slope * area)) + 1e-300)

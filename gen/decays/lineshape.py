@@ -1,0 +1,91 @@
+"""Resonance masses.
+
+As in EvtGen, a resonance's channel is chosen first, so that branching fractions hold, and its mass then
+follows that channel's line shape: relativistic with a running width for two daughters, a plain
+Breit–Wigner otherwise.
+"""
+
+import math
+from typing import TypeVar
+
+import numpy as np
+
+from y4s.core.jit import routine
+from y4s.core.random import uniform
+from y4s.core.records import Floats, Record
+from y4s.gen.decays.curves import NODES, make_curve
+from y4s.gen.table import Species
+
+NARROW = 1e-5  # GeV; a narrower particle keeps its pole mass
+BIRTH_RADIUS = 1.0  # of the barrier at a resonance's production, 1/GeV
+
+Real = TypeVar("Real", float, Floats)
+
+
+@routine
+def draw_mass(rng: Record, species: Record, upper: float) -> float:
+    """A plain Breit–Wigner mass below `upper`, for a particle whose channel is not yet known."""
+    if species.width == 0.0:
+        return species.mass
+    half = 0.5 * species.width
+    low = math.atan((species.mass_min - species.mass) / half)
+    high = math.atan((max(min(species.mass_max, upper), species.mass_min) - species.mass) / half)
+    return species.mass + half * math.tan(low + (high - low) * uniform(rng))
+
+
+@routine
+def barrier(p: Real, orbital: int, radius: float) -> Real:
+    """p^2L times the squared Blatt–Weisskopf factor, up to a constant."""
+    z = (p * radius) ** 2
+    if orbital == 0:
+        return 1.0 + 0.0 * z
+    if orbital == 1:
+        return z / (1.0 + z)
+    return z * z / (9.0 + z * (3.0 + z))
+
+
+def momentum(mass: Floats | float, m1: Floats | float, m2: Floats | float) -> Floats:
+    """The two-body momentum on a grid; 0 below threshold."""
+    return np.sqrt(np.maximum(mass**2 - (m1 + m2) ** 2, 0.0) * np.abs(mass**2 - (m1 - m2) ** 2)) / (2 * mass)
+
+
+def lowest_orbital(*two_spins: int) -> int:
+    """The least L that joins three spins. Parity is not looked at, as in EvtGen."""
+    return max(2 * max(two_spins) - sum(two_spins), 0) // 2
+
+
+def _nodes(species: Species, low: float) -> Floats:
+    """Dense at the peak, and at the threshold."""
+    half = species.width / 2
+    first, last = np.arcsinh((np.array([low, species.mass_max]) - species.mass) / half)
+    steps = np.linspace(0.0, 1.0, NODES)
+    nodes = species.mass + half * np.sinh(first + (last - first) * steps**2 * 1.05 / (steps + 0.05))
+    return np.clip(nodes, max(low, 1e-9), species.mass_max)
+
+
+def plain_shape(species: Species, low: float) -> Floats:
+    nodes = _nodes(species, low)
+    if species.line_shape == "flat":
+        return make_curve(nodes, np.ones(NODES))
+    return make_curve(nodes, 1 / ((nodes - species.mass) ** 2 + species.width**2 / 4))
+
+
+def two_body_shape(species: Species, low: float, orbital: int, m1: Floats, m2: Floats) -> Floats:
+    """The relativistic shape, averaged over equally likely pairs of daughter masses."""
+    pole, nodes = species.mass, _nodes(species, low)
+    m1, m2 = m1[:, None], m2[:, None]
+    is_open = m1 + m2 < pole
+    p, p0 = momentum(nodes, m1, m2), np.where(is_open, momentum(pole, m1, m2), 1.0)
+    vertex = barrier(p, orbital, species.barrier_radius) / barrier(p0, orbital, species.barrier_radius)
+    width = species.width * vertex * (p / p0) * (pole / nodes)
+    relativistic = (vertex if species.decay_factor else 1.0) / (
+        (pole**2 - nodes**2) ** 2 + (pole * width) ** 2
+    )
+    plain = 1 / ((nodes - pole) ** 2 + species.width**2 / 4)  # where the pole is below the threshold
+    shapes = np.where(is_open, relativistic, plain) * (nodes >= m1 + m2)
+    areas = np.trapezoid(shapes, nodes)
+    if not areas.any():
+        return plain_shape(species, low)
+    # The small plain part keeps every mass above the lightest threshold possible.
+    mean = (shapes[areas > 0] / areas[areas > 0, None]).mean(axis=0)
+    return make_curve(nodes, mean + 1e-9 * plain / plain.max())
