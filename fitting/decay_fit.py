@@ -56,6 +56,7 @@ class DecayLikelihood(Likelihood):
         self.kind, self.model = kind, model
         self.left_out: Counter[str] = Counter()
         self.notes: list[str] = []
+        self.inputs: dict[str, Any] = {"fit": kind, "window": model.window}
         values = WORLD_AVERAGES | {"S": 0.0, "A": 0.0} | dict(physics or {}) | model.values
         choices = [background] * len(samples) if isinstance(background, str) else list(background)
         if len(choices) != len(samples):
@@ -74,22 +75,15 @@ class DecayLikelihood(Likelihood):
         blocks = [block for pair in zip(tables, prefixes, strict=True) for block in blocks_of(*pair)]
         values = _relevant(values, kind, {block.group.species for block in blocks})
 
-        fixed, freed, bound = (_matched(names, values) for names in (fix, free, constrain))
-        if both := sorted(fixed.keys() & {*freed, *bound}):
-            raise InputError(f"{both[0]} cannot be both fixed and floating")
-        constraints = {name: self._constraint(name, given) for name, given in bound.items()}
-        stated = {name: mean for name, (mean, _) in constraints.items()}
-        stated |= {name: value for name, value in (fixed | freed).items() if value is not None}
-        values |= {name: _checked(name, value) for name, value in stated.items()}
-        usual = [name for pattern in _FLOATING[kind] for name in fnmatch.filter(values, pattern)]
-        floating = [name for name in (*usual, *freed, *bound) if name not in fixed]
-        if uncalibrated and (
-            unknown := [n for n in values if n[:2] == "w_" and n not in {*stated, *floating}]
-        ):
+        self.usual = dict(values)  # before the caller's own values
+        floating, constraints, self.stated = self._roles(
+            *(_matched(n, values) for n in (fix, free, constrain))
+        )
+        unknown = [name for name in fnmatch.filter(values, "w_*") if name not in {*self.stated, *floating}]
+        if uncalibrated and unknown:
             raise InputError(f"the events have no column 'w'; give one, or values for {', '.join(unknown)}")
-        for name in floating:  # from exactly zero, one outlier would make the first steps tiny
-            if name.startswith("f_ol_") and name not in stated:
-                values[name] = max(values[name], 1e-4)
+        # From exactly zero, one outlier would make the first steps tiny.
+        values |= {name: max(values[name], 1e-4) for name in fnmatch.filter(floating, "f_ol_*")} | self.stated
         rate = DecayRate(kind, model.components)
         super().__init__(rate, blocks, values, floating, constraints=constraints, threads=threads)
 
@@ -108,6 +102,19 @@ class DecayLikelihood(Likelihood):
         self.notes.append(f"Background{f' of sample {number}' if number else ''}: {how}.")
         self.left_out += selection.left_out
         return selection.rows(), prefix
+
+    def _roles(
+        self, fixed: dict[str, Any], freed: dict[str, Any], bound: dict[str, Any]
+    ) -> tuple[list[str], dict[str, tuple[float, float]], dict[str, float]]:
+        """The floating parameters, their constraints, and the values that the caller stated."""
+        if both := sorted(fixed.keys() & {*freed, *bound}):
+            raise InputError(f"{both[0]} cannot be both fixed and floating")
+        constraints = {name: self._constraint(name, given) for name, given in bound.items()}
+        stated = {name: mean for name, (mean, _) in constraints.items()}
+        stated |= {name: value for name, value in (fixed | freed).items() if value is not None}
+        usual = [name for pattern in _FLOATING[self.kind] for name in fnmatch.filter(self.usual, pattern)]
+        floating = [name for name in (*usual, *freed, *bound) if name not in fixed]
+        return floating, constraints, {name: _checked(name, value) for name, value in stated.items()}
 
     def _constraint(self, name: str, given: Any) -> tuple[float, float]:
         if given is None and not self.model.set.errors.get(name):
@@ -189,7 +196,7 @@ def fit_likelihood(
     fixed = [f"{n} = {result.values[n]:.5g}" for n in PHYSICS if n in result.values and n not in physics]
     result.notes += ([f"Fixed: {', '.join(fixed)}."] if fixed else []) + likelihood.notes
     result.left_out = dict(likelihood.left_out)
-    result.inputs = {"fit": likelihood.kind, "constraints": likelihood.constraints}
+    result.inputs = likelihood.inputs | {"constraints": likelihood.constraints}
     if systematics and result.valid:
         result.systematics = resolution_shifts(result)
         if not result.systematics:

@@ -37,6 +37,12 @@ def take(columns: Columns, rows: Any) -> Columns:
     return {name: column[rows] for name, column in columns.items()}
 
 
+def joined(parts: list[Columns]) -> Columns:
+    if len(parts) == 1:
+        return parts[0]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
 class Group(NamedTuple):
     """Events of one B species, with the same kinds of vertices."""
 

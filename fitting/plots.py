@@ -12,8 +12,8 @@ from y4s.fitting.events import take
 from y4s.fitting.result import FitResult
 
 _CURVE_EVENTS = 6000  # a curve is the weighted sum of about this many events' densities
-_COLOURS = "#0072B2", "#D55E00"
-_SYMBOLS = {
+COLOURS = "#0072B2", "#D55E00"
+SYMBOLS = {
     "tau_b0": (r"$\tau(B^0)$", " ps"),
     "tau_bplus": (r"$\tau(B^+)$", " ps"),
     "delta_m": (r"$\Delta m$", " /ps"),
@@ -23,7 +23,7 @@ _SYMBOLS = {
 
 
 class Projection(NamedTuple):
-    """One class of events in bins of Δt. The curves are in events a bin, at the bins' edges and centres."""
+    """One class of events in bins of Δt. The curves are in events a bin, at `points`."""
 
     edges: Floats
     counts: Floats
@@ -31,13 +31,14 @@ class Projection(NamedTuple):
 
     @property
     def points(self) -> Floats:
-        return np.linspace(self.edges[0], self.edges[-1], 2 * len(self.edges) - 1)
+        return _curve_points(self.edges)
 
     @property
     def expected(self) -> Floats:
         """Each bin's content, by Simpson's rule."""
         total = self.curves.sum(axis=0)
-        return (total[:-1:2] + 4.0 * total[1::2] + total[2::2]) / 6.0
+        panels = (total[:-1:2] + 4.0 * total[1::2] + total[2::2]) / 6.0
+        return panels.reshape(len(self.counts), -1).mean(axis=1)
 
     @property
     def pulls(self) -> Floats:
@@ -47,10 +48,16 @@ class Projection(NamedTuple):
         return np.sign(n - mean) * np.sqrt(abs(deviance))
 
 
+def _curve_points(edges: Floats) -> Floats:
+    """An even number of steps in each of the equal bins, none longer than 0.25 ps."""
+    steps = 2 * int(np.ceil((edges[1] - edges[0]) / 0.5))
+    return np.linspace(edges[0], edges[-1], steps * (len(edges) - 1) + 1)
+
+
 def project(result: FitResult, edges: Floats) -> dict[Any, Projection]:
     """By species for a lifetime fit; otherwise by `tag_sign`, +1 and −1, without the untagged events."""
     likelihood: DecayLikelihood = result.likelihood
-    points = np.linspace(edges[0], edges[-1], 2 * len(edges) - 1)
+    points = _curve_points(edges)
     rng, found = np.random.default_rng(0), {}
     for block in likelihood.blocks:
         columns = block.group.columns
@@ -115,14 +122,14 @@ def _draw_spectrum(figure: Any, projection: Projection, colour: str, label: str)
 
 
 def _draw_asymmetry(axes: Any, plus: Projection, minus: Projection, label: str) -> None:
-    total, centres = plus.counts + minus.counts, plus.points[1::2]
+    total, centres = plus.counts + minus.counts, 0.5 * (plus.edges[1:] + plus.edges[:-1])
     seen = total >= 5
     asymmetry = (plus.counts - minus.counts)[seen] / total[seen]
     error = np.sqrt((1.0 - (asymmetry * total[seen] / (total[seen] + 2)) ** 2) / total[seen])
     axes.axhline(0, color="grey", lw=0.6)
     axes.errorbar(centres[seen], asymmetry, error, fmt="ko", ms=3.5, lw=0.9)
     up, down = plus.curves.sum(axis=0), minus.curves.sum(axis=0)
-    axes.plot(plus.points, (up - down) / (up + down), color=_COLOURS[0], lw=1.4)
+    axes.plot(plus.points, (up - down) / (up + down), color=COLOURS[0], lw=1.4)
     reach = min(
         1.0, 0.05 + 1.6 * max(abs((up - down) / (up + down)).max(), np.median(error) if seen.any() else 1)
     )
@@ -138,7 +145,7 @@ def _edges(result: FitResult, reach: float) -> Floats:
 def _title(result: FitResult) -> str:
     quoted = [
         f"{symbol} = {result.quoted(name)}{unit}"
-        for name, (symbol, unit) in _SYMBOLS.items()
+        for name, (symbol, unit) in SYMBOLS.items()
         if name in result.errors
     ]
     return ("" if result.valid else "INVALID FIT:  ") + ",   ".join(quoted)
@@ -153,20 +160,20 @@ def plot_fit(result: FitResult) -> Figure:
     )
     if kind == "lifetime":
         panels = figure.subfigures(1, len(found), squeeze=False)[0]
-        for panel, species, colour in zip(panels, sorted(found), _COLOURS, strict=False):
+        for panel, species, colour in zip(panels, sorted(found), COLOURS, strict=False):
             _draw_spectrum(panel, found[species], colour, "$B^0$" if species == "b0" else r"$B^\pm$")
     elif kind == "mixing":
         same, opposite, last = figure.subfigures(1, 3, squeeze=False)[0]
-        _draw_spectrum(same, found[-1], _COLOURS[1], "Same flavour")
-        _draw_spectrum(opposite, found[1], _COLOURS[0], "Opposite flavour")
+        _draw_spectrum(same, found[-1], COLOURS[1], "Same flavour")
+        _draw_spectrum(opposite, found[1], COLOURS[0], "Opposite flavour")
         _draw_asymmetry(last.subplots(), found[1], found[-1], "(OF − SF) / (OF + SF)")
     else:
         figure.set_figheight(6.4)
         top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 2])
         by_eigenvalue = "cp_eigenvalue" in result.likelihood.blocks[0].group.columns
         labels = (r"$q\xi_f = -1$", r"$q\xi_f = +1$") if by_eigenvalue else ("$q = +1$", "$q = -1$")
-        _draw_counts(top, found[1], _COLOURS[0], labels[0])
-        _draw_counts(top, found[-1], _COLOURS[1], labels[1], fill="white", line="--")
+        _draw_counts(top, found[1], COLOURS[0], labels[0])
+        _draw_counts(top, found[-1], COLOURS[1], labels[1], fill="white", line="--")
         if found[1].curves[1].any():
             top.plot(found[1].points, found[1].curves[1:].sum(axis=0), "k:", lw=1.2, label="Background")
         top.set_ylim(bottom=0)

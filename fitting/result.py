@@ -62,6 +62,12 @@ class FitResult:
         extras = "nll", "edm", "n_events", "left_out", "notes", "inputs"
         return without_nan(content | {name: getattr(self, name) for name in extras})
 
+    def plot(self) -> Any:
+        """A matplotlib Figure of a lifetime, mixing or CP fit."""
+        from y4s.fitting.plots import plot_fit
+
+        return plot_fit(self)
+
     def _digits(self, name: str) -> int:
         error = self.errors[name]
         return max(0, 1 - math.floor(math.log10(error))) if 0 < error < math.inf else 4

@@ -15,6 +15,7 @@ KINDS = ("lifetime", "mixing", "cp")
 SIDES = ("sig", "tag")
 QUALITY_CUTS = {"xi": 100.0, "h": 50.0}
 _H_ERROR_CUTS = 0.02, 0.05  # cm, on σ_z of multi- and single-track vertices: Belle's cuts that go with h
+_ENOUGH_TO_JUDGE = 20  # events, for a median or a mean
 _NEUTRAL_ONLY = {"sig_charge": 0}
 
 _RANGES = {
@@ -118,14 +119,18 @@ def _check_values(selection: Selection, form: str) -> None:
             selection.refuse(name, column <= 0, "must be positive")
         elif name.endswith("_n_tracks"):
             selection.refuse(name, column != np.round(column), "must be a whole number")
-    if selection.kept.any():
+    if selection.kept.sum() >= _ENOUGH_TO_JUDGE:
         _check_units(selection)
+    if "w" in selection.columns:
+        w = selection.columns["w"][selection.kept & (selection.columns["q"] != 0)]
+        if len(w) >= _ENOUGH_TO_JUDGE and w.mean() > 0.55:
+            raise InputError(
+                f"the column 'w' has a mean of {w.mean():.2f}, so it is no wrong-tag probability"
+            )
 
 
 def _check_units(selection: Selection) -> None:
     """Typical values that no B factory could have, which betray a wrong unit."""
-    if selection.kept.sum() < 20:
-        return
     plausible = {
         "dt": (0.3, 10.0, "ps"),
         **{f"{side}_z_err": (2e-4, 0.03, "cm") for side in SIDES},
@@ -150,7 +155,7 @@ def _cut_on_vertices(selection: Selection, model: Resolution) -> None:
         if form == "h":
             vague = columns[f"{side}_z_err"] >= np.where(multi, *_H_ERROR_CUTS)
             selection.drop(vague, "with σ_z ≥ 200 µm (500 µm for one track)")
-    if selection.kept.sum() >= 20:
+    if selection.kept.sum() >= _ENOUGH_TO_JUDGE:
         error = np.median(np.hypot(columns["sig_z_err"], columns["tag_z_err"])[selection.kept])
         error, spread = error / model.kinematics.cm_per_ps, np.median(abs(columns["dt"][selection.kept]))
         if spread < 0.35 * error:  # the resolution alone gives 0.67

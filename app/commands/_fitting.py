@@ -1,0 +1,100 @@
+"""Options and output files that `y4s fit` and `y4s toys` share."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from y4s.core.errors import InputError
+from y4s.output import check_writable, complete_or_absent
+
+PLOT_SUFFIXES = (".png", ".pdf", ".svg")
+
+KindArgument = Annotated[str, typer.Argument(metavar="lifetime|mixing|cp", help="The fit.")]
+ResolutionOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|FILE", help="A resolution set. [default: the one calibrated for the detector]"
+    ),
+]
+FixOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME[=VALUE]", help="Hold a parameter, or all that match, as 'w_*'."),
+]
+FloatOption = Annotated[
+    list[str] | None,
+    typer.Option("--float", metavar="NAME[=START]", help="Float a parameter beside the usual."),
+]
+ConstrainOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME[=MEAN,WIDTH]", help="Float within a Gaussian. [default: the set's value and error]"
+    ),
+]
+ColumnOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=COLUMN[:UNIT]", help="Where other people's data have a column; or a constant."
+    ),
+]
+SystematicsOption = Annotated[
+    bool, typer.Option("--systematics", help="Vary each fixed resolution parameter by its error.")
+]
+JsonOption = Annotated[Path | None, typer.Option("--json", metavar="OUT", help="Write the result as JSON.")]
+PlotOption = Annotated[Path | None, typer.Option(metavar="OUT", help="Write a figure: .png, .pdf or .svg.")]
+
+
+def _numbers(option: str, texts: list[str] | None, how_many: int) -> dict[str, Any]:
+    parsed: dict[str, Any] = {}
+    for text in texts or []:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not equals:
+            parsed |= dict.fromkeys(part.strip() for part in name.split(","))
+            continue
+        try:
+            numbers = tuple(float(part) for part in value.split(","))
+        except ValueError:
+            numbers = ()
+        if len(numbers) != how_many:
+            raise InputError(
+                f"{option} takes NAME or NAME={'MEAN,WIDTH' if how_many > 1 else 'VALUE'}, not '{text}'."
+            )
+        parsed[name] = numbers if how_many > 1 else numbers[0]
+    return parsed
+
+
+def fit_options(
+    fix: list[str] | None, free: list[str] | None, constrain: list[str] | None, column: list[str] | None
+) -> dict[str, Any]:
+    for text in column or []:
+        if "=" not in text:
+            raise InputError(f"--column takes NAME=COLUMN[:UNIT], such as dt=DeltaT:ns, not '{text}'.")
+    return {
+        "fix": _numbers("--fix", fix, 1),
+        "free": _numbers("--float", free, 1),
+        "constrain": _numbers("--constrain", constrain, 2),
+        "columns": {text.partition("=")[0].strip(): text.partition("=")[2] for text in column or []},
+    }
+
+
+def check_outputs(json_path: Path | None, plot: Path | None, force: bool, inputs: list[str]) -> None:
+    if plot and plot.suffix.lower() not in PLOT_SUFFIXES:
+        raise InputError(f"The name of the plot, {plot}, must end in {', '.join(PLOT_SUFFIXES)}.")
+    taken = {Path(name).resolve() for name in inputs}
+    for path in filter(None, (json_path, plot)):
+        if path.resolve() in taken:
+            raise InputError(f"{path} is already an input or an output of this command.")
+        taken.add(path.resolve())
+        check_writable(path, force)
+
+
+def report(result: Any, json_path: Path | None, plot: Path | None, force: bool) -> None:
+    """Print a FitResult or a ToyStudy, and write its files."""
+    print(result)
+    if json_path:
+        with complete_or_absent(json_path, force) as temporary:
+            temporary.write_text(json.dumps(result.to_dict(), indent=1) + "\n", encoding="utf-8")
+    if plot:
+        with complete_or_absent(plot, force) as temporary:
+            result.plot().savefig(temporary, format=plot.suffix[1:].lower(), dpi=150)

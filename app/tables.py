@@ -1,0 +1,181 @@
+"""Other people's tables: ROOT, Parquet or CSV files, and tables in memory."""
+
+import csv
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import awkward as ak
+import numpy as np
+
+from y4s.core.errors import InputError, did_you_mean
+from y4s.core.records import Floats
+from y4s.formats import load_format
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
+_DELIMITERS = ",;\t| "
+_PREAMBLE = 100  # lines that may stand above the header
+_WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"} | dict.fromkeys(
+    ["", "na", "n/a", "#n/a", "<na>", "null", "none"], "nan"
+)
+
+
+class NamedColumns(NamedTuple):
+    """The names of a table's columns, and a function that reads some of them."""
+
+    names: list[str]
+    read: Callable[[list[str]], list[Any]]
+
+
+def as_numbers(values: Any, name: str) -> Floats:
+    """One number an event; a missing one becomes NaN."""
+    try:
+        if isinstance(values, ak.Array):
+            values = np.ma.filled(ak.to_numpy(values).astype(float), np.nan)
+        numbers = np.asarray(values, float)
+    except (ValueError, TypeError):
+        numbers = None
+    if numbers is None or numbers.ndim != 1:
+        raise InputError(f"the column '{name}' does not hold one number an event")
+    return numbers
+
+
+def in_memory(table: Any) -> NamedColumns:
+    """An awkward array, a mapping of arrays, a data frame or a structured array."""
+    if isinstance(table, ak.Array):
+        paths = {
+            ".".join(path): path
+            for field in table.fields
+            for path in [(field, inner) for inner in table[field].fields] or [(field,)]
+        }
+        return NamedColumns(list(paths), lambda names: [table[paths[name]] for name in names])
+    fields = table.dtype.names if isinstance(table, np.ndarray) else getattr(table, "keys", tuple)()
+    if fields is None or not len(fields):
+        raise InputError(f"expected a file name or a table with named columns, not a {type(table).__name__}")
+    return NamedColumns([str(field) for field in fields], lambda names: [table[name] for name in names])
+
+
+@contextmanager
+def _decoding(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, PermissionError, MemoryError):
+        raise
+    except UnicodeDecodeError:
+        raise InputError("it is not UTF-8 text; save it as UTF-8") from None
+    except Exception as error:  # each library has its own errors for bad bytes
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"it is truncated, damaged or not a {path.suffix} file: {cause}") from error
+
+
+def is_our_sample(path: Path) -> bool:
+    if path.is_dir():
+        return True
+    if not path.exists():
+        raise InputError("there is no such file")
+    suffix = path.suffix.lower()
+    if suffix in TEXT_SUFFIXES:
+        return False
+    if suffix not in (".root", ".parquet"):
+        raise InputError(f"its name must end in .root, .parquet, {', '.join(TEXT_SUFFIXES)}")
+    with _decoding(path), closing(load_format(suffix[1:]).Reader(path)) as reader:
+        return reader.header() is not None
+
+
+def open_table(path: Path, tree: str | None, landmark: str) -> NamedColumns:
+    """`landmark` is a column that must be there, by which a text file's header is found."""
+    with _decoding(path):
+        if path.suffix.lower() in TEXT_SUFFIXES:
+            names, read = _text(path, landmark)
+        else:
+            names, read = _root(path, tree) if path.suffix.lower() == ".root" else _parquet(path)
+    return NamedColumns(names, _decoding(path)(read))
+
+
+def _root(path: Path, tree: str | None) -> NamedColumns:
+    import uproot
+
+    with uproot.open(path.open("rb")) as file:
+        trees = file.keys(filter_classname=["TTree", "TNtuple*", "*RNTuple"], cycle=False)
+        if tree not in trees and (tree is not None or len(trees) != 1):
+            hint = did_you_mean(tree or "", trees)
+            raise InputError(f"its trees are {', '.join(trees) or 'none'}; name one with --tree.{hint}")
+        chosen = tree or trees[0]
+        names = list(file[chosen].keys())
+
+    def read(wanted: list[str]) -> list[Any]:
+        with uproot.open(path.open("rb")) as file:
+            return [file[chosen][name].array() for name in wanted]
+
+    return NamedColumns(names, read)
+
+
+def _parquet(path: Path) -> NamedColumns:
+    import pyarrow.parquet
+
+    def read(wanted: list[str]) -> list[Any]:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            return [in_memory(ak.from_arrow(file.read([name]))).read([name])[0] for name in wanted]
+
+    with pyarrow.parquet.ParquetFile(path) as file:
+        return NamedColumns([file.schema.column(k).path for k in range(len(file.schema))], read)
+
+
+def _cells(lines: Any, delimiter: str) -> Any:
+    return csv.reader((line.strip(" \r\n") for line in lines), delimiter=delimiter, skipinitialspace=True)
+
+
+def _header(line: str, delimiter: str) -> list[str]:
+    return [cell.strip() for cell in next(_cells([line.lstrip("#")], delimiter), [])]
+
+
+def _text(path: Path, landmark: str) -> NamedColumns:
+    with path.open(encoding="utf-8-sig") as file:
+        top = list(itertools.islice(file, _PREAMBLE))
+    if not any(line.strip() for line in top):
+        raise InputError("it is empty")
+
+    def merit(guess: tuple[int, str]) -> tuple[bool, int]:
+        header = _header(top[guess[0]], guess[1])
+        named = [cell for cell in header if any(letter.isalpha() for letter in cell)]
+        return landmark.lower() in map(str.lower, header), len(named)
+
+    row, delimiter = max(itertools.product(range(len(top)), _DELIMITERS), key=merit)
+    header = _header(top[row], delimiter)
+    return NamedColumns(header, lambda wanted: _read_text(path, row + 1, delimiter, header, wanted))
+
+
+def _read_text(path: Path, skipped: int, delimiter: str, header: list[str], wanted: list[str]) -> list[Any]:
+    for name in wanted:
+        if header.count(name) > 1:
+            raise InputError(f"it has {header.count(name)} columns called '{name}'")
+    places, lines, rows = [header.index(name) for name in wanted], [], []
+    width = max(k for k, name in enumerate(header) if name) + 1
+    with path.open(encoding="utf-8-sig") as file:
+        reader = _cells(itertools.islice(file, skipped, None), delimiter)
+        for cells in reader:
+            comment = bool(cells) and cells[0].startswith("#") and cells[0].lower() not in _WORDS
+            if comment or cells == header or not "".join(cells).strip():
+                continue
+            lines.append(skipped + reader.line_num)
+            if len(cells) < width or any(cells[len(header) :]):
+                raise InputError(f"line {lines[-1]} has {len(cells)} values, but the header has {width}")
+            rows.append([cells[place] for place in places])
+    # A comma is a decimal comma unless some number has a point, when it might mark thousands.
+    mark = "." if any("." in cell for row in rows for cell in row) else ","
+    return [_numbers([row[k] for row in rows], name, mark, lines) for k, name in enumerate(wanted)]
+
+
+def _numbers(cells: list[str], name: str, decimal_mark: str, lines: list[int]) -> Floats:
+    numbers = np.empty(len(cells))
+    for i, cell in enumerate(cells):
+        text = cell.strip().lower()
+        try:
+            numbers[i] = float(_WORDS.get(text, text).replace(decimal_mark, ".").replace("−", "-"))
+        except ValueError:
+            raise InputError(
+                f"line {lines[i]}: {cell[:40]!r} in the column '{name}' is not a number"
+            ) from None
+    return numbers
