@@ -17,6 +17,7 @@ TRACK = record_type(
     ("n_3d", "i1"),  # layers with both kinds
     ("first_layer", "i1"),  # the innermost silicon layer with a hit, from 0; −1 for none
     ("vertex", "i1"),  # set by the vertexing: in no vertex (NEITHER), the SIGNAL's or the TAG's
+    ("role", "i1"),  # set by the vertexing: what became of the track (Role in vertexing/status.py)
 )
 
 PHOTON = record_type(
@@ -24,6 +25,8 @@ PHOTON = record_type(
     ("px", "f8"),
     ("py", "f8"),
     ("pz", "f8"),
+    ("e_err", "f8"),  # the resolutions that the reconstruction expects: GeV, and rad in each direction
+    ("angle_err", "f8"),
     ("mc", "i2"),  # its particle, or the electron that radiated it in the material
 )
 

@@ -3,7 +3,7 @@
 import math
 
 from y4s.core import random
-from y4s.core.fourvector import Vector3, moved, norm, perpendiculars, scaled, unit
+from y4s.core.fourvector import Vector3, moved, norm, perpendiculars, scaled
 from y4s.core.jit import routine
 from y4s.core.records import Record
 
@@ -21,6 +21,14 @@ def _distance_to_crystals(calorimeter: Record, origin: Vector3, heading: Vector3
 
 
 @routine
+def _resolutions(calorimeter: Record, energy: float) -> tuple[float, float]:
+    """Of the energy and of the impact point."""
+    root = math.sqrt(energy)
+    relative2 = calorimeter.stochastic**2 / root + calorimeter.constant**2
+    return math.sqrt(calorimeter.noise**2 + relative2 * energy**2), calorimeter.position_resolution / root
+
+
+@routine
 def detect_photon(
     calorimeter: Record, origin: Vector3, momentum: Vector3, rng: Record, photon: Record
 ) -> bool:
@@ -28,21 +36,19 @@ def detect_photon(
     energy = norm(momentum)
     if energy == 0.0 or random.uniform(rng) > calorimeter.efficiency:
         return False
-    root = math.sqrt(energy)
-    variance = calorimeter.noise**2 + energy * (
-        calorimeter.stochastic**2 * root + calorimeter.constant**2 * energy
-    )
-    measured = energy + math.sqrt(variance) * random.normal(rng)
+    energy_error, blur = _resolutions(calorimeter, energy)
+    measured = energy + energy_error * random.normal(rng)
     heading = scaled(momentum, 1.0 / energy)
     distance = _distance_to_crystals(calorimeter, origin, heading)
     if measured < calorimeter.threshold or distance < 0.0:
         return False
     u, v = perpendiculars(heading)
-    blur = calorimeter.position_resolution / root
     impact = moved(origin, heading, distance)
-    seen = unit(moved(moved(impact, u, blur * random.normal(rng)), v, blur * random.normal(rng)))
-    if not calorimeter.cos_theta_min < seen[2] < calorimeter.cos_theta_max:
+    seen = moved(moved(impact, u, blur * random.normal(rng)), v, blur * random.normal(rng))
+    per_distance = 1.0 / norm(seen)
+    if not calorimeter.cos_theta_min < seen[2] * per_distance < calorimeter.cos_theta_max:
         return False
-    photon.e = measured
-    photon.px, photon.py, photon.pz = scaled(seen, measured)
+    energy_error, blur = _resolutions(calorimeter, measured)
+    photon.e, photon.e_err, photon.angle_err = measured, energy_error, blur * per_distance
+    photon.px, photon.py, photon.pz = scaled(seen, measured * per_distance)
     return True

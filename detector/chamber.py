@@ -3,10 +3,9 @@
 import math
 
 from y4s.core import random
-from y4s.core.helix import Helix
 from y4s.core.jit import routine
 from y4s.core.records import Floats, Record
-from y4s.detector.covariance import NO_COVARIANCE, Covariance, shifted, widened
+from y4s.detector.covariance import set_helix, shifted, widen
 from y4s.detector.curves import locate, value_at
 from y4s.detector.cylinders import after_arc, helix_change, next_crossing
 from y4s.detector.flight import decay, helix_now, move_to, omega_of
@@ -36,8 +35,8 @@ def _span(flight: Record, tracker: Record) -> tuple[float, float]:
 
 
 @routine
-def find_track(flight: Record, tracker: Record, efficiency: Floats, rng: Record) -> tuple[float, float]:
-    """The arc and the number of layers over which a track is measured; no layers if it is not found.
+def find_track(flight: Record, tracker: Record, efficiency: Floats, rng: Record) -> bool:
+    """Whether a particle gives a track. Notes the stretch over which it is measured.
 
     A pion or kaon that decays in the inner half of the chamber gives way to its daughter.
     """
@@ -50,25 +49,24 @@ def find_track(flight: Record, tracker: Record, efficiency: Floats, rng: Record)
             break
         move_to(flight, after_arc(flight.along, flight.across, omega_of(flight), arc))
         decay(flight, rng)
-    found = (
+    flight.chamber_arc, flight.chamber_layers = arc, layers
+    return (
         layers >= tracker.min_layers
         and tracker.tan_lambda_min < flight.tan_lambda < tracker.tan_lambda_max
         and chance < value_at(efficiency, 1, locate(efficiency, flight.p / flight.sec_lambda))
     )
-    return arc, layers if found else 0.0
 
 
 @routine
-def measure_track(
-    flight: Record, tracker: Record, arc: float, layers: float, mass: float, rng: Record
-) -> tuple[Helix, Covariance]:
-    """The measured helix, and the covariance that a fit with that mass would give it.
+def measure_track(flight: Record, tracker: Record, rng: Record, track: Record) -> None:
+    """Give a blank track the measured helix, and the covariance that a fit with its mass would find.
 
     The error is a sum of independent modes. Those of the hits are the Legendre polynomials along the track,
     up to the parabola in r-φ and the line in z. Those of the gas are what a least-squares fit of the same
     polynomials makes of continuous scattering, without their correlations.
     """
     helix, place = helix_now(flight)
+    arc, layers, mass = flight.chamber_arc, flight.chamber_layers, track.mass
     p, secant, per_arc = flight.p, flight.sec_lambda, 1.0 / arc
     thickness = arc * secant / tracker.gas_radiation_length
     logarithm = math.log(thickness * (flight.energy / p) ** 2)
@@ -87,9 +85,8 @@ def measure_track(
         (gas * math.sqrt(13 / 35), assumed, (0.0, 0.0, 0.0, 0.0, secant)),
     )
     measured = helix
-    covariance: Covariance = NO_COVARIANCE
     for size, scale, shape in modes:
         change = helix_change(helix, place, shape)
         measured = shifted(measured, change, size * random.normal(rng))
-        covariance = widened(covariance, change, scale * size * size)
-    return measured, covariance
+        widen(track, change, scale * size * size)
+    set_helix(track, measured)

@@ -1,13 +1,8 @@
-"""A helix's covariance as the 15 numbers of its lower triangle, a tuple that stays in registers."""
-
-from typing import TypeAlias
+"""Changes to a track's helix and covariance. Only the lower triangle is kept until `mirror` completes it."""
 
 from y4s.core.helix import Helix
 from y4s.core.jit import routine
-
-Covariance: TypeAlias = tuple[float, ...]
-
-NO_COVARIANCE = (0.0,) * 15
+from y4s.core.records import Record
 
 
 @routine
@@ -22,26 +17,46 @@ def shifted(a: Helix, b: Helix, k: float) -> Helix:
 
 
 @routine
-def times(c: Covariance, v: Helix) -> Helix:
-    """C v."""
+def set_helix(holder: Record, helix: Helix) -> None:
+    holder.helix[0], holder.helix[1], holder.helix[2], holder.helix[3], holder.helix[4] = helix
+
+
+@routine
+def covariance_times(track: Record, v: Helix) -> Helix:
+    c = track.cov
     return (
-        inner((c[0], c[1], c[3], c[6], c[10]), v),
-        inner((c[1], c[2], c[4], c[7], c[11]), v),
-        inner((c[3], c[4], c[5], c[8], c[12]), v),
-        inner((c[6], c[7], c[8], c[9], c[13]), v),
-        inner((c[10], c[11], c[12], c[13], c[14]), v),
+        inner((c[0, 0], c[1, 0], c[2, 0], c[3, 0], c[4, 0]), v),
+        inner((c[1, 0], c[1, 1], c[2, 1], c[3, 1], c[4, 1]), v),
+        inner((c[2, 0], c[2, 1], c[2, 2], c[3, 2], c[4, 2]), v),
+        inner((c[3, 0], c[3, 1], c[3, 2], c[3, 3], c[4, 3]), v),
+        inner((c[4, 0], c[4, 1], c[4, 2], c[4, 3], c[4, 4]), v),
     )
 
 
 @routine
-def widened(c: Covariance, v: Helix, k: float) -> Covariance:
-    """C + k v vᵀ."""
-    v0, v1, v2, v3, v4 = v
-    w0, w1, w2, w3, w4 = k * v0, k * v1, k * v2, k * v3, k * v4
-    return (
-        c[0] + w0 * v0,
-        c[1] + w1 * v0, c[2] + w1 * v1,
-        c[3] + w2 * v0, c[4] + w2 * v1, c[5] + w2 * v2,
-        c[6] + w3 * v0, c[7] + w3 * v1, c[8] + w3 * v2, c[9] + w3 * v3,
-        c[10] + w4 * v0, c[11] + w4 * v1, c[12] + w4 * v2, c[13] + w4 * v3, c[14] + w4 * v4,
-    )  # fmt: skip
+def widen(track: Record, v: Helix, k: float) -> None:
+    """C += k v vᵀ, written out: the compiler does not unroll the loops."""
+    c = track.cov
+    w0, w1, w2, w3, w4 = k * v[0], k * v[1], k * v[2], k * v[3], k * v[4]
+    c[0, 0] += w0 * v[0]
+    c[1, 0] += w1 * v[0]
+    c[1, 1] += w1 * v[1]
+    c[2, 0] += w2 * v[0]
+    c[2, 1] += w2 * v[1]
+    c[2, 2] += w2 * v[2]
+    c[3, 0] += w3 * v[0]
+    c[3, 1] += w3 * v[1]
+    c[3, 2] += w3 * v[2]
+    c[3, 3] += w3 * v[3]
+    c[4, 0] += w4 * v[0]
+    c[4, 1] += w4 * v[1]
+    c[4, 2] += w4 * v[2]
+    c[4, 3] += w4 * v[3]
+    c[4, 4] += w4 * v[4]
+
+
+@routine
+def mirror(track: Record) -> None:
+    for row in range(1, 5):
+        for column in range(row):
+            track.cov[column, row] = track.cov[row, column]

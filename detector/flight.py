@@ -1,6 +1,7 @@
 """A charged particle in flight: its state, and the steps that change it."""
 
 import math
+from typing import TypeAlias
 
 from y4s.core import random
 from y4s.core.constants import M_KAON, M_MUON, M_PION
@@ -11,6 +12,8 @@ from y4s.core.records import Record, record_type
 from y4s.detector.cylinders import Place, angle_of
 from y4s.detector.identification import KAON, MUON, PION
 from y4s.detector.material import stopping_power
+
+Event: TypeAlias = tuple[int, int]  # the seed and the event's number
 
 # PDG values.
 _C_TAU_PION, _C_TAU_KAON = 780.45, 371.1  # cm
@@ -31,9 +34,22 @@ FLIGHT = record_type(
     ("range", "f8"),  # the path left before it decays
     ("stopping", "f8"),  # stopping power and ln(1/(β² cos λ)): both change too slowly to redo in each layer
     ("log_path", "f8"),
+    ("helix", "f8", (5,)),  # as it was produced
+    ("birth_radius", "f8"),
+    ("chamber_arc", "f8"),  # the arc and the number of layers over which the drift chamber measures it
+    ("chamber_layers", "f8"),
+    ("index", "i8"),  # in its event
     ("species", "i8"),
+    ("alive", "?"),  # false once it has stopped, curled up or ended
+    ("matched", "?"),  # its track will pick up silicon hits
     ("decays_here", "?"),  # false if the generator made its decay, whose daughters are particles of their own
 )
+
+
+@routine
+def start_stream(rng: Record, event: Event, stage: int, particle: int, step: int) -> None:
+    """A particle has a stream for each step, so that what it draws in one never depends on the others."""
+    random.start(rng, event[0], event[1], stage, particle + (step << 16))
 
 
 @routine
@@ -51,6 +67,7 @@ def launch(flight: Record, particle: Record, species: int, alpha: float) -> None
     flight.along = (particle.x * particle.px + particle.y * particle.py) / pt
     flight.across = (particle.x * particle.py - particle.y * particle.px) / pt
     flight.z = particle.z
+    flight.birth_radius = math.sqrt(particle.x**2 + particle.y**2)
     flight.phi = math.atan2(particle.py, particle.px)
     flight.tan_lambda = particle.pz / pt
     flight.p = math.sqrt(pt**2 + particle.pz**2)
@@ -58,7 +75,7 @@ def launch(flight: Record, particle: Record, species: int, alpha: float) -> None
     flight.bending = particle.charge / alpha
     flight.species = species
     flight.range = math.inf
-    flight.decays_here = False
+    flight.alive, flight.decays_here = True, False
     _set_mass(flight, particle.mass)
 
 

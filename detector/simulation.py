@@ -6,25 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from y4s.core import random
-from y4s.core.errors import InputError
-from y4s.core.fourvector import momentum_of, moved, norm, position_of, spatial
-from y4s.core.helix import Helix
+from y4s.core.fourvector import moved, norm, position_of
 from y4s.core.jit import kernel, routine
 from y4s.core.measured import HIT, PHOTON, TRACK
-from y4s.core.records import NEITHER, PARTICLE, Floats, Integers, Jagged, Record, Records
+from y4s.core.records import Floats, Integers, Jagged, Record, Records
 from y4s.detector import tables
 from y4s.detector.calorimeter import detect_photon
 from y4s.detector.chamber import find_track, measure_track
-from y4s.detector.covariance import Covariance
-from y4s.detector.flight import FLIGHT, draw_decay_length, helix_now, launch
+from y4s.detector.covariance import set_helix
+from y4s.detector.flight import FLIGHT, Event, draw_decay_length, helix_now, launch, start_stream
 from y4s.detector.identification import CODES, MASSES, identify, species_of
+from y4s.detector.intake import CHARGED, GAMMA, RADIATING, Intake, take_in
 from y4s.detector.settings import DetectorSettings
-from y4s.detector.trackfit import fit_track
-from y4s.detector.transport import CROSSING, start_stream, transport
-
-MAX_PARTICLES = 2**15 - 1  # in one event: indices are 16 bits wide
-_SMALLEST_PT = 1e-3  # GeV
-_IGNORED, _TRACKED, _PHOTON, _FAULTY = range(4)
+from y4s.detector.trackfit import FILTER, fit_tracks
+from y4s.detector.transport import CHAMBER_STEP, CROSSING, LAUNCH_STEP, transport
 
 
 class Measured(NamedTuple):
@@ -34,45 +29,56 @@ class Measured(NamedTuple):
 
 
 @routine
-def _role(event: Records, index: int, chamber_radius: float) -> int:
-    particle = event[index]
-    if particle.n_daughters == 0 and particle.pdg == 22:
-        role = _PHOTON
-    elif abs(particle.charge) == 1 and not particle.px**2 + particle.py**2 < _SMALLEST_PT**2:
-        role = _TRACKED
-    else:
-        return _IGNORED
-    if particle.n_daughters != 0:  # such as a hyperon: it must reach the chamber to be seen
-        if not 0 <= particle.first_daughter < len(event):
-            return _FAULTY
-        daughter = event[particle.first_daughter]
-        if daughter.x**2 + daughter.y**2 < chamber_radius**2:
-            return _IGNORED
-    finite = math.isfinite(particle.px + particle.py + particle.pz + particle.x + particle.y + particle.z)
-    return role if finite and (role == _PHOTON or 0.0 < particle.mass < math.inf) else _FAULTY
-
-
-@kernel
-def _assign_roles(particles: Records, offsets: Integers, chamber_radius: float, roles: Records) -> int:
-    """Say what becomes of each particle, and count the electrons that can radiate."""
-    electrons = 0
-    for i in range(len(offsets) - 1):
-        event = particles[offsets[i] : offsets[i + 1]]
-        for index in range(len(event)):
-            role = _role(event, index, chamber_radius)
-            roles[offsets[i] + index] = role
-            electrons += int(role == _TRACKED and abs(event[index].pdg) == 11)
-    return electrons
+def _launch_all(
+    particles: Records, roles: Records, tracker: Record, event: Event, rng: Record, flights: Records
+) -> int:
+    count = 0
+    for index in range(len(particles)):
+        if roles[index] >= CHARGED:
+            particle, flight = particles[index], flights[count]
+            count += 1
+            launch(flight, particle, species_of(particle.pdg), tracker.alpha)
+            start_stream(rng, event, random.TRACKING, index, LAUNCH_STEP)
+            flight.index, flight.matched = index, random.uniform(rng) < tracker.matching_efficiency
+            if particle.n_daughters != 0:
+                end = position_of(particles[particle.first_daughter])
+                flight.range = norm(moved(end, position_of(particle), -1.0))
+            elif tracker.tails:
+                draw_decay_length(flight, rng)
+    for i in range(count):
+        set_helix(flights[i], helix_now(flights[i])[0])
+    return count
 
 
 @routine
-def _store_fit(track: Record, helix: Helix, covariance: Covariance, species: int) -> None:
-    for row in range(5):
-        track.helix[row] = helix[row]
-        for column in range(row + 1):
-            track.cov[row, column] = track.cov[column, row] = covariance[row * (row + 1) // 2 + column]
-    track.charge = 1 if helix[2] > 0.0 else -1
-    track.identity, track.mass, track.vertex = CODES[species], MASSES[species], NEITHER
+def _find_tracks(
+    flights: Records,
+    tracker: Record,
+    curves: tuple[Floats, Floats],
+    event: Event,
+    rng: Record,
+    tracks: Records,
+    states: Records,
+) -> int:
+    """Start a track for each particle that the drift chamber finds, and identify it."""
+    efficiency, rates = curves
+    count = 0
+    for i in range(len(flights)):
+        flight = flights[i]
+        start_stream(rng, event, random.IDENTIFICATION, flight.index, 0)
+        if flight.alive and find_track(flight, tracker, efficiency, rng):
+            track, state = tracks[count], states[count]
+            count += 1
+            species = identify(rates, flight.species, flight.p, rng) if tracker.tails else flight.species
+            track.identity, track.mass, track.mc = CODES[species], MASSES[species], flight.index
+            for parameter in range(5):
+                track.helix_true[parameter] = flight.helix[parameter]
+            state.flight, state.first_radius = i, flight.birth_radius
+    for i in range(count):
+        flight = flights[states[i].flight]
+        start_stream(rng, event, random.TRACKING, flight.index, CHAMBER_STEP)
+        measure_track(flight, tracker, rng, tracks[i])
+    return count
 
 
 @routine
@@ -121,96 +127,69 @@ def _detect_radiation(
     return detect_photon(calorimeter, origin, momentum, rng, photon)
 
 
+@routine
+def _detect_photons(
+    particles: Records,
+    roles: Records,
+    layers: Records,
+    crossings: Records,
+    calorimeter: Record,
+    event: Event,
+    rng: Record,
+    photons: Records,
+) -> int:
+    """Measure the event's photons, and those that its electrons radiated in the layers."""
+    count, flight = 0, -1
+    for index in range(len(particles)):
+        flight += roles[index] >= CHARGED
+        if roles[index] == GAMMA:
+            particle, photon = particles[index], photons[count]
+            start_stream(rng, event, random.CALORIMETER, index, 0)
+            photon.mc = index
+            momentum = particle.px, particle.py, particle.pz
+            count += detect_photon(calorimeter, position_of(particle), momentum, rng, photon)
+        for layer in range(len(layers) if roles[index] == RADIATING else 0):
+            crossing = crossings[flight, layer]
+            if crossing.radiated > 0.0:
+                start_stream(rng, event, random.CALORIMETER, index, layer)
+                photons[count].mc = index
+                count += _detect_radiation(calorimeter, layers[layer].radius, crossing, rng, photons[count])
+    return count
+
+
 @kernel
 def _simulate(
-    particles: Records,
-    offsets: Integers,
-    roles: Records,
+    intake: Intake,
     seed: int,
     first_event: int,
-    detector: tuple[Records, Records, Records, Floats, Floats],
-    scratch: tuple[Records, Records, Records],
+    detector: tuple[Records, Records, Records, tuple[Floats, Floats]],
+    scratch: tuple[Records, Records, Records, Records],
     outputs: tuple[Records, Records, Records],
     ends: Integers,
 ) -> None:
     """Fill the tracks, the photons and, if there is room for any, the hits; `ends` takes their offsets."""
-    layers, trackers, calorimeters, efficiency, rates = detector
-    tracker, calorimeter = trackers[0], calorimeters[0]
-    rng, flight, crossings = scratch[0][0], scratch[1][0], scratch[2]
-    tracks, photons, hits = outputs
-    n_tracks, n_photons, n_hits = 0, 0, 0
-    for i in range(len(offsets) - 1):
-        for row in range(offsets[i], offsets[i + 1]):
-            if roles[row] == _IGNORED:
-                continue
-            particle = particles[row]
-            key = seed, first_event + i, row - offsets[i]
-            if roles[row] == _PHOTON:
-                start_stream(rng, key, random.CALORIMETER, 0)
-                momentum = spatial(momentum_of(particle))
-                photons[n_photons].mc = key[2]
-                n_photons += detect_photon(
-                    calorimeter, position_of(particle), momentum, rng, photons[n_photons]
-                )
-                continue
-
-            track = tracks[n_tracks]
-            launch(flight, particle, species_of(particle.pdg), tracker.alpha)
-            true_helix = helix_now(flight)[0]
-            start_stream(rng, key, random.TRACKING, 0)
-            matched = random.uniform(rng) < tracker.matching_efficiency
-            if particle.n_daughters != 0:
-                daughter = particles[offsets[i] + particle.first_daughter]
-                flight.range = norm(moved(position_of(daughter), position_of(particle), -1.0))
-            elif tracker.tails:
-                draw_decay_length(flight, rng)
-            first = 0
-            while first < len(layers) and layers[first].radius ** 2 <= particle.x**2 + particle.y**2:
-                first += 1
-            entered = transport(flight, layers, first, tracker, key, rng, crossings)
-
-            for index in range(first, len(layers)):
-                crossing = crossings[index]
-                if not matched:
-                    crossing.has_rphi, crossing.has_z = False, False
-                if crossing.radiated > 0.0:
-                    start_stream(rng, key, random.CALORIMETER, index + 1)
-                    photon = photons[n_photons]
-                    photon.mc = key[2]
-                    n_photons += _detect_radiation(calorimeter, layers[index].radius, crossing, rng, photon)
-            if not entered:
-                continue
-
-            start_stream(rng, key, random.TRACKING, len(layers) + 1)
-            arc, chamber_layers = find_track(flight, tracker, efficiency, rng)
-            if chamber_layers == 0.0:
-                continue
-            species = identify(rates, flight.species, flight.p, rng) if tracker.tails else flight.species
-            helix, covariance = measure_track(flight, tracker, arc, chamber_layers, MASSES[species], rng)
-            helix, covariance = fit_track(
-                helix, covariance, MASSES[species], layers, first, crossings, tracker
-            )
-            _store_fit(track, helix, covariance, species)
-            _count_hits(track, layers, crossings)
-            track.mc = key[2]
-            for parameter in range(5):
-                track.helix_true[parameter] = true_helix[parameter]
+    layers, trackers, calorimeters, curves = detector
+    streams, all_flights, states, crossings = scratch
+    tracker, calorimeter, rng = trackers[0], calorimeters[0], streams[0]
+    all_tracks, photons, hits = outputs
+    n_tracks, n_photons, n_hits = ends[0, 0], ends[1, 0], ends[2, 0]
+    for i in range(len(intake.offsets) - 1):
+        event, start, stop = (seed, first_event + i), intake.offsets[i], intake.offsets[i + 1]
+        particles, roles = intake.rows[start:stop], intake.roles[start:stop]
+        flights = all_flights[: _launch_all(particles, roles, tracker, event, rng, all_flights)]
+        transport(flights, layers, tracker, event, rng, crossings)
+        found = _find_tracks(flights, tracker, curves, event, rng, all_tracks[n_tracks:], states)
+        tracks = all_tracks[n_tracks : n_tracks + found]
+        fit_tracks(tracks, states, layers, crossings, tracker)
+        for track in range(found):
+            _count_hits(tracks[track], layers, crossings[states[track].flight])
             if len(hits) > 0:
-                n_hits = _store_hits(hits, n_hits, n_tracks - ends[0, i], layers, crossings)
-            n_tracks += 1
+                n_hits = _store_hits(hits, n_hits, track, layers, crossings[states[track].flight])
+        n_tracks += found
+        n_photons += _detect_photons(
+            particles, roles, layers, crossings, calorimeter, event, rng, photons[n_photons:]
+        )
         ends[0, i + 1], ends[1, i + 1], ends[2, i + 1] = n_tracks, n_photons, n_hits
-
-
-def _checked_offsets(particles: Jagged) -> Integers:
-    if particles.rows.dtype != PARTICLE or particles.rows.ndim != 1:
-        raise InputError("The detector takes particles as a flat array of y4s.core.records.PARTICLE.")
-    offsets = np.ascontiguousarray(particles.offsets, np.int64)
-    counts = np.diff(offsets)
-    if len(offsets) == 0 or offsets[0] < 0 or offsets[-1] > len(particles.rows) or np.any(counts < 0):
-        raise InputError("The particles' offsets must ascend, and lie within their rows.")
-    if np.any(counts > MAX_PARTICLES):
-        raise InputError(f"An event has {counts.max()} particles; the limit is {MAX_PARTICLES}.")
-    return offsets
 
 
 class Detector:
@@ -222,32 +201,30 @@ class Detector:
             tables.layer_table(settings),
             tables.tracker_table(settings),
             tables.calorimeter_table(settings),
-            np.array([settings.chamber.efficiency_pt, settings.chamber.efficiency]),
-            tables.identification_table(settings.identification),
+            (
+                np.array([settings.chamber.efficiency_pt, settings.chamber.efficiency]),
+                tables.identification_table(settings.identification),
+            ),
         )
 
     def simulate(self, particles: Jagged, seed: int, first_event: int, keep_hits: bool = False) -> Measured:
         """Measure each event. A particle's result depends only on itself, its index, its event and the seed."""
-        offsets = _checked_offsets(particles)
-        rows = np.ascontiguousarray(particles.rows).view(PARTICLE)
-        roles = np.zeros(len(rows), np.int8)
-        n_electrons = _assign_roles(rows, offsets, self.settings.chamber.inner_radius, roles)
-        if np.any(roles == _FAULTY):
-            row = int(np.argmax(roles == _FAULTY))
-            event = int(np.searchsorted(offsets, row, "right")) - 1
-            raise InputError(
-                f"Particle {row - offsets[event]} of event {first_event + event} cannot be simulated: its momentum "
-                "and position must be finite and, if it is charged, its mass positive and its daughters in its event."
-            )
-        n_layers, n_tracked = len(self._tables[0]), np.count_nonzero(roles == _TRACKED)
+        intake = take_in(particles, first_event, self.settings.chamber.inner_radius)
+        n_layers, n_charged = len(self._tables[0]), intake.counts[CHARGED] + intake.counts[RADIATING]
         outputs = (
-            np.zeros(n_tracked, TRACK),
-            np.zeros(np.count_nonzero(roles == _PHOTON) + n_electrons * n_layers, PHOTON),
-            np.zeros(n_tracked * len(self.settings.silicon) if keep_hits else 0, HIT),
+            np.zeros(n_charged, TRACK),
+            np.zeros(intake.counts[GAMMA] + intake.counts[RADIATING] * n_layers, PHOTON),
+            np.zeros(n_charged * len(self.settings.silicon) if keep_hits else 0, HIT),
         )
-        scratch = random.new_streams(), np.zeros(1, FLIGHT), np.zeros(n_layers, CROSSING)
-        ends = np.zeros((len(outputs), len(offsets)), np.int64)
+        most = np.diff(intake.offsets).max(initial=0)
+        scratch = (
+            random.new_streams(),
+            np.zeros(most, FLIGHT),
+            np.zeros(most, FILTER),
+            np.zeros((most, n_layers), CROSSING),
+        )
+        ends = np.zeros((len(outputs), len(intake.offsets)), np.int64)
         with np.errstate(over="ignore"):  # the random streams wrap around, which plain Python would warn of
-            _simulate(rows, offsets, roles, seed, first_event, self._tables, scratch, outputs, ends)
+            _simulate(intake, seed, first_event, self._tables, scratch, outputs, ends)
         tracks, photons, hits = (Jagged(out[: end[-1]], end) for out, end in zip(outputs, ends, strict=True))
         return Measured(tracks, photons, hits if keep_hits else None)

@@ -6,103 +6,131 @@ angle is a rank-one change of the full 5×5 covariance, linearised about the est
 
 import math
 
-from y4s.core.helix import Helix, wrapped
+from y4s.core.helix import OMEGA, PHI0, Helix, wrapped
 from y4s.core.jit import routine
-from y4s.core.records import Record, Records
-from y4s.detector.covariance import Covariance, inner, shifted, times, widened
-from y4s.detector.cylinders import Place, angle_of, helix_change, hit_derivatives, next_crossing
+from y4s.core.measured import helix_of
+from y4s.core.records import Record, Records, record_type
+from y4s.detector.covariance import covariance_times, inner, mirror, set_helix, shifted, widen
+from y4s.detector.cylinders import angle_of, helix_change, hit_derivatives, next_crossing
 from y4s.detector.material import energy_after, highland_variance, stopping_power
 from y4s.detector.transport import hit_variances
 
+# What the filter keeps beside a track.
+FILTER = record_type(
+    ("flight", "i8"),  # the row of its crossings
+    ("first_radius", "f8"),  # material inside this radius is left out
+    ("p", "f8"),  # for the material's effects; it starts from the chamber's measurement and ignores the hits
+    ("energy", "f8"),
+    ("stopping", "f8"),  # as in FLIGHT
+    ("log_path", "f8"),
+    ("helix", "f8", (5,)),  # the prediction at the current layer, and its place there
+    ("along", "f8"),
+    ("across", "f8"),
+    ("arc", "f8"),  # negative if the layer is skipped
+    ("secant", "f8"),  # 1/cos λ
+    ("scattering", "f8"),  # θ0² in the layer
+    ("slowing", "f8"),  # p behind the layer over p in front of it
+    ("stretch", "f8"),  # dω in front over dω behind
+)
+
 
 @routine
-def _filter(
-    helix: Helix,
-    covariance: Covariance,
-    derivatives: Helix,
-    residual: float,
-    variance: float,
-    tracker: Record,
-) -> tuple[Helix, Covariance, bool]:
+def _begin(state: Record, track: Record, alpha: float) -> None:
+    _, _, omega, _, tan_lambda = helix_of(track)
+    secant = math.sqrt(1.0 + tan_lambda**2)
+    state.p = secant / (alpha * abs(omega))
+    state.energy = math.sqrt(state.p**2 + track.mass**2)
+    state.stopping = stopping_power(state.energy, track.mass)
+    state.log_path = math.log(secant * (state.energy / state.p) ** 2)
+
+
+@routine
+def _predict(state: Record, track: Record, layer: Record) -> None:
+    """Find the estimate's crossing of a layer, and what the material does there."""
+    d0, _, omega, _, tan_lambda = helix_of(track)
+    set_helix(state, helix_of(track))
+    state.along, state.across, state.arc = next_crossing(0.0, d0, omega, layer.radius)
+    if state.arc < 0.0 or layer.radius <= state.first_radius:
+        state.arc = -1.0
+        return
+    state.secant = math.sqrt(1.0 + tan_lambda**2)
+    path = state.secant * layer.radius / state.along
+    energy = energy_after(-layer.grams * path, state.energy, track.mass, state.stopping)
+    p = math.sqrt(energy**2 - track.mass**2)
+    state.slowing = state.p / p
+    state.stretch = state.slowing**5 * (energy / state.energy) ** 3  # for a stopping power that goes as 1/β²
+    state.p, state.energy = p, energy
+    state.scattering = highland_variance(
+        layer.material * path, layer.log_material + state.log_path, p, energy
+    )
+
+
+@routine
+def _filter(track: Record, derivatives: Helix, residual: float, variance: float, tracker: Record) -> bool:
     """Add one measurement, unless it lies off the road."""
-    gain = times(covariance, derivatives)
+    gain = covariance_times(track, derivatives)
     variance += inner(derivatives, gain)
     if residual**2 > tracker.road**2 + tracker.road_sigmas**2 * variance:
-        return helix, covariance, False
+        return False
     weight = 1.0 / variance
-    return shifted(helix, gain, residual * weight), widened(covariance, gain, -weight), True
+    set_helix(track, shifted(helix_of(track), gain, residual * weight))
+    widen(track, gain, -weight)
+    return True
 
 
 @routine
-def _add_hits(
-    prediction: Helix, covariance: Covariance, place: Place, layer: Record, hit: Record, tracker: Record
-) -> tuple[Helix, Covariance]:
+def _add_hits(state: Record, track: Record, layer: Record, hit: Record, tracker: Record) -> None:
+    prediction = helix_of(state)
     _, phi0, omega, z0, tan_lambda = prediction
-    along, across, arc = place
-    by_rphi, by_z = hit_derivatives(prediction, place, layer.radius)
+    along, across, arc = state.along, state.across, state.arc
+    by_rphi, by_z = hit_derivatives(prediction, (along, across, arc), layer.radius)
     variance_rphi, variance_z = hit_variances(layer, along, across, tan_lambda)
-    helix = prediction
     if hit.has_rphi:
         residual = layer.radius * wrapped(hit.azimuth - phi0 + omega * arc + angle_of(across, along))
-        helix, covariance, hit.has_rphi = _filter(
-            helix, covariance, by_rphi, residual, variance_rphi, tracker
-        )
+        hit.has_rphi = _filter(track, by_rphi, residual, variance_rphi, tracker)
     if hit.has_z:
-        residual = hit.z - z0 - arc * tan_lambda - inner(by_z, shifted(helix, prediction, -1.0))
-        helix, covariance, hit.has_z = _filter(helix, covariance, by_z, residual, variance_z, tracker)
-    return helix, covariance
+        residual = hit.z - z0 - arc * tan_lambda - inner(by_z, shifted(helix_of(track), prediction, -1.0))
+        hit.has_z = _filter(track, by_z, residual, variance_z, tracker)
 
 
 @routine
-def _stretch_curvature(covariance: Covariance, bend: Helix, stretch: float) -> Covariance:
-    """J C Jᵀ, where J adds `stretch` × `bend` for each unit of error in ω."""
-    column = times(covariance, (0.0, 0.0, 1.0, 0.0, 0.0))
-    variance = column[2]
-    without = widened(covariance, column, -1.0 / variance)
-    return widened(without, shifted(column, bend, stretch * variance), 1.0 / variance)
+def _add_material(state: Record, track: Record) -> None:
+    """Give back the energy lost in a layer, and allow for the scattering in it."""
+    prediction, place, secant = helix_of(state), (state.along, state.across, state.arc), state.secant
+    _, _, omega, _, tan_lambda = prediction
+    bend = helix_change(prediction, place, (0.0, 0.0, 1.0, 0.0, 0.0))
+    set_helix(track, shifted(helix_of(track), bend, track.helix[OMEGA] * (state.slowing - 1.0)))
+    if state.stretch < 0.995:  # C → J C Jᵀ, where J adds (stretch − 1) × bend for each unit of error in ω
+        column = covariance_times(track, (0.0, 0.0, 1.0, 0.0, 0.0))
+        variance = column[OMEGA]
+        widen(track, column, -1.0 / variance)
+        widen(track, shifted(column, bend, (state.stretch - 1.0) * variance), 1.0 / variance)
+    sideways = helix_change(prediction, place, (0.0, secant, 0.0, 0.0, 0.0))
+    upwards = shifted((0.0, 0.0, 0.0, -state.arc * secant**2, secant**2), bend, omega * tan_lambda)
+    widen(track, sideways, state.scattering)
+    widen(track, upwards, state.scattering)
 
 
 @routine
-def fit_track(
-    helix: Helix,
-    covariance: Covariance,
-    mass: float,
-    layers: Records,
-    first: int,
-    hits: Records,
-    tracker: Record,
-) -> tuple[Helix, Covariance]:
-    """Take the chamber's measurement in through the layers down to `first`. Unused hits are struck out."""
-    secant = math.sqrt(1.0 + helix[4] ** 2)
-    p = secant / (tracker.alpha * abs(helix[2]))
-    energy = math.sqrt(p * p + mass * mass)
-    stopping, log_path = stopping_power(energy, mass), math.log(secant * (energy / p) ** 2)
-    for index in range(len(layers) - 1, first - 1, -1):
-        layer, hit, prediction = layers[index], hits[index], helix
-        d0, _, omega, _, tan_lambda = prediction
-        place = next_crossing(0.0, d0, omega, layer.radius)
-        if place[2] < 0.0:
-            hit.has_rphi, hit.has_z = False, False
-            continue
-        if hit.has_rphi or hit.has_z:
-            helix, covariance = _add_hits(prediction, covariance, place, layer, hit, tracker)
-
-        # Give back the energy lost in the layer. The material's effects need p only roughly, so p follows
-        # the chamber's measurement and not each hit.
-        secant = math.sqrt(1.0 + tan_lambda**2)
-        path = secant * layer.radius * (1.0 / place[0])
-        energy_before = energy_after(-layer.grams * path, energy, mass, stopping)
-        p_before = math.sqrt(energy_before**2 - mass * mass)
-        ratio = p / p_before
-        bend = helix_change(prediction, place, (0.0, 0.0, 1.0, 0.0, 0.0))
-        helix = shifted(helix, bend, helix[2] * (ratio - 1.0))
-        if ratio < 0.999:  # dω_before/dω, for a stopping power that goes as 1/β²
-            jacobian = ratio**5 * (energy_before / energy) ** 3
-            covariance = _stretch_curvature(covariance, bend, jacobian - 1.0)
-        p, energy = p_before, energy_before
-
-        variance = highland_variance(layer.material * path, layer.log_material + log_path, p, energy)
-        sideways = helix_change(prediction, place, (0.0, secant, 0.0, 0.0, 0.0))
-        upwards = helix_change(prediction, place, (0.0, 0.0, omega * tan_lambda, 0.0, secant * secant))
-        covariance = widened(widened(covariance, sideways, variance), upwards, variance)
-    return (helix[0], wrapped(helix[1]), helix[2], helix[3], helix[4]), covariance
+def fit_tracks(tracks: Records, states: Records, layers: Records, hits: Records, tracker: Record) -> None:
+    """Take the chamber's measurements in through the layers. Hits that are not used are struck out."""
+    for i in range(len(tracks)):
+        _begin(states[i], tracks[i], tracker.alpha)
+    for index in range(len(layers) - 1, -1, -1):
+        layer = layers[index]
+        for i in range(len(tracks)):
+            _predict(states[i], tracks[i], layer)
+        for i in range(len(tracks) if layer.silicon >= 0 else 0):
+            hit = hits[states[i].flight, index]
+            if states[i].arc < 0.0:
+                hit.has_rphi, hit.has_z = False, False
+            else:
+                _add_hits(states[i], tracks[i], layer, hit, tracker)
+        for i in range(len(tracks)):
+            if states[i].arc >= 0.0:
+                _add_material(states[i], tracks[i])
+    for i in range(len(tracks)):
+        track = tracks[i]
+        track.helix[PHI0] = wrapped(track.helix[PHI0])
+        track.charge = 1 if track.helix[OMEGA] > 0.0 else -1
+        mirror(track)

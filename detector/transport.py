@@ -1,17 +1,17 @@
 """The true path of a charged particle through the layers, and the hits that it leaves there."""
 
 import math
-from typing import TypeAlias
 
 from y4s.core import random
 from y4s.core.jit import routine
 from y4s.core.records import Record, Records, record_type
 from y4s.detector.cylinders import after_arc, angle_of, next_crossing
-from y4s.detector.flight import decay, deflect, move_to, omega_of
+from y4s.detector.flight import Event, decay, deflect, move_to, omega_of, start_stream
 from y4s.detector.identification import ELECTRON
 from y4s.detector.material import energy_after, highland_variance, radiated_share, scattering_angles
 
-Key: TypeAlias = tuple[int, int, int]  # seed, event, particle
+# A particle's random streams: one for its launch, one for the chamber, then three for each layer.
+LAUNCH_STEP, CHAMBER_STEP, _FIRST_LAYER_STEP = range(3)
 
 # What one particle left in one layer.
 CROSSING = record_type(
@@ -22,17 +22,12 @@ CROSSING = record_type(
     ("radiated", "f8"),  # the energy of a bremsstrahlung photon, if any, and its direction
     ("phi", "f8"),
     ("tan_lambda", "f8"),
+    ("reached", "?"),
     ("has_rphi", "?"),
     ("has_z", "?"),
     ("wrong_rphi", "?"),
     ("wrong_z", "?"),
 )
-
-
-@routine
-def start_stream(rng: Record, key: Key, stage: int, part: int) -> None:
-    """Each particle has a stream for each layer, so that what it draws in one never depends on the others."""
-    random.start(rng, key[0], key[1], stage, key[2] + (part << 16))
 
 
 @routine
@@ -59,7 +54,7 @@ def _leave_hit(flight: Record, layer: Record, rng: Record, crossing: Record) -> 
         error_rphi = layer.wrong_hit_window * (2.0 * random.uniform(rng) - 1.0)
     if crossing.wrong_z:
         error_z = layer.wrong_hit_window * (2.0 * random.uniform(rng) - 1.0)
-    if layer.z_min < flight.z < layer.z_max:
+    if flight.matched and layer.z_min < flight.z < layer.z_max:
         crossing.has_rphi, crossing.has_z = fate_rphi < layer.efficiency, fate_z < layer.efficiency
     crossing.azimuth = crossing.azimuth_true + error_rphi / layer.radius
     crossing.z = flight.z + error_z
@@ -119,26 +114,36 @@ def _fly_to(flight: Record, radius: float, rng: Record) -> bool:
 
 
 @routine
-def transport(
-    flight: Record, layers: Records, first: int, tracker: Record, key: Key, rng: Record, crossings: Records
-) -> bool:
-    """Take a particle through the layers from `first` on. True if it, or its daughter, enters the chamber."""
-    for index in range(len(layers)):
-        crossing = crossings[index]
-        crossing.has_rphi, crossing.has_z, crossing.radiated = False, False, 0.0
-    for index in range(first, len(layers)):
-        layer, crossing = layers[index], crossings[index]
-        start_stream(rng, key, random.TRACKING, index + 1)
-        if not _fly_to(flight, layer.radius, rng):
-            return False
+def _arrive(flight: Record, radius: float, rng: Record, crossing: Record) -> None:
+    crossing.reached, crossing.has_rphi, crossing.has_z, crossing.radiated = False, False, False, 0.0
+    if flight.alive and flight.birth_radius < radius:
+        flight.alive = crossing.reached = _fly_to(flight, radius, rng)
         crossing.azimuth_true = flight.phi - angle_of(flight.across, flight.along)
         crossing.z_true = flight.z
-        if layer.silicon >= 0:
-            _leave_hit(flight, layer, rng, crossing)
-        if layer.misaligned:
-            state = rng.state
-            _misplace_hit(flight, layer, tracker.misalignment_seed, rng, crossing)
-            rng.state = state
-        if not _pass_through(flight, layer, tracker, rng, crossing):
-            return False
-    return True
+
+
+@routine
+def transport(
+    flights: Records, layers: Records, tracker: Record, event: Event, rng: Record, crossings: Records
+) -> None:
+    """Take an event's particles through the layers outside their origins, and fill crossings[flight, layer].
+
+    Each step of one particle waits for its last, so short loops over all of them keep the processor busier.
+    """
+    for index in range(len(layers)):
+        layer, step = layers[index], _FIRST_LAYER_STEP + 3 * index
+        for i in range(len(flights)):
+            start_stream(rng, event, random.TRACKING, flights[i].index, step)
+            _arrive(flights[i], layer.radius, rng, crossings[i, index])
+        for i in range(len(flights) if layer.silicon >= 0 else 0):
+            flight, crossing = flights[i], crossings[i, index]
+            if crossing.reached:
+                start_stream(rng, event, random.TRACKING, flight.index, step + 1)
+                _leave_hit(flight, layer, rng, crossing)
+                if layer.misaligned:
+                    _misplace_hit(flight, layer, tracker.misalignment_seed, rng, crossing)
+        for i in range(len(flights)):
+            flight, crossing = flights[i], crossings[i, index]
+            if crossing.reached:
+                start_stream(rng, event, random.TRACKING, flight.index, step + 2)
+                flight.alive = _pass_through(flight, layer, tracker, rng, crossing)
