@@ -1,4 +1,4 @@
-"""The project's two ways to compile: `kernel` for a loop over a chunk, `routine` for what it calls.
+"""How the project compiles: `kernel` for a loop over a chunk, `routine` for what it calls.
 
 Both run without Numba's runtime (`_nrt=False`). Compiled code therefore counts no references, and cannot
 allocate or return arrays: Python hands in every output and scratch array.
@@ -31,6 +31,11 @@ def kernel(function: Function) -> Function:
 def routine(function: Function) -> Function:
     """Let kernels call a function. Called from Python, it stays plain Python."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A `routine` that is copied into its callers: for hot code that LLVM would otherwise call."""
+    return cast(Function, register_jitable(**_OPTIONS, forceinline=True)(function))
 
 
 class _CompileNotice(event.Listener):

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from y4s.core.fourvector import Vector3
-from y4s.core.jit import routine
+from y4s.core.jit import inlined, routine
 from y4s.core.records import Floats, Record, Records, record_type
 
 STREAM = record_type(("state", "u8"))
@@ -89,20 +89,30 @@ def _normal_tail(rng: Record) -> float:
 
 
 @routine
-def normal(rng: Record) -> float:
-    """Gaussian with mean 0 and width 1."""
-    x = 0.0
-    for _ in range(100):  # each try succeeds 99% of the time
-        bits = _next_bits(rng)
-        level = np.int64(bits & np.uint64(255))
-        x = (2.0 * _to_unit_interval(bits) - 1.0) * _EDGES[level]
-        if abs(x) < _EDGES[level + 1]:
-            break
+def _ziggurat_point(rng: Record) -> tuple[int, float]:
+    bits = _next_bits(rng)
+    level = int(np.int64(bits & np.uint64(255)))
+    return level, (2.0 * _to_unit_interval(bits) - 1.0) * _EDGES[level]
+
+
+@routine
+def _normal_at_edge(rng: Record, level: int, x: float) -> float:
+    for _ in range(100):
         if level == 0:
             return math.copysign(_normal_tail(rng), x)
         if _HEIGHTS[level] + uniform(rng) * (_HEIGHTS[level + 1] - _HEIGHTS[level]) < math.exp(-0.5 * x * x):
             break
+        level, x = _ziggurat_point(rng)
+        if abs(x) < _EDGES[level + 1]:
+            break
     return x
+
+
+@inlined
+def normal(rng: Record) -> float:
+    """Gaussian with mean 0 and width 1."""
+    level, x = _ziggurat_point(rng)
+    return x if abs(x) < _EDGES[level + 1] else _normal_at_edge(rng, level, x)  # the second, 1.5% of the time
 
 
 @routine

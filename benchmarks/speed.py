@@ -1,0 +1,137 @@
+"""Our speed beside EvtGen's, in one run on a quiet machine.
+
+    Y4S_PEERS=FOLDER python benchmarks/speed.py [GROUP ...]
+
+A rate is events per CPU second, of all threads, with the kernels compiled. Each is the best of three runs.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from importlib import resources
+from pathlib import Path
+
+from evtgen_peer import load_peer
+
+import y4s
+
+NO_RADIATION = {"gen.fsr": False}
+SCRATCH = tempfile.TemporaryDirectory()
+FOLDER = Path(SCRATCH.name)
+JPSI_KS = str(resources.files("y4s.gen") / "data" / "jpsi-ks.dec")
+UNTUNED = Path(__file__).with_name("untuned.dec")
+
+
+def best_seconds(work, clock=time.process_time, repeats=3):
+    def once():
+        start = clock()
+        work()
+        return clock() - start
+
+    return min(once() for _ in range(repeats))
+
+
+def rate(work, n_events):
+    work(1000)
+    return n_events / best_seconds(lambda: work(n_events))
+
+
+def in_memory(decay, **options):
+    def work(n_events):
+        for _ in y4s.iterate(decay, n_events, seed=1, threads=1, **options):
+            pass
+
+    return work
+
+
+def to_file(decay, name="sample.root", threads=1, **options):
+    return lambda n_events: y4s.produce(decay, n_events, FOLDER / name, seed=1, threads=threads, force=True, **options)
+
+
+def evtgen_rate(dec=None, photos=False):
+    return max(load_peer().run(5000 if photos else 15000, dec=dec, photos=photos) for _ in range(2))
+
+
+def report(work, ours, peer=None):
+    ratio = f"{ours / peer:.1f}×" if peer else ""
+    print(f"| {work} | {ours:,.0f} | {1e6 / ours:.1f} | {f'{peer:,.0f}' if peer else ''} | {ratio} |", flush=True)
+
+
+def shell(*arguments, cache=None):
+    """Wall seconds and peak resident megabytes of one command."""
+    environment = os.environ | ({"Y4S_CACHE": str(cache)} if cache else {})
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "y4s", *map(str, arguments)]
+    process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{' '.join(command)} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def generate_command(n_events, *options, cache=None):
+    return shell("generate", "jpsi-ks", "-n", n_events, "-o", FOLDER / "cli.root", "--force", *options, cache=cache)
+
+
+def generator():
+    """The generator through `y4s.iterate`, so with its particles copied into awkward arrays."""
+    report("generic, no radiation", rate(in_memory("generic", stage="gen", settings=NO_RADIATION), 500_000), evtgen_rate())
+    report("generic, radiation on both sides", rate(in_memory("generic", stage="gen"), 500_000), evtgen_rate(photos=True))
+    untuned = in_memory(UNTUNED, stage="gen", settings=NO_RADIATION)
+    report("untuned.dec, no radiation", rate(untuned, 300_000), evtgen_rate(str(UNTUNED)))
+
+
+def chain():
+    """The whole chain for J/ψ K_S, file included, beside EvtGen's generation alone without radiation."""
+    peer = evtgen_rate(JPSI_KS)
+    report("chain to ROOT, no radiation", rate(to_file("jpsi-ks", settings=NO_RADIATION), 200_000), peer)
+    report("default chain to ROOT", rate(to_file("jpsi-ks"), 200_000), peer)
+    report("with --keep mc,tracks", rate(to_file("jpsi-ks", keep="mc,tracks"), 100_000), peer)
+
+
+def variety():
+    """Other decays, detectors, lists and formats; and reading the files back."""
+    for decay in ("generic", "dstar-rho", UNTUNED):
+        report(f"{Path(decay).name} to ROOT", rate(to_file(decay), 60_000))
+    for detector in ("belle-svd2", "belle2"):
+        report(f"{detector} to ROOT", rate(to_file("jpsi-ks", detector=detector), 60_000))
+    for name, format in (("a.root", "root"), ("b.root", "rntuple"), ("c.parquet", "parquet")):
+        for keep in ("", "mc,tracks,hits"):
+            label = f"{format}{keep and f' with {keep}'}"
+            report(f"chain to {label}", rate(to_file("jpsi-ks", name, format=format, keep=keep), 60_000))
+            report(f"reading {label}", 60_000 / best_seconds(lambda name=name: y4s.read(FOLDER / name)))
+    report("generator to HepMC3", rate(to_file("jpsi-ks", "d.hepmc", stage="gen"), 10_000))
+    report("HepMC3 through the chain to ROOT", rate(to_file(FOLDER / "d.hepmc"), 10_000))
+
+
+def threads():
+    one, two = (
+        best_seconds(lambda count=count: to_file("jpsi-ks", threads=count)(500_000), time.perf_counter)
+        for count in (1, 2)
+    )
+    print(f"\nTwo threads over one, by the wall clock, file included: {one / two:.2f}×")
+
+
+def start_up():
+    cold, _ = generate_command(1000, cache=FOLDER / "cache")
+    warm = min(generate_command(1000, cache=FOLDER / "cache")[0] for _ in range(3))
+    print(f"\n1,000 events from the shell: {cold:.0f} s the first time, then {warm:.2f} s")
+
+
+def memory():
+    for n_events in (10**6, 10**7):
+        seconds, megabytes = generate_command(n_events)
+        print(f"\n{n_events:,} events from the shell, on all cores: {seconds:.1f} s, at most {megabytes:.0f} MB")
+
+
+GROUPS = {group.__name__: group for group in (generator, chain, variety, threads, start_up, memory)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; by default all")
+    print("| Work | Events/s | µs an event | EvtGen events/s | Ratio |\n|---|---|---|---|---|")
+    for name in parser.parse_args().groups or GROUPS:
+        GROUPS[name]()
