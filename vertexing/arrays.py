@@ -1,0 +1,193 @@
+"""The vertex fit on a user's own tracks, in awkward arrays."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import awkward as ak
+import numpy as np
+from numpy.typing import ArrayLike
+
+from y4s.core.errors import InputError, did_you_mean
+from y4s.core.helix import HELIX_NAMES, PHI0, Z0, wrapped
+from y4s.core.jit import kernel, routine
+from y4s.core.matrices import add_propagated, conditional_variance, symmetric_of
+from y4s.core.records import Floats, Integers, Record, Records
+from y4s.vertexing.constraints import Constraint, profile, tube, unconstrained
+from y4s.vertexing.fit import find_start, fit_vertex, grade, new_vertices, set_failed
+from y4s.vertexing.legs import azimuth_at_vertex, new_legs, new_work, split_fitted_cov
+from y4s.vertexing.status import FitStatus
+
+TRACK_FIELDS = (*HELIX_NAMES, *(f"cov{i}{j}" for i in range(5) for j in range(i + 1)))
+_REFITTED_FIELDS = (*TRACK_FIELDS, "phi", "chi2")
+_VERTEX_FIELDS = ("status", "x", "y", "z", "chi2", "ndf", "n_tracks", "xi", "xi_marginal", "h")
+
+
+def fit_vertices(
+    tracks: Any,
+    *,
+    ip: ArrayLike | None = None,
+    ip_size: ArrayLike | None = None,
+    ip_cov: ArrayLike | None = None,
+    tube: ArrayLike | None = None,
+) -> ak.Array:
+    """Fit one vertex to each list of tracks. Lengths are in cm.
+
+    tracks: a list of tracks for each vertex, with the fields d0, phi0, omega, z0, tan_lambda and cov00, cov10,
+        cov11 … cov44, as `events.tracks` has them. Masked tracks are left out.
+    ip, ip_size: the centre (by default the origin) and the rms widths of a Gaussian constraint.
+    ip_cov: its 3×3 covariance, in place of `ip_size`. With neither, the fit has no constraint.
+    tube: a direction along which the constraint says nothing.
+
+    Each of the four may be one value, or one for each vertex. A vertex that cannot be fitted has NaN, and a
+    `status` (a FitStatus) that says why. Its field `tracks` holds the refitted helices and covariances, with
+    each track's azimuth `phi` at the vertex and its own `chi2`.
+    """
+    measured, counts = _flatten(tracks)
+    offsets = np.concatenate([[0], np.cumsum(counts)])
+    rank, centres, covs, directions = _constraints(len(counts), ip, ip_size, ip_cov, tube)
+    vertices, refitted = new_vertices(len(counts)), np.empty((len(_REFITTED_FIELDS), offsets[-1]))
+    legs = new_legs(int(counts.max(initial=0)))
+    _fit_all(measured, offsets, rank, centres, covs, directions, vertices, refitted, legs, new_work())
+
+    fields: dict[str, Any] = {name: np.ascontiguousarray(vertices[name]) for name in _VERTEX_FIELDS}
+    fields |= {f"{name}_err": np.sqrt(vertices["cov"][:, i, i]) for i, name in enumerate("xyz")}
+    fields["cov"] = np.ascontiguousarray(vertices["cov"])
+    fields["tracks"] = ak.unflatten(ak.zip(dict(zip(_REFITTED_FIELDS, refitted, strict=True))), counts)
+    return ak.zip(fields, depth_limit=1)
+
+
+def _flatten(tracks: Any) -> tuple[Floats, Integers]:
+    """A row for each of TRACK_FIELDS, and the number of tracks in each list."""
+    try:
+        tracks = ak.Array(dict(tracks) if isinstance(tracks, Mapping) else tracks)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The tracks must be an awkward array, or convertible to one: {error}") from None
+    for name in TRACK_FIELDS:
+        if name not in tracks.fields:
+            hint = " Did you mean `events.tracks`?" if "tracks" in tracks.fields else ""
+            raise InputError(f"The tracks have no field '{name}'.{hint or did_you_mean(name, tracks.fields)}")
+        if tracks[name].ndim != 2:
+            raise InputError(
+                f"The tracks must be a list for each vertex, but '{name}' has the type {tracks[name].type}. "
+                "For a single vertex, pass tracks[np.newaxis]."
+            )
+    tracks = tracks[list(TRACK_FIELDS)]
+    try:
+        if tracks.layout.purelist_depth == 1:  # a record of lists, as uproot gives
+            tracks = ak.zip({name: tracks[name] for name in TRACK_FIELDS}, optiontype_outside_record=True)
+        tracks = ak.drop_none(tracks, axis=1)
+        flat = ak.flatten(tracks)
+        columns = [
+            np.ma.filled(ak.to_numpy(flat[name]).astype(float, copy=False), np.nan) for name in TRACK_FIELDS
+        ]
+    except (TypeError, ValueError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"The tracks' fields must be lists of numbers, of equal lengths: {cause}") from None
+    return np.stack(columns), ak.to_numpy(ak.fill_none(ak.num(tracks), 0)).astype(np.int64)
+
+
+def _constraints(
+    count: int, ip: Any, size: Any, cov: Any, direction: Any
+) -> tuple[int, Floats, Floats, Floats]:
+    """The constraints' rank, centres, covariances and directions. Each array has one entry, or `count`."""
+    if size is not None and cov is not None:
+        raise InputError("Give ip_size or ip_cov, not both.")
+    rank = 0 if size is None and cov is None else 3 if direction is None else 2
+    if rank == 0 and not (ip is None and direction is None):
+        raise InputError("A constraint needs a width: give ip_size or ip_cov.")
+    if cov is None:
+        sizes = _per_vertex("ip_size", np.ones(3) if size is None else size, (3,), count)
+        if not (sizes > 0).all():
+            raise InputError("ip_size must be positive.")
+        covs = sizes[:, :, np.newaxis] ** 2 * np.eye(3)
+    else:
+        covs = _per_vertex("ip_cov", cov, (3, 3), count)
+        scale = np.abs(covs).max(axis=(1, 2), keepdims=True)
+        if (np.abs(covs - covs.mT) > 1e-6 * scale).any() or (np.linalg.eigvalsh(covs) <= 0).any():
+            raise InputError("ip_cov must be symmetric and positive definite.")
+    directions = _per_vertex("tube", (0, 0, 1) if direction is None else direction, (3,), count)
+    if not directions.any(axis=1).all():
+        raise InputError("tube must be a direction, not (0, 0, 0).")
+    return rank, _per_vertex("ip", np.zeros(3) if ip is None else ip, (3,), count), covs, directions
+
+
+def _per_vertex(name: str, value: Any, shape: tuple[int, ...], count: int) -> Floats:
+    expected = f"{name} must be numbers in the shape {shape}, or {(count, *shape)} for one a vertex"
+    try:
+        values = np.array(value, float, order="C")
+    except (TypeError, ValueError):
+        raise InputError(f"{expected}.") from None
+    if values.shape not in (shape, (count, *shape)):
+        raise InputError(f"{expected}, not {values.shape}.")
+    if not np.isfinite(values).all():
+        raise InputError(f"{name} has a value that is not finite.")
+    return values.reshape(-1, *shape)
+
+
+@kernel
+def _fit_all(
+    measured: Floats,
+    offsets: Integers,
+    rank: int,
+    centres: Floats,
+    covs: Floats,
+    directions: Floats,
+    vertices: Records,
+    refitted: Floats,
+    legs: Records,
+    works: Records,
+) -> None:
+    work = works[0]
+    for event in range(len(vertices)):
+        first, n, vertex = offsets[event], offsets[event + 1] - offsets[event], vertices[event]
+        sound = True
+        for i in range(n):
+            sound = _load(legs[i], measured, first + i, work) and sound
+        if sound:
+            constraint = _constraint_of(event, rank, centres, covs, directions)
+            if fit_vertex(legs, n, constraint, constraint.centre if rank else find_start(legs, n), vertex):
+                grade(legs, vertex, work)
+        else:
+            set_failed(vertex, FitStatus.BAD_TRACK.value)
+        for i in range(n):
+            _store(legs[i], vertex, refitted, first + i, work)
+
+
+@routine
+def _constraint_of(event: int, rank: int, centres: Floats, covs: Floats, directions: Floats) -> Constraint:
+    if rank == 0:
+        return unconstrained()
+    c, d = centres[event % len(centres)], directions[event % len(directions)]
+    centre, cov = (c[0], c[1], c[2]), symmetric_of(covs[event % len(covs)])
+    return profile(centre, cov) if rank == 3 else tube(centre, cov, (d[0], d[1], d[2]))
+
+
+@routine
+def _load(leg: Record, measured: Floats, track: int, work: Record) -> bool:
+    """Returns whether the track is fit for use."""
+    row, total = 5, 0.0
+    for i in range(5):
+        leg.helix[i] = measured[i, track]
+        total += measured[i, track]
+        for j in range(i + 1):
+            leg.cov[i, j] = leg.cov[j, i] = measured[row, track]
+            row, total = row + 1, total + measured[row, track]
+    leg.bend = 1.0
+    return bool(np.isfinite(total) and conditional_variance(leg.cov, Z0, work.square) > 0.0)
+
+
+@routine
+def _store(leg: Record, vertex: Record, refitted: Floats, track: int, work: Record) -> None:
+    if vertex.status != FitStatus.OK.value:
+        for row in range(len(refitted)):
+            refitted[row, track] = np.nan
+        return
+    split_fitted_cov(leg, work)
+    add_propagated(work.helix_by_vertex, vertex.cov, work.square)
+    row = 5
+    for i in range(5):
+        refitted[i, track] = wrapped(leg.fitted[i]) if i == PHI0 else leg.fitted[i]
+        for j in range(i + 1):
+            refitted[row, track] = work.square[i, j]
+            row += 1
+    refitted[row, track], refitted[row + 1, track] = wrapped(azimuth_at_vertex(leg)), leg.chi2

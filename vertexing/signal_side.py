@@ -1,0 +1,280 @@
+"""The signal B: its momentum, and its vertex from prompt tracks and the pseudo-tracks of long-lived daughters."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from y4s.core.fourvector import dot, momentum_of, moved, norm, position_of, spatial
+from y4s.core.jit import kernel, routine
+from y4s.core.matrices import store_symmetric, symmetric_of
+from y4s.core.records import NEITHER, SIGNAL, Integers, Jagged, Record, Records, record_type
+from y4s.vertexing import composite
+from y4s.vertexing.assignment import INVISIBLE, LONG_LIVED, LOST, PHOTON, TRACK, Assignment
+from y4s.vertexing.conditions import B_TUBE, beam_constraint, boost_direction, has_enough_hits, in_cms, ip_cov
+from y4s.vertexing.constraints import Constraint, production_point, tube, unconstrained, widened
+from y4s.vertexing.fit import find_start, fit_vertex, grade, new_vertices
+from y4s.vertexing.legs import approach, load_track, new_legs, new_work
+from y4s.vertexing.status import FitStatus, Role
+
+SIGNAL_B = record_type(
+    ("mbc", "f8"),
+    ("delta_e", "f8"),
+    ("cos_theta", "f8"),
+    # The constraint on the tag vertex, which may depend on the signal.
+    ("tag_centre", "f8", (3,)),
+    ("tag_weight", "f8", (3, 3)),
+    ("tag_rank", "i8"),
+    ("found", "?"),
+)
+
+# What is known so far of each node of the decay tree.
+_PROGRESS = record_type(
+    ("complete", "?"),  # nothing below it is missing
+    ("is_leg", "?"),  # it has a track or a pseudo-track
+    ("precise", "?"),  # which rests on enough silicon hits
+    ("used", "?"),  # in the B vertex, itself or through an ancestor
+)
+
+# The measured momentum gives the B's direction of flight only within these, in GeV.
+_MAX_DELTA_E, _MAX_CMS_MOMENTUM = 0.1, 0.55
+
+
+def reconstruct_signal(
+    assignment: Assignment, tracks: Jagged, photons: Jagged, conditions: Records
+) -> tuple[Records, Records]:
+    """Each event's SIGNAL_B and VERTEX. Sets the signal tracks' `role` and every track's `vertex`."""
+    nodes = assignment.nodes
+    size = int(np.diff(nodes.offsets).max(initial=0)) + 1
+    results, vertices = np.empty(nodes.n_events, SIGNAL_B), new_vertices(nodes.n_events)
+    scratch = np.zeros(size, _PROGRESS), np.zeros(size, composite.COMPOSITE), new_legs(size), new_legs(size)
+    taken = assignment.photon_taken
+    _reconstruct(*nodes, *tracks, *photons, taken, conditions, results, vertices, *scratch, new_work())
+    return results, vertices
+
+
+@kernel
+def _reconstruct(
+    nodes: Records,
+    node_offsets: Integers,
+    all_tracks: Records,
+    track_offsets: Integers,
+    all_photons: Records,
+    photon_offsets: Integers,
+    photon_taken: NDArray[np.bool_],
+    all_conditions: Records,
+    results: Records,
+    vertices: Records,
+    progress: Records,
+    sums: Records,  # for each node, the momentum gathered so far
+    own_legs: Records,  # and its track or pseudo-track
+    legs: Records,  # those of the fit in hand
+    works: Records,
+) -> None:
+    conditions, work = all_conditions[0], works[0]
+    from_beams = beam_constraint(conditions)
+    for event in range(len(results)):
+        tree = nodes[node_offsets[event] : node_offsets[event + 1]]
+        tracks = all_tracks[track_offsets[event] : track_offsets[event + 1]]
+        photons = all_photons[photon_offsets[event] : photon_offsets[event + 1]]
+        result, vertex = results[event], vertices[event]
+
+        result.found = _load_leaves(tree, tracks, photons, conditions, progress, sums, own_legs)
+        _add_radiation(tree, photons, photon_taken[photon_offsets[event] :], conditions, sums, own_legs)
+        for i in range(len(tree) - 1, 0, -1):  # daughters first
+            if progress[i].complete and tree[i].kind == LONG_LIVED:
+                n = _gather_daughters(tree, i, progress, own_legs, legs)
+                progress[i].is_leg = fit_vertex(legs, n, unconstrained(), find_start(legs, n), vertex)
+                _finish_long_lived(
+                    tree[i], progress[i], sums[i], own_legs[i], legs, n, vertex, conditions, work
+                )
+            _pass_to_mother(tree, i, progress, sums, own_legs[i], conditions, work)
+
+        aimed = _measure_kinematics(result, sums[0], len(tree) > 0 and progress[0].complete, conditions)
+        constraint = _flight_tube(sums[0], conditions) if aimed else from_beams
+        n = _gather_prompt(tree, progress, own_legs, legs, conditions)
+        start = constraint.centre if constraint.rank > 0 else find_start(legs, n)
+        if fit_vertex(legs, n, constraint, start, vertex):
+            grade(legs, vertex, work)
+        _mark_tracks(tree, progress, legs, vertex, tracks)
+        if conditions.constraint == B_TUBE:
+            constraint = _tag_tube(constraint, vertex, sums[0], aimed, conditions)
+        result.tag_centre[0], result.tag_centre[1], result.tag_centre[2] = constraint.centre
+        store_symmetric(constraint.weight, result.tag_weight)
+        result.tag_rank = constraint.rank
+
+
+@routine
+def _load_leaves(
+    tree: Records,
+    tracks: Records,
+    photons: Records,
+    conditions: Record,
+    progress: Records,
+    sums: Records,
+    own_legs: Records,
+) -> bool:
+    """Returns whether all that can be detected was."""
+    found = len(tree) > 0
+    for i in range(len(tree)):
+        node, known = tree[i], progress[i]
+        composite.clear(sums[i])
+        known.complete = node.kind != LOST and node.kind != INVISIBLE
+        known.is_leg, known.precise, known.used = node.kind == TRACK, False, False
+        found = found and node.kind != LOST
+        if node.kind == TRACK:
+            load_track(own_legs[i], tracks[node.measured], i)
+            own_legs[i].mass = node.mass  # the decay's hypothesis, whatever the identification says
+            approach(own_legs[i], position_of(conditions))
+            known.precise = has_enough_hits(tracks[node.measured], conditions)
+        elif node.kind == PHOTON:
+            composite.add_photon(sums[i], photons[node.measured])
+        own_legs[i].source = i
+    return found
+
+
+@routine
+def _add_radiation(
+    tree: Records,
+    photons: Records,
+    taken: NDArray[np.bool_],
+    conditions: Record,
+    sums: Records,
+    own_legs: Records,
+) -> None:
+    """Give the signal's electrons the spare photons that are near them."""
+    for i in range(len(tree)):
+        if tree[i].electron and tree[i].kind == TRACK:
+            p = spatial(composite.leg_momentum(own_legs[i], conditions.alpha))
+            least = norm(p) * math.cos(conditions.photon_cone)
+            for k in range(len(photons)):
+                if not taken[k] and dot(p, spatial(momentum_of(photons[k]))) > least * photons[k].e:
+                    composite.add_photon(sums[i], photons[k])
+                    taken[k] = True
+
+
+@routine
+def _gather_daughters(tree: Records, parent: int, progress: Records, own_legs: Records, legs: Records) -> int:
+    """Collect the legs of a long-lived particle's vertex. Two precise ones make it precise."""
+    n = n_precise = 0
+    for i in range(parent + 1, len(tree)):
+        if tree[i].origin == parent and progress[i].is_leg:
+            legs[n] = own_legs[i]
+            n, n_precise = n + 1, n_precise + int(progress[i].precise)
+    progress[parent].precise = n_precise >= 2
+    return n
+
+
+@routine
+def _finish_long_lived(
+    node: Record,
+    known: Record,
+    total: Record,
+    own_leg: Record,
+    legs: Records,
+    n: int,
+    vertex: Record,
+    conditions: Record,
+    work: Record,
+) -> None:
+    """Add the legs to the particle's photons. With a vertex, it becomes a pseudo-track."""
+    if known.is_leg:
+        composite.add_vertex(total, legs, vertex, conditions.alpha, work)
+    else:  # as in K_S → π0 π0: it gives a momentum, but no position
+        for i in range(n):
+            approach(legs[i], position_of(conditions))
+            composite.add_measured_leg(total, legs[i], conditions.alpha, work)
+    if conditions.mass_constraints:
+        composite.constrain_mass(total, node.mass, work)
+    if known.is_leg:
+        composite.make_pseudo_track(own_leg, total, node.charge, conditions.alpha, work)
+        approach(own_leg, position_of(conditions))
+        composite.clear(total)  # the leg carries it all now
+
+
+@routine
+def _pass_to_mother(
+    tree: Records, i: int, progress: Records, sums: Records, own_leg: Record, conditions: Record, work: Record
+) -> None:
+    node = tree[i]
+    if not progress[i].complete:
+        progress[node.mother].complete = False
+        return
+    if progress[i].is_leg:
+        if node.origin == 0:  # other legs are added at their vertex, once it is fitted
+            composite.add_measured_leg(sums[i], own_leg, conditions.alpha, work)
+    elif node.kind != LONG_LIVED and node.mass > 0.0 and conditions.mass_constraints:
+        composite.constrain_mass(sums[i], node.mass, work)
+    composite.add_daughter(sums[node.mother], sums[i])
+
+
+@routine
+def _measure_kinematics(result: Record, b_meson: Record, complete: bool, conditions: Record) -> bool:
+    """Set M_bc, ΔE and cos θ. Returns whether the vertices' tubes should follow the measured momentum."""
+    result.mbc = result.delta_e = result.cos_theta = math.nan
+    if not complete:
+        return False
+    p = in_cms(composite.four_momentum(b_meson), conditions)
+    momentum, beam_energy, axis = norm(spatial(p)), 0.5 * conditions.sqrt_s, conditions.axis
+    result.mbc = math.sqrt(max(beam_energy**2 - momentum**2, 0.0))
+    result.delta_e = p[0] - beam_energy
+    result.cos_theta = dot(spatial(p), (axis[0], axis[1], axis[2])) / momentum
+    return (
+        conditions.constraint == B_TUBE
+        and abs(result.delta_e) < _MAX_DELTA_E
+        and momentum < _MAX_CMS_MOMENTUM
+    )
+
+
+@routine
+def _gather_prompt(
+    tree: Records, progress: Records, own_legs: Records, legs: Records, conditions: Record
+) -> int:
+    """Collect the legs of the B vertex."""
+    leptons_only = False
+    for i in range(len(tree)):
+        leptons_only = leptons_only or (conditions.leptons_only and tree[i].psi_lepton)
+    n = 0
+    for i in range(len(tree)):
+        wanted = tree[i].psi_lepton if leptons_only else tree[i].origin == 0 and not tree[i].slow_pion
+        if wanted and progress[i].is_leg and progress[i].precise:
+            legs[n] = own_legs[i]
+            n += 1
+    return n
+
+
+@routine
+def _mark_tracks(tree: Records, progress: Records, legs: Records, vertex: Record, tracks: Records) -> None:
+    for i in range(len(tracks)):
+        tracks[i].vertex = NEITHER
+    for i in range(vertex.n_tracks):
+        progress[legs[i].source].used = True
+    for i in range(len(tree)):
+        if progress[i].is_leg and (progress[i].used or progress[tree[i].origin].used):
+            progress[i].used = True
+            if tree[i].kind == TRACK:
+                track = tracks[tree[i].measured]
+                track.vertex, track.role = SIGNAL, Role.SIGNAL_VERTEX.value
+
+
+@routine
+def _flight_tube(b_meson: Record, conditions: Record) -> Constraint:
+    direction = spatial(composite.four_momentum(b_meson))
+    return tube(
+        position_of(conditions), widened(ip_cov(conditions), conditions.tube_smear, direction), direction
+    )
+
+
+@routine
+def _tag_tube(
+    signal_tube: Constraint, vertex: Record, b_meson: Record, aimed: bool, conditions: Record
+) -> Constraint:
+    """From the B pair's production point, along the momentum that the signal leaves for the tag."""
+    origin, cov = position_of(conditions), ip_cov(conditions)
+    if vertex.status == FitStatus.OK.value:
+        origin, cov = production_point(cov, signal_tube, position_of(vertex), symmetric_of(vertex.cov))
+    direction, smear = boost_direction(conditions), conditions.flight_smear
+    if aimed:
+        direction = moved(direction, spatial(composite.four_momentum(b_meson)), -1.0)
+        smear = conditions.tube_smear
+    return tube(origin, widened(cov, smear, direction), direction)
