@@ -20,29 +20,45 @@ _LINE_SHAPES = {"LSFLAT": "flat", "LSNONRELBW": "nonrelativistic"}
 MAX_ALIASES = 5000
 
 
-class Reader:
-    """The state that statements build up. `table` is complete after `finish`."""
+def _file(where: str) -> str:
+    return where.rpartition(":")[0]
 
-    def __init__(self) -> None:
+
+class Reader:
+    """Reads both files into `table`, and remembers where each thing was said."""
+
+    def __init__(self, master: Source, user: Source) -> None:
         self.table = known_particles()
+        self.user_file = user.name
         self.notices: list[str] = []
         self.blocks: dict[str, str] = {}  # particle → where its decays were last set
         self.aliases: dict[str, str] = {}  # alias → where it was declared
         self.changed: dict[str, str] = {}  # particle → where its mass, width or range was last changed
+        self.emptied: set[str] = set()  # left undecayed on purpose, by an empty block
         self.originals: dict[str, str] = {}  # alias → its particle
         self._symbols: dict[str, float] = {}
         self._model_aliases: dict[str, list[str]] = {}
         self._paired: set[str] = set()  # aliases with a ChargeConj
         self._radiation = "normal"
         self._tuning: list[str] = []
+        self._said: set[str] = set()
+        for source in master, user:
+            statements, notices = parse(source.text, source.name)
+            self.notices += notices
+            for statement in statements:
+                self._apply(statement)
+        self._finish()
 
-    def read(self, source: Source) -> None:
-        statements, notices = parse(source.text, source.name)
-        self.notices += notices
-        for statement in statements:
-            self._apply(statement)
+    def is_users(self, where: str) -> bool:
+        return _file(where) == self.user_file
 
-    def finish(self) -> None:
+    def notify(self, where: str, message: str, once: str | None = None) -> None:
+        """Add a notice, unless the same one, or one with the same `once`, is there."""
+        if (key := once or where + message) not in self._said:
+            self._said.add(key)
+            self.notices.append(f"{where}: {message}")
+
+    def _finish(self) -> None:
         """Apply what holds for the whole table wherever it stands."""
         if self._tuning:
             self.notices.append(
@@ -59,11 +75,13 @@ class Reader:
         match keyword:
             case "Decay":
                 self._set_decays(self._species(words[0], where), self._block(lines, where), where)
+                if not lines:
+                    self.emptied.add(words[0])
             case "CDecay":
                 self._conjugate_decays(self._species(words[0], where), where)
             case "CopyDecay":
                 new, old = (self._species(word, where) for word in words)
-                self._set_decays(new, list(old.channels), where)
+                self._copy_decays(new, old, list(old.channels), where)
             case "Alias":
                 self._alias(words[0], self._species(words[1], where), where)
             case "ChargeConj":
@@ -122,37 +140,45 @@ class Reader:
         first.conjugate, second.conjugate = second.name, first.name
         self._paired |= {first.name, second.name}
 
-    def _conjugate(self, species: Species, where: str) -> str:
+    def conjugate(self, name: str, where: str) -> str:
         """The antiparticle's name. A missing ChargeConj is made good if only one alias can be meant."""
+        species = self.table[name]
         if not species.is_alias or species.name in self._paired or species.conjugate == species.name:
             return species.conjugate
-        unpaired = [self.table[name] for name in self.aliases if name not in self._paired]
+        file = _file(self.aliases[name])
+        unpaired = [
+            self.table[n] for n, at in self.aliases.items() if n not in self._paired and _file(at) == file
+        ]
         alike = [other for other in unpaired if other.pdg == species.pdg]
         partners = [other.name for other in unpaired if other.pdg == -species.pdg]
         if len(partners) != 1 or len(alike) != 1:
             partner = partners[0] if partners else "ITS-ANTIPARTICLE'S-ALIAS"
             raise mistake(
                 where,
-                f"CDecay needs the antiparticle of the alias {species.name}. "
+                f"this line needs the antiparticle of the alias {species.name}. "
                 f"Add a line such as 'ChargeConj {species.name} {partner}' above.",
             )
-        self.notices.append(f"{where}: assumed the missing 'ChargeConj {species.name} {partners[0]}'.")
+        self.notify(where, f"assumed the missing 'ChargeConj {species.name} {partners[0]}'.")
         self._pair(species, self.table[partners[0]], where)
         return partners[0]
 
     def _set_decays(self, species: Species, channels: list[Channel], where: str) -> None:
         species.channels = channels
         self.blocks[species.name] = where
+        self.emptied.discard(species.name)
+
+    def _copy_decays(self, new: Species, old: Species, channels: list[Channel], where: str) -> None:
+        self._set_decays(new, channels, where)
+        if old.name in self.emptied:
+            self.emptied.add(new.name)
 
     def _conjugate_decays(self, species: Species, where: str) -> None:
-        original = self.table[self._conjugate(species, where)]
+        original = self.table[self.conjugate(species.name, where)]
         channels = [
-            replace(
-                channel, daughters=tuple(self._conjugate(self.table[d], where) for d in channel.daughters)
-            )
+            replace(channel, daughters=tuple(self.conjugate(d, where) for d in channel.daughters))
             for channel in original.channels
         ]
-        self._set_decays(species, channels, where)
+        self._copy_decays(species, original, channels, where)
 
     def _block(self, lines: list[Line], where: str) -> list[Channel]:
         channels = [self._channel(line) for line in lines]
@@ -219,14 +245,6 @@ class Reader:
                     species.mass_min, species.mass_max = mass_range(species.mass, species.width)
 
 
-def read_sources(*sources: Source) -> Reader:
-    reader = Reader()
-    for source in sources:
-        reader.read(source)
-    reader.finish()
-    return reader
-
-
 def decay_table(decay: str | Path = "generic") -> DecayTable:
     """The whole table that a built-in name or a file gives on top of Belle II's, unchecked."""
-    return read_sources(master_source(None), decay_source(decay)).table
+    return Reader(master_source(None), decay_source(decay)).table

@@ -1,0 +1,134 @@
+"""Walks the decays that an event can reach, refuses mistakes and finds the approximations."""
+
+from dataclasses import replace
+
+from y4s.gen.decays.models import review
+from y4s.gen.production import B0
+from y4s.gen.reader import Reader
+from y4s.gen.syntax import mistake
+from y4s.gen.table import Channel, Species
+from y4s.gen.timing import CP_MODELS
+
+MAX_DEPTH = 25  # decays in a row; the master table needs 9
+MAX_MEAN_DESCENDANTS = 150  # of one particle; a generic B has about 25
+
+
+def written(parent: Species, channel: Channel) -> str:
+    return f"{parent.name} -> {' '.join(channel.daughters)}"
+
+
+class Survey:
+    """Checks everything below the B mesons. It removes the master table's closed channels, as EvtGen does."""
+
+    def __init__(self, reader: Reader, mesons: list[str]) -> None:
+        self._reader, self._table, self._mesons = reader, reader.table, mesons
+        self.order: list[str] = []  # what can be reached, daughters before their parents
+        self.approximations: dict[tuple[str, Channel], str] = {}  # (parent, channel) → how it departs
+        self.closed: list[str] = []
+        self._lightest: dict[str, float] = {}  # the lowest mass at which a particle can decay
+        self._depth: dict[str, int] = {}
+        self._descendants: dict[str, float] = {}
+        for name in mesons:
+            self._visit(name, ())
+        if any(c.model == "PYTHIA" for name in self.order for c in self._table[name].channels):
+            for name in self._hadrons():
+                self._visit(name, ())
+
+    def _hadrons(self) -> list[str]:
+        """The ground states of u, d, s and c quarks, which hadronisation may make."""
+        return [
+            species.name
+            for species in self._table.values()
+            if not species.is_alias
+            and "5" not in (code := str(abs(species.pdg)))
+            and (len(code), code[-1]) in ((3, "1"), (3, "3"), (4, "2"), (4, "4"))
+            and code[:2] != "44" * (len(code) == 4)
+        ]
+
+    def _visit(self, name: str, path: tuple[str, ...]) -> None:
+        if name in self._lightest:
+            return
+        species, path = self._table[name], (*path, name)
+        self._check_line_shape(species)
+        for channel in species.channels:
+            self._check_channel(species, channel, path)
+            for daughter in channel.daughters:
+                self._visit(daughter, path)
+        self._remove_closed(species)
+        self._measure(species)
+        for channel in species.channels:
+            self._review(species, channel)
+        self.order.append(name)
+
+    def _check_line_shape(self, species: Species) -> None:
+        if species.width and species.mass_min >= species.mass_max:
+            raise mistake(
+                self._reader.changed[species.name],
+                f"the mass range of {species.name}, {species.mass_min:g} to {species.mass_max:g} GeV, is "
+                "empty. Widen it with ChangeMassMin or ChangeMassMax.",
+            )
+
+    def _check_channel(self, parent: Species, channel: Channel, path: tuple[str, ...]) -> None:
+        where = channel.where
+        if again := next((name for name in channel.daughters if name in path), None):
+            cycle = " -> ".join((*path[path.index(again) :], again))
+            raise mistake(where, f"a decay cycle: {cycle}. Give the later {again} an alias of its own.")
+        if len(path) > MAX_DEPTH:
+            raise mistake(where, f"more than {MAX_DEPTH} decays follow one another here. Shorten the chain.")
+        charge = sum(self._table[name].three_charge for name in channel.daughters)
+        if channel.daughters and charge != parent.three_charge:
+            raise mistake(
+                where,
+                f"charge is not conserved in {written(parent, channel)}: {parent.three_charge / 3:+g} becomes "
+                f"{charge / 3:+g}. Check the daughters' signs, or whether the block is the antiparticle's.",
+            )
+        if channel.model in CP_MODELS and (abs(parent.pdg) != B0 or len(path) > 1):
+            raise mistake(
+                where,
+                f"{channel.model} is for a neutral B from the Υ(4S). Give {parent.name} a model without CP.",
+            )
+
+    def _threshold(self, channel: Channel) -> float:
+        return sum(self._lightest[name] for name in channel.daughters)
+
+    def _remove_closed(self, species: Species) -> None:
+        heaviest = species.mass_max if species.width else species.mass
+        # A single daughter, as in K0 -> K_S0, takes its parent's mass.
+        closed = [c for c in species.channels if len(c.daughters) > 1 and self._threshold(c) >= heaviest]
+        for channel in closed:
+            if self._reader.is_users(channel.where) or len(closed) == len(species.channels):
+                raise mistake(
+                    channel.where
+                    if self._reader.is_users(channel.where)
+                    else self._reader.changed.get(species.name, channel.where),
+                    f"{written(species, channel)} is closed: the daughters weigh at least "
+                    f"{self._threshold(channel):.4f} GeV, the parent at most {heaviest:.4f}. "
+                    "Remove the channel, or change a mass with Particle, ChangeMassMin or ChangeMassMax.",
+                )
+            self.closed.append(f"{written(species, channel)} ({channel.where})")
+        if closed:
+            kept = [channel for channel in species.channels if channel not in closed]
+            total = sum(channel.fraction for channel in kept)
+            species.channels = [replace(channel, fraction=channel.fraction / total) for channel in kept]
+
+    def _measure(self, species: Species) -> None:
+        name, channels = species.name, species.channels
+        threshold = min((self._threshold(c) for c in channels), default=0.0)
+        self._lightest[name] = max(species.mass_min, threshold) if species.width else species.mass
+        self._depth[name] = 1 + max((self._depth[d] for c in channels for d in c.daughters), default=-1)
+        self._descendants[name] = sum(
+            c.fraction * (1 + self._descendants[d]) for c in channels for d in c.daughters
+        )
+        if self._depth[name] > MAX_DEPTH or self._descendants[name] > MAX_MEAN_DESCENDANTS:
+            raise mistake(
+                self._reader.blocks[name],
+                f"{name} starts {self._depth[name]} decays in a row, with {self._descendants[name]:.0f} particles "
+                f"on average; the limits are {MAX_DEPTH} and {MAX_MEAN_DESCENDANTS}. Shorten the chain.",
+            )
+
+    def _review(self, parent: Species, channel: Channel) -> None:
+        error, approximation = review(self._table, parent, channel)
+        if error:
+            raise mistake(channel.where, f"{written(parent, channel)}: {error}")
+        if approximation:
+            self.approximations[parent.name, channel] = approximation

@@ -1,0 +1,103 @@
+"""The generator: a decay file and beams in, events of particles out."""
+
+import functools
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from y4s.core import random
+from y4s.core.beams import Beams
+from y4s.core.errors import InputError
+from y4s.core.records import PARTICLE, SIGNAL, Columns, Jagged
+from y4s.gen import pair
+from y4s.gen.decays.cascade import B_DECAY, Cascade
+from y4s.gen.settings import GenSettings
+from y4s.gen.sources import Source, decay_source, master_source
+from y4s.gen.store import Arrays, stored
+
+if TYPE_CHECKING:
+    from y4s.gen.plan import Plan
+
+TIMES_FAILED = -1  # in `gen_status`; the cascade's failures are positive
+
+
+class _Builder:
+    """Does the work that the cache saves. Its imports are slow, so they wait until it is needed."""
+
+    def __init__(self, master: Source, user: Source, settings: GenSettings) -> None:
+        self._inputs = master, user, settings
+
+    @functools.cached_property
+    def _plan(self) -> "Plan":
+        from y4s.gen.plan import Plan
+
+        plan = Plan(*self._inputs)
+        plan.refuse_approximation()
+        return plan
+
+    def pair_tables(self) -> Arrays:
+        from y4s.gen.pair_tables import pair_tables
+
+        text = json.dumps({"notices": self._plan.notices, "summary": self._plan.summary})
+        return pair_tables(self._plan) | {"text": np.frombuffer(text.encode(), np.uint8)}
+
+    def cascade_tables(self) -> Arrays:
+        from y4s.gen.decays.compiler import compile_table
+
+        return compile_table(self._plan.table, self._plan.production.mesons)
+
+
+class Generator:
+    """Makes any range of events of one decay file. Several threads may share one.
+
+    `notices` lists what the user should know about the file; `summary` has the values that are generated.
+    """
+
+    def __init__(self, decay: str | Path, beams: Beams, settings: GenSettings | None = None) -> None:
+        settings = settings or GenSettings()
+        master, user = master_source(settings.master_table), decay_source(decay)
+        builder = _Builder(master, user, settings)
+        shaping = settings.model_dump(exclude={"fsr", "secondary_lifetimes"})
+        tables = stored(("pairs", master, user, shaping), builder.pair_tables)
+        text = json.loads(tables["text"].tobytes())
+        self.decay_text = user.text
+        self.notices: list[str] = text["notices"]
+        self.summary: dict[str, Any] = text["summary"]
+        self._tables = (
+            pair.beams_record(beams),
+            tables["pairs"].view(pair.PAIR),
+            tables["pair_edges"],
+            tables["mesons"].view(pair.MESON),
+            tables["states"].view(pair.STATE),
+            tables["state_edges"],
+            tables["oscillations"].view(pair.OSCILLATION),
+        )
+        if (threshold := 2 * tables["mesons"]["mass"].max()) >= beams.sqrt_s:
+            raise InputError(
+                f"The B masses in {user.name} need √s > {threshold:.4f} GeV; the beams give {beams.sqrt_s:.4f}."
+            )
+        mesons = sorted(tables["mesons"]["species"].tolist())
+        cascade = stored(("cascade", master, user.text, mesons), builder.cascade_tables)
+        self._cascade = Cascade(cascade, settings.secondary_lifetimes, settings.fsr)
+
+    def generate(self, seed: int, first_event: int, n_events: int) -> tuple[Jagged, Columns]:
+        """The particles of each event, and the truth about its two Bs."""
+        heads, b_decays = np.zeros((n_events, 3), PARTICLE), np.zeros((n_events, 2), B_DECAY)
+        truths, scratch = np.zeros(n_events, pair.TRUTH), (random.new_streams(), np.zeros(1, pair.DRAW))
+        pair.make_pairs(*self._tables, seed, first_event, *scratch, heads, b_decays, truths)
+        particles, status = self._cascade.run(heads, b_decays, seed, first_event)
+        status[truths["failed"]] = TIMES_FAILED
+        times = b_decays["proper_time"]
+        truth = {
+            "dt_true": times[:, 0] - times[:, 1],
+            "sig_mode": truths["mode"],
+            "sig_charge": heads["charge"][:, SIGNAL],
+            "sig_flavour": truths["flavour"],
+            "gen_status": status,
+        }
+        for side, name in enumerate(("sig", "tag")):
+            truth |= {f"{name}_pdg": heads["pdg"][:, side + 1], f"{name}_t_true": times[:, side]}
+            truth |= {f"{name}_{axis}_true": truths["points"][:, side, i] for i, axis in enumerate("xyz")}
+        return particles, {name: np.ascontiguousarray(column) for name, column in truth.items()}
