@@ -47,7 +47,7 @@ BEAMS = record_type(
 PAIR = record_type(
     ("mesons", "i8", (2,)),
     ("opposites", "i8", (2,)),  # the meson of the other flavour, or NONE if the flavour is fixed
-    ("follows_mixing", "?", (2,)),  # after a CP model this B is named by the flavour that mixing gives it
+    ("follows_mixing", "i1", (2,)),  # after a CP model this B is named by the flavour that mixing gives it
     ("oscillation", "i8"),  # NONE: independent times
     ("isotropic", "?"),
     ("upsilon", "i8"),  # its species
@@ -222,7 +222,7 @@ def _draw_decays(
     draw.times[0], draw.times[1] = earlier + max(dt, 0.0), earlier + max(-dt, 0.0)
     for side in range(2):
         if states[draw.states[side]].oscillation != NONE:
-            rename = pair.follows_mixing[side] or (side == 1 and n_cp == 2 and pair.opposites[1] != NONE)
+            rename = pair.follows_mixing[side] == 1 or (side == 1 and n_cp == 2 and pair.opposites[1] != NONE)
             _finish_cp_decay(rng, oscillation, g, states, draw, side, rename, b_decays[event, side])
         g = g[0], -g[1]  # seen from the tag, Δt has the other sign
     return True
