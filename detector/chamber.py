@@ -11,6 +11,8 @@ from y4s.detector.cylinders import after_arc, helix_change, next_crossing
 from y4s.detector.flight import decay, helix_now, move_to, omega_of
 from y4s.detector.material import highland_variance
 
+_SLOWEST = 0.2  # βγ below which a particle loses too much energy in the gas to follow a helix
+
 
 @routine
 def _span(flight: Record, tracker: Record) -> tuple[float, float]:
@@ -52,6 +54,7 @@ def find_track(flight: Record, tracker: Record, efficiency: Floats, rng: Record)
     flight.chamber_arc, flight.chamber_layers = arc, layers
     return (
         layers >= tracker.min_layers
+        and flight.p > _SLOWEST * flight.mass
         and tracker.tan_lambda_min < flight.tan_lambda < tracker.tan_lambda_max
         and chance < value_at(efficiency, 1, locate(efficiency, flight.p / flight.sec_lambda))
     )

@@ -1,7 +1,7 @@
 """Changes to a track's helix and covariance. Only the lower triangle is kept until `mirror` completes it."""
 
 from y4s.core.helix import Helix
-from y4s.core.jit import routine
+from y4s.core.jit import inlined, routine
 from y4s.core.records import Record
 
 
@@ -21,7 +21,7 @@ def set_helix(holder: Record, helix: Helix) -> None:
     holder.helix[0], holder.helix[1], holder.helix[2], holder.helix[3], holder.helix[4] = helix
 
 
-@routine
+@inlined
 def covariance_times(track: Record, v: Helix) -> Helix:
     c = track.cov
     return (
@@ -33,7 +33,7 @@ def covariance_times(track: Record, v: Helix) -> Helix:
     )
 
 
-@routine
+@inlined
 def widen(track: Record, v: Helix, k: float) -> None:
     """C += k v vᵀ, written out: the compiler does not unroll the loops."""
     c = track.cov

@@ -1,10 +1,10 @@
 """Functions of momentum given as tables: row 0 holds the momenta, each other row one function."""
 
-from y4s.core.jit import routine
+from y4s.core.jit import inlined
 from y4s.core.records import Floats
 
 
-@routine
+@inlined
 def locate(table: Floats, momentum: float) -> tuple[int, float]:
     """The interval that holds this momentum, and how far along it. Beyond its ends a table is flat."""
     left = 0
@@ -14,7 +14,7 @@ def locate(table: Floats, momentum: float) -> tuple[int, float]:
     return left, min(max(fraction, 0.0), 1.0)
 
 
-@routine
+@inlined
 def value_at(table: Floats, row: int, place: tuple[int, float]) -> float:
     left, fraction = place
     return table[row, left] + fraction * (table[row, left + 1] - table[row, left])

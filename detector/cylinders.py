@@ -8,7 +8,7 @@ import math
 from typing import TypeAlias
 
 from y4s.core.helix import Helix
-from y4s.core.jit import routine
+from y4s.core.jit import inlined, routine
 
 # Where a helix is: along, across, and the transverse arc length from its perigee.
 Place: TypeAlias = tuple[float, float, float]
@@ -16,7 +16,7 @@ Place: TypeAlias = tuple[float, float, float]
 _GRAZING = 0.05  # the cosine of the angle of incidence below which a cylinder counts as missed
 
 
-@routine
+@inlined
 def angle_of(sine: float, cosine: float) -> float:
     """atan2, to 1e-10. Most angles here are small, and their series is several times faster."""
     if abs(sine) >= 0.2 * cosine:
@@ -27,7 +27,7 @@ def angle_of(sine: float, cosine: float) -> float:
     return t * (1.0 - t2 * (1 / 3) + t4 * (1 / 5 - t2 * (1 / 7) + t4 * (1 / 9 - t2 * (1 / 11))))
 
 
-@routine
+@inlined
 def next_crossing(along: float, across: float, omega: float, radius: float) -> Place:
     """Where a track next leaves a cylinder, and the arc to there. That is negative if it never does."""
     new_across = across + 0.5 * omega * (along * along + across * across - radius * radius)
@@ -51,7 +51,7 @@ def after_arc(along: float, across: float, omega: float, arc: float) -> Place:
     return along * cosine + from_centre * sine, from_centre * cosine - along * sine - 1.0 / omega, arc
 
 
-@routine
+@inlined
 def _bends(helix: Helix, place: Place) -> tuple[float, float, float, float]:
     """cos T, sin T/ω, (1 − cos T)/ω² and (T − sin T)/ω², for the turn T = ω s from the perigee."""
     d0, omega = helix[0], helix[2]
@@ -61,7 +61,7 @@ def _bends(helix: Helix, place: Place) -> tuple[float, float, float, float]:
     return (1.0 + omega * across) * shrink, along * shrink, sagitta, (arc - along * shrink) * (1.0 / omega)
 
 
-@routine
+@inlined
 def hit_derivatives(helix: Helix, place: Place, radius: float) -> tuple[Helix, Helix]:
     """Of r φ and of z on a cylinder, with respect to the five helix parameters."""
     omega, tan_lambda = helix[2], helix[4]
@@ -73,7 +73,7 @@ def hit_derivatives(helix: Helix, place: Place, radius: float) -> tuple[Helix, H
     return (-secant * cosine, radius, -secant * sagitta, 0.0, 0.0), (z_by_d0, 0.0, z_by_omega, 1.0, arc)
 
 
-@routine
+@inlined
 def helix_change(helix: Helix, place: Place, local: Helix) -> Helix:
     """How the helix changes, to first order, with the track's (offset to the left, φ, ω, z, tan λ) at a place."""
     d0, omega, tan_lambda = helix[0], helix[2], helix[4]

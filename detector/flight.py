@@ -7,7 +7,7 @@ from y4s.core import random
 from y4s.core.constants import M_KAON, M_MUON, M_PION
 from y4s.core.fourvector import Vector3, breakup_momentum
 from y4s.core.helix import Helix, wrapped
-from y4s.core.jit import routine
+from y4s.core.jit import inlined, routine
 from y4s.core.records import Record, record_type
 from y4s.detector.cylinders import Place, angle_of
 from y4s.detector.identification import KAON, MUON, PION
@@ -52,7 +52,7 @@ def start_stream(rng: Record, event: Event, stage: int, particle: int, step: int
     random.start(rng, event[0], event[1], stage, particle + (step << 16))
 
 
-@routine
+@inlined
 def _set_mass(flight: Record, mass: float) -> None:
     flight.mass = mass
     flight.energy = math.sqrt(flight.p**2 + mass**2)
@@ -60,7 +60,7 @@ def _set_mass(flight: Record, mass: float) -> None:
     flight.log_path = math.log(flight.sec_lambda * (flight.energy / flight.p) ** 2)
 
 
-@routine
+@inlined
 def launch(flight: Record, particle: Record, species: int, alpha: float) -> None:
     """Start from where a particle with some transverse momentum was produced."""
     pt = math.sqrt(particle.px**2 + particle.py**2)
@@ -92,7 +92,7 @@ def omega_of(flight: Record) -> float:
     return flight.bending * flight.sec_lambda / flight.p
 
 
-@routine
+@inlined
 def helix_now(flight: Record) -> tuple[Helix, Place]:
     """The helix that the particle is on, and its place on it."""
     along, across, omega = flight.along, flight.across, omega_of(flight)
@@ -104,7 +104,7 @@ def helix_now(flight: Record) -> tuple[Helix, Place]:
     return helix, (along, across, arc)
 
 
-@routine
+@inlined
 def move_to(flight: Record, step: Place) -> None:
     flight.along, flight.across, arc = step
     flight.phi -= omega_of(flight) * arc
@@ -112,7 +112,7 @@ def move_to(flight: Record, step: Place) -> None:
     flight.range -= flight.sec_lambda * arc
 
 
-@routine
+@inlined
 def deflect(flight: Record, heading: Vector3) -> None:
     """Turn to a direction given, at any length, as (forward, to the left, towards larger λ)."""
     forward, side, up = heading

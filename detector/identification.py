@@ -4,7 +4,7 @@ import numpy as np
 
 from y4s.core import random
 from y4s.core.constants import M_ELECTRON, M_KAON, M_MUON, M_PION, M_PROTON
-from y4s.core.jit import routine
+from y4s.core.jit import inlined, routine
 from y4s.core.records import Floats, Record
 from y4s.detector.curves import locate, value_at
 
@@ -22,7 +22,7 @@ def species_of(pdg: int) -> int:
     return PROTON
 
 
-@routine
+@inlined
 def identify(rates: Floats, species: int, momentum: float, rng: Record) -> int:
     """The species that a track is taken for."""
     place = locate(rates, momentum)

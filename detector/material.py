@@ -4,7 +4,7 @@ import math
 
 from y4s.core import random
 from y4s.core.constants import M_ELECTRON
-from y4s.core.jit import routine
+from y4s.core.jit import inlined, routine
 from y4s.core.records import Record
 
 # Bethe's formula for Z/A = ½, with silicon's excitation and plasma energies. GeV, g and cm.
@@ -16,13 +16,13 @@ _NUCLEAR_KICK = 0.1  # GeV; the nucleus's size cuts off larger momentum transfer
 _SOFTEST_PHOTON = 1e-3  # as a share of the electron's energy
 
 
-@routine
+@inlined
 def highland_variance(thickness: float, logarithm: float, p: float, energy: float) -> float:
     """θ0², of the Gaussian core in one plane. `logarithm` is ln(thickness/β²), which varies slowly."""
     return thickness * (0.0136 * (1.0 + 0.038 * logarithm) * energy / (p * p)) ** 2
 
 
-@routine
+@inlined
 def scattering_angles(width: float, p: float, tracker: Record, rng: Record) -> tuple[float, float]:
     """The deflections in two planes: a Gaussian core of that width, and now and then one hard scatter."""
     side, up = width * random.normal(rng), width * random.normal(rng)
@@ -44,7 +44,7 @@ def stopping_power(energy: float, mass: float) -> float:
     return _BETHE * (logarithm * (1.0 + 1.0 / beta_gamma2) - 1.0)
 
 
-@routine
+@inlined
 def energy_after(grams: float, energy: float, mass: float, stopping: float) -> float:
     """The energy behind so many g/cm², or in front of them if negative.
 

@@ -7,7 +7,7 @@ angle is a rank-one change of the full 5×5 covariance, linearised about the est
 import math
 
 from y4s.core.helix import OMEGA, PHI0, Helix, wrapped
-from y4s.core.jit import routine
+from y4s.core.jit import inlined, routine
 from y4s.core.measured import helix_of
 from y4s.core.records import Record, Records, record_type
 from y4s.detector.covariance import covariance_times, inner, mirror, set_helix, shifted, widen
@@ -44,7 +44,7 @@ def _begin(state: Record, track: Record, alpha: float) -> None:
     state.log_path = math.log(secant * (state.energy / state.p) ** 2)
 
 
-@routine
+@inlined
 def _predict(state: Record, track: Record, layer: Record) -> None:
     """Find the estimate's crossing of a layer, and what the material does there."""
     d0, _, omega, _, tan_lambda = helix_of(track)
@@ -65,7 +65,7 @@ def _predict(state: Record, track: Record, layer: Record) -> None:
     )
 
 
-@routine
+@inlined
 def _filter(track: Record, derivatives: Helix, residual: float, variance: float, tracker: Record) -> bool:
     """Add one measurement, unless it lies off the road."""
     gain = covariance_times(track, derivatives)
@@ -78,7 +78,7 @@ def _filter(track: Record, derivatives: Helix, residual: float, variance: float,
     return True
 
 
-@routine
+@inlined
 def _add_hits(state: Record, track: Record, layer: Record, hit: Record, tracker: Record) -> None:
     prediction = helix_of(state)
     _, phi0, omega, z0, tan_lambda = prediction
@@ -93,7 +93,7 @@ def _add_hits(state: Record, track: Record, layer: Record, hit: Record, tracker:
         hit.has_z = _filter(track, by_z, residual, variance_z, tracker)
 
 
-@routine
+@inlined
 def _add_material(state: Record, track: Record) -> None:
     """Give back the energy lost in a layer, and allow for the scattering in it."""
     prediction, place, secant = helix_of(state), (state.along, state.across, state.arc), state.secant

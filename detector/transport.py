@@ -3,7 +3,7 @@
 import math
 
 from y4s.core import random
-from y4s.core.jit import routine
+from y4s.core.jit import inlined, routine
 from y4s.core.records import Record, Records, record_type
 from y4s.detector.cylinders import after_arc, angle_of, next_crossing
 from y4s.detector.flight import Event, decay, deflect, move_to, omega_of, start_stream
@@ -30,7 +30,7 @@ CROSSING = record_type(
 )
 
 
-@routine
+@inlined
 def hit_variances(layer: Record, along: float, across: float, tan_lambda: float) -> tuple[float, float]:
     """Of r φ and z. An inclined track spreads its charge over more strips."""
     blur = (layer.incidence_blur * (1.0 / along)) ** 2
@@ -40,7 +40,7 @@ def hit_variances(layer: Record, along: float, across: float, tan_lambda: float)
     )
 
 
-@routine
+@inlined
 def _leave_hit(flight: Record, layer: Record, rng: Record, crossing: Record) -> None:
     variance_rphi, variance_z = hit_variances(layer, flight.along, flight.across, flight.tan_lambda)
     error_rphi = math.sqrt(variance_rphi) * random.normal(rng)
@@ -78,7 +78,7 @@ def _misplace_hit(flight: Record, layer: Record, seed: int, rng: Record, crossin
     crossing.z += outwards * flight.tan_lambda * layer.radius / flight.along - lengthwise
 
 
-@routine
+@inlined
 def _pass_through(flight: Record, layer: Record, tracker: Record, rng: Record, crossing: Record) -> bool:
     """Scatter and lose energy in a layer. False if the particle stops in it."""
     path = flight.sec_lambda * layer.radius / flight.along  # over the layer's thickness
@@ -97,7 +97,7 @@ def _pass_through(flight: Record, layer: Record, tracker: Record, rng: Record, c
     return True
 
 
-@routine
+@inlined
 def _fly_to(flight: Record, radius: float, rng: Record) -> bool:
     """Fly out to a cylinder, perhaps decaying on the way. False if no particle gets there."""
     for _ in range(2):
@@ -113,7 +113,7 @@ def _fly_to(flight: Record, radius: float, rng: Record) -> bool:
     return False
 
 
-@routine
+@inlined
 def _arrive(flight: Record, radius: float, rng: Record, crossing: Record) -> None:
     crossing.reached, crossing.has_rphi, crossing.has_z, crossing.radiated = False, False, False, 0.0
     if flight.alive and flight.birth_radius < radius:

@@ -244,7 +244,7 @@ def test_each_sensor_keeps_its_own_shift():
         np.arctan2(aligned["y_true"], aligned["x_true"]) % (2 * np.pi) / (2 * np.pi) * layer.ladders
     ).astype(int)
     means = [
-        np.bincount(ladder, hits["z"] - hits["z_true"]) / np.bincount(ladder)
+        np.array([np.nanmean((hits["z"] - hits["z_true"])[ladder == k]) for k in range(layer.ladders)])
         for hits in (first, again, other)
     ]
     assert 0.0008 < means[0].std() < 0.004
