@@ -11,12 +11,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from y4s.core.fourvector import breakup_momentum
-from y4s.core.jit import routine
+from y4s.core.jit import inlined, routine
 from y4s.core.random import uniform
 from y4s.core.records import Record, Records, record_type
 from y4s.gen.decays.hadronisation_flavour import ENDS, TRIPLETS, constituent_mass
 from y4s.gen.decays.hadronisation_lines import FLAT, MOST_PRODUCTS, PHOTON, Hadroniser, Recipe, reconnected
-from y4s.gen.decays.lineshape import draw_mass
 from y4s.gen.decays.phase_space import phase_space
 from y4s.gen.table import Channel, DecayTable, Species
 
@@ -35,6 +34,7 @@ RECIPE = record_type(
     ("bound_mass", "f8"),  # GeV, of the parent's mass that is not free to make more hadrons
     ("base", "f8"),  # mean multiplicity = base + growth × ln(free energy / REFERENCE_ENERGY)
     ("growth", "f8"),
+    ("spread", "f8"),
     ("fewest", "i8"),
     ("most", "i8"),
     ("weight", "i8"),
@@ -73,8 +73,8 @@ def _recipe_row(model: Hadroniser, recipe: Recipe, index: Mapping[str, int]) -> 
         model.table[name].mass for name in recipe.listed
     )
     # Half a hadron for each listed product and each string, and as much again for the spectator's hadron.
-    row["base"] = (len(recipe.listed) + len(recipe.ends) / 2 + len(recipe.spectator)) / 2 + recipe.excess
-    row["growth"], row["weight"] = recipe.growth, recipe.weight
+    row["base"] = (len(recipe.listed) + len(recipe.ends) / 2 + len(recipe.spectator)) / 2
+    row["growth"], row["spread"], row["weight"] = recipe.growth, recipe.spread, recipe.weight
     row["fewest"], row["most"] = recipe.fewest, recipe.most
     row["n_listed"], row["n_strings"] = len(recipe.listed), len(recipe.ends) // 2
     row["listed"][0, : len(recipe.listed)] = [index[name] for name in recipe.listed]
@@ -123,7 +123,7 @@ def hadron_tables(arrays: Mapping[str, Records]) -> Tables:
     )
 
 
-@routine
+@inlined
 def _draw(rng: Record, tables: Tables, lottery: int) -> tuple[Any, Any]:
     """(item, new end); the item is −1 if the lottery is empty."""
     place = uniform(rng) * tables[0][lottery].count
@@ -133,8 +133,12 @@ def _draw(rng: Record, tables: Tables, lottery: int) -> tuple[Any, Any]:
 
 
 @routine
-def _multiplicity(rng: Record, mean: float, fewest: int, most: int) -> int:
-    """Poisson, restricted to [fewest, most]."""
+def _multiplicity(rng: Record, recipe: Record, mean: float) -> int:
+    """Poisson, or a narrower bell, within the recipe's limits."""
+    fewest, most = recipe.fewest, recipe.most
+    if recipe.spread > 0.0:
+        bell = 2.0 * (uniform(rng) + uniform(rng) + uniform(rng)) - 3.0  # of unit rms
+        return min(max(int(mean * (1.0 + recipe.spread * bell) + 0.5), fewest), most)
     term = total = 1.0
     for n in range(fewest + 1, most + 1):
         term *= mean / n
@@ -169,6 +173,18 @@ def _draw_hadrons(rng: Record, tables: Tables, recipe: Record, products: Records
 
 
 @routine
+def _draw_mass(rng: Record, species: Record) -> float:
+    """A Breit–Wigner within the species' range: the slope of a point in a half disc is a Cauchy number."""
+    if species.width > 0.0:
+        for _ in range(1000):
+            x, y = uniform(rng), 2.0 * uniform(rng) - 1.0
+            mass = species.mass + 0.5 * species.width * y / x
+            if x * x + y * y < 1.0 and species.mass_min < mass < species.mass_max:
+                return mass
+    return max(species.mass, species.mass_min)
+
+
+@routine
 def _weight(kind: int, first: Record, mass: float, released: float) -> float:
     """The matrix element over its maximum, as a function of the first product's share x of the energy."""
     x = 2.0 * math.sqrt(first.px**2 + first.py**2 + first.pz**2) / mass
@@ -194,7 +210,7 @@ def hadronise(
             recipe = tables[2][choice]
             free = max((mass - recipe.bound_mass) / REFERENCE_ENERGY, 1.1)
             mean = recipe.base + recipe.growth * math.log(free)
-        n, first = _multiplicity(rng, mean, recipe.fewest, recipe.most), recipe.n_listed
+        n, first = _multiplicity(rng, recipe, mean), recipe.n_listed
         for i in range(first):
             products[i].species = recipe.listed[i]
         if recipe.spectator >= 0:
@@ -210,7 +226,7 @@ def hadronise(
             continue
         released = mass
         for i in range(n):
-            products[i].mass = draw_mass(rng, species[products[i].species], math.inf)
+            products[i].mass = _draw_mass(rng, species[products[i].species])
             released -= products[i].mass
         for _ in range(MOST_TRIES):
             if not phase_space(rng, mass, products, n):

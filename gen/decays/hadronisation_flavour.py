@@ -4,15 +4,16 @@ An end is a quark or a diquark, named by its PDG code, negative for the antipart
 """
 
 import math
-from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
 # Tuned to EvtGen with Pythia 8; see docs/hadronisation.md.
 STRANGE_SUPPRESSION = 0.217  # s s̄ over u ū, when a string breaks
-DIQUARK_SHARE = 0.05  # of the breaks next to a quark
+DIQUARK_SHARE = 0.078  # of the breaks next to a quark
 STRANGE_DIQUARK_SUPPRESSION = 0.2  # for each s in a new diquark
 SPIN_1_DIQUARK_SUPPRESSION = 0.0275  # for each of its three spin states
 VECTOR_RATIO = {1: 0.5, 2: 0.5, 3: 0.55, 4: 0.88, 5: 2.2}  # vector over pseudoscalar, by the heavier quark
+POPCORN_SHARE = (0.28, 0.62)  # how often a diquark of spin 0, 1 sheds a meson before its baryon
+HEAVY_SPIN_3_2_SUPPRESSION = 0.3  # of a Σc* or its kin
 ETA_SUPPRESSION = 0.6
 ETA_PRIME_SUPPRESSION = 0.12
 ETA_MIXING = math.radians(39.7)  # η = cos φ (u ū + d d̄)/√2 − sin φ s s̄
@@ -22,6 +23,7 @@ LIGHT_QUARKS = {DOWN: 1.0, UP: 1.0, STRANGE: STRANGE_SUPPRESSION}
 CONSTITUENT_MASS = {DOWN: 0.325, UP: 0.325, STRANGE: 0.5, CHARM: 1.6, BOTTOM: 5.0}  # GeV
 
 Weights = dict[int, float]  # PDG code → relative probability
+Breaks = list[tuple[int, int, float]]  # the hadron, the new end, relative probability
 
 
 def diquark(first: int, second: int, spin: int) -> int:
@@ -92,6 +94,8 @@ def _baryons(quark: int, pair: int) -> Weights:
         half, three_halves = (1 / 12, 2 / 3) if spin else (3 / 4, 0.0)
     else:
         half, three_halves = (1 / 6, 1 / 3) if spin else (1 / 2, 0.0)
+    if a >= CHARM:
+        three_halves *= HEAVY_SPIN_3_2_SUPPRESSION
     # Three different flavours make two spin-½ states; in the Λ-like one the lighter two have spin 0.
     lambda_like = 0.0
     if a > b > c:
@@ -129,9 +133,34 @@ def vacuum_pairs() -> Weights:
     return normalised(LIGHT_QUARKS, 1 - DIQUARK_SHARE) | normalised(antidiquarks, DIQUARK_SHARE)
 
 
-def breaks(end: int) -> Iterator[tuple[int, int, float]]:
-    """(hadron, new end, weight) for each way that the string can break next to an end."""
+def _plain_breaks(end: int) -> Breaks:
     colour = 1 if is_triplet(end) else -1
-    for triplet, chance in vacuum_pairs().items():
-        for hadron, weight in hadrons(end, -colour * triplet).items():
-            yield hadron, colour * triplet, chance * weight
+    return [
+        (hadron, colour * triplet, chance * weight)
+        for triplet, chance in vacuum_pairs().items()
+        for hadron, weight in hadrons(end, -colour * triplet).items()
+    ]
+
+
+def _popcorn_breaks(end: int) -> Breaks:
+    """One quark of a diquark, the heavy one if there is one, leaves in a meson; a new quark takes its place."""
+    sign, spin = (1 if end > 0 else -1), abs(end) % 10 // 2
+    first, second = quarks_in(end)
+    return [
+        (meson, sign * diquark(stays, new, 1 if new == stays else spin), chance * weight)
+        for leaves, stays in ([(first, second)] if first >= CHARM else [(first, second), (second, first)])
+        for new, chance in LIGHT_QUARKS.items()
+        for meson, weight in hadrons(sign * leaves, -sign * new).items()
+    ]
+
+
+def breaks(end: int) -> Breaks:
+    """Each way that the string can break next to an end."""
+    if not is_diquark(end):
+        return _plain_breaks(end)
+    popcorn = POPCORN_SHARE[abs(end) % 10 // 2]
+    result = []
+    for share, ways in ((1 - popcorn, _plain_breaks(end)), (popcorn, _popcorn_breaks(end))):
+        total = sum(weight for _, _, weight in ways)
+        result += [(hadron, new, share * weight / total) for hadron, new, weight in ways]
+    return result

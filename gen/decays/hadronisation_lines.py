@@ -11,10 +11,10 @@ MOST_PRODUCTS = 10
 FLAT, WEAK, PHOTON = range(3)  # the weight on the first product's spectrum
 
 # The mean number of products grows by these for each e-fold of the free energy. Tuned; see docs/hadronisation.md.
-GROWTH = 4.0
-GROWTH_WEAK = 2.5  # beside a spectator's hadron
-GROWTH_JETS = 2.0  # where Pythia would fragment a string
-GLUON_EXCESS = 1.0  # products more from a closed loop of gluons than from a quark pair
+GROWTH = 4.3
+GROWTH_WEAK = 2.0  # beside a spectator's hadron
+GROWTH_JETS = 2.25  # where Pythia would fragment a string
+JET_SPREAD = 0.2  # the rms of that number over its mean; the others are Poisson
 
 SEMILEPTONIC_RATE = 0.16  # 1/ps, of a charm quark into each lepton: the D⁰'s 6.5% in 0.41 ps
 CABIBBO_SHARE = 0.05  # sin² θ_C
@@ -40,7 +40,7 @@ class Recipe:
     fewest: int = 2  # products, the listed ones included
     most: int = MOST_PRODUCTS
     growth: float = GROWTH
-    excess: float = 0.0
+    spread: float = 0.0  # 0 for a Poisson distribution
     weight: int = FLAT
 
 
@@ -99,7 +99,7 @@ def _with_code(recipe: Recipe, code: int) -> Recipe:
     if code == 31:
         return replace(recipe, weight=PHOTON)
     if code in _JET_CODES:
-        return replace(recipe, growth=GROWTH_JETS)
+        return replace(recipe, growth=GROWTH_JETS, spread=JET_SPREAD)
     count = (code - 1) % 10 + 1
     return replace(recipe, fewest=max(fewest, count), most=count if code > 60 else MOST_PRODUCTS)
 
@@ -141,9 +141,7 @@ def _recipes(table: DecayTable, parent: Species, channel: Channel) -> list[Recip
         raise _Fault("it does not conserve baryon number")
 
     # A loop of gluons opens into a string at its first break.
-    recipe = Recipe(
-        1.0, listed, tuple(ends) or (RANDOM_FLAVOUR, -RANDOM_FLAVOUR), excess=0 if ends else GLUON_EXCESS
-    )
+    recipe = Recipe(1.0, listed, tuple(ends) or (RANDOM_FLAVOUR, -RANDOM_FLAVOUR))
     if RANDOM_FLAVOUR not in recipe.ends:
         return [_with_code(recipe, int(code))]
     recipes = []
