@@ -12,21 +12,31 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "InputError": "core.errors",
+    "Resolution": "fitting.resolution",
     "Status": "vertexing.status",
     "Y4SWarning": "core.errors",
     "describe": "events",
+    "fit": "fits",
     "generate": "generating",
     "info": "reading",
     "iterate": "generating",
+    "likelihood": "fits",
+    "load_set": "fitting.parameters",
     "produce": "producing",
     "read": "reading",
+    "toys": "ensembles",
     "write": "writing",
 }
 
 if TYPE_CHECKING:
     from y4s.core.errors import InputError as InputError
     from y4s.core.errors import Y4SWarning as Y4SWarning
+    from y4s.ensembles import toys as toys
     from y4s.events import describe as describe
+    from y4s.fits import fit as fit
+    from y4s.fits import likelihood as likelihood
+    from y4s.fitting.parameters import load_set as load_set
+    from y4s.fitting.resolution import Resolution as Resolution
     from y4s.generating import generate as generate
     from y4s.generating import iterate as iterate
     from y4s.producing import produce as produce

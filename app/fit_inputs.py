@@ -15,6 +15,7 @@ from y4s.core.errors import InputError, Y4SWarning, did_you_mean
 from y4s.core.records import Columns
 from y4s.events import DESCRIPTION, Description
 from y4s.fitting.decay_fit import WORLD_AVERAGES
+from y4s.fitting.events import ALONG_AXIS
 from y4s.fitting.parameters import Kinematics, ParameterSet, load_set, shipped_sets
 from y4s.fitting.resolution import Resolution
 from y4s.fitting.selection import wanted_columns
@@ -85,7 +86,8 @@ class Source:
         required, optional = wanted_columns(kind, model)
         found, constants = {}, {}
         for name in dict.fromkeys([*required, *optional, *(["event"] if self.description else [])]):
-            mapped = mapping.get(name, Mapped(name))
+            along_axis = name in ALONG_AXIS and self.find(ALONG_AXIS[name])
+            mapped = mapping.get(name, Mapped(along_axis or name))
             if mapped.constants:
                 constants[name] = mapped.constants[index % len(mapped.constants)]
             elif mapped.column and (own := self.find(mapped.column)):
@@ -133,7 +135,7 @@ def column_map(columns: Mapping[str, Any] | None, n_sources: int) -> dict[str, M
 
 def sample_kinematics(description: Description) -> Kinematics:
     settings = description["settings"]
-    return Kinematics.from_beams(Beams(**settings["beams"]), settings["vertexing"].get("axis") == "boost")
+    return Kinematics.from_beams(Beams(**settings["beams"]), settings["vertexing"]["dt_axis"] == "boost")
 
 
 def choose_model(

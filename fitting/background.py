@@ -14,6 +14,7 @@ from y4s.core.records import Columns, Floats, Integers, Records
 from y4s.core.settings import Section
 from y4s.fitting.components import WINDOW, Values, two_gaussians
 from y4s.fitting.dual import Number
+from y4s.fitting.events import ALONG_AXIS, columns_of
 from y4s.fitting.parameters import BACKGROUNDS, M_B0, Kinematics, limits
 from y4s.fitting.special import gauss, gauss_cdf, tail_gauss, tail_gauss_cdf
 
@@ -166,7 +167,7 @@ def mix_background(
     chosen = selected & (numbers[0] < settings.shares(kinematics)[0])
     _, mass, energy, angle, flip, _, _ = numbers[:, chosen]
 
-    error = np.sqrt(columns["sig_z_err"][chosen] ** 2 + columns["tag_z_err"][chosen] ** 2)
+    error = np.sqrt(sum(error[chosen] ** 2 for error in columns_of(columns, ALONG_AXIS).values()))
     single = (columns["sig_n_tracks"][chosen] == 1) | (columns["tag_n_tracks"][chosen] == 1)
     dt = _draw_dt(settings.values, error / kinematics.cm_per_ps, single, seed, events[chosen], window)
     tilt = settings.delta_e_slope * DELTA_E_RANGE
@@ -181,8 +182,8 @@ def mix_background(
     }
     if "q" in columns:
         new["q"] = np.where(flip < 0.5, -1, 1) * columns["q"][chosen]
-    if "tag_z" in columns:
-        new["tag_z"] = columns["tag_z"][chosen] + (columns["dt"][chosen] - dt) * kinematics.cm_per_ps
+    shift = (columns["dt"][chosen] - dt) * kinematics.cm_per_ps
+    new |= {name: columns[name][chosen] + shift for name in ("tag_z", "tag_l") if name in columns}
     new |= {name: np.full(len(dt), np.nan) for name in columns if name.endswith("_true")}
     new |= {name: np.zeros(len(dt)) for name in ("sig_pdg", "tag_pdg") if name in columns}
     mixed = columns | {name: columns[name].copy() for name in new} | {"is_background": chosen}

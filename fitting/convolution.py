@@ -27,7 +27,7 @@ Shape: TypeAlias = tuple[float, float, float, float]  # R_np's weight_p, weight_
 
 _DEGENERATE = 1e-6  # time constants closer than this, relatively, cancel in the partial fractions
 _FEW_NODES, _MANY_NODES = 6, 16  # for the average over cos θ, near the peak and in the tails
-_NEGLIGIBLE_LEAK = 27.0  # exp(−27) of a density may lie outside the window unaccounted for
+_NEGLIGIBLE_LEAK = 21.0  # exp(−21) = 8e-10 of a density may lie outside the window unaccounted for
 
 
 class Smearing(NamedTuple):

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats, Integers
 
+# Where Δt is not measured along z, a sample has the errors along its axis too, and those are the ones meant.
+ALONG_AXIS = {"sig_z_err": "sig_l_err", "tag_z_err": "tag_l_err"}
+
 
 def find_column(events: Any, name: str) -> NDArray[Any] | None:
     """A column by its flat name, from a mapping, a data frame, a structured array or an awkward array."""
@@ -26,7 +29,8 @@ def columns_of(events: Any, required: Iterable[str], defaults: Mapping[str, Any]
     """The named columns of any kind of table; a scalar stands for all events."""
     columns = {}
     for name in [*required, *(defaults or {})]:
-        column = find_column(events, name)
+        column = find_column(events, ALONG_AXIS[name]) if name in ALONG_AXIS else None
+        column = find_column(events, name) if column is None else column
         if column is None and name not in (defaults or {}):
             raise InputError(f"the events have no column '{name}'")
         columns[name] = np.asarray((defaults or {})[name]) if column is None else column

@@ -116,16 +116,15 @@ class Likelihood:
             information[k, k] += 1.0 / width**2
         return Evaluation(float(value), gradient, information, impossible)
 
+    @np.errstate(all="ignore")  # a wild trial point may leave events with no density, or with NaN
     def _block(self, values: Values, block: Any) -> tuple[Any, ...]:
         density = self.density(values, block)
-        possible = value_of(density) > _SMALLEST
-        safe = np.where(possible, value_of(density), _SMALLEST)
-        scores, inverse = np.zeros((len(self.names), len(safe))), 1.0 / safe
+        impossible = np.flatnonzero(~(value_of(density) > _SMALLEST))
+        inverse = 1.0 / value_of(density)
+        inverse[impossible] = 1.0 / _SMALLEST
+        scores = np.zeros((len(self.names), len(inverse)))
         for row, name in zip(scores, self.names, strict=True):
             if isinstance(density, Dual) and name in density.partials:
-                np.multiply(
-                    density.partials[name], inverse, out=row, where=True if possible.all() else possible
-                )
-        with np.errstate(over="ignore"):  # a trial point may leave an event next to no density
-            information = scores @ scores.T
-        return -np.log(safe).sum(), -scores.sum(axis=1), information, int((~possible).sum()), len(safe)
+                np.multiply(density.partials[name], inverse, out=row)
+        scores[:, impossible] = 0.0
+        return np.log(inverse).sum(), -scores.sum(axis=1), scores @ scores.T, len(impossible), len(inverse)

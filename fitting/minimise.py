@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from iminuit import Minuit
@@ -13,8 +13,9 @@ from y4s.fitting.likelihood import Evaluation, Likelihood
 from y4s.fitting.result import FitResult
 
 _CLOSE = 2e-5  # in −ln L; a tenth of what Migrad asks
-_SCORING_STEPS = 25
+_SCORING_STEPS, _ATTEMPTS = 25, 4
 _NO_INFORMATION = 1e-10
+_FLAT = 1e-5  # a curvature, in units of the parameters' own, that the differences cannot tell from zero
 
 
 def _held(likelihood: Likelihood, x: Floats, at: Evaluation) -> dict[int, str]:
@@ -55,7 +56,7 @@ def _approach(likelihood: Likelihood, start: Floats, steps: int, close: float) -
         trial[free] += step / scale
         trial = np.where(trial < low + 1e-12, low, np.where(trial > high - 1e-12, high, trial))
         there = likelihood.evaluate(trial)
-        if there.value < at.value:
+        if there.value < at.value and np.isfinite(there.information).all():
             x, at, damping = trial, there, max(0.2 * damping, 1e-9)
         else:
             damping = max(8.0 * damping, 0.01)
@@ -94,6 +95,7 @@ class _Reduced:
     def __init__(self, likelihood: Likelihood, x: Floats, free: Integers) -> None:
         self.likelihood, self.x, self.free = likelihood, x, free
         self.steps = likelihood.evaluate(x).information.diagonal()[free] ** -0.5
+        self.convex = False
         self._curvature: tuple[Floats, Floats] | None = None
 
     def full(self, y: Any) -> Floats:
@@ -108,9 +110,16 @@ class _Reduced:
         return self.likelihood.gradient(self.full(y))[self.free]
 
     def hessian(self, y: Floats) -> Floats:
-        """It costs an evaluation for each parameter, so it is kept while none moves by 2% of its error."""
+        """It costs an evaluation for each parameter, so it is kept while none moves by 2% of its error.
+
+        Minuit cannot take a negative curvature from us. It gets the size, and `convex` keeps the sign.
+        """
         if self._curvature is None or (abs(y - self._curvature[0]) > 0.02 * self.steps).any():
-            self._curvature = np.array(y), self.likelihood.hessian(self.full(y), list(self.free))
+            scale = np.outer(self.steps, self.steps)
+            scaled = self.likelihood.hessian(self.full(y), list(self.free)) * scale
+            curvatures, axes = np.linalg.eigh(np.nan_to_num(scaled))
+            self.convex = bool(curvatures[0] > _FLAT)
+            self._curvature = np.array(y), (axes * np.maximum(abs(curvatures), _FLAT)) @ axes.T / scale
         return self._curvature[1]
 
     def minuit(self, exact_hessian: bool) -> Any:
@@ -122,37 +131,44 @@ class _Reduced:
         return minuit
 
 
-def _migrad(likelihood: Likelihood, x: Floats) -> tuple[Floats, dict[int, str], Any]:
-    """Migrad and Hesse, again if a parameter reaches or leaves a limit meanwhile."""
+class _Minimum(NamedTuple):
+    x: Floats
+    held: dict[int, str]
+    minuit: Any  # None if every parameter is held
+    fault: str
+
+
+def _migrad(likelihood: Likelihood, x: Floats) -> _Minimum:
+    """Migrad and Hesse, again if they fail or if a parameter reaches or leaves a limit meanwhile."""
     low, high = np.reshape(likelihood.limits, (-1, 2)).T
-    held, minuit = _held(likelihood, x, likelihood.evaluate(x)), None
-    for attempt in range(4):
+    for attempt in range(_ATTEMPTS):
+        held = _held(likelihood, x, likelihood.evaluate(x))
         if len(held) == len(x):
-            return x, held, None
+            return _Minimum(x, held, None, "no floating parameter has a minimum within its limits")
         reduced = _Reduced(likelihood, x, _free(x, held))
         if attempt:  # Migrad's own estimate of the Hessian is the safer one far from the minimum
-            reduced.x = reduced.full(reduced.minuit(exact_hessian=False).migrad(2000, iterate=1).values)
-        minuit = reduced.minuit(exact_hessian=True).migrad(500, iterate=1).hesse()
+            reduced.x = reduced.full(reduced.minuit(exact_hessian=False).migrad(1000, iterate=1).values)
+        minuit = reduced.minuit(exact_hessian=True).migrad(300, iterate=1).hesse()
         x = reduced.full(minuit.values)
         # Minuit only ever comes close to a limit.
         touching = np.zeros(len(x))
         touching[reduced.free] = 0.01 * reduced.steps
         snapped = np.where(x - low < touching, low, np.where(high - x < touching, high, x))
         x = snapped if likelihood(snapped) < likelihood(x) + _CLOSE else x
-        now = _held(likelihood, x, likelihood.evaluate(x))
-        if attempt == 3 or (now.keys() == held.keys() and not _fault(minuit)):
+        fault = _fault(minuit, reduced.convex)
+        if _held(likelihood, x, likelihood.evaluate(x)).keys() != held.keys():
+            fault = fault or "parameters keep reaching and leaving their limits"
+        if not fault:
             break
-        held = now
-    return x, held, minuit
+    return _Minimum(x, held, minuit, fault)
 
 
-def _fault(minuit: Any) -> str:
-    state = minuit.fmin
-    if state.has_reached_call_limit:
+def _fault(minuit: Any, convex: bool) -> str:
+    if minuit.fmin.has_reached_call_limit:
         return "Migrad reached its limit of calls"
-    if state.hesse_failed or state.has_made_posdef_covar or not state.has_posdef_covar:
-        return "the Hessian is not positive definite: the events do not determine all floating parameters"
-    return "" if minuit.valid else f"Migrad did not converge: EDM = {state.edm:.2g}"
+    if not (convex and minuit.fmin.has_posdef_covar):
+        return "the Hessian is not positive definite, so the events do not determine all floating parameters"
+    return "" if minuit.valid else f"Migrad did not converge: EDM = {minuit.fmin.edm:.2g}"
 
 
 def minimise(likelihood: Likelihood, minos: Sequence[str] = (), start: Floats | None = None) -> FitResult:
@@ -161,13 +177,12 @@ def minimise(likelihood: Likelihood, minos: Sequence[str] = (), start: Floats | 
     if not names:
         raise InputError("every parameter is fixed, so there is nothing to fit")
     near, _ = _approach(likelihood, likelihood.start if start is None else start, _SCORING_STEPS, _CLOSE)
-    x, held, minuit = _migrad(likelihood, near)
+    x, held, minuit, reason = _migrad(likelihood, near)
     at, free = likelihood.evaluate(x), _free(x, held)
     covariance = np.full((len(x), len(x)), np.nan)
     if minuit is not None and minuit.covariance is not None:
         covariance[np.ix_(free, free)] = minuit.covariance
     errors = np.sqrt(covariance.diagonal())
-    reason = "no floating parameter has a minimum within its limits" if minuit is None else _fault(minuit)
     if at.impossible:
         reason = f"the density is not positive for {at.impossible} events"
     result = FitResult(

@@ -29,8 +29,9 @@ _START = {"tau_decay": 1.0, "mu_delta": 0.0, "mu_tau": 0.0} | {
     for kind in ("multi", "single")
     for name, value in {"s_main": 0.9, "s_tail": 5.0, "f_tail": 0.15, "f_delta": 0.4}.items()
 }
-# A small sideband would otherwise let a Gaussian shrink onto single events.
-_LIMITS = {f"bkg_s_{part}_{kind}": (0.1, 30.0) for part in ("main", "tail") for kind in ("multi", "single")}
+# A small sideband would otherwise let a Gaussian shrink onto single events, or a part leave the window.
+_RANGES = {"s": (0.1, 30.0), "f": (0.0, 1.0), "mu": (-3.0, 3.0), "tau": (0.05, 10.0)}
+_LIMITS = {f"bkg_{name}": _RANGES[name.partition("_")[0]] for name in _START}
 
 
 def treatment(choice: str, columns: Columns) -> str:

@@ -63,7 +63,7 @@ def smeared(rate: Scalar, x: float, sigma: float, bell: float) -> tuple[Scalar, 
     width = rate * sigma
     z = (width - pull) * SQRT_HALF
     ahead = z.real < 0.0
-    value = (0.5 * bell) * erfcx(-z if ahead else z)
+    value = (0.5 * bell) * erfcx(-z if ahead else z) if bell > 0.0 else 0.0 * z
     if ahead:  # erfc(z) = 2 − erfc(−z); neither exponent can overflow on its own side
         value = np.exp(width * (0.5 * width - pull)) - value
     gauss = bell / SQRT_2PI
