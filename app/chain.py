@@ -13,8 +13,11 @@ import numpy as np
 from y4s import __version__
 from y4s.columns import event_columns, hit_columns, mc_columns, track_columns
 from y4s.core.errors import Y4SWarning
+from y4s.core.records import Columns
 from y4s.detector.simulation import Detector
 from y4s.events import FORMAT, Description, Table
+from y4s.fitting.background import mix_background
+from y4s.fitting.parameters import Kinematics
 from y4s.gen.generator import Generator
 from y4s.job import Job
 from y4s.parallel import ordered_map, split
@@ -90,14 +93,21 @@ class Chain:
             if hits is not None:
                 lists["hits"] = hit_columns(hits)
         columns["status"][failed] = Status.GENERATOR_FAILED
-        return Table(event_columns(columns | truth), lists)
+        return Table(event_columns(self._with_background(columns | truth, events)), lists)
+
+    def _with_background(self, columns: Columns, events: range) -> Columns:
+        settings = self.job.settings
+        if settings.background.mode is None:
+            return columns
+        kinematics = Kinematics.from_beams(settings.beams, along_boost=settings.vertexing.axis == "boost")
+        return mix_background(columns, settings.background, kinematics, self.job.seed, events.start)
 
 
 @functools.cache
 def _code_hash() -> str:
     """Tells apart two installs with one version number, so that their shards are never mixed."""
     digest = hashlib.sha256()
-    for folder in ("core", "gen", "detector", "vertexing", "tagging"):
+    for folder in ("core", "gen", "detector", "vertexing", "tagging", "fitting"):
         root = Path(str(resources.files(f"y4s.{folder}")))
         for source in sorted([*root.rglob("*.py"), *root.glob("data/*")]):
             digest.update(source.read_bytes())

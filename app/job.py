@@ -49,6 +49,9 @@ def make_job(
     if stage not in ("gen", "full"):
         raise InputError(f"stage must be 'gen' or 'full', not '{stage}'.")
     changes = requested_changes(config, settings)
+    checked = load_settings(detector, overrides=changes)
+    if stage == "gen" and checked.background.mode is not None:
+        raise InputError("Background is made of measured quantities, so it needs stage 'full'.")
     return Job(
         decay=str(decay),
         events=range(first, first + count),
@@ -58,7 +61,7 @@ def make_job(
         keep=_kept_lists(keep, stage),
         detector=str(detector),
         changed=changes,
-        settings=load_settings(detector, overrides=changes),
+        settings=checked,
     )
 
 

@@ -1,0 +1,193 @@
+"""HepMC3 text files: the `mc` list as the event, and the flat columns as one attribute of it."""
+
+import io
+import json
+import mmap
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import awkward as ak
+import numpy as np
+import pyhepmc
+
+from y4s.core.constants import C_LIGHT
+from y4s.core.errors import InputError
+from y4s.core.records import Columns
+from y4s.events import DESCRIPTION, ListColumns, Table
+
+_START = b"HepMC::Version 3.02.05\nHepMC::Asciiv3-START_EVENT_LISTING\n"
+_END = b"HepMC::Asciiv3-END_EVENT_LISTING\n"
+_COLUMN_TYPES = "y4s_columns"  # a run attribute: the names and types of the values in each event's attribute
+_DECAYED, _FINAL = 2, 1  # HepMC's status codes
+
+
+class Writer:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        # The header stands first in the file but is known last, so the events wait here.
+        self._events = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
+        self._types: dict[str, str] = {}
+
+    def append(self, table: Table) -> None:
+        if list(table.lists) != ["mc"]:
+            raise InputError("HepMC holds the particles and no other list: use --keep mc, or --stage gen.")
+        self._types = {name: values.dtype.name for name, values in table.flat.items()}
+        if not table.n_rows:
+            return
+        text = io.BytesIO()
+        with pyhepmc.open(text, "w") as listing:
+            for event in _as_hepmc(table):
+                listing.write(event)
+        written = text.getvalue()
+        self._events.write(written[written.index(b"\nE ") + 1 : written.rindex(_END)])
+
+    def finish(self, header: str) -> None:
+        with self._path.open("wb") as file:
+            file.write(_START)
+            for name, value in ((DESCRIPTION, header), (_COLUMN_TYPES, json.dumps(self._types))):
+                file.write(f"A {name} {value}\n".replace("\\", "\\\\").encode())
+            self._events.seek(0)
+            shutil.copyfileobj(self._events, file)
+            file.write(_END)
+
+    def close(self) -> None:
+        self._events.close()
+
+
+def _as_hepmc(table: Table) -> Iterator[Any]:
+    counts, mc = table.lists["mc"]
+    starts = np.cumsum(counts) - counts
+    status = np.full(len(mc["pdg"]), _FINAL, np.int32)
+    status[(mc["mother"] + np.repeat(starts, counts))[mc["mother"] >= 0]] = _DECAYED
+    mass = np.sqrt(np.maximum(mc["e"] ** 2 - mc["px"] ** 2 - mc["py"] ** 2 - mc["pz"] ** 2, 0.0))
+    parents = np.column_stack([mc["mother"], mc["mother"]])
+    arrays = [*(mc[name] for name in ("px", "py", "pz", "e")), mass, mc["pdg"], status, parents]
+    vertices = [mc["x"], mc["y"], mc["z"], mc["t"] * C_LIGHT]
+    numbers = table.flat.get("event", np.arange(table.n_rows)) % 2**31  # HepMC's number has 32 bits
+    rows = zip(*(values.tolist() for values in table.flat.values()), strict=True)
+    for number, start, count, row in zip(numbers.tolist(), starts, counts, rows, strict=True):
+        own = slice(start, start + count)
+        event = pyhepmc.GenEvent(pyhepmc.Units.GEV, pyhepmc.Units.CM)
+        event.from_hepevt(number, *(a[own] for a in arrays), None, *(a[own] for a in vertices), fortran=False)
+        event.attributes[DESCRIPTION] = json.dumps(row, separators=(",", ":"))
+        yield event
+
+
+class Listing:
+    """Any range of the events in a HepMC text file, whoever wrote it. Several threads may share one."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not path.stat().st_size:
+            raise InputError(f"{path} is empty or truncated.")
+        with path.open("rb") as file:
+            self.text = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        if b"START_EVENT_LISTING" not in self.text[:1000]:
+            raise InputError(f"{path} is truncated, or not an uncompressed HepMC text file.")
+        starts = [match.start() + 1 for match in re.finditer(rb"\nE ", self.text)]
+        end = self.text.rfind(b"\nHepMC::") + 1
+        if b"END_EVENT_LISTING" not in self.text[end : end + 60] or (starts and end < starts[-1]):
+            raise InputError(f"{path} is truncated: its last line must be HepMC's END_EVENT_LISTING.")
+        self._bounds = np.array([*starts, end])
+        self.preamble = self.text[: self._bounds[0]]
+
+    def __len__(self) -> int:
+        return len(self._bounds) - 1
+
+    def attribute(self, name: str) -> str | None:
+        found = re.search(rb"\nA %s ([^\r\n]*)" % name.encode(), self.preamble)
+        return found[1].decode().replace("\\\\", "\\") if found else None
+
+    def particles(self, events: range) -> ListColumns:
+        """The events' particles with the fields of `mc`, in the file's order and in our units."""
+        body = self.text[self._bounds[events.start] : self._bounds[events.stop]]
+        text = (self.preamble + body + self.text[self._bounds[-1] :]).replace(b"\r\n", b"\n")
+        parts = []
+        with pyhepmc.open(io.BytesIO(text)) as listing:
+            for event in listing:
+                event.set_units(pyhepmc.Units.GEV, pyhepmc.Units.CM)
+                data = pyhepmc.GenEventData()
+                event.write_data(data)
+                origin = tuple(data.event_pos)
+                parts.append(
+                    (
+                        data.particles.copy(),
+                        data.vertices.copy(),
+                        np.array([data.links1, data.links2]),
+                        origin,
+                    )
+                )
+        if len(parts) != len(events):
+            raise InputError(f"{self.path} is damaged at event {events.start + len(parts)}, counted from 0.")
+        return _link(*zip(*parts, strict=True))
+
+
+def _link(particles: Any, vertices: Any, links: Any, origins: Any) -> ListColumns:
+    """Give each particle its production point and, as its mother, the first particle to enter that vertex."""
+    counts, vertex_counts = (np.array([len(part) for part in parts]) for parts in (particles, vertices))
+    link_counts = [part.shape[1] for part in links]
+    first_particle = np.repeat(np.cumsum(counts) - counts, link_counts)
+    first_vertex = np.repeat(np.cumsum(vertex_counts) - vertex_counts, link_counts)
+    source, target = np.concatenate(links, axis=1).astype(int)  # particles count from 1, vertices from −1
+    particles, vertices = np.concatenate(particles), np.concatenate(vertices)
+
+    enters, leaves = source > 0, source < 0
+    mother_at = np.full(len(vertices), counts.max())
+    np.minimum.at(mother_at, first_vertex[enters] - target[enters] - 1, source[enters] - 1)
+    mother_at[mother_at == counts.max()] = -1
+    made, where = first_particle[leaves] + target[leaves] - 1, first_vertex[leaves] - source[leaves] - 1
+
+    fields: Columns = {"pdg": particles["pid"].copy(), "mother": np.full(len(particles), -1, np.int32)}
+    fields["mother"][made] = mother_at[where]
+    fields |= {name: particles[name].copy() for name in ("e", "px", "py", "pz")}
+    points = np.zeros((4, len(particles)))
+    points[:, made] = [vertices[name][where] for name in "xyzt"]
+    _inherit_points(points, fields["mother"], counts, np.array(origins))
+    return ListColumns(counts, fields | dict(zip("xyzt", [*points[:3], points[3] / C_LIGHT], strict=True)))
+
+
+def _inherit_points(points: Any, mother: Any, counts: Any, origins: Any) -> None:
+    """In HepMC, a vertex at zero stands where its mother was made, and the first at the event's position."""
+    is_root = mother < 0
+    holder = np.arange(len(mother))
+    inherits = ~points.any(axis=0) & ~is_root
+    holder[inherits] = (mother + np.repeat(np.cumsum(counts) - counts, counts))[inherits]
+    for _ in range(16):  # each pass doubles the generations skipped
+        holder = holder[holder]
+    points[:, is_root] = np.repeat(origins, counts, axis=0)[is_root].T
+    points[:] = points[:, holder]
+
+
+class Reader:
+    def __init__(self, path: Path) -> None:
+        self._listing = Listing(path)
+
+    def header(self) -> str | None:
+        return self._listing.attribute(DESCRIPTION)
+
+    def branches(self, names: Iterable[str]) -> dict[str, Any]:
+        listing, names = self._listing, list(names)
+        types = json.loads(listing.attribute(_COLUMN_TYPES) or "{}")
+        rows = json.loads(
+            b"[%s]" % b",".join(re.findall(rb"\nA 0 %s (.*)" % DESCRIPTION.encode(), listing.text))
+        )
+        flat = {
+            name: np.array([row[i] for row in rows], kind) for i, (name, kind) in enumerate(types.items())
+        }
+        lists = {} if set(names) <= set(flat) else {"mc": self._mc()}
+        branches = Table(flat, lists).branches()
+        return {name: ak.Array(branches[name]) for name in names}
+
+    def _mc(self) -> ListColumns:
+        mc = self._listing.particles(range(len(self._listing)))
+        first = np.cumsum(mc.counts) - mc.counts
+        for name in "xyzt":  # the Υ(4S) has no production vertex in the file; it decays where it is made
+            mc.fields[name][first] = mc.fields[name][first + 1]
+        return mc
+
+    def close(self) -> None:
+        self._listing.text.close()
