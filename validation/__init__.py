@@ -1,1 +1,1 @@
-"""Studies of samples, their figures and the report."""
+"""The resolution study of Tajima et al. (hep-ex/0301026), repeated on samples given as arrays."""

@@ -1,0 +1,154 @@
+"""The paper's procedure (its sections 4.2, 4.3 and 4.6), as unbinned fits that use the true positions."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from y4s.core.records import Columns
+from y4s.fitting.components import Components, Values, vertex_density
+from y4s.fitting.dual import Number
+from y4s.fitting.events import Group, split, take
+from y4s.fitting.likelihood import Likelihood
+from y4s.fitting.minimise import minimise
+from y4s.fitting.parameters import SPECIES, ParameterSet, load_set, non_primary_names
+from y4s.fitting.resolution import Resolution
+from y4s.fitting.special import gauss
+from y4s.validation.estimates import Estimate
+from y4s.validation.samples import SIDE_NAMES, SIDES, Mode, Setup, joined, of_kind
+
+KINDS = ("multi", "single")
+SINGLE_TRACK = ("s_main", "s_tail", "f_tail")
+OUTLIERS = ("sigma_ol", "f_ol_multi", "f_ol_single")
+SPECIES_NAMES = {"b0": "B⁰", "bplus": "B⁺"}
+# These keep a tail from changing places with its core, and outliers from standing in for the lifetime.
+LIMITS = {"s_tail": (1.5, 30.0), "f_tail": (0.0, 0.5), "sigma_ol": (5.0, 200.0)}
+
+_STARTING_SETS = {"xi": "belle-29fb-mc", "h": "belle-2010-svd1-mc"}
+_FAR_WIDTH = 36.0  # ps, the paper's σ_ol: each vertex fit has this term, lest one wild vertex set the widths
+
+
+def scale_factors(side: str) -> tuple[str, str]:
+    return f"s0_{side}", f"s1_{side}"
+
+
+@dataclass
+class Calibration:
+    setup: Setup
+    values: dict[str, float]
+    errors: dict[str, float] = field(default_factory=dict)  # of those fitted; NaN for one at its limit
+    failures: list[str] = field(default_factory=list)  # the fits that did not converge, and why
+    threads: int | None = None
+
+    @property
+    def components(self) -> Components:
+        return Components(self.setup.form, self.setup.kinematics)
+
+    def estimate(self, name: str) -> Estimate:
+        return Estimate(self.values[name], self.errors[name])
+
+    def parameter_set(self, source: str = "") -> ParameterSet:
+        errors = {name: 0.0 if math.isnan(error) else error for name, error in self.errors.items()}
+        kept = [name for name in self.values if name in errors or not _is_non_primary(name)]
+        return ParameterSet.model_validate(
+            {
+                "form": self.setup.form,
+                "source": source,
+                "detector": self.setup.detector,
+                "detector_id": self.setup.detector_id,
+                "kinematics": self.setup.kinematics,
+                "parameters": {n: {"value": self.values[n], "error": errors.get(n, 0.0)} for n in kept},
+            }
+        )
+
+    def fit(
+        self, what: str, density: Callable[[Values, Any], Number], blocks: list[Any], names: Iterable[str]
+    ) -> None:
+        """Fit the named parameters, with all others as they stand. `f_far` is the fit's own."""
+        names = list(names)
+        if not blocks:  # a detector may have no vertices of some kind; the starting values then do no harm
+            self.errors |= {name: math.nan for name in names if name in self.values}
+            return
+        values = self.values | {"f_far": 1e-3}
+        result = minimise(Likelihood(density, blocks, values, names, limits=LIMITS, threads=self.threads))
+        for name in names:
+            if name in self.values:
+                self.values[name], self.errors[name] = result.values[name], result.errors[name]
+        if not result.valid:
+            self.failures.append(f"In the fit of {what}, {result.reason}.")
+
+    def fit_vertices(
+        self, what: str, events: dict[str, Columns], names: Iterable[str], non_primary: bool = False
+    ) -> None:
+        """Fit the residuals of the vertices that `events` has under "sig" and "tag"."""
+        components = self.components
+
+        def density(p: Values, block: tuple[str, Group]) -> Number:
+            side, group = block
+            mixture = components.tag(p, group) if non_primary else components.detector(p, group, side)
+            x = group.columns[f"{side}_dz"] / self.setup.kinematics.cm_per_ps
+            return (1.0 - p["f_far"]) * vertex_density(x, mixture) + p["f_far"] * gauss(x, _FAR_WIDTH)
+
+        blocks = []
+        for side, columns in events.items():
+            needed = [*components.vertex_columns(side), f"{side}_dz", "sig_charge"]
+            blocks += [(side, group) for group in split({name: columns[name] for name in needed})]
+        self.fit(what, density, blocks, [*names, "f_far"])
+
+
+def _is_non_primary(name: str) -> bool:
+    return any(f"_{species}_" in name for species in SPECIES)
+
+
+def fit_detector(modes: Sequence[Mode], setup: Setup, threads: int | None = None) -> Calibration:
+    """R_ful and R_asc, from the samples without secondaries."""
+    start = load_set(_STARTING_SETS[setup.form]).values | {"s_tail": 4.0, "f_tail": 0.05}
+    if setup.form == "h":
+        start["s_np"] = 1.0  # it scales all time constants, which float here
+    calibration = Calibration(setup, start, threads=threads)
+    special = joined([mode.special.selected for mode in modes])
+    for side in SIDES:
+        multi = {side: of_kind(special, "multi", side)}
+        calibration.fit_vertices(f"multi-track {SIDE_NAMES[side]}", multi, scale_factors(side))
+    singles = {side: of_kind(special, "single", side) for side in SIDES}
+    calibration.fit_vertices("single-track vertices", singles, SINGLE_TRACK)
+    return calibration
+
+
+def fit_non_primary(calibration: Calibration, modes: Sequence[Mode]) -> None:
+    """R_np of each B species that the nominal samples hold, with R_asc fixed."""
+    nominal = joined([mode.nominal.selected for mode in modes])
+    for species in SPECIES:
+        events = take(nominal, (nominal["sig_charge"] != 0) == (species == "bplus"))
+        for kind in KINDS if len(events["dt"]) else ():
+            names = non_primary_names(calibration.setup.form, species, kind)
+            what = f"R_np of {SPECIES_NAMES[species]}, {kind}-track"
+            calibration.fit_vertices(what, {"tag": of_kind(events, kind, "tag")}, names, non_primary=True)
+
+
+def fit_outliers(calibration: Calibration, modes: Sequence[Mode]) -> None:
+    """Eq. (30), from Δt as in the paper, but with the generated lifetimes and all else fixed."""
+    resolution = Resolution(calibration.parameter_set())
+    blocks = []
+    for sample in (mode.nominal for mode in modes):
+        for group in split(resolution.columns(sample.selected) | {"dt": sample.selected["dt"]}, most=30_000):
+            tau = sample.generated[f"tau_{group.species}"]
+            blocks.append((group, resolution.components.terms(resolution.values, group, tau, None).exp))
+
+    def density(p: Values, block: tuple[Group, np.ndarray]) -> Number:
+        group, signal = block
+        share = p[f"f_ol_{group.kind}"]
+        return (1.0 - share) * signal + share * resolution.components.outliers(p, group.columns["dt"])
+
+    calibration.values |= {"sigma_ol": 15.0, "f_ol_multi": 1e-3, "f_ol_single": 1e-2}
+    calibration.fit("outliers", density, blocks, OUTLIERS)
+
+
+def calibrate(modes: Sequence[Mode], setup: Setup, threads: int | None = None) -> Calibration:
+    """One set of parameters for all these decays."""
+    calibration = fit_detector(modes, setup, threads)
+    fit_non_primary(calibration, modes)
+    fit_outliers(calibration, modes)
+    return calibration

@@ -1,0 +1,129 @@
+"""The study's findings, judged against their bands."""
+
+import math
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import resources
+from typing import Any, Literal, NamedTuple
+
+from y4s.fitting.parameters import ParameterSet
+from y4s.fitting.result import without_nan
+from y4s.validation.findings import Band, Quantity, Section, quoted
+
+FORMAT = 1  # of results.json
+BELLE = "belle-svd1"
+
+Verdict = Literal["pass", "FAIL", "too few events", "not judged"]
+_UNDECIDED_WITHIN = 3.0  # standard errors of its band, for a small sample
+
+
+def published_for(detector: str | None) -> dict[str, Any]:
+    """The detector's table in data/published.toml; empty if there is none."""
+    text = (resources.files("y4s.validation") / "data" / "published.toml").read_text(encoding="utf-8")
+    return tomllib.loads(text).get(detector or "", {})
+
+
+class Check(NamedTuple):
+    quantity: Quantity
+    band: Band  # open on both sides if nothing judges the quantity
+    verdict: Verdict
+    is_published: bool = False  # the band comes from this detector's published figures
+
+    @property
+    def ours(self) -> str:
+        return f"{quoted(self.quantity.estimate)} {self.quantity.unit}".strip()
+
+    @property
+    def reference(self) -> str:
+        return self.band.published or ("" if self.band.reference is None else f"{self.band.reference:.5g}")
+
+    @property
+    def accepted(self) -> str:
+        low, high = (None if end is None else f"{end:.4g}".replace("-", "−") for end in self.band[:2])
+        return f"{low} to {high}" if low and high else f"≥ {low}" if low else f"≤ {high}" if high else ""
+
+    def to_dict(self) -> dict[str, Any]:
+        quantity, band = self.quantity, self.band
+        entry = {
+            "name": quantity.name,
+            "value": float(quantity.estimate.value),
+            "error": float(quantity.estimate.error),
+            "reference": band.reference,
+            "low": band.low,
+            "high": band.high,
+        }
+        decided = self.verdict in ("pass", "FAIL")
+        verdict = {"passed": self.verdict == "pass"} if decided else {"why": self.verdict}
+        return entry | verdict | {"label": quantity.label, "unit": quantity.unit}
+
+
+def judge(quantity: Quantity, published: Mapping[str, Any], belle: Mapping[str, Any], small: bool) -> Check:
+    """A published band comes before the quantity's own. Without either, Belle's figure is only quoted."""
+    is_published = quantity.name in published
+    band = Band(**published[quantity.name]) if is_published else quantity.band
+    if band is None:
+        theirs = belle.get(quantity.name)
+        text = f"Belle: {theirs.get('published', theirs['reference'])}" if theirs else ""
+        return Check(quantity, Band(published=text), "not judged")
+    value, error = quantity.estimate
+    miss = band.miss(value)
+    # An error that could not be found counts as large.
+    unclear = small and (math.isnan(miss + error) or miss < _UNDECIDED_WITHIN * error)
+    return Check(
+        quantity, band, "pass" if miss == 0 else "too few events" if unclear else "FAIL", is_published
+    )
+
+
+@dataclass
+class Report:
+    """What `y4s.validate` found. `print` gives the table of checks."""
+
+    detector: str
+    sections: list[Section]
+    judged: dict[str, Check]  # every quantity, by name
+    resolution: ParameterSet
+    notes: list[str] = field(default_factory=list)
+    inputs: dict[str, Any] = field(default_factory=dict)  # how the samples were made
+
+    def with_verdict(self, *verdicts: Verdict) -> list[Check]:
+        return [check for check in self.judged.values() if check.verdict in verdicts]
+
+    @property
+    def failed(self) -> list[str]:
+        """The names of the checks that failed."""
+        return [check.quantity.name for check in self.with_verdict("FAIL")]
+
+    @property
+    def passed(self) -> bool:
+        return not self.failed
+
+    @property
+    def summary(self) -> str:
+        decided, open_ = len(self.with_verdict("pass", "FAIL")), len(self.with_verdict("too few events"))
+        text = (
+            f"{len(self.failed)} of {decided} checks fail." if self.failed else f"All {decided} checks pass."
+        )
+        return text + (f" Too few events to decide {open_} more." if open_ else "")
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of results.json."""
+        parameters = {name: entry.model_dump() for name, entry in self.resolution.parameters.items()}
+        content = {
+            "format": FORMAT,
+            "passed": self.passed,
+            "detector": self.detector,
+            "checks": [check.to_dict() for check in self.with_verdict("pass", "FAIL")],
+            "not_judged": [check.to_dict() for check in self.with_verdict("too few events", "not judged")],
+            "parameters": parameters,
+            "notes": self.notes,
+            "inputs": self.inputs,
+        }
+        return without_nan(content)
+
+    def __str__(self) -> str:
+        rows = [("", "ours", "expected", "accept", "")]
+        rows += [(c.quantity.label, c.ours, c.reference, c.accepted, c.verdict) for c in self.judged.values()]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return "\n".join([*lines, "", *self.notes, self.summary])

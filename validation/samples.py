@@ -1,0 +1,127 @@
+"""What the study works on: samples as flat columns, and the facts about their detector that it needs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from y4s.core.errors import InputError
+from y4s.core.fourvector import Vector3
+from y4s.core.records import Columns, Floats
+from y4s.fitting.events import take
+from y4s.fitting.parameters import Kinematics
+
+SIDES = ("sig", "tag")
+SIDE_NAMES = {"sig": "signal vertex", "tag": "tag vertex"}
+FEWEST_SELECTED = 300  # below this the single-track fits have next to no events
+FULL_SIZE = 50_000  # selected events: what each histogram holds, and what the bands were set for
+
+_POSITIONS = ("x", "y", "z", "x_true", "y_true", "z_true")
+_VERTEX = (*_POSITIONS, "t_true", "z_err", "chi2", "ndf", "n_tracks", "xi", "h", "pdg")
+EVENT_COLUMNS = (
+    *("selected", "dt", "dt_err", "dt_true", "q", "r", "w", "dw"),
+    *("sig_found", "sig_charge", "sig_flavour", "sig_cos_theta", "tag_has_lepton"),
+    *(f"{side}_{name}" for side in SIDES for name in _VERTEX),
+)
+TRACK_COLUMNS = (
+    *("d0", "z0", "d0_true", "z0_true", "omega_true", "tan_lambda_true", "cov00", "cov33"),
+    *("identity", "n_3d", "n_z"),
+)
+
+
+@dataclass(frozen=True)
+class Setup:
+    detector: str  # as the report names it
+    detector_id: str
+    kinematics: Kinematics
+    field: float  # T
+    axis: Vector3 = (0.0, 0.0, 1.0)  # the unit vector along which Δt is measured
+    form: Literal["xi", "h"] = "xi"  # the model's measure of vertex quality
+    judged_as: str | None = None  # the detector whose published figures apply, if any
+
+    @property
+    def quality(self) -> str:
+        return "ξ" if self.form == "xi" else "h"
+
+
+def with_residuals(events: Columns, setup: Setup) -> Columns:
+    """The events with both vertices. Their positions give way to residuals along the axis, in cm."""
+    columns = take(events, events["sig_found"] & (events["sig_n_tracks"] > 0) & (events["tag_n_tracks"] > 0))
+
+    def along_axis(side: str, suffix: str) -> Floats:
+        return np.dot(setup.axis, [columns[f"{side}_{coordinate}{suffix}"] for coordinate in "xyz"])
+
+    true = {side: along_axis(side, "_true") for side in SIDES}
+    derived = {f"{side}_dz": along_axis(side, "") - true[side] for side in SIDES}
+    derived["dt_perfect"] = (true["sig"] - true["tag"]) / setup.kinematics.cm_per_ps
+    derived["identity"] = columns["tag_z_true"]  # the same with and without secondaries, and no other event's
+    dropped = {f"{side}_{name}" for side in SIDES for name in _POSITIONS}
+    return {name: column for name, column in columns.items() if name not in dropped} | derived
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    vertices: Columns  # from `with_residuals`: before the cuts on quality and Δt
+    generated: Mapping[str, Any]  # tau_b0, tau_bplus, delta_m, S and A
+    tracks: Columns | None = None
+    has_rejected: bool = True  # false if only the selected rows were stored
+
+    def __post_init__(self) -> None:
+        if self.size < FEWEST_SELECTED:
+            raise InputError(
+                f"{self.name} has {self.size:,} selected events, and the study needs {FEWEST_SELECTED} or "
+                f"more in each sample ({FULL_SIZE:,} for a firm verdict). Use more events."
+            )
+        if len(np.unique(self.vertices["identity"])) < len(self.vertices["identity"]):
+            raise InputError(f"{self.name} holds the same events twice. Give each sample once.")
+        for name in ("sig_dz", "tag_dz", "sig_z_err", "tag_z_err", "dt", "dt_true"):
+            column = self.selected[name]
+            if not np.isfinite(column).all() or (name.endswith("_err") and column.min() <= 0):
+                raise InputError(f"{self.name} has selected events with an impossible {name}.")
+
+    @cached_property
+    def selected(self) -> Columns:
+        return take(self.vertices, self.vertices["selected"])
+
+    @property
+    def size(self) -> int:
+        return int(np.count_nonzero(self.vertices["selected"]))
+
+    @property
+    def charged(self) -> bool:
+        """Whether most events are B⁺B⁻."""
+        return 2 * np.count_nonzero(self.selected["sig_charge"]) > self.size
+
+    @property
+    def species(self) -> str:
+        return "bplus" if self.charged else "b0"
+
+    @property
+    def lifetime(self) -> float:
+        return self.generated[f"tau_{self.species}"]
+
+    @cached_property
+    def shown(self) -> Columns:
+        """What the histograms hold: the first selected events of the main B species."""
+        rows = np.flatnonzero((self.selected["sig_charge"] != 0) == self.charged)
+        return take(self.selected, rows[:FULL_SIZE])
+
+
+class Mode(NamedTuple):
+    """One signal decay, as it is and with all secondaries decaying at once (the paper's section 4.2)."""
+
+    nominal: Sample
+    special: Sample
+
+
+def of_kind(columns: Columns, kind: str, *sides: str) -> Columns:
+    """The events whose vertices on these sides are all "multi"-track, or all "single"-track."""
+    wanted = [(columns[f"{side}_n_tracks"] == 1) == (kind == "single") for side in sides]
+    return take(columns, np.logical_and.reduce(wanted))
+
+
+def joined(parts: list[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -1,0 +1,94 @@
+"""The whole study: calibrate, compare, fit and judge."""
+
+from collections.abc import Sequence
+
+from y4s.fitting.parameters import load_set
+from y4s.fitting.resolution import Resolution
+from y4s.validation.calibration import Calibration, calibrate
+from y4s.validation.closure import closure_section
+from y4s.validation.detector_resolution import detector_section
+from y4s.validation.estimates import Estimate
+from y4s.validation.findings import Band, Quantity, Section, Table, quoted
+from y4s.validation.non_primary import non_primary_section
+from y4s.validation.panels import residual_edges
+from y4s.validation.proper_time import proper_time_section
+from y4s.validation.report import BELLE, Report, judge, published_for
+from y4s.validation.samples import FULL_SIZE, Mode, Sample, Setup
+from y4s.validation.tracks import track_section
+from y4s.validation.vertices import vertex_section
+
+_BELLE_SETS = {"xi": ("belle-29fb-mc", "belle-78fb-mc"), "h": ("belle-2010-svd1-mc", "belle-2010-svd2-mc")}
+
+
+def run_study(
+    modes: Sequence[Mode],
+    setup: Setup,
+    closure: Sequence[Sample] = (),
+    *,
+    is_jpsi_ks: bool = True,
+    source: str = "",
+    threads: int | None = None,
+) -> Report:
+    """Study the first mode in full and calibrate on all. The closure fits run on the samples in `closure`.
+
+    `is_jpsi_ks` says that the first mode is the one that the published vertex figures are for.
+    """
+    main, published = modes[0], published_for(setup.judged_as)
+    alone = [calibrate([mode], setup, threads) for mode in modes]
+    together = calibrate(modes, setup, threads) if len(modes) > 1 else alone[0]
+    resolution, edges = Resolution(together.parameter_set(source)), residual_edges(main.nominal)
+    sections = [
+        vertex_section(main.nominal, setup),
+        detector_section([mode.special for mode in modes], alone, edges),
+        non_primary_section(modes, alone, edges),
+        proper_time_section(main.nominal, resolution),
+        track_section(main, setup, published.get("impact_parameters", {})),
+    ]
+    if closure:
+        independent = all(sample is not mode.nominal for sample in closure for mode in modes)
+        sections.append(closure_section(closure, resolution, independent, threads))
+    small = main.nominal.size < FULL_SIZE
+    sections.append(_parameter_section(together, alone, modes, small))
+
+    bands = published.get("bands", {}) | (published.get("jpsi_ks", {}) if is_jpsi_ks else {})
+    belle = published_for(BELLE)["jpsi_ks"]
+    judged = {q.name: judge(q, bands, belle, small) for section in sections for q in section.quantities}
+    notes = list(together.failures)
+    if not published:
+        notes.append("Nothing is published for this detector, so only the checks that hold for any judge it.")
+    else:
+        notes.append(f"Published figures: {published['source']}.")
+        if not is_jpsi_ks and "jpsi_ks" in published:
+            notes.append(f"Those of the vertices are for J/ψ K_S, so they do not judge {main.nominal.name}.")
+    if small:
+        notes.append(
+            f"The bands are meant for {FULL_SIZE:,} selected events or more, and {main.nominal.name} has "
+            f"{main.nominal.size:,}. A value outside its band by less than three errors is left undecided."
+        )
+    return Report(setup.detector, sections, judged, resolution.set, notes)
+
+
+def _parameter_section(
+    together: Calibration, alone: Sequence[Calibration], modes: Sequence[Mode], small: bool
+) -> Section:
+    own = {"resolution.toml": together}
+    if len(modes) > 1:
+        own |= {mode.nominal.name: calibration for mode, calibration in zip(modes, alone, strict=True)}
+    belle = {name: load_set(name).values for name in _BELLE_SETS[together.setup.form]}
+    rows = [
+        [
+            name,
+            *(quoted(fit.estimate(name)) if name in fit.errors else "" for fit in own.values()),
+            *(f"{values[name]:.3g}".replace("-", "−") if name in values else "" for values in belle.values()),
+        ]
+        for name in together.errors
+    ]
+    failures = Estimate(len(together.failures), float("nan") if small else 0.0)
+    return Section(
+        "Fitted parameters",
+        "resolution.toml is fitted to all the decays together; give it to `y4s fit --resolution`. The last "
+        "columns are Belle's fits to its own simulation. Times are in ps. A value without an error is at a "
+        "limit or not determined.",
+        [Quantity("invalid_fits", "Calibration fits that are invalid", failures, Band(high=0, reference=0))],
+        tables=[Table("", ["Parameter", *own, *belle], rows)],
+    )

@@ -1,0 +1,132 @@
+"""The paper's section 3: the vertices as an analysis sees them."""
+
+import numpy as np
+
+from y4s.core.constants import MICRON
+from y4s.core.records import Columns, Floats
+from y4s.validation.estimates import (
+    UNKNOWN,
+    Estimate,
+    Profile,
+    core_width,
+    equal_shares,
+    mean,
+    percentage,
+    profile,
+    rms,
+    within,
+)
+from y4s.validation.findings import Band, Curve, Panel, Plot, Points, Quantity, Section
+from y4s.validation.panels import SIGMA, counted, per_bin
+from y4s.validation.samples import SIDE_NAMES, SIDES, Sample, Setup, of_kind
+from y4s.validation.shapes import histogram
+
+DZ_REACH = 0.1  # cm; rms and mean are taken within this
+XI_CUT = 100.0
+_FLAT = 0.15
+
+
+def vertex_section(sample: Sample, setup: Setup) -> Section:
+    section = Section(
+        "Vertices",
+        f"Selected {sample.name} events, as simulated. δz is the fitted minus the true position along the "
+        "axis of Δt; its rms and mean are taken within ±1 mm. ξ is the vertex quality of Eq. (1).",
+    )
+    events = sample.selected
+    for side in SIDES:
+        dz = within(events[f"{side}_dz"], DZ_REACH) / MICRON
+        section.quantities += [
+            Quantity(f"{side}_dz_rms", f"δz rms, {SIDE_NAMES[side]}", rms(dz), unit="µm"),
+            Quantity(f"{side}_dz_core", f"δz core width, {SIDE_NAMES[side]}", core_width(dz), unit="µm"),
+            Quantity(f"{side}_dz_mean", f"δz mean, {SIDE_NAMES[side]}", mean(dz), unit="µm"),
+        ]
+    for side in SIDES:
+        share = percentage(events[f"{side}_n_tracks"] == 1)
+        section.quantities += [
+            Quantity(f"{side}_single_track", f"Single-track share, {SIDE_NAMES[side]}", share, unit="%")
+        ]
+    for side in SIDES if sample.has_rejected else ():
+        share = percentage(sample.vertices[f"{side}_xi"] > XI_CUT)
+        section.quantities += [
+            Quantity(f"{side}_xi_above_100", f"ξ > 100 before the cut, {SIDE_NAMES[side]}", share, unit="%")
+        ]
+
+    trends = []
+    for side in SIDES:
+        quantity, panel = _against_flight(sample, side, setup)
+        section.quantities.append(quantity)
+        trends.append(panel)
+    section.plots += [
+        Plot(
+            "fig03-xi",
+            "Fig. 3. Vertex quality",
+            "ξ of multi-track vertices before the cut at 100. Tracks are pruned from the tag vertex only.",
+            [_quality_panel(sample.vertices, side) for side in SIDES],
+        ),
+        Plot(
+            "fig04-xi-vs-decay-length",
+            "Fig. 4. Vertex quality against the B's decay length",
+            f"Means in quintiles, over the mean of all. χ² feels the IP constraint as the B flies out of the "
+            f"beam spot, and {setup.quality} must not. The band is ±{_FLAT:.0%}.",
+            trends,
+        ),
+        Plot(
+            "fig06-vertex-errors",
+            "Fig. 6. Vertex errors",
+            "The fit's own error along the axis of Δt. The paper shows Belle's data here.",
+            [_error_panel(events, side, kind) for kind in ("multi", "single") for side in SIDES],
+        ),
+    ]
+    return section
+
+
+def _quality_panel(vertices: Columns, side: str) -> Panel:
+    edges = np.linspace(0, 2 * XI_CUT, 101)
+    xi = of_kind(vertices, "multi", side)[f"{side}_xi"]
+    points = counted(edges, histogram(xi, edges))
+    cut = Curve(np.full(2, XI_CUT), np.array([0.1, max(points.y.max(), 1.0)]), "Cut")
+    note = f"median {np.median(xi):.2f}" if len(xi) else ""
+    return Panel(SIDE_NAMES[side].capitalize(), "ξ", per_bin(edges), [points], [cut], log=True, note=note)
+
+
+def _error_panel(events: Columns, side: str, kind: str) -> Panel:
+    errors = of_kind(events, kind, side)[f"{side}_z_err"] / MICRON
+    step = float(f"{np.median(events['sig_z_err']) / MICRON / 8:.0e}")
+    edges = step * np.arange(61)
+    note = f"median {np.median(errors):.0f} µm" if len(errors) else ""
+    title, points = f"{SIDE_NAMES[side].capitalize()}, {kind}-track", counted(edges, histogram(errors, edges))
+    return Panel(title, f"{SIGMA[side]} (µm)", per_bin(edges, "µm"), [points], y_range=(0, None), note=note)
+
+
+def _decay_length(events: Columns, side: str, setup: Setup) -> Floats:
+    """Along the axis, in µm, by Eqs. (20) and (21)."""
+    a, c = setup.kinematics.boost_ratio(charged=False)
+    ratio = a + (c if side == "sig" else -c) * np.nan_to_num(events["sig_cos_theta"])
+    return events[f"{side}_t_true"] * ratio * setup.kinematics.cm_per_ps / MICRON
+
+
+def _against_flight(sample: Sample, side: str, setup: Setup) -> tuple[Quantity, Panel]:
+    events = of_kind(sample.selected, "multi", side)
+    length = _decay_length(events, side, setup)
+
+    def relative(y: Floats) -> Profile:
+        return profile(length, y / mean(y).value, equal_shares(length, 5))
+
+    quality = relative(events[f"{side}_{setup.form}"])
+    chi2 = relative(events[f"{side}_chi2"] / events[f"{side}_ndf"])
+    deviations = [Estimate(100 * abs(y - 1), 100 * error) for _, y, error in zip(*quality, strict=True)]
+    quantity = Quantity(
+        f"{side}_quality_flatness",
+        f"Mean {setup.quality}: largest change with decay length, {SIDE_NAMES[side]}",
+        max(deviations, default=UNKNOWN),
+        Band(high=100 * _FLAT, reference=0.0),
+        "%",
+    )
+    panel = Panel(
+        SIDE_NAMES[side].capitalize(),
+        "B decay length (µm)",
+        "Mean / overall mean",
+        [Points(*quality, setup.quality), Points(*chi2, "χ²/ndf")],
+        shaded=(1 - _FLAT, 1 + _FLAT),
+    )
+    return quantity, panel
