@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "FitStatus": "vertexing.status",
+    "Role": "vertexing.status",
+    "fit_vertices": "vertexing.arrays",
     "InputError": "core.errors",
     "Resolution": "fitting.resolution",
     "Status": "vertexing.status",
@@ -42,6 +45,9 @@ if TYPE_CHECKING:
     from y4s.producing import produce as produce
     from y4s.reading import info as info
     from y4s.reading import read as read
+    from y4s.vertexing.arrays import fit_vertices as fit_vertices
+    from y4s.vertexing.status import FitStatus as FitStatus
+    from y4s.vertexing.status import Role as Role
     from y4s.vertexing.status import Status as Status
     from y4s.writing import write as write
 

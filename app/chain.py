@@ -15,7 +15,7 @@ from y4s.columns import event_columns, hit_columns, mc_columns, track_columns
 from y4s.core.errors import Y4SWarning
 from y4s.core.records import Columns
 from y4s.detector.simulation import Detector
-from y4s.events import FORMAT, Description, Table
+from y4s.events import FORMAT, SIDES, Description, Table
 from y4s.fitting.background import mix_background
 from y4s.fitting.parameters import Kinematics
 from y4s.gen.generator import Generator
@@ -88,6 +88,7 @@ class Chain:
             columns |= self.reconstruction.run(particles, tracks, photons)
             columns |= self.tagger.tag(truth["tag_pdg"], seed, events.start)
             columns["selected"][failed] = False
+            truth |= self._along_boost(truth)
             if "tracks" in keep:
                 lists["tracks"] = track_columns(tracks)
             if hits is not None:
@@ -95,11 +96,22 @@ class Chain:
         columns["status"][failed] = Status.GENERATOR_FAILED
         return Table(event_columns(self._with_background(columns | truth, events)), lists)
 
+    def _along_boost(self, truth: Columns) -> Columns:
+        """The true twins of the vertexing's `l` columns."""
+        settings = self.job.settings
+        if settings.vertexing.dt_axis != "boost":
+            return {}
+        x, y, z = settings.vertexing.axis(settings.beams)
+        return {
+            f"{b}_l_true": x * truth[f"{b}_x_true"] + y * truth[f"{b}_y_true"] + z * truth[f"{b}_z_true"]
+            for b in SIDES
+        }
+
     def _with_background(self, columns: Columns, events: range) -> Columns:
         settings = self.job.settings
         if settings.background.mode is None:
             return columns
-        kinematics = Kinematics.from_beams(settings.beams, along_boost=settings.vertexing.axis == "boost")
+        kinematics = Kinematics.from_beams(settings.beams, along_boost=settings.vertexing.dt_axis == "boost")
         return mix_background(columns, settings.background, kinematics, self.job.seed, events.start)
 
 

@@ -11,7 +11,7 @@ from y4s.events import SIDES, ListColumns
 
 _FIRST = ("event", "status", "selected", "dt", "dt_err", "dt_true", "q", "r", "w", "dw")
 _MC_FIELDS = ("pdg", "mother", "e", "px", "py", "pz", "x", "y", "z", "t")
-_TRACK_FIELDS = ("charge", "identity", "mc", "n_rphi", "n_z", "n_3d", "vertex")
+_TRACK_FIELDS = ("charge", "identity", "mc", "n_rphi", "n_z", "n_3d", "first_layer", "vertex", "role")
 
 
 def _plain(values: NDArray[Any]) -> NDArray[Any]:
