@@ -32,8 +32,8 @@ def fit_vertices(
 ) -> ak.Array:
     """Fit one vertex to each list of tracks. Lengths are in cm.
 
-    tracks: a list of tracks for each vertex, with the fields d0, phi0, omega, z0, tan_lambda and cov00, cov10,
-        cov11 … cov44, as `events.tracks` has them. Masked tracks are left out.
+    tracks: a list of tracks for each vertex, with the fields d0, phi0, omega, z0, tan_lambda and cov00,
+        cov10, cov11 … cov44, as `events.tracks` has them. Masked tracks are left out.
     ip, ip_size: the centre (by default the origin) and the rms widths of a Gaussian constraint.
     ip_cov: its 3×3 covariance, in place of `ip_size`. With neither, the fit has no constraint.
     tube: a direction along which the constraint says nothing.

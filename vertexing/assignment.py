@@ -30,8 +30,8 @@ NODE = record_type(
     ("psi_lepton", "?"),  # from a J/ψ or ψ(2S) at the B vertex
 )
 
-# Particles with a vertex of their own, and their PDG masses in GeV. The species decides, not the flight, so that
-# the strategy is the same in a sample without secondary lifetimes.
+# Particles with a vertex of their own, and their PDG masses in GeV. The species decides, not the flight,
+# so that the strategy is the same in a sample without secondary lifetimes.
 _WEAK_DECAYS = {
     15: 1.77693,  # τ
     310: M_KSHORT,

@@ -1,4 +1,4 @@
-"""The signal B: its momentum, and its vertex from prompt tracks and the pseudo-tracks of long-lived daughters."""
+"""The signal B: its momentum, and its vertex from prompt tracks and long-lived daughters' pseudo-tracks."""
 
 import math
 
