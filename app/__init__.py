@@ -28,6 +28,8 @@ _HOMES = {
     "produce": "producing",
     "read": "reading",
     "toys": "ensembles",
+    "calibrate": "validating",
+    "validate": "validating",
     "write": "writing",
 }
 
@@ -45,6 +47,8 @@ if TYPE_CHECKING:
     from y4s.producing import produce as produce
     from y4s.reading import info as info
     from y4s.reading import read as read
+    from y4s.validating import calibrate as calibrate
+    from y4s.validating import validate as validate
     from y4s.vertexing.arrays import fit_vertices as fit_vertices
     from y4s.vertexing.status import FitStatus as FitStatus
     from y4s.vertexing.status import Role as Role
