@@ -5,10 +5,10 @@ import functools
 from dataclasses import dataclass, replace
 
 from y4s.core.errors import InputError
-from y4s.gen.production import B0, Production
+from y4s.gen.production import Production
 from y4s.gen.settings import GenSettings
 from y4s.gen.syntax import mistake
-from y4s.gen.table import Channel, DecayTable, Species
+from y4s.gen.table import B0, Channel, DecayTable, Species
 from y4s.gen.timing import Timing, has_twin, timing_of, with_asymmetries
 
 Codes = tuple[int, ...]

@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
+from y4s.gen.decays.hadronisation_lines import Hadroniser, is_parton, is_quark_level, line_fault
+from y4s.gen.decays.layout import MAX_DAUGHTERS
 from y4s.gen.decays.models import review
-from y4s.gen.production import B0
 from y4s.gen.reader import Reader
 from y4s.gen.syntax import mistake
-from y4s.gen.table import Channel, Species
+from y4s.gen.table import B0, Channel, Species
 from y4s.gen.timing import CP_MODELS
 
+MASS_SLACK = 1e-3  # GeV; a single daughter, as in K0 -> K_S0, takes its parent's mass
 MAX_DEPTH = 25  # decays in a row; the master table needs 9
 MAX_MEAN_DESCENDANTS = 150  # of one particle; a generic B has about 25
 
@@ -21,7 +23,7 @@ class Survey:
     """Checks everything below the B mesons. It removes the master table's closed channels, as EvtGen does."""
 
     def __init__(self, reader: Reader, mesons: list[str]) -> None:
-        self._reader, self._table, self._mesons = reader, reader.table, mesons
+        self._reader, self._table, self._hadroniser = reader, reader.table, Hadroniser(reader.table)
         self.order: list[str] = []  # what can be reached, daughters before their parents
         self.approximations: dict[tuple[str, Channel], str] = {}  # (parent, channel) → how it departs
         self.closed: list[str] = []
@@ -30,7 +32,7 @@ class Survey:
         self._descendants: dict[str, float] = {}
         for name in mesons:
             self._visit(name, ())
-        if any(c.model == "PYTHIA" for name in self.order for c in self._table[name].channels):
+        if any(is_quark_level(self._table, c) for name in self.order for c in self._table[name].channels):
             for name in self._hadrons():
                 self._visit(name, ())
 
@@ -42,14 +44,13 @@ class Survey:
             if not species.is_alias
             and "5" not in (code := str(abs(species.pdg)))
             and (len(code), code[-1]) in ((3, "1"), (3, "3"), (4, "2"), (4, "4"))
-            and code[:2] != "44" * (len(code) == 4)
+            and not (len(code) == 4 and code.startswith("44"))
         ]
 
     def _visit(self, name: str, path: tuple[str, ...]) -> None:
         if name in self._lightest:
             return
-        species, path = self._table[name], (*path, name)
-        self._check_line_shape(species)
+        species, path = self._reader.require(name), (*path, name)
         for channel in species.channels:
             self._check_channel(species, channel, path)
             for daughter in channel.daughters:
@@ -60,14 +61,6 @@ class Survey:
             self._review(species, channel)
         self.order.append(name)
 
-    def _check_line_shape(self, species: Species) -> None:
-        if species.width and species.mass_min >= species.mass_max:
-            raise mistake(
-                self._reader.changed[species.name],
-                f"the mass range of {species.name}, {species.mass_min:g} to {species.mass_max:g} GeV, is "
-                "empty. Widen it with ChangeMassMin or ChangeMassMax.",
-            )
-
     def _check_channel(self, parent: Species, channel: Channel, path: tuple[str, ...]) -> None:
         where = channel.where
         if again := next((name for name in channel.daughters if name in path), None):
@@ -75,8 +68,12 @@ class Survey:
             raise mistake(where, f"a decay cycle: {cycle}. Give the later {again} an alias of its own.")
         if len(path) > MAX_DEPTH:
             raise mistake(where, f"more than {MAX_DEPTH} decays follow one another here. Shorten the chain.")
+        if len(channel.daughters) > MAX_DAUGHTERS:
+            raise mistake(where, f"a channel may have at most {MAX_DAUGHTERS} daughters.")
+        self._check_partons(parent, channel)
         charge = sum(self._table[name].three_charge for name in channel.daughters)
-        if channel.daughters and charge != parent.three_charge:
+        implied = not channel.daughters or any("specflav" in name for name in channel.daughters)
+        if charge != parent.three_charge and not implied:
             raise mistake(
                 where,
                 f"charge is not conserved in {written(parent, channel)}: {parent.three_charge / 3:+g} becomes "
@@ -88,32 +85,41 @@ class Survey:
                 f"{channel.model} is for a neutral B from the Υ(4S). Give {parent.name} a model without CP.",
             )
 
-    def _threshold(self, channel: Channel) -> float:
-        return sum(self._lightest[name] for name in channel.daughters)
+    def _check_partons(self, parent: Species, channel: Channel) -> None:
+        if is_quark_level(self._table, channel):
+            if fault := line_fault(self._table, parent, channel):
+                raise mistake(channel.where, f"cannot hadronise {written(parent, channel)}: {fault}.")
+        elif parton := next((name for name in channel.daughters if is_parton(self._table[name])), None):
+            raise mistake(
+                channel.where, f"'{parton}' is a parton, which only the model PYTHIA turns into hadrons."
+            )
+
+    def _threshold(self, parent: Species, channel: Channel) -> float:
+        if is_quark_level(self._table, channel):
+            return self._hadroniser.lightest_mass(parent, channel)
+        threshold = sum(self._lightest[name] for name in channel.daughters)
+        return threshold - MASS_SLACK if len(channel.daughters) == 1 else threshold
 
     def _remove_closed(self, species: Species) -> None:
         heaviest = species.mass_max if species.width else species.mass
-        # A single daughter, as in K0 -> K_S0, takes its parent's mass.
-        closed = [c for c in species.channels if len(c.daughters) > 1 and self._threshold(c) >= heaviest]
-        for channel in closed:
-            if self._reader.is_users(channel.where) or len(closed) == len(species.channels):
+        closed = {c: least for c in species.channels if (least := self._threshold(species, c)) >= heaviest}
+        kept = [channel for channel in species.channels if channel not in closed]
+        for channel, least in closed.items():
+            if (own := self._reader.is_users(channel.where)) or not kept:
                 raise mistake(
-                    channel.where
-                    if self._reader.is_users(channel.where)
-                    else self._reader.changed.get(species.name, channel.where),
-                    f"{written(species, channel)} is closed: the daughters weigh at least "
-                    f"{self._threshold(channel):.4f} GeV, the parent at most {heaviest:.4f}. "
-                    "Remove the channel, or change a mass with Particle, ChangeMassMin or ChangeMassMax.",
+                    channel.where if own else self._reader.changed.get(species.name, channel.where),
+                    f"{written(species, channel)} is closed: the daughters weigh at least {least:.4f} GeV, the "
+                    f"parent at most {heaviest:.4f}. Remove the channel, or change a mass with Particle, "
+                    "ChangeMassMin or ChangeMassMax.",
                 )
             self.closed.append(f"{written(species, channel)} ({channel.where})")
         if closed:
-            kept = [channel for channel in species.channels if channel not in closed]
             total = sum(channel.fraction for channel in kept)
             species.channels = [replace(channel, fraction=channel.fraction / total) for channel in kept]
 
     def _measure(self, species: Species) -> None:
         name, channels = species.name, species.channels
-        threshold = min((self._threshold(c) for c in channels), default=0.0)
+        threshold = min((self._threshold(species, c) for c in channels), default=0.0)
         self._lightest[name] = max(species.mass_min, threshold) if species.width else species.mass
         self._depth[name] = 1 + max((self._depth[d] for c in channels for d in c.daughters), default=-1)
         self._descendants[name] = sum(

@@ -34,7 +34,8 @@ class _Builder:
         from y4s.gen.plan import Plan
 
         plan = Plan(*self._inputs)
-        plan.refuse_approximation()
+        if plan.refusal:
+            raise InputError(plan.refusal)
         return plan
 
     def pair_tables(self) -> Arrays:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from y4s.gen.channels import FinalState
 from y4s.gen.pair import MESON, NONE, OSCILLATION, PAIR, STATE
 from y4s.gen.plan import Plan
-from y4s.gen.production import B0, UPSILON, Pair
+from y4s.gen.production import Pair
+from y4s.gen.table import B0, UPSILON
 from y4s.gen.timing import Oscillation
 
 

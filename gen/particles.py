@@ -1,6 +1,7 @@
 """Particle properties under EvtGen's names: the PDG's values from `particle`, completed by a table of ours."""
 
 import csv
+import functools
 import math
 from collections.abc import Iterable
 from importlib import resources
@@ -35,7 +36,8 @@ def _rows(package: str, name: str) -> Iterable[dict[str, str]]:
     return csv.DictReader(line for line in text.splitlines() if not line.startswith("#"))
 
 
-def _own_values() -> dict[str, dict[str, float]]:
+@functools.cache
+def own_values() -> dict[str, dict[str, float]]:
     rows = _rows("y4s.gen", "particles.csv")
     return {row.pop("name"): {key: float(cell) for key, cell in row.items() if cell} for row in rows}
 
@@ -53,7 +55,7 @@ def _species(name: str, pdg: int, conjugate: str, values: dict[str, float]) -> S
 def known_particles() -> DecayTable:
     """Every particle that has an EvtGen name and a mass, without decays."""
     published = {int(particle.pdgid): particle for particle in Particle.all()}
-    own = _own_values()
+    own = own_values()
     names = {int(row["PDGID"]): row["STR"] for row in _rows("particle", "pdgid_to_evtgenname.csv")}
     table = {}
     for pdg, name in names.items():

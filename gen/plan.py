@@ -1,17 +1,20 @@
 """Everything that a decay file and the settings mean, checked and ready to be compiled or printed."""
 
 import collections
+import hashlib
+import math
 from typing import Any, NamedTuple
 
 from y4s.gen.channels import BChannels, FinalState
 from y4s.gen.checks import Survey, written
-from y4s.gen.production import B0, UPSILON, Production
+from y4s.gen.production import Production
 from y4s.gen.reader import Reader
 from y4s.gen.settings import GenSettings
 from y4s.gen.sources import Source
-from y4s.gen.syntax import mistake
+from y4s.gen.table import B0, UPSILON
 from y4s.gen.timing import with_conjugate_states
 
+MAX_NAMED = 20  # in one notice
 SLOWEST_MIXING = 1e-4  # 1/ps; a smaller Δm that is not zero was probably written in the wrong unit
 
 
@@ -27,6 +30,7 @@ class Plan:
 
     def __init__(self, master: Source, user: Source, settings: GenSettings) -> None:
         self.settings = settings
+        self._master_hash = hashlib.sha256(master.text.encode()).hexdigest()[:12]
         self.reader = reader = Reader(master, user)
         self.table = table = reader.table
         self.production = Production(reader, settings)
@@ -38,6 +42,7 @@ class Plan:
         self._notify_unused()
         self._notify_undecayed()
         self._notify_timing()
+        self._notify_contradictions()
         self._notify_approximations()
         self.notices = reader.notices
         for name in table.keys() - self.survey.order:  # unchecked, so they must not be compiled
@@ -61,6 +66,7 @@ class Plan:
         asymmetries = asymmetries if len(asymmetries) == len(timings) else []
         return {
             "modes": self.channels.modes,
+            "master_table_sha256": self._master_hash,
             "tau_b0": self.production.tau_b0,
             "tau_bplus": self.production.tau_bplus,
             "delta_m": _common([oscillation.delta_m for oscillation in oscillations]),
@@ -68,21 +74,18 @@ class Plan:
             "A": _common([a for _, a in asymmetries]),
         }
 
-    def refusal(self) -> tuple[str, str] | None:
-        """Where and why the signal B's own decay is only approximated, if the user has not allowed that."""
+    @property
+    def refusal(self) -> str | None:
+        """Why the signal B's own decay is only approximated, unless the user has allowed that."""
         own = {state.channel for state in self.signal_states}
         for (parent, channel), how in self.survey.approximations.items():
             if channel in own and not self.settings.allow_approximation:
-                return channel.where, (
-                    f"y4s only approximates {channel.model} in the signal decay "
+                return (
+                    f"{channel.where}: y4s only approximates {channel.model} in the signal decay "
                     f"{written(self.table[parent], channel)}: {how}. "
                     "To accept that, run with --set gen.allow_approximation=true."
                 )
         return None
-
-    def refuse_approximation(self) -> None:
-        if refusal := self.refusal():
-            raise mistake(*refusal)
 
     def _yields(self, side: int) -> dict[str, float]:
         """How many of each particle one B gives, not counting those that hadronisation makes."""
@@ -106,13 +109,18 @@ class Plan:
 
     def _notify_unused(self) -> None:
         reader, reached = self.reader, {UPSILON, *self.survey.order}
-        unused = {n: at for n, at in reader.blocks.items() if n not in reached and reader.is_users(at)}
-        # The Bs' second block is idle, not forgotten, in a file that only makes one flavour.
-        for name, where in unused.items():
-            reader.notify(where, f"no decay reaches {name}, so its block is not used.")
-        for name, where in reader.aliases.items():
-            if name not in reached and name not in unused and reader.is_users(where):
-                reader.notify(where, f"no decay reaches the alias {name}.")
+        blocks = {
+            name: at for name, at in reader.blocks.items() if name not in reached and reader.is_users(at)
+        }
+        aliases = {n: at for n, at in reader.aliases.items() if n not in reached and reader.is_users(at)}
+        aliases = {name: at for name, at in aliases.items() if name not in blocks}
+        for unused, what in (blocks, "unused Decay block"), (aliases, "unused alias"):
+            if unused:
+                places = sorted((int(at.rpartition(":")[2]), name) for name, at in unused.items())
+                (_, first), *others = places[:MAX_NAMED]
+                names = ", ".join([first, *(f"{name} (line {line})" for line, name in others)])
+                more = f" and {len(places) - MAX_NAMED} more" if len(places) > MAX_NAMED else ""
+                reader.notify(unused[first], f"{what}: no decay reaches {names}{more}.")
         if self.production.dropped and reader.is_users(reader.blocks[UPSILON]):
             dropped = (
                 f"{self.production.dropped:.2%} of the {UPSILON}'s decays are no B pairs and are left out."
@@ -157,8 +165,26 @@ class Plan:
                     "of them for a flavour state.",
                 )
 
+    def _notify_contradictions(self) -> None:
+        """CDecay conjugates the daughters of an SSD_CP line but not its amplitudes."""
+        seen: dict[tuple[int, ...], tuple[float, float]] = {}
+        for state in self.signal_states:
+            if state.timing and state.timing.strength and state.twin is not None:
+                codes = tuple(sorted(self.table[name].pdg for name in state.channel.daughters))
+                if (
+                    math.dist(seen.setdefault(codes, state.timing.asymmetries), state.timing.asymmetries)
+                    > 1e-6
+                ):
+                    self.reader.notify(
+                        state.channel.where,
+                        "the signal's blocks give one final state two different sets of amplitudes, and the "
+                        "sample mixes them, as in EvtGen. Write the same SSD_CP line in both blocks; CDecay "
+                        "conjugates the daughters but not the amplitudes.",
+                        once="contradiction",
+                    )
+
     def _notify_approximations(self) -> None:
-        chosen = {}
+        chosen: dict[tuple[str, str], str] = {}
         for (_, channel), how in self.survey.approximations.items():
             if self.reader.is_users(channel.where):
                 chosen.setdefault((channel.model, how), channel.where)

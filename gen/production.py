@@ -7,11 +7,9 @@ from y4s.core.errors import InputError, did_you_mean
 from y4s.gen.reader import Reader
 from y4s.gen.settings import GenSettings
 from y4s.gen.syntax import mistake
-from y4s.gen.table import Channel
+from y4s.gen.table import B0, B_MESONS, B_PLUS, UPSILON, Channel
 from y4s.gen.timing import CP_MODELS, Oscillation, oscillation_of
 
-UPSILON = "Upsilon(4S)"
-B0, B_PLUS = 511, 521
 _ARGUMENT_COUNTS = {"VSS": (0,), "PHSP": (0,), "VSS_MIX": (1,), "VSS_BMIX": (1, 2, 3, 4)}
 
 
@@ -34,19 +32,18 @@ class Production:
     def __init__(self, reader: Reader, settings: GenSettings) -> None:
         self._reader, self._table, self._settings = reader, reader.table, settings
         self._signals: set[str] = set()
+        self.is_forced = reader.is_own
         self.tau_b0 = settings.tau_b0 or self._table["B0"].lifetime
         self.tau_bplus = settings.tau_bplus or self._table["B+"].lifetime
-        lines = self._table[UPSILON].channels
-        kept = [
-            line for line in lines if any(abs(self._table[d].pdg) in (B0, B_PLUS) for d in line.daughters)
-        ]
+        lines = reader.require(UPSILON).channels
+        kept = [line for line in lines if any(abs(self._table[d].pdg) in B_MESONS for d in line.daughters)]
         if not kept:
             raise InputError(
-                f"{reader.blocks.get(UPSILON, reader.user_file)}: the {UPSILON} has no decay to a B pair. "
+                f"{reader.blocks.get(UPSILON, 'The master table')}: the {UPSILON} has no decay to a B pair. "
                 "Give it a channel such as '1.0 B0 anti-B0 VSS_BMIX dm;'."
             )
         total = sum(line.fraction for line in kept)
-        self.dropped = sum(line.fraction for line in lines if line not in kept)  # the share of other decays
+        self.dropped = 1 - total if len(kept) < len(lines) else 0.0  # the share of other decays
         self.pairs = [
             replace(pair, share=pair.share * line.fraction / total)
             for line in kept
@@ -58,11 +55,6 @@ class Production:
     def mesons(self) -> list[str]:
         """Every B that an event may hold."""
         return list(dict.fromkeys(n for pair in self.pairs for n in pair.names + pair.opposites if n))
-
-    def is_forced(self, name: str) -> bool:
-        """Whether the user's file, not the master table, says how this B decays."""
-        channels = self._table[name].channels
-        return self._reader.is_users(channels[0].where if channels else self._reader.blocks.get(name, ""))
 
     def _check(self, line: Channel) -> None:
         codes = [self._table[name].pdg for name in line.daughters]
@@ -149,7 +141,7 @@ class Production:
         """The better claim to be the signal sorts higher."""
         species = self._table[name]
         violates_cp = bool(species.channels) and all(c.model in CP_MODELS for c in species.channels)
-        return self.is_forced(name), species.is_alias, violates_cp, name in self._signals
+        return self._reader.is_own(name), species.is_alias, violates_cp, name in self._signals
 
     def _signal_first(self, pairs: list[Pair]) -> list[Pair]:
         ranks = [max(self._rank(pair.names[side]) for pair in pairs) for side in (0, 1)]

@@ -7,21 +7,31 @@ from pathlib import Path
 
 from decaylanguage.dec.enums import known_decay_models
 
-from y4s.core.errors import did_you_mean
-from y4s.gen.particles import known_particles, mass_range
+from y4s.core.errors import InputError, did_you_mean
+from y4s.gen import shapes
+from y4s.gen.decays.models import MODELS
+from y4s.gen.particles import known_particles
 from y4s.gen.sources import Source, decay_source, master_source
 from y4s.gen.syntax import Line, Statement, mistake, parse
-from y4s.gen.table import Channel, DecayTable, Species
+from y4s.gen.table import B_MESONS, Channel, DecayTable, Species
+from y4s.gen.timing import CP_MODELS
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _FLAGS = ("PHOTOS", "FSR", "VERBOSE", "SUMMARY")  # may stand between the daughters and the model
-_MODEL_NAMES = {*known_decay_models}
-_LINE_SHAPES = {"LSFLAT": "flat", "LSNONRELBW": "nonrelativistic"}
-MAX_ALIASES = 5000
+_READ_MODELS = {*MODELS, *CP_MODELS, "VSS_BMIX", "VSS_MIX"}
+_MODEL_NAMES = {*known_decay_models, *_READ_MODELS}
+MAX_ALIASES = 2000
+MAX_CHANNELS = 100_000  # written or copied, over both files; Belle II's master table has 10,000
+WHOLE_TABLE_BLOCKS = 150  # Decay blocks from which on a user's file may be a master table
 
 
 def _file(where: str) -> str:
     return where.rpartition(":")[0]
+
+
+def _is_whole_table(statements: list[Statement]) -> bool:
+    decayed = {statement.words[0] for statement in statements if statement.keyword == "Decay"}
+    return len(decayed) >= WHOLE_TABLE_BLOCKS and {"Upsilon(4S)", "B0", "D0", "pi0"} <= decayed
 
 
 class Reader:
@@ -29,11 +39,12 @@ class Reader:
 
     def __init__(self, master: Source, user: Source) -> None:
         self.table = known_particles()
-        self.user_file = user.name
-        self.notices: list[str] = []
+        self.user_file: str | None = None
         self.blocks: dict[str, str] = {}  # particle → where its decays were last set
         self.aliases: dict[str, str] = {}  # alias → where it was declared
         self.changed: dict[str, str] = {}  # particle → where its mass, width or range was last changed
+        # A master table may hold particles that we lack. Its mistakes count once an event can reach them.
+        self.faults: dict[str, InputError] = {}
         self.emptied: set[str] = set()  # left undecayed on purpose, by an empty block
         self.originals: dict[str, str] = {}  # alias → its particle
         self._symbols: dict[str, float] = {}
@@ -42,15 +53,44 @@ class Reader:
         self._radiation = "normal"
         self._tuning: list[str] = []
         self._said: set[str] = set()
-        for source in master, user:
-            statements, notices = parse(source.text, source.name)
-            self.notices += notices
-            for statement in statements:
+        self._n_channels = 0
+        statements, self.notices = parse(user.text, user.name)
+        if _is_whole_table(statements):
+            self.notices.append(f"{user.name} is a whole decay table, and is read as the master table.")
+        else:
+            first, notices = parse(master.text, master.name if master.name != user.name else "master table")
+            statements, self.notices = first + statements, notices + self.notices
+            self.user_file = user.name
+        for statement in statements:
+            try:
                 self._apply(statement)
+            except InputError as error:
+                if self.is_users(statement.where):
+                    raise
+                self.faults[statement.words[0]] = error
         self._finish()
 
     def is_users(self, where: str) -> bool:
+        """Whether a statement stands in the user's file on top of the master table."""
         return _file(where) == self.user_file
+
+    def is_own(self, name: str) -> bool:
+        """Whether a particle's decays are the user's choice, not the master table's nor a copy of those."""
+        species = self.table[name]
+        if not species.channels:
+            return self.is_users(self.blocks.get(name, ""))
+        where = species.channels[0].where
+        if self.is_users(where) or not species.is_alias or abs(species.pdg) not in B_MESONS:
+            return self.is_users(where)
+        original = self.table[self.originals[name]]  # a master table of the user's may hold a signal B too
+        usual = (self.table[n].channels[:1] for n in (original.name, original.conjugate))
+        return all(c.where != where for first in usual for c in first)
+
+    def require(self, name: str) -> Species:
+        """A particle that an event can reach."""
+        if name in self.faults:
+            raise self.faults[name]
+        return self.table[name]
 
     def notify(self, where: str, message: str, once: str | None = None) -> None:
         """Add a notice, unless the same one, or one with the same `once`, is there."""
@@ -65,6 +105,9 @@ class Reader:
                 f"{self._tuning[0]}: skipped {len(self._tuning)} statement(s) that tune Pythia or JETSET; "
                 "y4s has its own hadronisation."
             )
+        for name, where in self.changed.items():
+            if remark := shapes.settle_range(self.table[name], where):
+                self.notify(where, remark)
         if self._radiation != "normal":
             radiates = self._radiation == "yes"
             for species in self.table.values():
@@ -95,7 +138,7 @@ class Reader:
             case _ if keyword.endswith(("Photos", "FSR")):
                 self._radiation = keyword.removesuffix("Photos").removesuffix("FSR")
             case _:
-                self._set_line_shape(keyword, self._species(words[0], where), words[1:], where)
+                self._change(keyword, self._species(words[0], where), words[1:], where)
 
     def _species(self, name: str, where: str) -> Species:
         if name not in self.table:
@@ -111,6 +154,8 @@ class Reader:
         if word.startswith("-") and word[1:] in self._symbols:
             return -self._symbols[word[1:]]
         if not _NUMBER.fullmatch(word):
+            if re.match(r"[-+]?\.?\d", word):
+                raise mistake(where, f"'{word}' is no number. Write numbers like 0.5 or 0.507e12.")
             hint = did_you_mean(word, self._symbols)
             raise mistake(where, f"'{word}' is not defined.{hint} Add 'Define {word} VALUE' above this line.")
         if not math.isfinite(float(word)):
@@ -125,6 +170,8 @@ class Reader:
         if len(self.aliases) == MAX_ALIASES:
             raise mistake(where, f"more than {MAX_ALIASES} aliases.")
         self.aliases[name] = where
+        if original.name in self.changed:
+            self.changed[name] = self.changed[original.name]
         self.originals[name] = self.originals.get(original.name, original.name)
         # Until a ChargeConj names its partner, an alias has the plain antiparticle, or is its own.
         conjugate = self.table[self.originals[name]].conjugate
@@ -163,14 +210,20 @@ class Reader:
         return partners[0]
 
     def _set_decays(self, species: Species, channels: list[Channel], where: str) -> None:
+        self._n_channels += len(channels)
+        if self._n_channels > MAX_CHANNELS:
+            raise mistake(where, f"with this block the table has more than {MAX_CHANNELS:,} channels.")
         species.channels = channels
         self.blocks[species.name] = where
         self.emptied.discard(species.name)
+        self.faults.pop(species.name, None)
 
     def _copy_decays(self, new: Species, old: Species, channels: list[Channel], where: str) -> None:
         self._set_decays(new, channels, where)
         if old.name in self.emptied:
             self.emptied.add(new.name)
+        if old.name in self.faults:
+            self.faults[new.name] = self.faults[old.name]
 
     def _conjugate_decays(self, species: Species, where: str) -> None:
         original = self.table[self.conjugate(species.name, where)]
@@ -192,57 +245,49 @@ class Reader:
     def _channel(self, line: Line) -> Channel:
         (first, *words), where = line
         if not _NUMBER.fullmatch(first) or float(first) < 0:
-            raise mistake(where, f"'{first}' is no branching fraction. Write a number ≥ 0, then a space.")
+            raise mistake(where, f"'{first}' is no branching fraction. Write a number ≥ 0 such as 0.25.")
         count = next((index for index, word in enumerate(words) if word not in self.table), len(words))
         daughters, rest = words[:count], words[count:]
         model = [word for word in rest if word not in _FLAGS]
         if not model:
             raise mistake(where, "this channel names no model. For phase space, end it with 'PHSP;'.")
-        if not self._is_model(model[0]) and any(map(self._is_model, model[1:])):
-            self._species(model[0], where)
-        if any(map(self._is_model, model[1:])) and any(word in self.table for word in model[1:]):
-            raise mistake(where, "this channel runs into the next. Add ';' after its model and arguments.")
+        if any(map(self._is_model, model[1:])):
+            if not self._is_model(model[0]):
+                self._species(model[0], where)
+            if any(word in self.table and word not in self._symbols for word in model[1:]):
+                raise mistake(
+                    where, "this channel runs into the next. Add ';' after its model and arguments."
+                )
         if not daughters and model[0] != "PYTHIA":  # where Pythia would choose them itself
-            raise mistake(where, "this channel has no daughters.")
+            raise mistake(where, "this channel has no daughters. Its form is 'FRACTION DAUGHTERS MODEL;'.")
         name, *arguments = self._model_aliases.get(model[0], model[:1]) + model[1:]
+        if name not in _READ_MODELS:  # it may take words, and is refused by name if an event can reach it
+            arguments = [word for word in arguments if word in self._symbols or _NUMBER.fullmatch(word)]
         values = tuple(self._number(word, where) for word in arguments)
         return Channel(float(first), tuple(daughters), name, values, "PHOTOS" in rest or "FSR" in rest, where)
 
     def _is_model(self, word: str) -> bool:
         return word in _MODEL_NAMES or word in self._model_aliases
 
-    def _set_line_shape(self, keyword: str, species: Species, words: list[str], where: str) -> None:
-        match keyword:
-            case "IncludeBirthFactor":
-                species.birth_factor = words[0] == "yes"
-            case "IncludeDecayFactor":
-                species.decay_factor = words[0] == "yes"
-            case "SetLineshapePW":
-                daughters = sorted(self._species(word, where).name for word in words[:2])
-                species.partial_waves[tuple(daughters)] = int(words[2])
-            case _ if keyword in _LINE_SHAPES:
-                species.line_shape = _LINE_SHAPES[keyword]
-            case "LSMANYDELTAFUNC":
-                raise mistake(where, "LSMANYDELTAFUNC is not supported. Give each mass an alias of its own.")
-            case _:
-                self._set_figures(keyword, species, [self._number(word, where) for word in words], where)
-
-    def _set_figures(self, keyword: str, species: Species, values: list[float], where: str) -> None:
-        if not 0 <= min(values) <= max(values) <= 1000:
-            raise mistake(where, f"the values of {keyword} must lie between 0 and 1000 (masses are in GeV).")
-        self.changed[species.name] = where
-        match keyword:
-            case "BlattWeisskopf":
-                species.barrier_radius = values[0]
-            case "ChangeMassMin":
-                species.mass_min = values[0]
-            case "ChangeMassMax":
-                species.mass_max = values[0]
-            case _:
-                species.mass, species.width = values[0], values[1] if len(values) > 1 else species.width
-                # As in EvtGen the old range stays, unless it cannot hold the new line shape.
-                if not species.width or not species.mass_min < species.mass < species.mass_max:
-                    species.mass_min, species.mass_max = mass_range(species.mass, species.width)
+    def _change(self, keyword: str, species: Species, words: list[str], where: str) -> None:
+        if keyword == "IncludeBirthFactor":
+            species.birth_factor = words[0] == "yes"
+        elif keyword == "IncludeDecayFactor":
+            species.decay_factor = words[0] == "yes"
+        elif keyword == "SetLineshapePW":
+            if int(words[2]) > 4:
+                raise mistake(where, "a line shape's partial wave must be one of 0 to 4.")
+            daughters = sorted(self._species(word, where).name for word in words[:2])
+            species.partial_waves[tuple(daughters)] = int(words[2])
+        elif keyword.startswith("LS"):
+            original = self.table[self.originals.get(species.name, species.name)]
+            shapes.set_line_shape(
+                keyword, species, original.name if original.pdg > 0 else original.conjugate, where
+            )
+            self.changed[species.name] = where
+        else:
+            shapes.set_figures(keyword, species, [self._number(word, where) for word in words], where)
+            self.changed[species.name] = where
 
 
 def decay_table(decay: str | Path = "generic") -> DecayTable:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from typing import NamedTuple
 
 import lark
@@ -29,6 +30,8 @@ CHANNEL: /[-+.\d]((?!Enddecay)[^;])*;/
 MODEL: /[^\s;][^;]*;/
 REST_OF_LINE: /\S[^\n]*/
 """
+
+MAX_LINE_LENGTH = 2000  # without its comment
 
 USAGE = {
     "Alias": "Alias NEW PARTICLE",
@@ -74,7 +77,7 @@ def _parser() -> lark.Lark:
 
 
 def _words(token: str) -> list[str]:
-    return token.replace(";", " ").replace(",", " ").split()
+    return re.sub(r";|,(?!\d)", " ", token).split()  # a decimal comma stays, and is refused later
 
 
 def _explain(error: lark.UnexpectedInput, lines: list[str], name: str) -> InputError:
@@ -82,8 +85,6 @@ def _explain(error: lark.UnexpectedInput, lines: list[str], name: str) -> InputE
     number = error.line if error.line > 0 else len(lines)
     first = next(iter(lines[number - 1].split()), "")
     where = f"{name}:{number}"
-    if first.startswith(("/*", "//")):
-        return mistake(where, "a C comment. In a decay file, start each comment line with '#'.")
     starts = [(n, line.split()[0]) for n, line in enumerate(lines[:number], 1) if line.split()]
     at_end = getattr(getattr(error, "token", None), "type", "") == "$END"
     blocks = [(n, word) for n, word in starts if word in ("Decay", "Enddecay") and (n < number or at_end)]
@@ -104,6 +105,16 @@ def _explain(error: lark.UnexpectedInput, lines: list[str], name: str) -> InputE
     return mistake(where, f"unknown statement '{first[:40]}'.{hint}")
 
 
+def _check_line(line: str, where: str) -> None:
+    if line.startswith(("/*", "//")):
+        raise mistake(where, "a C comment. In a decay file, start each comment line with '#'.")
+    if len(line) > MAX_LINE_LENGTH:
+        raise mistake(where, f"this line has more than {MAX_LINE_LENGTH} characters. Is this a decay file?")
+    if odd := re.search(r"[^ -~]", line):
+        name = unicodedata.name(odd[0], "a control character").lower()
+        raise mistake(where, f"{odd[0]!a} ({name}) may only stand in a comment. Retype it in plain ASCII.")
+
+
 def parse(text: str, name: str) -> tuple[list[Statement], list[str]]:
     """The statements up to `End`, in order, and notices. `name` stands for the file in messages."""
     lines = [" ".join(line.partition("#")[0].split()) for line in text.split("\n")]
@@ -112,6 +123,8 @@ def parse(text: str, name: str) -> tuple[list[Statement], list[str]]:
     if any(line not in ("", "End") for line in lines[end + 1 :]):
         notices.append(f"{name}:{end + 1}: what follows this 'End' is not read, as in EvtGen.")
     lines = [*lines[:end], ""]
+    for number, line in enumerate(lines, 1):
+        _check_line(line, f"{name}:{number}")
     try:
         tree = _parser().parse("\n".join(lines))
     except lark.UnexpectedInput as error:

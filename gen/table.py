@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+UPSILON = "Upsilon(4S)"
+B0, B_PLUS = B_MESONS = 511, 521  # PDG codes
+
 
 @dataclass(frozen=True)
 class Channel:

@@ -129,7 +129,7 @@ def with_conjugate_states(
             expanded.append(channel)
             continue
         mixing, own, cpt = arguments[:4], arguments[4:8], arguments[12:]
-        other = arguments[8:12] or (own[2], -own[3], own[0], -own[1])  # A(f̄) = Ā(f)*, Ā(f̄) = A(f)*
+        other = arguments[8:12] or (own[2], 0.0 - own[3], own[0], 0.0 - own[1])  # A(f̄) = Ā(f)*, Ā(f̄) = A(f)*
         daughters = tuple(conjugate(name, channel.where) for name in channel.daughters)
         half = replace(channel, fraction=channel.fraction / 2)
         expanded.append(replace(half, arguments=mixing + own + other + cpt))

@@ -1,0 +1,25 @@
+"""Checking a decay file without generating events."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from y4s.gen.report import Report
+from y4s.settings import load_settings
+
+
+def check(
+    decay: str | Path,
+    *,
+    config: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    show: Sequence[str] = (),
+) -> Report:
+    """Read a decay file as `generate` would, and raise InputError at its first mistake.
+
+    The result prints as the resolved tree, and has `summary`, `approximations`, `notices` and `refusal`.
+    `config` and `settings` are those of `generate`. `show` names particles whose decays by the master
+    table are listed too.
+    """
+    names = [show] if isinstance(show, str) else show
+    return Report(decay, load_settings(config=config, overrides=settings).gen, names)

@@ -1,0 +1,131 @@
+"""What `y4s check` prints: the resolved decays, their CP parameters, the approximations and the notices."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from y4s.core.errors import InputError, did_you_mean
+from y4s.gen.channels import FinalState
+from y4s.gen.plan import Approximation, Plan
+from y4s.gen.settings import GenSettings
+from y4s.gen.sources import decay_source, master_source
+from y4s.gen.table import UPSILON, Channel
+
+_INDENT = "    "
+
+
+def _percent(share: float) -> str:
+    return f"{share:.2%}" if share >= 1e-4 or not share else f"{100 * share:.0e}%"
+
+
+def _model(channel: Channel) -> str:
+    return " ".join([channel.model, *(f"{value:g}" for value in channel.arguments)])
+
+
+def _time_dependence(state: FinalState) -> str:
+    assert state.timing is not None
+    oscillation = state.timing.oscillation
+    if not state.timing.strength:
+        return "no amplitude leads here"
+    s, a = (round(value, 3) + 0.0 for value in state.timing.asymmetries)
+    parts = [f"S = {s:+.3f}", f"A = {a:+.3f}", f"Δm = {oscillation.delta_m:.4g} /ps"]
+    parts += [f"ΔΓ/Γ = {oscillation.delta_gamma:g}"] if oscillation.delta_gamma else []
+    parts += [f"|q/p| = {oscillation.q_over_p:g}"] if abs(oscillation.q_over_p - 1) > 1e-12 else []
+    return ", ".join(parts) + (" (S over all angles)" if len(state.timing.from_b0) > 1 else "")
+
+
+class Report:
+    """A decay file that has passed the checks. It prints as `y4s check` shows it.
+
+    `summary` has the generated S, A, delta_m, lifetimes and mode names. `refusal` says why `generate` would
+    not run it, and is None if it would. `show` names particles whose master-table decays are listed too.
+    """
+
+    def __init__(
+        self, decay: str | Path, settings: GenSettings | None = None, show: Sequence[str] = ()
+    ) -> None:
+        settings = settings or GenSettings()
+        self._plan = plan = Plan(master_source(settings.master_table), decay_source(decay), settings)
+        for name in show:
+            if name not in plan.survey.order:
+                raise InputError(f"No decay reaches '{name}'.{did_you_mean(name, plan.survey.order)}")
+        self._show = show
+        self.summary: dict[str, Any] = plan.summary
+        self.approximations: list[Approximation] = plan.approximations
+        self.notices: list[str] = plan.notices
+        self.refusal: str | None = plan.refusal
+
+    def __repr__(self) -> str:
+        sections = self._pairs(), self._trees(), self._values(), self._approximated(), self._remarks()
+        return "\n\n".join(text for section in sections if (text := "\n".join(section)))
+
+    def _pairs(self) -> Iterator[str]:
+        production = self._plan.production
+        yield f"{UPSILON} -> signal B, tag B"
+        shares: dict[tuple[str, str], float] = {}
+        for pair in production.pairs:
+            key = " ".join(pair.names), _model(pair.line)
+            shares[key] = shares.get(key, 0.0) + pair.share
+        for (names, model), share in shares.items():
+            yield f"{_INDENT}{_percent(share):>7}  {names}  [{model}]"
+        if any(state.timing for state in self._plan.signal_states):
+            yield f"{_INDENT}A CP model draws the other B's flavour anew."
+        if production.dropped:
+            yield f"{_INDENT}Left out: {_percent(production.dropped)} of its decays, which are no B pairs."
+
+    def _trees(self) -> Iterator[str]:
+        shown: set[str] = set()
+        for name in self._plan.channels.states:
+            yield from self._tree(name, "", shown)
+        for name in self._show:
+            if name not in shown:
+                yield from self._tree(name, "", shown)
+
+    def _is_listed(self, name: str) -> bool:
+        return name in self._show or self._plan.reader.is_own(name)
+
+    def _tree(self, name: str, indent: str, shown: set[str]) -> Iterator[str]:
+        plan, channels = self._plan, self._plan.table[name].channels
+        if not channels:
+            yield f"{indent}{name} is not decayed"
+        elif not self._is_listed(name):
+            yield f"{indent}{name} decays by the master table, in {len(channels)} channels"
+        elif name in shown:
+            yield f"{indent}{name} decays as above"
+        else:
+            shown.add(name)
+            yield f"{indent}{name} ->  ({plan.reader.blocks[name]})"
+            for position, channel in enumerate(channels):
+                mark = "  approximated" if (name, channel) in plan.survey.approximations else ""
+                daughters = " ".join(channel.daughters)
+                yield f"{indent}{_INDENT}{_percent(channel.fraction):>7}  {daughters}  [{_model(channel)}]{mark}"
+                below = indent + _INDENT + " " * 9
+                if name in plan.channels.states and (state := plan.channels.states[name][position]).timing:
+                    yield below + _time_dependence(state)
+                for daughter in dict.fromkeys(channel.daughters):
+                    if plan.reader.is_own(daughter) or (
+                        plan.table[daughter].is_alias and name not in self._show
+                    ):
+                        yield from self._tree(daughter, below, shown)
+
+    def _values(self) -> Iterator[str]:
+        values = self.summary
+        yield f"τ(B0) = {values['tau_b0']:.4f} ps, τ(B+) = {values['tau_bplus']:.4f} ps"
+        if values["delta_m"] is not None:
+            yield f"Δm = {values['delta_m']:.4g} /ps"
+        if values["S"] is not None and values["A"] is not None:
+            yield f"S = {values['S']:+.3f}, A = {values['A']:+.3f}"
+
+    def _approximated(self) -> Iterator[str]:
+        if not self.approximations:
+            yield "No model is approximated."
+            return
+        yield "Approximated models, in decays for 100 Bs (those of hadronisation's products are not counted)"
+        yield f"{'signal':>9}{'tag':>9}"
+        for model, how, *shares in self.approximations:
+            yield "".join(f"{100 * share:9.3g}" for share in shares) + f"  {model}: {how}"
+
+    def _remarks(self) -> Iterator[str]:
+        if closed := self._plan.survey.closed:
+            yield f"Left out: {len(closed)} closed channel(s) of the master table, such as {closed[0]}."
+        yield from (f"Notice: {notice}" for notice in self.notices)
