@@ -17,13 +17,10 @@ from y4s.fitting.parameters import Kinematics
 from y4s.job import Job
 from y4s.reading import info, read
 from y4s.settings import Settings, built_in_detectors, load_settings
-from y4s.validation.samples import EVENT_COLUMNS, TRACK_COLUMNS, Mode, Sample, Setup, joined, with_residuals
+from y4s.validation.samples import TRACK_COLUMNS, Mode, Sample, Setup, joined, with_residuals
 
 DECAYS = {"jpsi-ks": "J/ψ Kₛ", "jpsi-k": "J/ψ K⁻", "d-pi": "Dπ"}  # the paper's, section 4.1
 _TRACK_EVENTS = 20_000  # enough for each point of the impact-parameter curves to about 1%
-_PATHS = {
-    name: name.replace("_", ".", 1) if name.partition("_")[0] in SIDES else name for name in EVENT_COLUMNS
-}
 
 
 def setup_of(settings: Settings, detector: str, changed: Iterable[str], form: Literal["xi", "h"]) -> Setup:
@@ -85,8 +82,13 @@ class Supplier:
     notes: list[str] = field(default_factory=list)
     mistakes: list[str] = field(default_factory=list)  # samples in the wrong role
 
+    @property
+    def _paths(self) -> dict[str, str]:
+        """Each flat name's place in a sample: "sig.z" for "sig_z"."""
+        return {n: n.replace("_", ".", 1) if n.partition("_")[0] in SIDES else n for n in self.setup.columns}
+
     def _reduced(self, table: Table) -> Columns:
-        return with_residuals({name: table.flat[path] for name, path in _PATHS.items()}, self.setup)
+        return with_residuals({name: table.flat[path] for name, path in self._paths.items()}, self.setup)
 
     def _note(self, sample: Sample, role: str, description: Description, origin: str) -> None:
         has_lifetimes = description["settings"]["gen"]["secondary_lifetimes"]
@@ -158,7 +160,7 @@ class Supplier:
         parts, tracks = [], None
         for file in files:
             self.progress(f"Reading {file.path}")
-            parts.append(self._reduced(Table.from_awkward(read(file.path, _PATHS.values()))))
+            parts.append(self._reduced(Table.from_awkward(read(file.path, self._paths.values()))))
             wanted = [f"tracks.{column}" for column in TRACK_COLUMNS]
             if with_tracks and tracks is None and set(wanted) <= set(file.columns):
                 tracks = Table.from_awkward(read(file.path, wanted)).lists["tracks"].fields
@@ -189,7 +191,8 @@ class Supplier:
                 return self.generate_special(job, name, with_tracks)
             except InputError as error:
                 raise InputError(
-                    f"Cannot make {file.path} again without secondaries; give such a sample with --special. {error}"
+                    f"Cannot make {file.path} again without secondaries. {error}\n"
+                    "Give such a sample with --special."
                 ) from None
 
 

@@ -10,7 +10,7 @@ from y4s.fitting.components import Mixture, Values
 from y4s.fitting.convolution import Smearing
 from y4s.fitting.events import Group
 from y4s.validation.calibration import SINGLE_TRACK, Calibration, scale_factors
-from y4s.validation.estimates import core_width, profile
+from y4s.validation.estimates import profile, rms
 from y4s.validation.findings import Band, Curve, Panel, Plot, Quantity, Section
 from y4s.validation.panels import DZ, VertexFit, fit_residuals, fit_vertex, histogram_panel, trend_panel
 from y4s.validation.samples import SIDE_NAMES, SIDES, Sample, of_kind
@@ -28,9 +28,9 @@ def detector_section(
     sample, calibration = specials[0], calibrations[0]
     section = Section(
         "Detector resolution",
-        f"{sample.name} events in which every short-lived secondary decays at its B's vertex. The binned fits "
-        f"and their χ² use the first {len(sample.shown['dt']):,} selected events. The dashed curves have the "
-        "parameters of the unbinned fit to the whole sample.",
+        f"{sample.name} events in which every short-lived secondary decays at its B's vertex. The binned "
+        f"fits and their χ² use the first {len(sample.shown['dt']):,} selected events. The dashed curves "
+        "have the parameters of the unbinned fit to the whole sample.",
     )
     multi = {
         side: fit_vertex(calibration, sample, edges, side, "multi", scale_factors(side)) for side in SIDES
@@ -55,13 +55,14 @@ def detector_section(
         Plot(
             "fig07-pull-width",
             f"Fig. 7. The pull's width rises with {calibration.setup.quality}",
-            "The core width of δz/σ for multi-track vertices, and Eq. (8) with the unbinned fit's s⁰ and s¹.",
+            "Multi-track vertices, without those beyond five times the line. The line is Eq. (8) with the "
+            "s⁰ and s¹ of the unbinned fit.",
             [_pull_width_panel(sample, calibration, side) for side in SIDES],
         ),
         Plot(
             "fig08-multi-track",
             "Fig. 8. Multi-track vertices",
-            "Eq. (8), summed over the vertices. The third curve is the convolution of the first two, not a fit.",
+            "Eq. (8), summed over the vertices. The third curve is the convolution of the first two fits.",
             [*panels(multi), _separation_panel(sample, calibration, multi, edges)],
         ),
         Plot(
@@ -109,10 +110,12 @@ def _two_gaussians_panel(sample: Sample, side: str, edges: Floats) -> Panel:
 def _pull_width_panel(sample: Sample, calibration: Calibration, side: str) -> Panel:
     events, setup = of_kind(sample.selected, "multi", side), calibration.setup
     pulls = events[f"{side}_dz"] / events[f"{side}_z_err"]
-    widths = profile(events[f"{side}_{setup.form}"], pulls, _QUALITY_EDGES, core_width)
+    quality = events[f"{side}_{setup.form}"]
     s0, s1 = (calibration.values[name] for name in scale_factors(side))
-    model = Curve(widths.x, s0 + s1 * widths.x, f"Calibration: {s0:.2f} + {s1:.3f} {setup.quality}")
-    return trend_panel(SIDE_NAMES[side].capitalize(), setup.quality, "Width of δz/σ", widths, model)
+    near = abs(pulls) < 5 * (s0 + s1 * quality)
+    widths = profile(quality[near], pulls[near], _QUALITY_EDGES, rms)
+    line = Curve(widths.x, s0 + s1 * widths.x, f"{s0:.2f} + {s1:.3f} {setup.quality}")
+    return trend_panel(SIDE_NAMES[side].capitalize(), setup.quality, "Rms of δz/σ", widths, line)
 
 
 def _separation_panel(

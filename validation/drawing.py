@@ -36,8 +36,8 @@ _STYLE: dict[Any, Any] = {
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _MARKERS = (("black", "o"), ("#D55E00", "s"), ("#009E73", "^"))
 _LINES = (("#0072B2", "-"), ("#D55E00", "--"), ("#009E73", ":"))
-_PANEL = (5.6, 4.7)  # inches, with its margins
-_LEFT, _RIGHT, _BOTTOM, _TOP, _STRIP = 0.92, 0.25, 0.68, 0.42, 0.8
+_PANEL = (5.7, 4.7)  # inches, with its margins
+_LEFT, _RIGHT, _BOTTOM, _TOP, _STRIP = 1.05, 0.27, 0.68, 0.42, 0.8
 _DPI = 130
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -73,8 +73,8 @@ def _figure(panels: Sequence[Panel]) -> Figure:
             main.tick_params(labelbottom=False)
         lowest.set_xlabel(panel.x_label)
         for frame in main, lowest:
-            frame.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-            frame.yaxis.set_label_coords(-0.145, 0.5)
+            frame.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+            frame.yaxis.set_label_coords(-0.165, 0.5)
     return figure
 
 
@@ -83,6 +83,9 @@ def _draw_main(axes: Axes, panel: Panel) -> None:
     if panel.shaded:
         axes.axhspan(*panel.shaded, color="#0072B2", alpha=0.1, linewidth=0)
     for points, (colour, marker) in zip(panel.points, _MARKERS, strict=False):
+        if panel.filled:
+            axes.fill_between(points.x, points.y, step="mid", facecolor="#B3D5E8", edgecolor=_LINES[0][0])
+            continue
         x, y, error = (values[points.y > 0] if panel.log else values for values in points[:3])
         axes.vlines(x, y - error, y + error, color=colour, linewidth=1)
         axes.plot(x, y, marker, color=colour, markersize=2.8 if dense else 5.5, label=points.label)
@@ -116,7 +119,7 @@ def _set_range(axes: Axes, panel: Panel) -> None:
     if panel.y_range[1] is None:
         axes.set_ylim(low, high + 0.25 * (high - low))
     axes.yaxis.set_major_locator(
-        MaxNLocator(6, steps=[1, 2, 5, 10], prune=None if panel.pulls is None else "lower")
+        MaxNLocator(8, steps=[1, 2, 5, 10], prune=None if panel.pulls is None else "lower")
     )
 
 

@@ -56,6 +56,7 @@ class Panel:
     curves: Sequence[Curve] = ()
     pulls: Floats | None = None  # of the first points about the first curve, drawn underneath
     log: bool = False
+    filled: bool = False  # the points are a histogram, drawn as an area
     y_range: tuple[float | None, float | None] = (None, None)
     shaded: tuple[float, float] | None = None  # an accepted range of y
     note: str = ""

@@ -95,7 +95,7 @@ def _shift_plots(pairs: Columns, calibration: Calibration, edges: Floats) -> lis
         Plot(
             "fig10-shift",
             "Fig. 10. The shift from non-primary tracks",
-            "Multi-track tag vertices, with R_np (Eq. 13) fitted directly. Its δ function fills the central bin.",
+            "Multi-track tag vertices, with Eq. (13) fitted directly. Its δ term is in the central bin.",
             [_shift_panel(of_kind(pairs, "multi", "tag"), calibration, edges)],
         ),
         Plot(

@@ -84,9 +84,8 @@ def _section(number: int, section: Section, report: Report, images: Mapping[str,
     for plot in (plot for plot in section.plots if plot.name in images):
         source = "data:image/png;base64," + base64.b64encode(images[plot.name]).decode()
         caption = f"{_tag('b', plot.title + '.')} {escape(plot.caption)} {_tag('code', plot.name + '.pdf')}"
-        parts.append(
-            f'<figure><img alt="{escape(plot.title)}" src="{source}"><figcaption>{caption}</figcaption></figure>'
-        )
+        image = f'<img alt="{escape(plot.title)}" src="{source}">'
+        parts.append(f"<figure>{image}<figcaption>{caption}</figcaption></figure>")
     return f'<section id="part{number}">\n' + "\n".join(parts) + "\n</section>"
 
 
@@ -98,4 +97,5 @@ def _inputs(report: Report) -> str:
     ]
     table = _table(Table("", [key.capitalize() for key in samples[0]], cells)) if samples else ""
     settings = _tag("pre", json.dumps(inputs, indent=2, ensure_ascii=False))
-    return f"<section><h2>Samples</h2>\n{table}\n<details><summary>Version and settings</summary>{settings}</details></section>"
+    details = f"<details><summary>Version and settings</summary>{settings}</details>"
+    return f"<section><h2>Samples</h2>\n{table}\n{details}</section>"

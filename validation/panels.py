@@ -52,12 +52,11 @@ def histogram_panel(title: str, x_label: str, unit: str, note: str = "", **curve
     )
 
 
-def trend_panel(title: str, x_label: str, y_label: str, profile: Profile, *curves: Curve) -> Panel:
-    """A profile with its best straight line."""
-    line = profile.line()
-    curves = Curve(profile.x, line, "Straight line"), *curves
-    pulls = (profile.y - line) / profile.error
-    return Panel(title, x_label, y_label, [Points(*profile)], curves, pulls, y_range=(0, None))
+def trend_panel(title: str, x_label: str, y_label: str, profile: Profile, line: Curve | None = None) -> Panel:
+    """A profile with a line through the same x; by default the best straight one."""
+    line = line or Curve(profile.x, profile.line(), "Straight-line fit")
+    pulls = (profile.y - line.y) / profile.error
+    return Panel(title, x_label, y_label, [Points(*profile)], [line], pulls, y_range=(0, None))
 
 
 class VertexFit(NamedTuple):

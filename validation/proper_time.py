@@ -34,9 +34,10 @@ def proper_time_section(sample: Sample, resolution: Resolution) -> Section:
         ),
     ]
     panels = [histogram_panel("Perfect vertices", f"x = {_RESIDUAL}", "ps", **{"Eq. (25)": kinematic})]
-    with_angle = take(sample.shown, np.isfinite(sample.shown["sig_cos_theta"]))
-    if len(with_angle["dt"]) > 0.5 * len(sample.shown["dt"]):
-        slope, panel = _against_angle(with_angle, sample, resolution)
+    # A lost photon spoils the measured cos θ, and shows in ΔE. With a neutrino or K_L there is neither.
+    miss = np.where(np.isfinite(sample.shown["sig_cos_theta"]), abs(sample.shown["sig_delta_e"]), np.nan)
+    if np.isfinite(miss).mean() > 0.5:
+        slope, panel = _against_angle(take(sample.shown, miss <= np.nanmedian(miss)), sample, resolution)
         label = "… its mean at each cos θ, simulated over predicted"
         section.quantities.append(Quantity("kinematic_slope", label, slope, Band(0.95, 1.05, 1.0)))
         panels.append(panel)
@@ -45,8 +46,9 @@ def proper_time_section(sample: Sample, resolution: Resolution) -> Section:
         Plot(
             "fig15-kinematic",
             "Fig. 15. The kinematic approximation",
-            "Δt from the true vertices, less the true difference of proper times. The first curve is Eq. (25), "
-            "averaged over the B's direction and Δt_true. cos θ is the measured one.",
+            "Δt from the true vertices, less the true difference of proper times. The first curve is "
+            "Eq. (25), averaged over the B's direction and Δt_true. cos θ is the measured one, in the half "
+            "of the events with the smaller |ΔE|.",
             panels,
         ),
         Plot(

@@ -10,7 +10,7 @@ import numpy as np
 from y4s.core.errors import InputError
 from y4s.core.fourvector import Vector3
 from y4s.core.records import Columns, Floats
-from y4s.fitting.events import take
+from y4s.fitting.events import ALONG_AXIS, take
 from y4s.fitting.parameters import Kinematics
 
 SIDES = ("sig", "tag")
@@ -20,9 +20,9 @@ FULL_SIZE = 50_000  # selected events: what each histogram holds, and what the b
 
 _POSITIONS = ("x", "y", "z", "x_true", "y_true", "z_true")
 _VERTEX = (*_POSITIONS, "t_true", "z_err", "chi2", "ndf", "n_tracks", "xi", "h", "pdg")
-EVENT_COLUMNS = (
+_EVENT_COLUMNS = (
     *("selected", "dt", "dt_err", "dt_true", "q", "r", "w", "dw"),
-    *("sig_found", "sig_charge", "sig_flavour", "sig_cos_theta", "tag_has_lepton"),
+    *("sig_found", "sig_charge", "sig_flavour", "sig_cos_theta", "sig_delta_e", "tag_has_lepton"),
     *(f"{side}_{name}" for side in SIDES for name in _VERTEX),
 )
 TRACK_COLUMNS = (
@@ -45,6 +45,12 @@ class Setup:
     def quality(self) -> str:
         return "ξ" if self.form == "xi" else "h"
 
+    @property
+    def columns(self) -> list[str]:
+        """What the study reads of each event."""
+        tilted = self.axis != (0.0, 0.0, 1.0)
+        return [*_EVENT_COLUMNS, *(ALONG_AXIS.values() if tilted else ())]
+
 
 def with_residuals(events: Columns, setup: Setup) -> Columns:
     """The events with both vertices. Their positions give way to residuals along the axis, in cm."""
@@ -55,6 +61,7 @@ def with_residuals(events: Columns, setup: Setup) -> Columns:
 
     true = {side: along_axis(side, "_true") for side in SIDES}
     derived = {f"{side}_dz": along_axis(side, "") - true[side] for side in SIDES}
+    derived |= {name: columns.pop(along) for name, along in ALONG_AXIS.items() if along in columns}
     derived["dt_perfect"] = (true["sig"] - true["tag"]) / setup.kinematics.cm_per_ps
     derived["identity"] = columns["tag_z_true"]  # the same with and without secondaries, and no other event's
     dropped = {f"{side}_{name}" for side in SIDES for name in _POSITIONS}

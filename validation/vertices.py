@@ -16,7 +16,7 @@ from y4s.validation.estimates import (
     rms,
     within,
 )
-from y4s.validation.findings import Band, Curve, Panel, Plot, Points, Quantity, Section
+from y4s.validation.findings import Band, Panel, Plot, Points, Quantity, Section
 from y4s.validation.panels import SIGMA, counted, per_bin
 from y4s.validation.samples import SIDE_NAMES, SIDES, Sample, Setup, of_kind
 from y4s.validation.shapes import histogram
@@ -84,9 +84,10 @@ def _quality_panel(vertices: Columns, side: str) -> Panel:
     edges = np.linspace(0, 2 * XI_CUT, 101)
     xi = of_kind(vertices, "multi", side)[f"{side}_xi"]
     points = counted(edges, histogram(xi, edges))
-    cut = Curve(np.full(2, XI_CUT), np.array([0.1, max(points.y.max(), 1.0)]), "Cut")
     note = f"median {np.median(xi):.2f}" if len(xi) else ""
-    return Panel(SIDE_NAMES[side].capitalize(), "ξ", per_bin(edges), [points], [cut], log=True, note=note)
+    return Panel(
+        SIDE_NAMES[side].capitalize(), "ξ", per_bin(edges), [points], log=True, filled=True, note=note
+    )
 
 
 def _error_panel(events: Columns, side: str, kind: str) -> Panel:
@@ -95,7 +96,15 @@ def _error_panel(events: Columns, side: str, kind: str) -> Panel:
     edges = step * np.arange(61)
     note = f"median {np.median(errors):.0f} µm" if len(errors) else ""
     title, points = f"{SIDE_NAMES[side].capitalize()}, {kind}-track", counted(edges, histogram(errors, edges))
-    return Panel(title, f"{SIGMA[side]} (µm)", per_bin(edges, "µm"), [points], y_range=(0, None), note=note)
+    return Panel(
+        title,
+        f"{SIGMA[side]} (µm)",
+        per_bin(edges, "µm"),
+        [points],
+        filled=True,
+        y_range=(0, None),
+        note=note,
+    )
 
 
 def _decay_length(events: Columns, side: str, setup: Setup) -> Floats:
