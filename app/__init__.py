@@ -18,6 +18,7 @@ _HOMES = {
     "Resolution": "fitting.resolution",
     "Status": "vertexing.status",
     "Y4SWarning": "core.errors",
+    "check": "checking",
     "describe": "events",
     "fit": "fits",
     "generate": "generating",
@@ -34,6 +35,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from y4s.checking import check as check
     from y4s.core.errors import InputError as InputError
     from y4s.core.errors import Y4SWarning as Y4SWarning
     from y4s.ensembles import toys as toys

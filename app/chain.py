@@ -18,9 +18,9 @@ from y4s.detector.simulation import Detector
 from y4s.events import FORMAT, SIDES, Description, Table
 from y4s.fitting.background import mix_background
 from y4s.fitting.parameters import Kinematics
-from y4s.gen.generator import Generator
 from y4s.job import Job
 from y4s.parallel import ordered_map, split
+from y4s.source import source_of
 from y4s.tagging.table import TableTagger
 from y4s.vertexing.reconstruction import Reconstruction
 from y4s.vertexing.status import Status
@@ -34,7 +34,7 @@ class Chain:
 
     def __init__(self, job: Job) -> None:
         self.job, settings = job, job.settings
-        self.generator = Generator(job.decay, settings.beams, settings.gen)
+        self.generator = source_of(job)
         if job.stage == "full":
             self.detector = Detector(settings.detector)
             self.reconstruction = Reconstruction(settings.beams, settings.detector.field, settings.vertexing)

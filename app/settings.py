@@ -26,11 +26,18 @@ MAX_FILE_BYTES = 1_000_000
 _LAYER_KINDS = ("passive", "strips", "pixels")
 
 
+class InputSettings(Section):
+    """The `[input]` table, for events that are read from a HepMC file."""
+
+    signal: tuple[int, ...] = ()  # the PDG codes of the signal B's daughters; the conjugate is implied
+
+
 class Settings(Section):
     beams: Beams
     detector: DetectorSettings
     vertexing: VertexingSettings = Field(default_factory=VertexingSettings)
     gen: GenSettings = Field(default_factory=GenSettings)
+    input: InputSettings = Field(default_factory=InputSettings)
     tagging: TaggingSettings = Field(default_factory=TaggingSettings)
     background: BackgroundSettings = Field(default_factory=BackgroundSettings)
 

@@ -30,11 +30,19 @@ def _hepmc_events(path: Path, job: Job) -> "ExternalEvents":
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     if changed := job.settings.gen.model_dump(exclude_defaults=True):
-        raise InputError(f"gen.{next(iter(changed))} cannot change the events in {path}, which are already made.")
+        raise InputError(
+            f"gen.{next(iter(changed))} cannot change the events in {path}, which are already made."
+        )
     listing = load_format("hepmc").Listing(path)
     if job.events.stop > len(listing):
         raise InputError(f"{path} has {len(listing):,} events; this run needs {job.events.stop:,}.")
-    events = ExternalEvents(str(path), listing.particles, len(listing), job.settings.beams, job.settings.input.signal)
+    events = ExternalEvents(
+        str(path), listing.particles, len(listing), job.settings.beams, job.settings.input.signal
+    )
     ends = hashlib.sha256(listing.text[:_SAMPLED_BYTES] + listing.text[-_SAMPLED_BYTES:])
-    events.summary["input"] = {"events": len(listing), "bytes": len(listing.text), "hash": ends.hexdigest()[:12]}
+    events.summary["input"] = {
+        "events": len(listing),
+        "bytes": len(listing.text),
+        "hash": ends.hexdigest()[:12],
+    }
     return events

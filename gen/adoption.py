@@ -6,7 +6,17 @@ Partons, strings and beams drop out, and so do the copies that record a recoil o
 import math
 
 
-from y4s.core.fourvector import add, invariant_mass, momentum_of, set_momentum
+from y4s.core.constants import C_LIGHT
+from y4s.core.fourvector import (
+    add,
+    invariant_mass,
+    momentum_of,
+    moved,
+    norm,
+    position_of,
+    set_momentum,
+    spatial,
+)
 from y4s.core.jit import kernel, routine
 from y4s.core.records import NEITHER, SIGNAL, TAG, Integers, Record, Records, record_type
 from y4s.gen.pair import UPSILON_CODE
@@ -38,7 +48,9 @@ def fingerprint(code: int) -> float:
 @routine
 def _is_particle(code: int) -> bool:
     """A lepton, a photon or a hadron; a diquark has 0 for its third quark."""
-    return 11 <= code <= 16 or code == PHOTON_CODE or code in (43, 44) or (code > 100 and code // 10 % 10 != 0)
+    return (
+        11 <= code <= 16 or code == PHOTON_CODE or code in (43, 44) or (code > 100 and code // 10 % 10 != 0)
+    )
 
 
 @routine
@@ -50,7 +62,9 @@ def _link(foreign: Records, links: Records) -> None:
         if foreign[i].mother >= 0:
             mother = links[foreign[i].mother]
             mother.n_children += 1
-            mother.is_copy = mother.n_children == 1 and abs(foreign[i].pdg) == abs(foreign[foreign[i].mother].pdg)
+            mother.is_copy = mother.n_children == 1 and abs(foreign[i].pdg) == abs(
+                foreign[foreign[i].mother].pdg
+            )
     for i in range(n - 1, -1, -1):  # backwards, so that sisters keep their order
         link = links[i]
         link.parent, link.made_at = NONE, i
@@ -99,10 +113,21 @@ def _two_bs(foreign: Records, links: Records) -> tuple[int, int]:
 
 
 @routine
-def _take(foreign: Records, links: Records, source: int, mother: int, side: int, ours: Records, row: int) -> None:
+def _time_of_arrival(mother: Record, daughter: Record) -> float:
+    """From the flight, since some generators leave the time of a vertex at zero."""
+    length = norm(moved(position_of(daughter), position_of(mother), -1.0))
+    speed = C_LIGHT * norm(spatial(momentum_of(mother))) / mother.e
+    return mother.t + (length / speed if speed > 0.0 else 0.0)
+
+
+@routine
+def _take(
+    foreign: Records, links: Records, source: int, mother: int, side: int, ours: Records, row: int
+) -> None:
     ours[row] = foreign[source]
     particle, made = ours[row], foreign[links[source].made_at]
-    particle.x, particle.y, particle.z, particle.t = made.x, made.y, made.z, made.t
+    particle.x, particle.y, particle.z = position_of(made)
+    particle.t = _time_of_arrival(ours[mother], particle) if mother > 0 else 0.0
     particle.mother, particle.side, links[row].source = mother, side, source
     particle.radiated = mother > 0 and particle.pdg == PHOTON_CODE and _is_radiated(foreign, links, source)
 
@@ -130,7 +155,10 @@ def _copy_tree(foreign: Records, links: Records, signal: int, tag: int, ours: Re
 @routine
 def _own_asymmetry(particle: Record) -> float:
     code = abs(int(particle.pdg))
-    neutral_kaon, quarkonium = code in (130, 310, 311), code % 10000 < 1000 and code // 100 % 10 == code // 10 % 10
+    neutral_kaon, quarkonium = (
+        code in (130, 310, 311),
+        code % 10000 < 1000 and code // 100 % 10 == code // 10 % 10,
+    )
     if code == PHOTON_CODE or neutral_kaon or quarkonium:
         return 0.0
     return math.copysign(fingerprint(code), particle.pdg)

@@ -42,7 +42,9 @@ class ExternalEvents:
 
     decay_text = ""
 
-    def __init__(self, name: str, read: ReadEvents, n_events: int, beams: Beams, signal: tuple[int, ...]) -> None:
+    def __init__(
+        self, name: str, read: ReadEvents, n_events: int, beams: Beams, signal: tuple[int, ...]
+    ) -> None:
         self._name, self._read, self._beams = name, read, beams
         self._signal = sum(map(adoption.fingerprint, signal)) if signal else np.nan
         preview, pairs = self._adopt(range(min(n_events, PREVIEW)))
@@ -55,7 +57,9 @@ class ExternalEvents:
         self.summary: dict[str, Any] = {"modes": [self._choose_signal(signal, preview, pairs)]}
         self._frame = self._other_frame(preview.rows[heads])
         if not any(preview.rows[axis][heads].any() for axis in _POINT):
-            self.notices.append(f"The collisions in {name} are at the origin; they get the beams' IP profile.")
+            self.notices.append(
+                f"The collisions in {name} are at the origin; they get the beams' IP profile."
+            )
         final = set(abs(preview.rows["pdg"][preview.rows["n_daughters"] == 0]))
         if left := [label for code, label in _SHOULD_DECAY.items() if code in final]:
             self.notices.append(f"{name} leaves {', '.join(left)} undecayed, and y4s does not decay them.")
@@ -64,7 +68,9 @@ class ExternalEvents:
         channels = pairs["channels"][pairs["found"]]
         if wanted:
             if not np.any(channels == self._signal):
-                raise InputError(f"No B in the first events of {self._name} has the daughters {list(wanted)}.")
+                raise InputError(
+                    f"No B in the first events of {self._name} has the daughters {list(wanted)}."
+                )
             return f"B -> {' '.join(map(str, wanted))}"
         for side in (SIGNAL, TAG):
             if len(channels) > 1 and np.mean(np.any(channels == channels[0, side - 1], axis=1)) > 0.9:
@@ -74,7 +80,9 @@ class ExternalEvents:
                 mode = f"B -> {' '.join(map(str, daughters['pdg'][~daughters['radiated']]))}"
                 self.notices.append(f"The signal in {self._name} is taken to be {mode}.")
                 return mode
-        self.notices.append(f"The signal is each event's first B in {self._name}; input.signal names another.")
+        self.notices.append(
+            f"The signal is each event's first B in {self._name}; input.signal names another."
+        )
         return "the first B"
 
     def _other_frame(self, upsilons: Records) -> Vector4 | None:
@@ -93,18 +101,28 @@ class ExternalEvents:
     def _adopt(self, events: range) -> tuple[Jagged, Records]:
         counts, fields = self._read(events)
         if counts.max(initial=0) > MAX_PARTICLES:
-            raise InputError(f"An event in {self._name} has more than {MAX_PARTICLES:,} particles, the limit.")
+            raise InputError(
+                f"An event in {self._name} has more than {MAX_PARTICLES:,} particles, the limit."
+            )
         if not all(np.isfinite(values).all() for values in fields.values()):
             raise InputError(f"{self._name} has a momentum or a position that is not a finite number.")
         foreign = np.zeros(counts.sum(), PARTICLE)
         for name, values in fields.items():
             foreign[name] = values
-        foreign["mass"] = np.sqrt(np.maximum(fields["e"] ** 2 - sum(fields[p] ** 2 for p in _MOMENTUM[1:]), 0))
+        foreign["mass"] = np.sqrt(
+            np.maximum(fields["e"] ** 2 - sum(fields[p] ** 2 for p in _MOMENTUM[1:]), 0)
+        )
         codes, which = np.unique(fields["pdg"], return_inverse=True)
         foreign["charge"] = np.array([int((three_charge(int(code)) or 0) / 3) for code in codes])[which]
 
-        ours, offsets = np.zeros(len(foreign) + 3 * len(counts), PARTICLE), np.zeros(len(counts) + 1, np.int64)
-        links, pairs = np.zeros(counts.max(initial=0) + 3, adoption.LINK), np.zeros(len(counts), adoption.PAIR)
+        ours, offsets = (
+            np.zeros(len(foreign) + 3 * len(counts), PARTICLE),
+            np.zeros(len(counts) + 1, np.int64),
+        )
+        links, pairs = (
+            np.zeros(counts.max(initial=0) + 3, adoption.LINK),
+            np.zeros(len(counts), adoption.PAIR),
+        )
         starts = np.append(0, np.cumsum(counts))
         adoption.adopt_events(foreign, starts, float(self._signal), links, ours, offsets, pairs)
         return Jagged(ours[: offsets[-1]], offsets), pairs
@@ -114,7 +132,10 @@ class ExternalEvents:
         self._move_to_beams(particles, seed, first_event)
         has_signal = np.isnan(self._signal) | (pairs["channels"][:, 0] == self._signal)
         failed = ~(pairs["found"] & has_signal)
-        return particles, _truth(particles, pairs) | {"sig_mode": -failed.astype(np.int32), "gen_status": failed}
+        return particles, _truth(particles, pairs) | {
+            "sig_mode": -failed.astype(np.int32),
+            "gen_status": failed,
+        }
 
     def _move_to_beams(self, particles: Jagged, seed: int, first_event: int) -> None:
         rows, counts = particles.rows, np.diff(particles.offsets)
@@ -126,11 +147,13 @@ class ExternalEvents:
         placed = np.where(collisions.any(axis=1, keepdims=True), collisions, drawn)
 
         # Each particle's (ct, x, y, z) from its collision is a four-vector, like its momentum.
-        flight: Any = [C_LIGHT * (rows["t"] - np.repeat(upsilons["t"], counts))]
+        flight: Any = [C_LIGHT * rows["t"]]
         flight += [rows[axis] - np.repeat(upsilons[axis], counts) for axis in _POINT]
         if self._frame is not None:
             flight = self._boosted(flight, self._frame)
-            for name, values in zip(_MOMENTUM, self._boosted([rows[p] for p in _MOMENTUM], self._frame), strict=True):
+            for name, values in zip(
+                _MOMENTUM, self._boosted([rows[p] for p in _MOMENTUM], self._frame), strict=True
+            ):
                 rows[name] = values
         rows["t"] = flight[0] / C_LIGHT
         for i, axis in enumerate(_POINT):
@@ -147,9 +170,7 @@ def _truth(particles: Jagged, pairs: Records) -> Columns:
     for name, side in (("sig", SIGNAL), ("tag", TAG)):
         b = particles.rows[first + side]
         daughter = particles.rows[first + b["first_daughter"]]
-        # From the flight length, since some generators leave the time of a vertex at zero.
-        length = np.sqrt(sum((daughter[axis] - b[axis]) ** 2 for axis in _POINT))
-        momentum = np.where(found, np.sqrt(sum(b[p] ** 2 for p in _MOMENTUM[1:])), np.nan)
-        truth |= {f"{name}_pdg": b["pdg"], f"{name}_t_true": length * b["mass"] / (momentum * C_LIGHT)}
+        proper_time = daughter["t"] * b["mass"] / np.where(found, b["e"], np.nan)
+        truth |= {f"{name}_pdg": b["pdg"], f"{name}_t_true": proper_time}
         truth |= {f"{name}_{axis}_true": np.where(found, daughter[axis], np.nan) for axis in _POINT}
     return truth | {"dt_true": truth["sig_t_true"] - truth["tag_t_true"]}

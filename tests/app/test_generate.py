@@ -63,7 +63,9 @@ def test_kept_lists_and_stage_change_no_event(events):
 
 @pytest.mark.parametrize("seed", [2, 1 + 2**32, 2**63 - 1])
 def test_another_seed_gives_other_events(events, seed):
-    assert not np.isin(y4s.generate("jpsi-ks", 100, seed=seed).dt_true, events.dt_true).any()
+    assert not np.isin(
+        y4s.generate("jpsi-ks", 100, seed=seed).dt_true.to_numpy(), events.dt_true.to_numpy()
+    ).any()
 
 
 def test_a_drawn_seed_is_stored():

@@ -1,0 +1,125 @@
+import awkward as ak
+import numpy as np
+import pyhepmc
+import pytest
+from samples import assert_same_events
+
+import y4s
+
+TRUTH = ["pdg", "t_true", "x_true", "z_true"]
+
+
+@pytest.fixture(scope="module")
+def events():
+    return y4s.generate("jpsi-kstar0", 400, seed=1, keep="mc")
+
+
+@pytest.fixture(scope="module")
+def stored(events, tmp_path_factory):
+    path = tmp_path_factory.mktemp("hepmc") / "a.hepmc"
+    y4s.write(events, path)
+    return path
+
+
+def test_round_trip(events, stored):
+    again = y4s.read(stored)
+    assert_same_events(again, events, rtol=1e-15)
+    assert y4s.describe(again) == y4s.describe(events)
+    assert y4s.info(stored).outcomes["SELECTED"] == ak.sum(events.selected)
+
+
+def test_pyhepmc_sees_the_decay_tree(events, stored):
+    with pyhepmc.open(stored) as listing:
+        event = listing.read()
+    b = event.particles[1]
+    assert [p.pid for p in b.children] == events.mc.pdg[0][events.mc.mother[0] == 1].to_list()
+    assert b.end_vertex.position.z == pytest.approx(events.sig.z_true[0], rel=1e-12)
+    assert all((p.status == 1) == (p.end_vertex is None) for p in event.particles)
+
+
+def test_other_lists_are_refused_not_dropped(tmp_path):
+    for keep in ("", "mc,tracks"):
+        with pytest.raises(y4s.InputError, match="--keep mc"):
+            y4s.produce("jpsi-ks", 5, tmp_path / "a.hepmc", keep=keep)
+    assert not list(tmp_path.iterdir())
+
+
+def test_our_own_events_come_back_through_the_detector(events, stored):
+    with pytest.warns(y4s.Y4SWarning, match="taken to be B -> 443 -?313"):
+        again = y4s.generate(stored, 400, seed=2)
+        part = y4s.generate(stored, 100, seed=2, first_event=300, threads=2)
+    assert_same_events(
+        again.sig[[*TRUTH, "charge", "flavour"]], events.sig[[*TRUTH, "charge", "flavour"]], 1e-8
+    )
+    assert_same_events(again.tag[TRUTH], events.tag[TRUTH], rtol=1e-8)
+    assert_same_events(part, again[300:])
+    assert ak.mean(again.selected) == pytest.approx(ak.mean(events.selected), abs=0.12)
+    assert np.median(abs(again.dt - again.dt_true)[again.selected].to_numpy()) < 1
+
+
+def foreign_event(number, tag_flight_mm):
+    """At rest at the origin, in MeV and mm, with beams, a B that oscillates, a string, and the signal second."""
+
+    def decay(mother, daughters, z=0.0):
+        vertex = pyhepmc.GenVertex((0, 0, z, 0))
+        for particle in mother:
+            vertex.add_particle_in(particle)
+        made = [pyhepmc.GenParticle(momentum, code, 1) for code, momentum in daughters]
+        for particle in made:
+            vertex.add_particle_out(particle)
+        event.add_vertex(vertex)
+        return made
+
+    def along(mass, px, pz):
+        return px, 0, pz, np.sqrt(mass**2 + px**2 + pz**2)
+
+    event = pyhepmc.GenEvent(pyhepmc.Units.MEV, pyhepmc.Units.MM)
+    event.event_number = number
+    beams = [pyhepmc.GenParticle(along(0, 0, sign * 5290), sign * 11, 4) for sign in (1, -1)]
+    upsilon = decay(beams, [(300553, along(10580, 0, 0))])
+    tag, signal = decay(upsilon, [(511, along(5280, 0, 325)), (-511, along(5280, 0, -325))])
+    mixed = decay([tag], [(-511, along(5280, 0, 325))], z=tag_flight_mm)
+    quarks = decay(mixed, [(2, along(0, 2000, 0)), (-2, along(0, -2000, 0))])
+    string = decay(quarks, [(92, along(4000, 0, 0))])
+    decay(string, [(321, along(494, 900, 0)), (-211, along(140, -900, 0))] + [(22, along(0, 5, 0))] * number)
+    decay([signal], [(211, along(140, 2600, -160)), (-211, along(140, -2600, -160))], z=-0.01)
+    return event
+
+
+@pytest.mark.filterwarnings("ignore::y4s.Y4SWarning")
+@pytest.mark.parametrize("format", ["hepmc3", "hepmc2"])
+def test_a_foreign_record_is_rebuilt(tmp_path, format):
+    with pyhepmc.open(tmp_path / "f.hepmc", "w", format=format) as listing:
+        for number in range(3):
+            listing.write(foreign_event(number, tag_flight_mm=0.03))
+    events = y4s.generate(tmp_path / "f.hepmc", 3, seed=1, keep="mc", settings={"input.signal": [211, -211]})
+    assert events.mc.pdg[0].to_list() == [300553, -511, -511, 211, -211, 321, -211]
+    assert events.mc.mother[0].to_list() == [-1, 0, 0, 1, 1, 2, 2]
+    assert events.sig.flavour.to_list() == [0, 0, 0]
+    c_beta_gamma = 0.299792458 * 325 / 5280  # mm/ps
+    np.testing.assert_allclose(events.dt_true, (0.01 - 0.03) / c_beta_gamma, rtol=1e-6)
+    upsilon = events.mc.p4[:, 0]
+    np.testing.assert_allclose(upsilon.p / upsilon.mass, 0.425, atol=1e-3)
+    assert ak.all(events.mc.z[:, 0] != 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"n_events": 401}, "has 400 events"),
+        ({"settings": {"gen.tau_b0": 1.0}}, "gen.tau_b0 cannot change"),
+        ({"settings": {"input.signal": [13, -13]}}, "has the daughters"),
+    ],
+)
+def test_mistakes_are_named(stored, options, cause):
+    with pytest.raises(y4s.InputError, match=cause):
+        y4s.generate(stored, **{"n_events": 10} | options)
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 0.9999])
+def test_a_truncated_file_is_a_clear_error(stored, tmp_path, share):
+    text = stored.read_bytes()
+    (tmp_path / "cut.hepmc").write_bytes(text[: int(share * len(text))])
+    for use in (y4s.read, lambda path: y4s.generate(path, 1)):
+        with pytest.raises(y4s.InputError, match="truncated"):
+            use(tmp_path / "cut.hepmc")
