@@ -4,7 +4,7 @@ import math
 from typing import TypeAlias
 
 from y4s.core.fourvector import Vector3, dot
-from y4s.core.jit import routine
+from y4s.core.jit import inlined, routine
 from y4s.core.records import Floats
 
 Symmetric3: TypeAlias = tuple[float, float, float, float, float, float]  # xx, yx, yy, zx, zy, zz
@@ -90,27 +90,31 @@ def inverse(m: Symmetric3) -> Symmetric3:
     )
 
 
-@routine
+# These are inlined so that their loops run over sizes that the compiler knows.
+
+
+@inlined
 def fill(m: Floats, value: float) -> None:
     for i in range(m.shape[0]):
         for j in range(m.shape[1]):
             m[i, j] = value
 
 
-@routine
+@inlined
 def add_propagated(jacobian: Floats, cov: Floats, out: Floats) -> None:
-    """out += J C Jᵀ."""
+    """Add J C Jᵀ to the lower right corner of `out`."""
     rows, columns = jacobian.shape
+    corner = out.shape[0] - rows
     for i in range(rows):
         for k in range(columns):
             product = 0.0
             for m in range(columns):
                 product += jacobian[i, m] * cov[m, k]
             for j in range(rows):
-                out[i, j] += product * jacobian[j, k]
+                out[corner + i, corner + j] += product * jacobian[j, k]
 
 
-@routine
+@inlined
 def conditional_variance(cov: Floats, index: int, scratch: Floats) -> float:
     """1 / (C⁻¹)_ii: one variable's variance with the others held fixed. NaN unless C is positive definite."""
     size = cov.shape[0]

@@ -14,7 +14,7 @@ from y4s.core.matrices import add_propagated, conditional_variance, symmetric_of
 from y4s.core.records import Floats, Integers, Record, Records
 from y4s.vertexing.constraints import Constraint, profile, tube, unconstrained
 from y4s.vertexing.fit import find_start, fit_vertex, grade, new_vertices, set_failed
-from y4s.vertexing.legs import azimuth_at_vertex, new_legs, new_work, split_fitted_cov
+from y4s.vertexing.legs import azimuth_at_vertex, new_legs, new_work, set_heading, split_fitted_cov
 from y4s.vertexing.status import FitStatus
 
 TRACK_FIELDS = (*HELIX_NAMES, *(f"cov{i}{j}" for i in range(5) for j in range(i + 1)))
@@ -49,11 +49,13 @@ def fit_vertices(
     legs = new_legs(int(counts.max(initial=0)))
     _fit_all(measured, offsets, rank, centres, covs, directions, vertices, refitted, legs, new_work())
 
-    fields: dict[str, Any] = {name: np.ascontiguousarray(vertices[name]) for name in _VERTEX_FIELDS}
+    fields = {name: vertices[name] for name in _VERTEX_FIELDS}
     fields |= {f"{name}_err": np.sqrt(vertices["cov"][:, i, i]) for i, name in enumerate("xyz")}
-    fields["cov"] = np.ascontiguousarray(vertices["cov"])
-    fields["tracks"] = ak.unflatten(ak.zip(dict(zip(_REFITTED_FIELDS, refitted, strict=True))), counts)
-    return ak.zip(fields, depth_limit=1)
+    fields["cov"] = vertices["cov"]
+    contents = [ak.contents.NumpyArray(np.ascontiguousarray(values)) for values in fields.values()]
+    rows = ak.contents.RecordArray([ak.contents.NumpyArray(row) for row in refitted], _REFITTED_FIELDS)
+    contents.append(ak.contents.ListOffsetArray(ak.index.Index64(offsets), rows))
+    return ak.Array(ak.contents.RecordArray(contents, [*fields, "tracks"]))
 
 
 def _flatten(tracks: Any) -> tuple[Floats, Integers]:
@@ -62,28 +64,29 @@ def _flatten(tracks: Any) -> tuple[Floats, Integers]:
         tracks = ak.Array(dict(tracks) if isinstance(tracks, Mapping) else tracks)
     except (TypeError, ValueError) as error:
         raise InputError(f"The tracks must be an awkward array, or convertible to one: {error}") from None
+    known = tracks.fields
     for name in TRACK_FIELDS:
-        if name not in tracks.fields:
-            hint = " Did you mean `events.tracks`?" if "tracks" in tracks.fields else ""
-            raise InputError(f"The tracks have no field '{name}'.{hint or did_you_mean(name, tracks.fields)}")
-        if tracks[name].ndim != 2:
-            raise InputError(
-                f"The tracks must be a list for each vertex, but '{name}' has the type {tracks[name].type}. "
-                "For a single vertex, pass tracks[np.newaxis]."
-            )
+        if name not in known:
+            hint = " Did you mean `events.tracks`?" if "tracks" in known else did_you_mean(name, known)
+            raise InputError(f"The tracks have no field '{name}'.{hint}")
     tracks = tracks[list(TRACK_FIELDS)]
+    if tracks.layout.minmax_depth != (2, 2):
+        raise InputError(
+            f"The tracks must be a list for each vertex, but 'd0' has the type {tracks['d0'].type}. "
+            "For a single vertex, pass tracks[np.newaxis]."
+        )
     try:
-        if tracks.layout.purelist_depth == 1:  # a record of lists, as uproot gives
+        if tracks.ndim == 1:  # a record of lists, as uproot gives
             tracks = ak.zip({name: tracks[name] for name in TRACK_FIELDS}, optiontype_outside_record=True)
         tracks = ak.drop_none(tracks, axis=1)
-        flat = ak.flatten(tracks)
-        columns = [
-            np.ma.filled(ak.to_numpy(flat[name]).astype(float, copy=False), np.nan) for name in TRACK_FIELDS
-        ]
+        flat = ak.flatten(tracks).layout
+        measured = np.empty((len(TRACK_FIELDS), flat.length))
+        for row, name in zip(measured, TRACK_FIELDS, strict=True):
+            row[:] = np.ma.filled(flat[name].to_backend_array().astype(float, copy=False), np.nan)
     except (TypeError, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"The tracks' fields must be lists of numbers, of equal lengths: {cause}") from None
-    return np.stack(columns), ak.to_numpy(ak.fill_none(ak.num(tracks), 0)).astype(np.int64)
+    return measured, np.ma.filled(ak.to_numpy(ak.num(tracks)), 0).astype(np.int64)
 
 
 def _constraints(
@@ -172,8 +175,11 @@ def _load(leg: Record, measured: Floats, track: int, work: Record) -> bool:
         for j in range(i + 1):
             leg.cov[i, j] = leg.cov[j, i] = measured[row, track]
             row, total = row + 1, total + measured[row, track]
+    if not (np.isfinite(total) and conditional_variance(leg.cov, Z0, work.square) > 0.0):
+        return False
     leg.bend = 1.0
-    return bool(np.isfinite(total) and conditional_variance(leg.cov, Z0, work.square) > 0.0)
+    set_heading(leg)
+    return True
 
 
 @routine

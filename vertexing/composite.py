@@ -7,7 +7,7 @@ from y4s.core.helix import D0, OMEGA, PHI0, TAN_LAMBDA, Z0, helix_through
 from y4s.core.jit import routine
 from y4s.core.matrices import add_propagated, fill
 from y4s.core.records import Record, Records, record_type
-from y4s.vertexing.legs import azimuth_at_vertex, split_fitted_cov
+from y4s.vertexing.legs import arc_to, azimuth_at_vertex, set_heading, split_fitted_cov, turned
 
 COMPOSITE = record_type(
     ("state", "f8", (7,)),  # x, y, z, E, px, py, pz; the position is 0 until a vertex is fitted
@@ -55,28 +55,28 @@ def add_photon(composite: Record, photon: Record) -> None:
 @routine
 def leg_momentum(leg: Record, alpha: float) -> Vector4:
     """Of the fitted helix, at the point where the leg was last linearised."""
-    pt, phi = 1.0 / (alpha * abs(leg.fitted[OMEGA])), azimuth_at_vertex(leg)
-    return on_shell((pt * math.cos(phi), pt * math.sin(phi), pt * leg.fitted[TAN_LAMBDA]), leg.mass)
+    pt = 1.0 / (alpha * abs(leg.fitted[OMEGA]))
+    cos_phi, sin_phi = turned(leg, azimuth_at_vertex(leg) - leg.helix[PHI0])
+    return on_shell((pt * cos_phi, pt * sin_phi, pt * leg.fitted[TAN_LAMBDA]), leg.mass)
 
 
 @routine
 def _add_momentum(composite: Record, leg: Record, alpha: float, work: Record) -> None:
-    """Add a leg's momentum, and leave its derivatives in `state_by_helix` and, added, `state_by_vertex`."""
+    """Add a leg's momentum. Its derivatives go to `momentum_by_helix`, and onto `state_by_vertex`."""
     p = leg_momentum(leg, alpha)
     omega, pt = leg.bend * leg.fitted[OMEGA], 1.0 / (alpha * abs(leg.fitted[OMEGA]))
     by_phi = 0.0, -p[2], p[1], 0.0
     by_log_pt = p[0] - leg.mass**2 / p[0], p[1], p[2], p[3]
     by_tan_lambda = p[3] * pt / p[0], 0.0, 0.0, pt
-    jacobian, s = work.state_by_helix, leg.arc_slope
-    fill(jacobian, 0.0)
+    jacobian, s = work.momentum_by_helix, leg.arc_slope
     for i in range(4):
         composite.state[E + i] += p[i]
-        jacobian[E + i, D0] = -by_phi[i] * omega * s[0]
-        jacobian[E + i, PHI0] = by_phi[i] * (1.0 - omega * s[1])
-        jacobian[E + i, OMEGA] = (
+        jacobian[i, D0] = -by_phi[i] * omega * s[0]
+        jacobian[i, PHI0] = by_phi[i] * (1.0 - omega * s[1])
+        jacobian[i, OMEGA] = (
             -by_phi[i] * (leg.bend * leg.arc + omega * s[2]) - by_log_pt[i] / leg.fitted[OMEGA]
         )
-        jacobian[E + i, TAN_LAMBDA] = by_tan_lambda[i]
+        jacobian[i, Z0], jacobian[i, TAN_LAMBDA] = 0.0, by_tan_lambda[i]
         work.state_by_vertex[E + i, 0] -= by_phi[i] * omega * s[3]
         work.state_by_vertex[E + i, 1] -= by_phi[i] * omega * s[4]
 
@@ -85,7 +85,7 @@ def _add_momentum(composite: Record, leg: Record, alpha: float, work: Record) ->
 def add_measured_leg(composite: Record, leg: Record, alpha: float, work: Record) -> None:
     """Add a leg that is in no fit, at the point that it last approached."""
     _add_momentum(composite, leg, alpha, work)
-    add_propagated(work.state_by_helix, leg.cov, composite.cov)
+    add_propagated(work.momentum_by_helix, leg.cov, composite.cov)
 
 
 @routine
@@ -98,11 +98,13 @@ def add_vertex(composite: Record, legs: Records, vertex: Record, alpha: float, w
     for n in range(vertex.n_tracks):
         _add_momentum(composite, legs[n], alpha, work)
         split_fitted_cov(legs[n], work)
-        add_propagated(work.state_by_helix, work.square, composite.cov)
-        for i in range(E, 7):
+        add_propagated(work.momentum_by_helix, work.square, composite.cov)
+        for i in range(4):
             for j in range(3):
                 for k in range(5):
-                    work.state_by_vertex[i, j] += work.state_by_helix[i, k] * work.helix_by_vertex[k, j]
+                    work.state_by_vertex[E + i, j] += (
+                        work.momentum_by_helix[i, k] * work.helix_by_vertex[k, j]
+                    )
     add_propagated(work.state_by_vertex, vertex.cov, composite.cov)
 
 
@@ -146,11 +148,12 @@ def make_pseudo_track(leg: Record, composite: Record, charge: float, alpha: floa
     leg.helix[D0], leg.helix[PHI0], leg.helix[OMEGA] = d0, phi0, stored_omega
     leg.helix[Z0], leg.helix[TAN_LAMBDA] = z0, tan_lambda
     leg.bend, leg.mass = abs(charge), math.sqrt(max(minkowski(p, p), 0.0))
+    set_heading(leg)
 
-    cos_phi, sin_phi = math.cos(phi0), math.sin(phi0)
+    cos_phi, sin_phi = leg.heading[0], leg.heading[1]
     u, right = x * cos_phi + y * sin_phi, x * sin_phi - y * cos_phi
     w, stretch = right - d0, 1.0 + omega * d0
-    arc = math.atan2(omega * u, 1.0 - omega * w) / omega if omega != 0.0 else u
+    arc = arc_to(u, w, omega)
     for k in range(7):  # each column is the response to a unit change of one component of the state
         dx, dy, dz = 1.0 * (k == 0), 1.0 * (k == 1), 1.0 * (k == 2)
         dpx, dpy, dpz = 1.0 * (k == E + 1), 1.0 * (k == E + 2), 1.0 * (k == E + 3)

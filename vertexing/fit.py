@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from y4s.core.fourvector import Vector3, moved, position_of, scaled
-from y4s.core.helix import D0, OMEGA, PHI0, Z0
-from y4s.core.jit import routine
+from y4s.core.helix import D0, OMEGA, Z0
+from y4s.core.jit import inlined, routine
 from y4s.core.matrices import conditional_variance, fill, inverse, quadratic, store_symmetric, times
 from y4s.core.records import Record, Records, record_type
 from y4s.vertexing.constraints import Constraint
@@ -98,7 +98,7 @@ def fit_vertex(legs: Records, n: int, constraint: Constraint, start: Vector3, ve
     return False
 
 
-@routine
+@inlined
 def _refit(leg: Record, step: Vector3) -> float:
     """Move the fitted helix onto the vertex, which is `step` from where the leg was linearised."""
     f0 = leg.miss[0] + leg.slope[0, 0] * step[0] + leg.slope[0, 1] * step[1]
@@ -134,9 +134,9 @@ def grade(legs: Records, vertex: Record, work: Record) -> None:
 @routine
 def _circle(leg: Record) -> tuple[float, float, float, float]:
     """(a, bx, by, c) such that f₀ = a (x² + y²) + bx x + by y + c."""
-    d0, phi0, omega = leg.helix[D0], leg.helix[PHI0], leg.bend * leg.helix[OMEGA]
+    d0, omega = leg.helix[D0], leg.bend * leg.helix[OMEGA]
     stretch = 1.0 + omega * d0
-    return -0.5 * omega, stretch * math.sin(phi0), -stretch * math.cos(phi0), -0.5 * d0 * (1.0 + stretch)
+    return -0.5 * omega, stretch * leg.heading[1], -stretch * leg.heading[0], -0.5 * d0 * (1.0 + stretch)
 
 
 @routine

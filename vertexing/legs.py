@@ -13,7 +13,7 @@ import numpy as np
 
 from y4s.core.fourvector import Vector3
 from y4s.core.helix import D0, OMEGA, PHI0, TAN_LAMBDA, Z0
-from y4s.core.jit import routine
+from y4s.core.jit import inlined, routine
 from y4s.core.records import Record, Records, record_type
 
 LEG = record_type(
@@ -21,6 +21,7 @@ LEG = record_type(
     ("cov", "f8", (5, 5)),  # C
     ("bend", "f8"),  # |charge|: the curvature is bend × ω
     ("mass", "f8"),
+    ("heading", "f8", (2,)),  # the cosine and sine of the measured φ0
     ("source", "i8"),  # the caller's index for it
     ("fitted", "f8", (5,)),  # the helix through the vertex
     ("chi2", "f8"),  # of `fitted` against `helix`
@@ -39,10 +40,12 @@ WORK = record_type(
     ("square", "f8", (5, 5)),
     ("helix_by_vertex", "f8", (5, 3)),
     ("helix_by_state", "f8", (5, 7)),
-    ("state_by_helix", "f8", (7, 5)),
+    ("momentum_by_helix", "f8", (4, 5)),
     ("state_by_vertex", "f8", (7, 3)),
     ("gain", "f8", (7,)),
 )
+
+_SMALL_ANGLE = 0.02  # rad. Below it, short series are good to 1e-13 and much faster than the library.
 
 
 def new_legs(count: int) -> Records:
@@ -60,9 +63,38 @@ def load_track(leg: Record, track: Record, source: int) -> None:
         for j in range(5):
             leg.cov[i, j] = track.cov[i, j]
     leg.bend, leg.mass, leg.source = 1.0, track.mass, source
+    set_heading(leg)
 
 
-@routine
+@inlined
+def set_heading(leg: Record) -> None:
+    """Call whenever `helix` is set."""
+    leg.heading[0], leg.heading[1] = math.cos(leg.helix[PHI0]), math.sin(leg.helix[PHI0])
+
+
+@inlined
+def turned(leg: Record, angle: float) -> tuple[float, float]:
+    """The cosine and sine of the measured φ0 + angle."""
+    if abs(angle) < _SMALL_ANGLE:
+        a2 = angle * angle
+        cos, sin = 1.0 - a2 * (0.5 - a2 * (1 / 24)), angle * (1.0 - a2 * (1 / 6 - a2 * (1 / 120)))
+    else:
+        cos, sin = math.cos(angle), math.sin(angle)
+    return leg.heading[0] * cos - leg.heading[1] * sin, leg.heading[1] * cos + leg.heading[0] * sin
+
+
+@inlined
+def arc_to(u: float, w: float, omega: float) -> float:
+    """s, for the curvature ω."""
+    turn_cos, turn_sin = 1.0 - omega * w, omega * u
+    if abs(turn_sin) < _SMALL_ANGLE * turn_cos:
+        along = u / turn_cos
+        t2 = (omega * along) ** 2
+        return along * (1.0 - t2 * (1 / 3 - t2 * (1 / 5 - t2 * (1 / 7))))
+    return math.atan2(turn_sin, turn_cos) / omega
+
+
+@inlined
 def forget_fit(leg: Record) -> None:
     for i in range(5):
         leg.fitted[i] = leg.helix[i]
@@ -73,13 +105,13 @@ def linearise(leg: Record, point: Vector3) -> None:
     """Expand the leg's two conditions about its fitted helix and a point."""
     q, (x, y, z) = leg.fitted, point
     omega, tan_lambda = leg.bend * q[OMEGA], q[TAN_LAMBDA]
-    cos_phi, sin_phi = math.cos(q[PHI0]), math.sin(q[PHI0])
+    cos_phi, sin_phi = turned(leg, q[PHI0] - leg.helix[PHI0])
     u, right = x * cos_phi + y * sin_phi, x * sin_phi - y * cos_phi
     w = right - q[D0]
     half_chord2 = 0.5 * (u * u + w * w)
     turn_cos, turn_sin = 1.0 - omega * w, omega * u  # normalised only for a point on the helix
     scale = 1.0 / (turn_cos * turn_cos + turn_sin * turn_sin)
-    arc = math.atan2(turn_sin, turn_cos) / omega if omega != 0.0 else u
+    arc = arc_to(u, w, omega)
     s_u, s_w = turn_cos * scale, turn_sin * scale
     s_omega = leg.bend * ((u * scale - arc) / omega if abs(omega) > 1e-9 else u * w)
     s_phi, s_x, s_y = s_w * u - s_u * right, s_u * cos_phi + s_w * sin_phi, s_u * sin_phi - s_w * cos_phi
@@ -118,7 +150,7 @@ def approach(leg: Record, point: Vector3) -> float:
     return 2.0 * leg.miss[0] / (1.0 + math.sqrt(abs(stretch2)))
 
 
-@routine
+@inlined
 def weighted(leg: Record, f0: float, f1: float) -> tuple[float, float]:
     """W f."""
     return leg.weight[0] * f0 + leg.weight[1] * f1, leg.weight[1] * f0 + leg.weight[2] * f1

@@ -125,7 +125,8 @@ def _load_leaves(
         if node.kind == TRACK:
             load_track(own_legs[i], tracks[node.measured], i)
             own_legs[i].mass = node.mass  # the decay's hypothesis, whatever the identification says
-            approach(own_legs[i], position_of(conditions))
+            if node.origin == 0 or node.electron:  # its momentum is needed before any fit
+                approach(own_legs[i], position_of(conditions))
             known.precise = has_enough_hits(tracks[node.measured], conditions)
         elif node.kind == PHOTON:
             composite.add_photon(sums[i], photons[node.measured])

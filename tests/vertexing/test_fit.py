@@ -144,9 +144,18 @@ def test_takes_tracks_as_people_hold_them(pairs):
     tracks = as_awkward(pairs)
     expected = fit_vertices(tracks, ip_size=SIZE).z
     columns = {name: tracks[name] for name in tracks.fields}
+    shuffled = tracks[::-1][[3, 2, 1, 0]][tracks.z0 < 1]
     padded = ak.pad_none(tracks, 3)
     regular = {name: values.to_numpy() for name, values in columns.items()}
-    for same in (columns, ak.Array(columns), regular, tracks.tolist(), padded, ak.to_regular(tracks)):
+    for same in (
+        columns,
+        ak.Array(columns),
+        regular,
+        tracks.tolist(),
+        padded,
+        ak.to_regular(tracks),
+        shuffled,
+    ):
         assert fit_vertices(same, ip_size=SIZE).z.tolist() == expected.tolist()
     np.testing.assert_allclose(
         fit_vertices(ak.values_astype(tracks, "f4"), ip_size=SIZE).z, expected, atol=1e-6
