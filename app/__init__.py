@@ -31,6 +31,7 @@ _HOMES = {
     "toys": "ensembles",
     "calibrate": "validating",
     "validate": "validating",
+    "warmup": "warming",
     "write": "writing",
 }
 
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
     from y4s.vertexing.status import FitStatus as FitStatus
     from y4s.vertexing.status import Role as Role
     from y4s.vertexing.status import Status as Status
+    from y4s.warming import warmup as warmup
     from y4s.writing import write as write
 
 

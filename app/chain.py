@@ -81,7 +81,7 @@ class Chain:
         seed, keep = self.job.seed, self.job.keep
         particles, truth = self.generator.generate(seed, events.start, len(events))
         failed = truth.pop("gen_status") != 0
-        columns = {"event": np.arange(events.start, events.stop), "status": np.zeros(len(events), np.int32)}
+        columns: Columns = {"event": np.arange(events.start, events.stop), "status": np.zeros(len(events), np.int32)}
         lists = {"mc": mc_columns(particles)} if "mc" in keep else {}
         if self.job.stage == "full":
             tracks, photons, hits = self.detector.simulate(particles, seed, events.start, "hits" in keep)

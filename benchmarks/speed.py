@@ -7,6 +7,7 @@ A rate is events per CPU second, of all threads, with the kernels compiled. Each
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ import time
 from importlib import resources
 from pathlib import Path
 
+import awkward as ak
 from evtgen_peer import load_peer
 
 import y4s
@@ -48,7 +50,9 @@ def in_memory(decay, **options):
 
 
 def to_file(decay, name="sample.root", threads=1, **options):
-    return lambda n_events: y4s.produce(decay, n_events, FOLDER / name, seed=1, threads=threads, force=True, **options)
+    return lambda n_events: y4s.produce(
+        decay, n_events, FOLDER / name, seed=1, threads=threads, force=True, **options
+    )
 
 
 def evtgen_rate(dec=None, photos=False):
@@ -57,7 +61,10 @@ def evtgen_rate(dec=None, photos=False):
 
 def report(work, ours, peer=None):
     ratio = f"{ours / peer:.1f}×" if peer else ""
-    print(f"| {work} | {ours:,.0f} | {1e6 / ours:.1f} | {f'{peer:,.0f}' if peer else ''} | {ratio} |", flush=True)
+    print(
+        f"| {work} | {ours:,.0f} | {1e6 / ours:.1f} | {f'{peer:,.0f}' if peer else ''} | {ratio} |",
+        flush=True,
+    )
 
 
 def shell(*arguments, cache=None):
@@ -73,13 +80,23 @@ def shell(*arguments, cache=None):
 
 
 def generate_command(n_events, *options, cache=None):
-    return shell("generate", "jpsi-ks", "-n", n_events, "-o", FOLDER / "cli.root", "--force", *options, cache=cache)
+    return shell(
+        "generate", "jpsi-ks", "-n", n_events, "-o", FOLDER / "cli.root", "--force", *options, cache=cache
+    )
 
 
 def generator():
     """The generator through `y4s.iterate`, so with its particles copied into awkward arrays."""
-    report("generic, no radiation", rate(in_memory("generic", stage="gen", settings=NO_RADIATION), 500_000), evtgen_rate())
-    report("generic, radiation on both sides", rate(in_memory("generic", stage="gen"), 500_000), evtgen_rate(photos=True))
+    report(
+        "generic, no radiation",
+        rate(in_memory("generic", stage="gen", settings=NO_RADIATION), 500_000),
+        evtgen_rate(),
+    )
+    report(
+        "generic, radiation on both sides",
+        rate(in_memory("generic", stage="gen"), 500_000),
+        evtgen_rate(photos=True),
+    )
     untuned = in_memory(UNTUNED, stage="gen", settings=NO_RADIATION)
     report("untuned.dec, no radiation", rate(untuned, 300_000), evtgen_rate(str(UNTUNED)))
 
@@ -107,6 +124,19 @@ def variety():
     report("HepMC3 through the chain to ROOT", rate(to_file(FOLDER / "d.hepmc"), 10_000))
 
 
+def vertex_fit():
+    """`y4s.fit_vertices` on four tracks and the IP, beside Delphes's VertexFit."""
+    script = Path(os.environ["Y4S_PEERS"]) / "delphes.py"
+    command = [sys.executable, script, "-n", "1000", "--dec", JPSI_KS]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    peer = 1e6 / float(re.search(r"fit4_us (\S+)", printed)[1])
+    events = y4s.generate("jpsi-ks", 300_000, seed=1, keep="tracks")
+    tracks = events.tracks[events.tracks.vertex == 2][:, :4]
+    tracks = ak.to_packed(tracks[ak.num(tracks) == 4])
+    fit = lambda n: y4s.fit_vertices(tracks[:n], ip_size=(0.0102, 0.0022, 0.3))  # noqa: E731
+    report("4-track vertex fit, beside Delphes", rate(fit, len(tracks)), peer)
+
+
 def threads():
     one, two = (
         best_seconds(lambda count=count: to_file("jpsi-ks", threads=count)(500_000), time.perf_counter)
@@ -124,14 +154,18 @@ def start_up():
 def memory():
     for n_events in (10**6, 10**7):
         seconds, megabytes = generate_command(n_events)
-        print(f"\n{n_events:,} events from the shell, on all cores: {seconds:.1f} s, at most {megabytes:.0f} MB")
+        print(
+            f"\n{n_events:,} events from the shell, on all cores: {seconds:.1f} s, at most {megabytes:.0f} MB"
+        )
 
 
-GROUPS = {group.__name__: group for group in (generator, chain, variety, threads, start_up, memory)}
+GROUPS = {
+    group.__name__: group for group in (generator, chain, variety, vertex_fit, threads, start_up, memory)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; by default all")
-    print("| Work | Events/s | µs an event | EvtGen events/s | Ratio |\n|---|---|---|---|---|")
+    print("| Work | Events/s | µs an event | The peer's | Ratio |\n|---|---|---|---|---|")
     for name in parser.parse_args().groups or GROUPS:
         GROUPS[name]()

@@ -1,0 +1,29 @@
+"""Filling the compile cache ahead of time."""
+
+import warnings
+from pathlib import Path
+
+from y4s.core.cache import cache_folder
+from y4s.core.errors import InputError, Y4SWarning
+from y4s.fits import fit
+from y4s.gen.sources import built_in_names
+from y4s.generating import generate
+from y4s.vertexing.arrays import fit_vertices
+
+
+def warmup(*decays: str | Path) -> Path:
+    """Compile the chain, the fits and the tables of these decays (by default, all built-in ones).
+
+    Returns the cache's folder.
+    """
+    folder = cache_folder("gen")
+    if folder is None:
+        raise InputError("The cache cannot be written. Set Y4S_CACHE to a folder that can.")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", Y4SWarning)
+        for decay in decays or built_in_names():
+            generate(decay, 1, seed=1)
+        events = generate("jpsi-ks", 2000, seed=1, keep="tracks,hits")
+        fit_vertices(events.tracks[:1])
+        fit("cp", events)
+    return folder.parent
