@@ -51,9 +51,7 @@ def main(n_events):
     ours = residuals(y4s.generate("jpsi-ks", 4 * n_events, seed=2, settings={"gen.fsr": False}))
     print("| Quantity | EvtGen's events | Ours |\n|---|---|---|")
     for name in ours:
-        print(
-            f"| {name} | {theirs[name][0]:.1f} ± {theirs[name][1]:.1f} | {ours[name][0]:.1f} ± {ours[name][1]:.1f} |"
-        )
+        print(f"| {name} |", *("{:.1f} ± {:.1f} |".format(*figures[name]) for figures in (theirs, ours)))
     lengths = [name for name in ours if "µm" in name]
     return any(abs(ours[name][0] - theirs[name][0]) > max(3, 0.05 * abs(theirs[name][0])) for name in lengths)
 

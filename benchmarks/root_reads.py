@@ -25,7 +25,8 @@ void dump(const char *path, const char *folder) {
                                    : "ROOT::RVecD{double(" + name + ")}";
         std::ofstream out(std::string(folder) + "/" + name, std::ios::binary);
         events.Define("values_", values).Foreach(
-            [&](const ROOT::RVecD &row) { out.write((const char *)row.data(), 8 * row.size()); }, {"values_"});
+            [&](const ROOT::RVecD &row) { out.write((const char *)row.data(), 8 * row.size()); },
+            {"values_"});
     }
 }
 """

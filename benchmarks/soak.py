@@ -93,9 +93,7 @@ def main(n_events, threads):
     for name, count in totals.items():
         print(f"{name:28}{count:14,}")
     print(f"{time.process_time() - start:.0f} CPU seconds, checks included")
-    print(
-        f"peak memory: {megabytes[len(megabytes) // 10]:.0f} MB after a tenth, {megabytes[-1]:.0f} MB at the end"
-    )
+    print(f"peak MB: {megabytes[len(megabytes) // 10]:.0f} after a tenth, {megabytes[-1]:.0f} at the end")
     return any(count for name, count in totals.items() if name in checked.FAULTS or "NaN" in name)
 
 
