@@ -9,94 +9,213 @@ from numpy.typing import NDArray
 from y4s.core import random
 from y4s.core.constants import C_LIGHT
 from y4s.core.fourvector import boost_from, momentum_of, set_momentum
-from y4s.core.jit import kernel
-from y4s.core.records import PARTICLE, Floats, Integers, Jagged, Records, record_type
-from y4s.gen.decays.layout import B_DECAY, HADRONISE, MAX_PARTICLES, MAX_PRODUCTS
-from y4s.gen.decays.masses import pick_daughters
-from y4s.gen.decays.phase_space import phase_space
+from y4s.core.jit import inlined, kernel, routine
+from y4s.core.records import PARTICLE, Floats, Integers, Jagged, Record, Records
+from y4s.gen.decays import layout, spin
+from y4s.gen.decays.curves import draw
+from y4s.gen.decays.dalitz import isobars
+from y4s.gen.decays.hadronisation import Tables, hadron_tables, hadronise
+from y4s.gen.decays.helicity import helicity_terms, spin_at_decay
+from y4s.gen.decays.layout import B_DECAY, MAX_PARTICLES, MAX_PRODUCTS
+from y4s.gen.decays.masses import CLOSED, STABLE, pick_channel, pick_resonances
+from y4s.gen.decays.phase_space import back_to_back, phase_space
+from y4s.gen.decays.radiation import radiate
+from y4s.gen.decays.semileptonic import semileptonic
+from y4s.gen.decays.weighted import lepton_pair, weighted
 
-__all__ = ["B_DECAY", "Cascade"]
+__all__ = ["B_DECAY", "FAILED", "Cascade"]
 
-_WORK = record_type(
-    ("next_channels", "i8", (MAX_PRODUCTS,)),
-    ("shapes", "i8", (MAX_PRODUCTS,)),
-    ("floors", "f8", (MAX_PRODUCTS,)),
-    ("shares", "f8", (MAX_PRODUCTS,)),
-    ("channels", "i8", (MAX_PARTICLES,)),
-)
+FAILED = 1  # the status of an event whose Bs could not be decayed; they are left without daughters
+_ATTEMPTS = 50  # at one event
+_LONG_LIVED = 1000.0  # ps; without secondary lifetimes, only particles that live this long fly
+_PHOTON = 22
+
+
+@inlined
+def _followed_states(species: Records, channels: Records, products: Records, work: Record, place: int) -> int:
+    """2J + 1 if a product's decay will read its spin, else 1."""
+    own = work.next_channels[place]
+    return species[products[place].species].two_spin + 1 if own >= 0 and channels[own].reads_spin else 1
+
+
+@routine
+def _add_daughters(
+    rows: Records, base: int, index: int, count: int, products: Records, n: int, time: float, work: Record
+) -> None:
+    """Boost the products to the laboratory, at the end of their parent's flight of that proper time."""
+    parent = rows[base + index]
+    parent.first_daughter, parent.n_daughters = count, n
+    frame, mass = momentum_of(parent), parent.mass
+    step = C_LIGHT * time / mass
+    x, y, z = parent.x + step * frame[1], parent.y + step * frame[2], parent.z + step * frame[3]
+    t = parent.t + step * frame[0] / C_LIGHT
+    for i in range(n):
+        product = products[i]
+        rows[base + count + i] = products[MAX_PRODUCTS]  # a blank
+        row = rows[base + count + i]
+        set_momentum(row, boost_from(momentum_of(product), frame, mass))
+        row.mass, row.x, row.y, row.z, row.t = product.mass, x, y, z, t
+        row.pdg, row.species, row.charge = product.pdg, product.species, product.charge
+        row.mother, row.side = index, parent.side
+        work.channels[count + i] = work.next_channels[i]
 
 
 @kernel
 def _decay_events(
-    species: Records, channels: Records, curves: Floats, heads: Records, b_decays: Records, seed: int,
-    first_event: int, shortest: float, streams: Records, works: Records, products: Records, rows: Records,
-    offsets: Integers, status: NDArray[np.int8], done: int,
+    species: Records, channels: Records, curves: Floats, numbers: Floats, hadrons: Tables,
+    photon: int, shortest_flight: float, fsr: bool,
+    heads: Records, b_decays: Records, seed: int, first_event: int,
+    streams: Records, works: Records, terms: Records, products: Records,
+    rows: Records, offsets: Integers, status: NDArray[np.int8], done: int,
 ) -> int:  # fmt: skip
-    rng, flight, work = streams[0], streams[1], works[0]
+    """Go on from event `done` until all are made or `rows` is nearly full. Returns how many are made.
+
+    This is one function because Numba compiles a callee again in each caller above it.
+    """
+    rng, flight, radiation, work = streams[0], streams[1], streams[2], works[0]
     for event in range(done, len(heads)):
         base = offsets[event]
         if base + MAX_PARTICLES > len(rows):
             return event
         random.start(rng, seed, first_event + event, random.DECAYS, 0)
         random.start(flight, seed, first_event + event, random.FLIGHT, 0)
-        for i in range(3):
-            rows[base + i] = heads[event, i]
-        for i in range(2):
-            work.channels[i + 1] = species[heads[event, i + 1].species].first_channel + b_decays[event, i].channel
-        count, index = 3, 0
-        while index + 1 < count:
-            index += 1
-            parent = rows[base + index]
-            if work.channels[index] < 0:
-                continue
-            channel, own = channels[work.channels[index]], species[parent.species]
-            for _ in range(1000):  # quark lines wait for hadronisation
-                if channel.kind != HADRONISE and pick_daughters(
-                    rng, species, channels, curves, channel, parent.mass, products, work
-                ):
-                    break
-                channel = channels[own.first_channel + int(random.uniform(rng) * own.n_channels)]
+        random.start(radiation, seed, first_event + event, random.RADIATION, 0)
+        count, attempts, next_index = 0, 0, 0
+        while count == 0 or next_index < count or work.n_pending > 0:
+            if count == 0:  # the start, or a fresh one after a decay that did not fit
+                count, next_index, work.n_pending, attempts = 3, 1, 0, attempts + 1
+                status[event] = FAILED * (attempts > _ATTEMPTS)
+                for i in range(3):
+                    rows[base + i] = heads[event, i]
+                for i in range(2):
+                    first, chosen = species[heads[event, i + 1].species].first_channel, b_decays[event, i].channel
+                    work.channels[i + 1] = STABLE if chosen < 0 or status[event] else first + chosen
+
+            # Polarised particles go first; the others in the order of the record.
+            is_polarised = work.n_pending > 0
+            if is_polarised:
+                work.n_pending -= 1
+                index = work.pending[work.n_pending]
             else:
-                continue
-            n = int(channel.n_daughters)
-            if n == 1:
-                set_momentum(products[0], (parent.mass, 0.0, 0.0, 0.0))
+                index, next_index = next_index, next_index + 1
+                if work.channels[index] == STABLE:
+                    continue
+            parent, channel = rows[base + index], channels[work.channels[index]]
+            own, mass, kind, n = species[parent.species], parent.mass, channel.kind, int(channel.n_daughters)
+            work.channels[index] = STABLE
+
+            # The daughters, their masses and their own channels.
+            if kind == layout.HADRONISE:
+                n = hadronise(rng, hadrons, species, int(channel.start), mass, products)
             else:
-                phase_space(rng, parent.mass, products, n)
-            time = own.lifetime * random.exponential(flight) * (own.lifetime >= shortest)
+                for i in range(n):
+                    products[i].species = channel.daughters[i]
+                    products[i].mass = species[channel.daughters[i]].mass_min if n > 1 else mass
+                if channel.sets_mass:
+                    products[0].mass = draw(rng, curves, int(channel.curve), 1.0)
+            fits = n > 0 and channel.threshold <= mass and count + MAX_PRODUCTS <= MAX_PARTICLES
+            if channel.has_broad:
+                fits = fits and pick_resonances(rng, species, channels, curves, channel, mass, products, work)
+            for i in range(n):
+                daughter = species[products[i].species]
+                products[i].pdg, products[i].charge = daughter.pdg, daughter.charge
+                if not channel.has_broad:
+                    work.next_channels[i] = pick_channel(rng, daughter, channels, products[i].mass)
+                    fits &= work.next_channels[i] != CLOSED
+            if not fits:
+                count = 0
+                continue
+
+            # Their momenta in the parent's rest frame.
+            states, first_states, second_states, n_terms = own.two_spin * is_polarised + 1, 1, 1, 0
+            if channel.gives_spin:
+                first_states = _followed_states(species, channels, products, work, 0)
+                second_states = _followed_states(species, channels, products, work, 1)
+            needs_spin = states * first_states * second_states > 1
+            if kind == layout.HELICITY and needs_spin:
+                n_terms = helicity_terms(numbers, channel, mass, products, terms)
+                if index < 3 and n_terms > 0:
+                    n_terms = spin_at_decay(b_decays[event, index - 1], terms, n_terms)
+            elif kind == layout.HADRONISE:
+                pass
+            elif n == 2:
+                back_to_back(products[0], products[1], mass, random.direction(rng))
+            elif n == 1:  # a change of name, such as K0 → K_S
+                set_momentum(products[0], (mass, 0.0, 0.0, 0.0))
+            elif kind == layout.PHASE_SPACE:
+                phase_space(rng, mass, products, n)
+            elif kind == layout.ISOBARS:
+                isobars(rng, numbers, channel, mass, products, work)
+            elif kind == layout.LEPTON_PAIR:
+                lepton_pair(rng, curves, channel, mass, products)
+            elif kind == layout.SEMILEPTONIC:
+                two_spin = int(species[products[0].species].two_spin)
+                n_terms = semileptonic(rng, curves, numbers, channel, two_spin, mass, products, terms)
+                needs_spin = True  # its frame has yet to be turned
+            else:
+                n_terms = weighted(rng, numbers, channel, mass, products, terms, work)
+            rows_of_state = work.n_states // states if is_polarised else 1
+            if n_terms < 0 or rows_of_state * first_states * second_states > layout.MAX_JOINT_STATES:
+                count = 0
+                continue
+            if needs_spin:
+                spin.orient(rng, work, terms, n_terms, states, first_states, second_states, products, n)
+
+            n_listed = n
+            if fsr and channel.radiates:
+                n = radiate(radiation, mass, products, n)
+                for i in range(n_listed, n):
+                    product = products[i]
+                    product.species, product.pdg, product.charge, product.mass = photon, _PHOTON, 0, 0.0
+                    work.next_channels[i] = STABLE
+
+            # The flight is drawn even where it is then left out, so that the other flights stay the same.
+            time = 0.0
             if index < 3:
                 time = b_decays[event, index - 1].proper_time
-            step = time / parent.mass
-            parent.first_daughter, parent.n_daughters = count, n
-            for i in range(n):
-                rows[base + count] = products[i]
-                row = rows[base + count]
-                set_momentum(row, boost_from(momentum_of(row), momentum_of(parent), parent.mass))
-                row.x, row.y = parent.x + C_LIGHT * step * parent.px, parent.y + C_LIGHT * step * parent.py
-                row.z, row.t = parent.z + C_LIGHT * step * parent.pz, parent.t + step * parent.e
-                row.pdg, row.charge = species[row.species].pdg, species[row.species].charge
-                row.mother, row.side = index, parent.side
-                work.channels[count] = work.next_channels[i]
-                count += 1
+            elif own.lifetime > 0.0:
+                time = own.lifetime * random.exponential(flight) * (own.lifetime >= shortest_flight)
+            _add_daughters(rows, base, index, count, products, n, time, work)
+            for i in range(n_listed, n):
+                rows[base + count + i].radiated = True
+            for i in range(2):
+                if (second_states if i else first_states) > 1:
+                    spin.push(work, count + i, parent, products[i], rows[base + count + i])
+            count += n
         offsets[event + 1] = base + count
     return len(heads)
 
 
 class Cascade:
-    """Decays B pairs by a compiled table. One object serves any number of threads."""
+    """Decays B pairs by a compiled table. One object serves any number of threads.
+
+    `violations` counts the accept-reject weights that were found above their maximum.
+    """
 
     def __init__(self, arrays: Mapping[str, NDArray[Any]], secondary_lifetimes: bool, fsr: bool) -> None:
-        from y4s.gen.decays.layout import CHANNEL, SPECIES
-
-        self._tables = (arrays["species"].view(SPECIES), arrays["channels"].view(CHANNEL), arrays["curves"])
-        self._shortest = 0.0 if secondary_lifetimes else 1000.0
+        species = arrays["species"].view(layout.SPECIES)
+        self._tables = (
+            species,
+            arrays["channels"].view(layout.CHANNEL),
+            arrays["curves"],
+            arrays["numbers"],
+            hadron_tables(arrays),
+            int(np.argmax(species["pdg"] == _PHOTON)),
+            0.0 if secondary_lifetimes else _LONG_LIVED,
+            fsr,
+        )
+        self.violations = 0
 
     def run(self, heads: Records, b_decays: Records, seed: int, first_event: int) -> tuple[Jagged, NDArray[np.int8]]:
-        n = len(heads)
-        rows = np.empty(90 * n + MAX_PARTICLES, PARTICLE)
-        offsets, status = np.zeros(n + 1, np.int64), np.zeros(n, np.int8)
-        scratch = random.new_streams(3), np.zeros(1, _WORK), np.zeros(MAX_PRODUCTS, PARTICLE)
-        done = 0
-        while (done := _decay_events(*self._tables, heads, b_decays, seed, first_event, self._shortest, *scratch, rows, offsets, status, done)) < n:
-            rows = np.concatenate([rows, np.empty_like(rows)]).view(PARTICLE)
+        """Each event's particles and status, from its Υ(4S) and two Bs (`heads`) and their B_DECAY rows."""
+        n_events, done = len(heads), 0
+        rows = np.empty(80 * n_events + 2 * MAX_PARTICLES, PARTICLE)
+        offsets, status = np.zeros(n_events + 1, np.int64), np.zeros(n_events, np.int8)
+        work, terms = np.zeros(1, layout.WORK), np.zeros(layout.MAX_STATES**2, layout.TERM)
+        inputs = *self._tables, heads, b_decays, seed, first_event
+        scratch = random.new_streams(3), work, terms, np.zeros(MAX_PRODUCTS + 1, PARTICLE)
+        while (done := _decay_events(*inputs, *scratch, rows, offsets, status, done)) < n_events:
+            rows, full = np.empty(2 * len(rows), PARTICLE), rows
+            rows[: len(full)].view(np.uint8)[:] = full.view(np.uint8)
+        self.violations += int(work["violations"][0])
         return Jagged(rows[: offsets[-1]], offsets), status

@@ -6,97 +6,104 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from y4s.core.errors import InputError
 from y4s.core.records import Floats, Record
 from y4s.gen.decays import layout, lineshape
-from y4s.gen.decays.curves import INTEGRAL, NODES, Store, X
+from y4s.gen.decays.curves import INTEGRAL, NODES, Store, X, alias_table
+from y4s.gen.decays.hadronisation import compile_hadronisation
+from y4s.gen.decays.hadronisation_flavour import ENDS, TRIPLETS
+from y4s.gen.decays.hadronisation_lines import Hadroniser, is_quark_level
+from y4s.gen.decays.model_setup import Setup
 from y4s.gen.table import Channel, DecayTable, Species
 
-_SHORTEST_FLIGHT = 1e-6  # ps
 _QUANTILES = (np.arange(24) + 0.5) / 24  # of a broad daughter's mass
-
-
-def is_parton(species: Species) -> bool:
-    """A quark, gluon, diquark or Pythia's placeholder for a random flavour."""
-    code = abs(species.pdg)
-    return code <= 8 or code in (21, 81, 82) or (1000 < code < 10000 and code // 10 % 10 == 0)
-
-
-def _alias_table(fractions: list[float]) -> tuple[list[float], list[int]]:
-    """Walker's tables, with which one random number picks a channel."""
-    scale = len(fractions) / sum(fractions)
-    keep, other = [fraction * scale for fraction in fractions], list(range(len(fractions)))
-    small = [i for i, share in enumerate(keep) if share < 1]
-    large = [i for i, share in enumerate(keep) if share >= 1]
-    while small and large:
-        i = small.pop()
-        other[i] = large[-1]
-        keep[large[-1]] -= 1 - keep[i]
-        if keep[large[-1]] < 1:
-            small.append(large.pop())
-    return keep, other
 
 
 class _Compiler:
     def __init__(self, table: DecayTable) -> None:
-        self.table = table
-        self.index = {name: i for i, name in enumerate(table)}
-        self.species = np.zeros(len(table), layout.SPECIES)
-        self.channels = np.zeros(sum(len(s.channels) for s in table.values()), layout.CHANNEL)
-        self.store = Store()
-        self.quark_lines: list[tuple[Species, Channel]] = []
-        self._floors: dict[str, float] = {}
-        self._main_shapes: dict[str, Floats] = {}
-        self._filled = 0
+        self._table = table
+        self._index = {name: i for i, name in enumerate(table)}
+        self._species = np.zeros(len(table), layout.SPECIES)
+        self._channels = np.zeros(sum(len(s.channels) for s in table.values()), layout.CHANNEL)
+        self._n_channels = 0
+        self._store = Store()
+        self._hadroniser = Hadroniser(table)
+        self._quark_lines: list[tuple[Species, Channel]] = []
+        self._added: set[str] = set()
+        self._main_shapes: dict[str, Floats] = {}  # a resonance's line shape in its likeliest channel
+        for species, row in zip(table.values(), self._species, strict=True):
+            is_broad = species.width >= lineshape.NARROW and species.mass_max > species.mass_min
+            row.mass, row.width = species.mass, species.width * is_broad
+            row.mass_min, row.mass_max = (species.mass_min, species.mass_max) if is_broad else [species.mass] * 2
+            row.pdg, row.charge, row.two_spin = species.pdg, int(species.three_charge / 3), species.two_spin
+            row.line_shape = -1
 
-    def add(self, name: str) -> float:
-        """Compile a species after its descendants, and return its least mass."""
-        if name in self._floors:
-            return self._floors[name]
-        species, row = self.table[name], self.species[self.index[name]]
-        is_broad = species.width >= lineshape.NARROW and species.mass_max > species.mass_min
-        self._floors[name] = floor = species.mass_min if is_broad else species.mass
-        row.mass, row.width = species.mass, species.width * is_broad
-        row.mass_max = species.mass_max if is_broad else species.mass
-        row.pdg, row.charge, row.two_spin = species.pdg, int(species.three_charge / 3), species.two_spin
-        if math.isfinite(species.lifetime) and any(line.fraction > 0 for line in species.channels):
-            row.lifetime = species.lifetime if species.lifetime > _SHORTEST_FLIGHT else 0.0
-            row.first_channel, row.n_channels = self._filled, len(species.channels)
-            self._filled += len(species.channels)
-            rows = self.channels[row.first_channel : row.first_channel + row.n_channels]
-            rows["keep"], other = _alias_table([line.fraction for line in species.channels])
-            rows["other"] = row.first_channel + np.array(other)
-            for line, channel in zip(species.channels, rows, strict=True):
-                self._add_channel(species, line, channel, is_broad)
-            if is_broad:
-                used = np.array([line.fraction > 0 for line in species.channels])
-                floor = min(rows["threshold"][used].min(), species.mass_max)
-                main = rows[np.argmax([line.fraction for line in species.channels])]
-                if main.line_shape >= 0:
-                    self._main_shapes[name] = self.store.curves[main.line_shape]
-        self._floors[name] = row.mass_min = floor
-        return floor
+    def _row(self, name: str) -> Record:
+        return self._species[self._index[name]]
 
-    def _add_channel(self, parent: Species, line: Channel, channel: Record, is_broad: bool) -> None:
-        daughters = [self.table[name] for name in line.daughters]
-        floors = [self.add(name) for name in line.daughters]
+    def add(self, name: str) -> None:
+        """Compile the decays of a species, after those of its descendants."""
+        if name in self._added:
+            return
+        self._added.add(name)
+        species, row = self._table[name], self._row(name)
+        if not species.channels or not math.isfinite(species.lifetime):
+            if row.width:
+                row.line_shape = self._store.add_curves(lineshape.plain_shape(species, row.mass_min))
+            return
+        row.lifetime, row.first_channel, row.n_channels = species.lifetime, self._n_channels, len(species.channels)
+        self._n_channels += len(species.channels)
+        channels = self._channels[row.first_channel : self._n_channels]
+        fractions = [line.fraction for line in species.channels]
+        channels["keep"], other = alias_table(fractions)
+        channels["other"] = row.first_channel + np.array(other)
+        for line, channel in zip(species.channels, channels, strict=True):
+            self._add_channel(species, line, channel)
+        if row.width:
+            row.mass_min = min(channels["threshold"].min(), species.mass_max)
+            if (shape := channels[np.argmax(fractions)].line_shape) >= 0:
+                self._main_shapes[name] = self._store.curves[shape]
+
+    def _add_channel(self, parent: Species, line: Channel, channel: Record) -> None:
+        for name in line.daughters:
+            self.add(name)
+        daughters = [self._table[name] for name in line.daughters]
+        rows = [self._row(name) for name in line.daughters]
         channel.n_daughters = len(daughters)
-        channel.daughters[: len(daughters)] = [self.index[name] for name in line.daughters]
-        channel.radiates = line.radiates
+        channel.daughters[: len(daughters)] = [self._index[name] for name in line.daughters]
         channel.line_shape = channel.curve = -1
-        if any(map(is_parton, daughters)):
-            channel.kind, channel.start = layout.HADRONISE, len(self.quark_lines)
-            self.quark_lines.append((parent, line))
+        if is_quark_level(self._table, line):
+            channel.kind, channel.start, channel.radiates = layout.HADRONISE, len(self._quark_lines), line.radiates
+            channel.threshold = self._hadroniser.lightest_mass(parent, line)
+            self._quark_lines.append((parent, line))
         elif len(daughters) > 1:
-            channel.threshold = sum(floors)
+            channel.threshold = sum(row.mass_min for row in rows)
+            channel.radiates = line.radiates and any(row.charge for row in rows)
+            channel.has_broad = any(row.width for row in rows)
+            if channel.threshold < self._row(parent.name).mass_max:
+                self._add_model(parent, line, channel)
         if len(daughters) == 2:
             channel.orbital = min(lineshape.lowest_orbital(*(s.two_spin for s in (parent, *daughters))), 2)
-        if is_broad:
+        if self._row(parent.name).width:
             channel.threshold = max(channel.threshold, parent.mass_min)
             if channel.threshold < parent.mass_max:
-                channel.line_shape = self.store.add_curves(self._line_shape(parent, line, channel))
+                channel.line_shape = self._store.add_curves(self._line_shape(parent, line, channel))
+
+    def _add_model(self, parent: Species, line: Channel, channel: Record) -> None:
+        floors = [self._floor(name) for name in line.daughters]
+        try:
+            Setup(self._store, parent, line, [self._table[name] for name in line.daughters], floors, channel).fill()
+        except ValueError as error:
+            raise InputError(f"{line.where}: {line.model} in the decay of {parent.name}: {error}.") from error
+
+    def _floor(self, name: str) -> float:
+        """The least mass at which a daughter can decay, were its mass free."""
+        row = self._row(name)
+        thresholds = self._channels["threshold"][row.first_channel : row.first_channel + row.n_channels]
+        return float(thresholds.min()) if len(thresholds) else float(row.mass_min)
 
     def _line_shape(self, parent: Species, line: Channel, channel: Record) -> Floats:
-        spins = [parent.two_spin, *(self.table[name].two_spin for name in line.daughters)]
+        spins = [parent.two_spin, *(self._table[name].two_spin for name in line.daughters)]
         is_two_body = len(line.daughters) == 2 and channel.kind != layout.HADRONISE
         if not is_two_body or max(spins) > 4 or parent.line_shape != "relativistic":
             return lineshape.plain_shape(parent, channel.threshold)
@@ -105,29 +112,50 @@ class _Compiler:
         m1 = self._typical_masses(first, parent, second, channel.orbital)
         m2 = self._typical_masses(second, parent, first, channel.orbital)
         shuffled = m2[np.arange(len(m2)) * 7 % len(m2)]  # two broad daughters are independent
-        return lineshape.two_body_shape(parent, channel.threshold, channel.orbital, m1, shuffled)
+        orbital = parent.partial_waves.get(tuple(sorted(line.daughters)), channel.orbital)
+        return lineshape.two_body_shape(parent, channel.threshold, orbital, m1, shuffled)
 
     def _typical_masses(self, name: str, parent: Species, sister: str, orbital: int) -> Floats:
         """Equally likely masses of a daughter of a parent at its pole."""
-        if name not in self._main_shapes or self.table[name].width < 1e-3:
-            return np.array([self.table[name].mass])
+        daughter, other = self._table[name], self._table[sister].mass
+        if name not in self._main_shapes or daughter.width < 1e-3:
+            return np.array([daughter.mass])
         nodes, integral = self._main_shapes[name][[X, INTEGRAL]]
         weights = np.diff(integral)
-        if parent.mass > self.table[name].mass + self.table[sister].mass:
-            p = lineshape.momentum(parent.mass, nodes[:-1], self.table[sister].mass)
+        if parent.mass > daughter.mass + other:
+            p = lineshape.momentum(parent.mass, nodes[:-1], other)
             weights = weights * p * lineshape.barrier(p, orbital, lineshape.BIRTH_RADIUS)
         cumulative = np.concatenate([[0.0], np.cumsum(weights)])
         return np.interp(_QUANTILES * cumulative[-1], cumulative, nodes)
 
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        hadronisation = compile_hadronisation(self._table, self._quark_lines)
+        return hadronisation | {
+            "species": self._species,
+            "channels": self._channels[: self._n_channels],
+            "curves": np.array(self._store.curves).reshape(-1, 3, NODES),
+            "numbers": np.concatenate([*self._store.numbers, np.zeros(1)]),
+        }
+
+    def add_hadrons(self) -> None:
+        """What hadronisation can make, if any line needs it."""
+        if self._quark_lines:
+            for hadron in self._hadroniser_products():
+                self.add(hadron)
+
+    def _hadroniser_products(self) -> list[str]:
+        ends = [hadron for end in ENDS for hadron, _, _ in self._hadroniser.breaks(end)]
+        ends += [hadron for one in TRIPLETS for other in TRIPLETS for hadron, _ in self._hadroniser.joins(one, -other)]
+        return [hadron.name for hadron in ends]
+
 
 def compile_table(table: DecayTable, roots: list[str]) -> dict[str, NDArray[Any]]:
-    """The arrays for `Cascade`. Species and channels keep the table's order."""
+    """The arrays for `Cascade`, for the decays that `roots` can reach. Their lines must have passed `review`.
+
+    A species' index is its place in the table, and its channels keep their order.
+    """
     compiler = _Compiler(table)
-    for name in table:
+    for name in roots:
         compiler.add(name)
-    return {
-        "species": compiler.species,
-        "channels": compiler.channels,
-        "curves": np.array(compiler.store.curves).reshape(-1, 3, NODES),
-        "numbers": np.concatenate([[0.0], *compiler.store.numbers]),
-    }
+    compiler.add_hadrons()
+    return compiler.arrays()

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from y4s.core.jit import routine
+from y4s.core.jit import inlined, routine
 from y4s.core.random import uniform
 from y4s.core.records import Floats, Record
 
@@ -16,8 +16,26 @@ X, DENSITY, INTEGRAL = range(3)
 
 
 def make_curve(nodes: Floats, density: Floats) -> Floats:
+    density = density if density.any() else np.ones(NODES)  # a channel that is closed here, and never drawn
     integral = np.concatenate([[0.0], np.cumsum(0.5 * (density[1:] + density[:-1]) * np.diff(nodes))])
     return np.array([nodes, density / integral[-1], integral / integral[-1]])
+
+
+def alias_table(fractions: list[float]) -> tuple[list[float], list[int]]:
+    """Walker's tables, with which one random number picks an outcome: place i stays with probability
+    keep[i], and else gives other[i].
+    """
+    scale = len(fractions) / sum(fractions)
+    keep, other = [fraction * scale for fraction in fractions], list(range(len(fractions)))
+    small = [i for i, share in enumerate(keep) if share < 1]
+    large = [i for i, share in enumerate(keep) if share >= 1]
+    while small and large:
+        i = small.pop()
+        other[i] = large[-1]
+        keep[large[-1]] -= 1 - keep[i]
+        if keep[large[-1]] < 1:
+            small.append(large.pop())
+    return keep, other
 
 
 class Store:
@@ -28,6 +46,7 @@ class Store:
         self.numbers: list[Floats] = []
         self._size = 0
         self._places: dict[bytes, int] = {}
+        self.known: dict[object, tuple[int, int]] = {}  # a model's inputs → its curve and numbers
 
     def add_curves(self, *curves: Floats) -> int:
         """The index of the first; the others follow it."""
@@ -48,7 +67,7 @@ class Store:
         return self._places[key]
 
 
-@routine
+@inlined
 def _interval(curves: Floats, curve: int, row: int, value: float) -> int:
     """The last node, short of the final one, where that row is at most `value`."""
     node, step = 0, NODES // 2
@@ -64,7 +83,7 @@ def share_below(curves: Floats, curve: int, x: float) -> float:
         return 0.0
     if x >= curves[curve, X, NODES - 1]:
         return 1.0
-    i = _interval(curves, curve, np.int64(X), x)
+    i = _interval(curves, curve, X, x)
     past, low = x - curves[curve, X, i], curves[curve, DENSITY, i]
     slope = (curves[curve, DENSITY, i + 1] - low) / (curves[curve, X, i + 1] - curves[curve, X, i])
     return curves[curve, INTEGRAL, i] + past * (low + 0.5 * slope * past)
@@ -74,7 +93,7 @@ def share_below(curves: Floats, curve: int, x: float) -> float:
 def draw(rng: Record, curves: Floats, curve: int, share: float) -> float:
     """A value from the lowest `share` of a curve."""
     target = uniform(rng) * share
-    i = _interval(curves, curve, np.int64(INTEGRAL), target)
+    i = _interval(curves, curve, INTEGRAL, target)
     area, low = target - curves[curve, INTEGRAL, i], curves[curve, DENSITY, i]
     slope = (curves[curve, DENSITY, i + 1] - low) / (curves[curve, X, i + 1] - curves[curve, X, i])
     return curves[curve, X, i] + 2.0 * area / (low + math.sqrt(abs(low * low + 2.0 * slope * area)) + 1e-300)

@@ -1,15 +1,13 @@
 """The arrays that a decay table is compiled to, and the cascade's scratch space."""
 
-from typing import NamedTuple
-
-from y4s.core.records import Floats, Records, record_type
+from y4s.core.records import record_type
 
 MAX_DAUGHTERS = 12  # on a line of a decay file
 MAX_PRODUCTS = 32  # of one decay, with hadronisation and radiation
 MAX_PARTICLES = 1000  # in an event
 MAX_STATES = 7  # 2J + 1 of a particle whose spin is followed
-MAX_PENDING = 12  # polarised particles that wait for their decay
-MAX_JOINT_STATES = 1024  # their joint spin states
+MAX_PENDING = 11  # polarised particles that wait for their decay
+MAX_JOINT_STATES = 2**MAX_PENDING  # their joint spin states
 
 # How a channel's momenta are drawn.
 (
@@ -23,10 +21,9 @@ MAX_JOINT_STATES = 1024  # their joint spin states
     VECTOR_TO_THREE,
     DIPION,
     LEPTON_PAIR,
-    TAU_LEPTONIC,
     TAU_PIONS,
     TAU_HADRONS,
-) = range(13)
+) = range(12)
 
 SPECIES = record_type(
     ("mass", "f8"),  # GeV
@@ -37,6 +34,7 @@ SPECIES = record_type(
     ("pdg", "i4"),
     ("first_channel", "i4"),
     ("n_channels", "i4"),  # 0 if it is left to the detector
+    ("line_shape", "i4"),  # the curve of its mass, if it is broad but has no channels; else −1
     ("charge", "i1"),
     ("two_spin", "i1"),
 )
@@ -51,10 +49,11 @@ CHANNEL = record_type(
     ("daughters", "i2", (MAX_DAUGHTERS,)),
     ("n_daughters", "i1"),
     ("kind", "i1"),
-    ("roles", "i1", (3,)),  # the places of the daughters that the model singles out
+    ("roles", "i1", (3,)),  # the places of the daughters that the model singles out; spins go to the first two
     ("sign", "i1"),  # +1 with ℓ⁻ ν̄ or from a τ⁻, −1 for the conjugate
     ("orbital", "i1"),  # the lowest L of a two-body decay
     ("feels_birth", "?"),  # the parent's line shape has the momentum factor of its own production
+    ("has_broad", "?"),  # some daughter has a line shape
     ("sets_mass", "?"),  # the model's curve gives the mass of an inclusive hadron, the first role
     ("reads_spin", "?"),  # the decay depends on the parent's polarisation
     ("gives_spin", "?"),  # the decay can polarise its daughters
@@ -68,9 +67,23 @@ B_DECAY = record_type(
     ("amplitudes", "c16", (3,)),  # H+, H0, H− at that time, for two vectors; zeros: those of the line
 )
 
+# One term of a decay's amplitude. A state is J − m: of the parent, and of the daughters in the first two roles.
+TERM = record_type(("value", "c16"), ("parent", "i8"), ("first", "i8"), ("second", "i8"))
 
-class Tables(NamedTuple):
-    species: Records
-    channels: Records
-    curves: Floats  # see curves.py
-    numbers: Floats  # the models' parameters, end to end
+WORK = record_type(
+    ("violations", "i8"),  # weights found above their maximum
+    ("channels", "i8", (MAX_PARTICLES,)),  # that each particle of the event has yet to decay by
+    # For each product of the decay at hand:
+    ("next_channels", "i8", (MAX_PRODUCTS,)),
+    ("shapes", "i8", (MAX_PRODUCTS,)),  # its line shape, the lower end of that, and the share within reach
+    ("floors", "f8", (MAX_PRODUCTS,)),
+    ("shares", "f8", (MAX_PRODUCTS,)),
+    # See spin.py.
+    ("n_pending", "i8"),
+    ("pending", "i8", (MAX_PENDING,)),
+    ("axes", "f8", (MAX_PENDING + 1, 2, 3)),
+    ("n_states", "i8"),
+    ("state", "c16", (MAX_JOINT_STATES,)),
+    ("next_state", "c16", (MAX_JOINT_STATES,)),
+    ("column", "c16", (MAX_STATES,)),
+)

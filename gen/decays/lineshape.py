@@ -54,7 +54,7 @@ def lowest_orbital(*two_spins: int) -> int:
     return max(2 * max(two_spins) - sum(two_spins), 0) // 2
 
 
-def _nodes(species: Species, low: float) -> Floats:
+def mass_nodes(species: Species, low: float) -> Floats:
     """Dense at the peak, and at the threshold."""
     half = species.width / 2
     first, last = np.arcsinh((np.array([low, species.mass_max]) - species.mass) / half)
@@ -64,7 +64,7 @@ def _nodes(species: Species, low: float) -> Floats:
 
 
 def plain_shape(species: Species, low: float) -> Floats:
-    nodes = _nodes(species, low)
+    nodes = mass_nodes(species, low)
     if species.line_shape == "flat":
         return make_curve(nodes, np.ones(NODES))
     return make_curve(nodes, 1 / ((nodes - species.mass) ** 2 + species.width**2 / 4))
@@ -72,7 +72,7 @@ def plain_shape(species: Species, low: float) -> Floats:
 
 def two_body_shape(species: Species, low: float, orbital: int, m1: Floats, m2: Floats) -> Floats:
     """The relativistic shape, averaged over equally likely pairs of daughter masses."""
-    pole, nodes = species.mass, _nodes(species, low)
+    pole, nodes = species.mass, mass_nodes(species, low)
     m1, m2 = m1[:, None], m2[:, None]
     is_open = m1 + m2 < pole
     p, p0 = momentum(nodes, m1, m2), np.where(is_open, momentum(pole, m1, m2), 1.0)

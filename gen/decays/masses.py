@@ -1,7 +1,7 @@
 """The channels and masses of a decay's daughters."""
 
 from y4s.core.fourvector import breakup_momentum
-from y4s.core.jit import routine
+from y4s.core.jit import inlined, routine
 from y4s.core.random import uniform
 from y4s.core.records import Floats, Record, Records
 from y4s.gen.decays.curves import draw, share_below
@@ -10,7 +10,7 @@ from y4s.gen.decays.lineshape import BIRTH_RADIUS, barrier
 STABLE, CLOSED = -1, -2  # in place of a channel
 
 
-@routine
+@inlined
 def pick_channel(rng: Record, species: Record, channels: Records, mass: float) -> int:
     """One of the channels that are open at that mass."""
     if species.n_channels == 0:
@@ -26,7 +26,13 @@ def pick_channel(rng: Record, species: Record, channels: Records, mass: float) -
 
 
 @routine
-def pick_daughters(
+def _birth_factor(mass: float, m1: float, m2: float, orbital: int) -> float:
+    p = breakup_momentum(mass, m1, m2)
+    return p * barrier(p, orbital, BIRTH_RADIUS)
+
+
+@routine
+def pick_resonances(
     rng: Record,
     species: Records,
     channels: Records,
@@ -36,59 +42,40 @@ def pick_daughters(
     products: Records,
     work: Record,
 ) -> bool:
-    """Set the products' species and masses, and their own channels in `work.next_channels`."""
-    n, room, any_broad = channel.n_daughters, mass, False
+    """Give the products, which have their least masses, channels and then masses. False if none fit."""
+    n, room, orbital = channel.n_daughters, mass, int(channel.orbital)
     for i in range(n):
-        daughter = species[channel.daughters[i]]
-        products[i].species, products[i].mass = channel.daughters[i], daughter.mass_min
-        if n == 1:  # a change of name, such as K0 → K_S
-            products[i].mass = mass
-        elif channel.sets_mass and i == channel.roles[0]:
-            products[i].mass = draw(rng, curves, int(channel.curve), 1.0)
-        elif daughter.width > 0.0:
-            any_broad = True
+        work.floors[i] = products[i].mass
         room -= products[i].mass
-    if room <= 0.0 and n > 1:
-        return False
 
     for _ in range(100):
-        spare, feels_birth = mass, False  # spare: the energy left with every daughter at its lightest
+        spare, feels_birth = mass, False  # spare: the energy left with every daughter at its channel's threshold
         for i in range(n):
-            daughter = species[channel.daughters[i]]
-            is_broad = any_broad and daughter.width > 0.0
-            own = pick_channel(rng, daughter, channels, daughter.mass_min + room if is_broad else products[i].mass)
+            daughter = species[products[i].species]
+            is_broad = daughter.width > 0.0 and not (channel.sets_mass and i == 0)
+            own = pick_channel(rng, daughter, channels, daughter.mass_min + room if is_broad else work.floors[i])
             if own == CLOSED:
                 return False
-            work.next_channels[i], work.floors[i], work.shapes[i] = own, products[i].mass, -1
-            if is_broad:
-                work.floors[i] = daughter.mass_min
-                if own != STABLE:
-                    work.floors[i], work.shapes[i] = channels[own].threshold, channels[own].line_shape
-                    feels_birth |= channels[own].feels_birth
+            work.next_channels[i], work.shapes[i] = own, daughter.line_shape if is_broad else -1
+            if is_broad and own != STABLE:
+                work.floors[i], work.shapes[i] = channels[own].threshold, channels[own].line_shape
+                feels_birth |= channels[own].feels_birth
             spare -= work.floors[i]
-        if not any_broad:
-            return True
         if spare <= 0.0:
             continue
 
         for i in range(n):
             if work.shapes[i] >= 0:
                 work.shares[i] = share_below(curves, work.shapes[i], work.floors[i] + spare)
-        largest = 0.0
-        if n == 2 and feels_birth:
-            p = breakup_momentum(mass, work.floors[0], work.floors[1])
-            largest = p * barrier(p, int(channel.orbital), BIRTH_RADIUS)
+        largest = _birth_factor(mass, work.floors[0], work.floors[1], orbital) if n == 2 and feels_birth else 0.0
         for _ in range(1000):
             left = mass
             for i in range(n):
                 if work.shapes[i] >= 0:
                     products[i].mass = draw(rng, curves, work.shapes[i], work.shares[i])
                 left -= products[i].mass
-            if left <= 0.0:
-                continue
-            if largest == 0.0:
-                return True
-            p = breakup_momentum(mass, products[0].mass, products[1].mass)
-            if uniform(rng) * largest < p * barrier(p, int(channel.orbital), BIRTH_RADIUS):
+            if left > 0.0 and (
+                largest == 0.0 or uniform(rng) * largest < _birth_factor(mass, products[0].mass, products[1].mass, orbital)
+            ):
                 return True
     return False

@@ -11,9 +11,9 @@ for any masses, so the maximum can never be exceeded.
 
 import math
 
-from y4s.core.fourvector import boost_from, breakup_momentum, momentum_of, set_momentum
-from y4s.core.jit import routine
-from y4s.core.random import direction, uniform
+from y4s.core.fourvector import Vector3, boost_from, breakup_momentum, momentum_of, moved, on_shell, perpendiculars, scaled, set_momentum, subtract
+from y4s.core.jit import inlined, routine
+from y4s.core.random import azimuth, direction, uniform
 from y4s.core.records import Record, Records
 
 
@@ -59,6 +59,15 @@ def _share_energy(rng: Record, products: Records, n: int, core: int) -> float:
     return total
 
 
+@inlined
+def back_to_back(first: Record, second: Record, mass: float, axis: Vector3) -> None:
+    """A two-body decay at rest, the first daughter along `axis`."""
+    p = breakup_momentum(mass, first.mass, second.mass)
+    energy = (mass * mass + first.mass**2 - second.mass**2) / (2.0 * mass)
+    set_momentum(first, (energy, p * axis[0], p * axis[1], p * axis[2]))
+    set_momentum(second, (mass - energy, -p * axis[0], -p * axis[1], -p * axis[2]))
+
+
 @routine
 def phase_space(rng: Record, mass: float, products: Records, n: int) -> bool:
     """Give `products[:n]`, which have their masses, momenta in the parent's rest frame. False if closed."""
@@ -70,23 +79,24 @@ def phase_space(rng: Record, mass: float, products: Records, n: int) -> bool:
     if released <= 0.0:
         return False
 
-    scale = released
     if n == 2:
-        products[1 - core].e = 1.0
-    else:
-        largest = _largest_weight(products, n, core, mass, released)
-        for _ in range(1_000_000):
-            scale = released / _share_energy(rng, products, n, core)
-            inner, above, below = products[core].mass, 1.0, largest
-            for i in range(n):
-                if i != core:
-                    m, kinetic = products[i].mass, products[i].e * scale
-                    outer = inner + m + kinetic
-                    above *= (kinetic + 2.0 * m) * ((outer + inner) ** 2 - m * m)
-                    below *= 4.0 * outer * outer
-                    inner = outer
-            if uniform(rng) ** 2 * below < above:
-                break
+        back_to_back(products[0], products[1], mass, direction(rng))
+        return True
+
+    scale = released
+    largest = _largest_weight(products, n, core, mass, released)
+    for _ in range(1_000_000):
+        scale = released / _share_energy(rng, products, n, core)
+        inner, above, below = products[core].mass, 1.0, largest
+        for i in range(n):
+            if i != core:
+                m, kinetic = products[i].mass, products[i].e * scale
+                outer = inner + m + kinetic
+                above *= (kinetic + 2.0 * m) * ((outer + inner) ** 2 - m * m)
+                below *= 4.0 * outer * outer
+                inner = outer
+        if uniform(rng) ** 2 * below < above:
+            break
 
     inner, first = products[core].mass, True
     for i in range(n):
@@ -106,3 +116,19 @@ def phase_space(rng: Record, mass: float, products: Records, n: int) -> bool:
                     set_momentum(products[j], boost_from(momentum_of(products[j]), recoil, inner))
         inner, first = outer, False
     return True
+
+
+@routine
+def place_three(rng: Record, mass: float, pair: float, cosine: float, first: Record, second: Record, third: Record) -> None:
+    """Three momenta, turned at random, from the first two's mass and the first's helicity angle."""
+    axis = direction(rng)
+    u, v = perpendiculars(axis)
+    along, across = azimuth(rng)
+    p, k = breakup_momentum(mass, pair, third.mass), breakup_momentum(pair, first.mass, second.mass)
+    both = (math.sqrt(p * p + pair * pair), p * axis[0], p * axis[1], p * axis[2])
+    side = k * math.sqrt(1.0 - cosine * cosine)
+    inside = moved(moved(scaled(axis, k * cosine), u, side * along), v, side * across)
+    one = boost_from(on_shell(inside, first.mass), both, pair)
+    set_momentum(first, one)
+    set_momentum(second, subtract(both, one))
+    set_momentum(third, subtract((mass, 0.0, 0.0, 0.0), both))

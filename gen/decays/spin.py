@@ -1,0 +1,201 @@
+"""Spin correlations down a decay chain, for every model alike.
+
+A model draws its momenta in a frame of its own, summed over spins, and lists its amplitude there as terms
+A(μ, m₁, m₂), for the spin projections of the parent and of two daughters on that frame's z axis. The parent's
+polarisation then decides only how that frame is turned: by a rotation R with probability ∝ |Σ ψ_m D*_mμ(R) A|².
+
+The polarised particles that have yet to decay form a stack, and share one pure state, so entanglement between
+them is exact. The top particle's projection is the state's fastest index. A spin that no later decay reads is
+measured at once, which keeps the state small. Each pending particle has the x and z axes that its projections
+refer to, in the rest frame that a pure boost from the laboratory reaches.
+"""
+
+import math
+
+from y4s.core.fourvector import (
+    Vector3,
+    boost_from,
+    boost_to,
+    cross,
+    momentum_of,
+    moved,
+    scaled,
+    set_momentum,
+    spatial,
+)
+from y4s.core.jit import routine
+from y4s.core.random import azimuth, uniform
+from y4s.core.records import Record, Records
+
+
+@routine
+def set_term(term: Record, parent: int, first: int, second: int, value: complex) -> None:
+    term.parent, term.first, term.second, term.value = parent, first, second, value
+
+
+@routine
+def squared(z: complex) -> float:
+    return z.real * z.real + z.imag * z.imag
+
+
+@routine
+def spherical(v: Vector3, state: int) -> complex:
+    """ε·v, for the polarisation vector of a spin-1 state."""
+    if state == 1:
+        return complex(v[2], 0.0)
+    return complex((state - 1) * v[0], -v[1]) * math.sqrt(0.5)
+
+
+@routine
+def _wigner_column(work: Record, states: int, k: int, a: complex, b: complex) -> None:
+    """Column k of D*, for the rotation whose spin-½ matrix has the first column (a, b).
+
+    D's columns are the coefficients of (a + by)^(2J − k) (−b* + a*y)^k, times roots of binomial coefficients.
+    """
+    work.column[0] = 1.0
+    choose = 1.0  # C(2J, k) / C(2J, i)
+    for n in range(1, states):
+        low, high = (-b, a) if n <= k else (a.conjugate(), b.conjugate())
+        work.column[n] = work.column[n - 1] * high
+        for i in range(n - 1, 0, -1):
+            work.column[i] = work.column[i] * low + work.column[i - 1] * high
+        work.column[0] *= low
+        if n <= k:
+            choose *= (states - n) / n
+    for i in range(states):
+        if i > 0:
+            choose *= i / (states - i)
+        if choose != 1.0:
+            work.column[i] *= math.sqrt(choose)
+
+
+@routine
+def _project(work: Record, row: int, states: int) -> complex:
+    """One row of the state, times the column."""
+    total = 0j
+    for m in range(states):
+        total += work.state[row * states + m] * work.column[m]
+    return total
+
+
+@routine
+def _pick_term(rng: Record, terms: Records, n_terms: int) -> int:
+    total = 0.0
+    for t in range(n_terms):
+        total += squared(terms[t].value)
+    total *= uniform(rng)
+    for t in range(n_terms - 1):
+        total -= squared(terms[t].value)
+        if total < 0.0:
+            return t
+    return n_terms - 1
+
+
+@routine
+def _pick_row(rng: Record, work: Record, states: int) -> tuple[int, float]:
+    """A state of the other pending particles, and the squared norm that goes with it."""
+    total, row, norm = 0.0, 0, 0.0
+    for i in range(work.n_states):
+        total += squared(work.state[i])
+    total *= uniform(rng)
+    for row in range(work.n_states // states):
+        norm = 0.0
+        for m in range(states):
+            norm += squared(work.state[row * states + m])
+        total -= norm
+        if total < 0.0:
+            break
+    return row, norm
+
+
+@routine
+def orient(
+    rng: Record,
+    work: Record,
+    terms: Records,
+    n_terms: int,
+    states: int,
+    first_states: int,
+    second_states: int,
+    products: Records,
+    n: int,
+) -> None:
+    """Turn the products from the model's frame, and pass the spin state on to two of them.
+
+    `states` is 2J + 1 of a parent just taken off the stack, and 1 for an unpolarised one. Likewise for the
+    daughters: 1 if the spin is not followed. The turned frame's axes are left in `work.axes[-1]`.
+    """
+    # The rate is a sum over the spins of all else. So one term of that sum can decide the rotation.
+    picked = terms[_pick_term(rng, terms, n_terms)]
+    x_axis, z_axis = (1.0, 0.0, 0.0), (0.0, 0.0, 1.0)
+    row, largest = 0, 0.0
+    if states == 1:
+        work.n_states, work.state[0] = 1, 1.0
+    else:
+        axes = work.axes[work.n_pending]
+        x_axis, z_axis = (axes[0, 0], axes[0, 1], axes[0, 2]), (axes[1, 0], axes[1, 1], axes[1, 2])
+        row, norm = _pick_row(rng, work, states)
+        for t in range(n_terms):
+            if terms[t].first == picked.first and terms[t].second == picked.second:
+                largest += norm * squared(terms[t].value)
+
+    a, b = 0j, 0j
+    for _ in range(1000):  # each try succeeds once in 2J + 1
+        share = uniform(rng)
+        a = complex(*azimuth(rng)) * math.sqrt(share)
+        b = complex(*azimuth(rng)) * math.sqrt(1.0 - share)
+        if states == 1:
+            break
+        amplitude = 0j
+        for t in range(n_terms):
+            if terms[t].first == picked.first and terms[t].second == picked.second:
+                _wigner_column(work, states, terms[t].parent, a, b)
+                amplitude += terms[t].value * _project(work, row, states)
+        if uniform(rng) * largest < squared(amplitude):
+            break
+
+    rows = work.n_states // states
+    size = rows * first_states * second_states
+    if size > 1:
+        for i in range(size):
+            work.next_state[i] = 0.0
+        for t in range(n_terms):
+            term = terms[t]
+            if (
+                (states > 1 or term.parent == picked.parent)
+                and (first_states > 1 or term.first == picked.first)
+                and (second_states > 1 or term.second == picked.second)
+            ):
+                _wigner_column(work, states, term.parent, a, b)
+                place = term.first * (first_states > 1) * second_states + term.second * (second_states > 1)
+                for e in range(rows):
+                    work.next_state[e * first_states * second_states + place] += term.value * _project(work, e, states)
+        for i in range(size):
+            work.state[i] = work.next_state[i]
+    work.n_states = size
+
+    y_axis = cross(z_axis, x_axis)
+    x_flat, z_flat = a.conjugate() * a.conjugate() - b * b, 2.0 * a.conjugate() * b
+    new_x = moved(moved(scaled(x_axis, x_flat.real), y_axis, x_flat.imag), z_axis, -2.0 * (a * b).real)
+    new_z = moved(moved(scaled(x_axis, z_flat.real), y_axis, z_flat.imag), z_axis, squared(a) - squared(b))
+    new_y = cross(new_z, new_x)
+    for i in range(n):
+        product = products[i]
+        p = moved(moved(scaled(new_x, product.px), new_y, product.py), new_z, product.pz)
+        set_momentum(product, (product.e, p[0], p[1], p[2]))
+    turned = work.axes[-1]
+    turned[0, 0], turned[0, 1], turned[0, 2] = new_x
+    turned[1, 0], turned[1, 1], turned[1, 2] = new_z
+
+
+@routine
+def push(work: Record, index: int, parent: Record, product: Record, daughter: Record) -> None:
+    """Put a daughter on the stack. `product` is the same particle in the parent's rest frame."""
+    for k in range(2):
+        axis = 0.0, work.axes[-1, k, 0], work.axes[-1, k, 1], work.axes[-1, k, 2]
+        in_parent = boost_from(axis, momentum_of(product), product.mass)
+        in_laboratory = boost_from(in_parent, momentum_of(parent), parent.mass)
+        kept = work.axes[work.n_pending, k]
+        kept[0], kept[1], kept[2] = spatial(boost_to(in_laboratory, momentum_of(daughter), daughter.mass))
+    work.pending[work.n_pending] = index
+    work.n_pending += 1
