@@ -88,7 +88,10 @@ def _decay_events(
                 for i in range(3):
                     rows[base + i] = heads[event, i]
                 for i in range(2):
-                    first, chosen = species[heads[event, i + 1].species].first_channel, b_decays[event, i].channel
+                    first, chosen = (
+                        species[heads[event, i + 1].species].first_channel,
+                        b_decays[event, i].channel,
+                    )
                     work.channels[i + 1] = STABLE if chosen < 0 or status[event] else first + chosen
 
             # Polarised particles go first; the others in the order of the record.
@@ -206,7 +209,9 @@ class Cascade:
         )
         self.violations = 0
 
-    def run(self, heads: Records, b_decays: Records, seed: int, first_event: int) -> tuple[Jagged, NDArray[np.int8]]:
+    def run(
+        self, heads: Records, b_decays: Records, seed: int, first_event: int
+    ) -> tuple[Jagged, NDArray[np.int8]]:
         """Each event's particles and status, from its Υ(4S) and two Bs (`heads`) and their B_DECAY rows."""
         n_events, done = len(heads), 0
         rows = np.empty(80 * n_events + 2 * MAX_PARTICLES, PARTICLE)

@@ -34,7 +34,9 @@ class _Compiler:
         for species, row in zip(table.values(), self._species, strict=True):
             is_broad = species.width >= lineshape.NARROW and species.mass_max > species.mass_min
             row.mass, row.width = species.mass, species.width * is_broad
-            row.mass_min, row.mass_max = (species.mass_min, species.mass_max) if is_broad else [species.mass] * 2
+            row.mass_min, row.mass_max = (
+                (species.mass_min, species.mass_max) if is_broad else [species.mass] * 2
+            )
             row.pdg, row.charge, row.two_spin = species.pdg, int(species.three_charge / 3), species.two_spin
             row.line_shape = -1
 
@@ -51,7 +53,11 @@ class _Compiler:
             if row.width:
                 row.line_shape = self._store.add_curves(lineshape.plain_shape(species, row.mass_min))
             return
-        row.lifetime, row.first_channel, row.n_channels = species.lifetime, self._n_channels, len(species.channels)
+        row.lifetime, row.first_channel, row.n_channels = (
+            species.lifetime,
+            self._n_channels,
+            len(species.channels),
+        )
         self._n_channels += len(species.channels)
         channels = self._channels[row.first_channel : self._n_channels]
         fractions = [line.fraction for line in species.channels]
@@ -73,7 +79,11 @@ class _Compiler:
         channel.daughters[: len(daughters)] = [self._index[name] for name in line.daughters]
         channel.line_shape = channel.curve = -1
         if is_quark_level(self._table, line):
-            channel.kind, channel.start, channel.radiates = layout.HADRONISE, len(self._quark_lines), line.radiates
+            channel.kind, channel.start, channel.radiates = (
+                layout.HADRONISE,
+                len(self._quark_lines),
+                line.radiates,
+            )
             channel.threshold = self._hadroniser.lightest_mass(parent, line)
             self._quark_lines.append((parent, line))
         elif len(daughters) > 1:
@@ -92,7 +102,9 @@ class _Compiler:
     def _add_model(self, parent: Species, line: Channel, channel: Record) -> None:
         floors = [self._floor(name) for name in line.daughters]
         try:
-            Setup(self._store, parent, line, [self._table[name] for name in line.daughters], floors, channel).fill()
+            Setup(
+                self._store, parent, line, [self._table[name] for name in line.daughters], floors, channel
+            ).fill()
         except ValueError as error:
             raise InputError(f"{line.where}: {line.model} in the decay of {parent.name}: {error}.") from error
 
@@ -145,7 +157,12 @@ class _Compiler:
 
     def _hadroniser_products(self) -> list[str]:
         ends = [hadron for end in ENDS for hadron, _, _ in self._hadroniser.breaks(end)]
-        ends += [hadron for one in TRIPLETS for other in TRIPLETS for hadron, _ in self._hadroniser.joins(one, -other)]
+        ends += [
+            hadron
+            for one in TRIPLETS
+            for other in TRIPLETS
+            for hadron, _ in self._hadroniser.joins(one, -other)
+        ]
         return [hadron.name for hadron in ends]
 
 

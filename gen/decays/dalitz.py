@@ -37,7 +37,10 @@ def _modes() -> list[dict[str, Any]]:
 def find_mode(parent: Species, daughters: list[Species]) -> tuple[int, list[int]] | None:
     """The mode's number, and the place on the line of each of its daughters."""
     sign = 1 if parent.pdg > 0 else -1
-    codes = [311 if abs(d.pdg) in _NEUTRAL_KAONS else d.pdg * (1 if d.pdg in _SELF_CONJUGATE else sign) for d in daughters]
+    codes = [
+        311 if abs(d.pdg) in _NEUTRAL_KAONS else d.pdg * (1 if d.pdg in _SELF_CONJUGATE else sign)
+        for d in daughters
+    ]
     for number, mode in enumerate(_modes()):
         if mode["parent"] == abs(parent.pdg) and sorted(mode["daughters"]) == sorted(codes):
             free = list(range(3))
@@ -67,11 +70,15 @@ def _isobar(numbers: Floats, at: int, mass: float, s: Any, s_ac: Any, s_bc: Any)
     angular = s_ac - s_bc - outer * inner * scale
     real, above = pole * pole - s, 1.0 + 0.0 * s
     if shape == FLATTE:  # the f₀(980), with its couplings to π⁰π⁰ and K⁺K⁻; always above both thresholds
-        imaginary = 0.406**2 * np.sqrt(1.0 - 4.0 * _M_PI0**2 / s) + 0.8**2 * np.sqrt(np.abs(1.0 - 4.0 * M_KAON**2 / s))
+        imaginary = 0.406**2 * np.sqrt(1.0 - 4.0 * _M_PI0**2 / s) + 0.8**2 * np.sqrt(
+            np.abs(1.0 - 4.0 * M_KAON**2 / s)
+        )
     elif shape == PLAIN:
         real, imaginary = np.sqrt(s) - pole, 0.5 * width * above
         if spin == 1.0:
-            above = angular / (4.0 * mass * np.sqrt(p2 * _squared_momentum(mass * mass, np.sqrt(s), m_c) / s) + 1e-30)
+            above = angular / (
+                4.0 * mass * np.sqrt(p2 * _squared_momentum(mass * mass, np.sqrt(s), m_c) / s) + 1e-30
+            )
     else:
         relative = p2 / numbers[at + 11]
         imaginary = pole * pole * width * np.sqrt(relative / s)
@@ -81,13 +88,22 @@ def _isobar(numbers: Floats, at: int, mass: float, s: Any, s_ac: Any, s_bc: Any)
             imaginary = imaginary * decay * (relative if spin == 1.0 else relative * relative)
             if spin == 2.0:
                 left = s - 2.0 * (mass * mass + m_c * m_c) + outer * outer * scale
-                angular = angular * angular - left * (s - 2.0 * (m_a * m_a + m_b * m_b) + inner * inner * scale) / 3.0
+                angular = (
+                    angular * angular
+                    - left * (s - 2.0 * (m_a * m_a + m_b * m_b) + inner * inner * scale) / 3.0
+                )
             above = angular * np.sqrt(decay / _damping(bachelor * numbers[at + 14], spin))
-    return complex(numbers[at + 15], numbers[at + 16]) * (real + 1j * imaginary) * (above / (real * real + imaginary * imaginary))
+    return (
+        complex(numbers[at + 15], numbers[at + 16])
+        * (real + 1j * imaginary)
+        * (above / (real * real + imaginary * imaginary))
+    )
 
 
 @routine
-def _rate(numbers: Floats, start: int, mass: float, m1: float, m2: float, m3: float, pair: Any, cosine: Any) -> Any:
+def _rate(
+    numbers: Floats, start: int, mass: float, m1: float, m2: float, m3: float, pair: Any, cosine: Any
+) -> Any:
     """The density in m₁₂ and the cosine of the angle from the pair's direction to that of 1, in the pair's frame."""
     s12 = pair * pair
     momenta = np.sqrt(_squared_momentum(s12, m1, m2) * _squared_momentum(mass * mass, pair, m3))
@@ -102,7 +118,9 @@ def _rate(numbers: Floats, start: int, mass: float, m1: float, m2: float, m3: fl
     return momenta * (amplitude.real**2 + amplitude.imag**2)
 
 
-def _isobar_numbers(mode: dict[str, Any], isobar: dict[str, Any], mass: float, masses: list[float]) -> list[float]:
+def _isobar_numbers(
+    mode: dict[str, Any], isobar: dict[str, Any], mass: float, masses: list[float]
+) -> list[float]:
     settings = {"shape": "relativistic", "radii": [1.5, 5.0], "transverse": False} | mode | isobar
     shape = ["relativistic", "plain", "flatte"].index(settings["shape"])
     a, b = (int(digit) - 1 for digit in isobar["pair"])
@@ -113,7 +131,9 @@ def _isobar_numbers(mode: dict[str, Any], isobar: dict[str, Any], mass: float, m
     # EvtGen's bachelor momentum at the pole is 0 only where its square is negative.
     is_real = (mass - pole - masses[c]) * (mass - abs(pole - masses[c])) > 0
     bachelor = _squared_momentum(mass**2, pole, masses[c]) * is_real
-    size = isobar["size"] * math.sqrt(width / (2 * math.pi) if shape == PLAIN else _damping(bachelor * parents, spin) if spin else 1.0)
+    size = isobar["size"] * math.sqrt(
+        width / (2 * math.pi) if shape == PLAIN else _damping(bachelor * parents, spin) if spin else 1.0
+    )
     value = cmath.rect(size, math.radians(isobar["phase"]))
     return [a, b, c, shape, spin, pole, width, masses[a], masses[b], masses[c], settings["transverse"],
             p2, _damping(p2 * own, spin), own, parents, value.real, value.imag]  # fmt: skip
@@ -129,7 +149,11 @@ def tabulate(store: Store, number: int, mass: float, masses: list[float]) -> int
 
     low, high = masses[0] + masses[1], mass - masses[2]
     edges = [low + (high - low) * np.sin(np.linspace(0, math.pi / 2, 49)) ** 2]
-    edges += [r["mass"] + r["width"] * np.sinh(np.linspace(-2.5, 2.5, 13)) for r in mode["isobars"] if 0 < r["width"] < 0.02]
+    edges += [
+        r["mass"] + r["width"] * np.sinh(np.linspace(-2.5, 2.5, 13))
+        for r in mode["isobars"]
+        if 0 < r["width"] < 0.02
+    ]
     rows = np.unique(np.clip(np.concatenate(edges), low, high))
     steps = np.linspace(0, 1, _SAMPLES)
     pair = (rows[:-1, None] + np.diff(rows)[:, None] * steps).reshape(-1, 1)
@@ -142,7 +166,9 @@ def tabulate(store: Store, number: int, mass: float, masses: list[float]) -> int
 
 
 @routine
-def isobars(rng: Record, numbers: Floats, channel: Record, mass: float, products: Records, work: Record) -> None:
+def isobars(
+    rng: Record, numbers: Floats, channel: Record, mass: float, products: Records, work: Record
+) -> None:
     first, second, third = products[channel.roles[0]], products[channel.roles[1]], products[channel.roles[2]]
     start = int(channel.start)
     cells = start + 4 + int(numbers[start]) * _ISOBAR_SIZE

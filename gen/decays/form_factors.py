@@ -50,7 +50,9 @@ class Transition:
     def vector(self, a1: Factor, a2: Factor, v: Factor, a0: Factor) -> Floats:
         mass, total, root, p = self.parent.mass, self.parent.mass + self.m, np.sqrt(self.q2), self.p
         odd = 2 * mass * p * v / total
-        zero = ((mass**2 - self.m**2 - self.q2) * total * a1 - 4 * (mass * p) ** 2 * a2 / total) / (2 * self.m)
+        zero = ((mass**2 - self.m**2 - self.q2) * total * a1 - 4 * (mass * p) ** 2 * a2 / total) / (
+            2 * self.m
+        )
         return np.array([root * (total * a1 - odd), zero, root * (total * a1 + odd), 2 * mass * p * a0])
 
     def velocity_basis(self, f1: Factor, f2: Factor, f3: Factor, odd: Factor) -> Floats:
@@ -66,7 +68,9 @@ class Transition:
 
     def ratios(self, h_a1: Factor, r1: Factor, r2: Factor, r0: Factor) -> Floats:
         """From h_A1 and the ratios of heavy-quark theory."""
-        return self.vector((self.w + 1) * 2 * self.r / (1 + self.r) ** 2 * h_a1, r2 * h_a1, r1 * h_a1, r0 * h_a1)
+        return self.vector(
+            (self.w + 1) * 2 * self.r / (1 + self.r) ** 2 * h_a1, r2 * h_a1, r1 * h_a1, r0 * h_a1
+        )
 
 
 def _series(x: Floats, coefficients: Sequence[float]) -> Floats:
@@ -191,7 +195,9 @@ def _narrow_doublet(t: Transition, tau1: float, tau2: float) -> Floats:
 
 def llsw(t: Transition, a: Arguments) -> Floats:
     """ζ(1) ζ′ ζ₁ for the broad doublet, τ(1) τ′ τ₁ τ₂ for the narrow one."""
-    return (1 + a[1] * (t.w - 1)) * (_broad_doublet(t, a[2]) if len(a) == 3 else _narrow_doublet(t, a[2], a[3]))
+    return (1 + a[1] * (t.w - 1)) * (
+        _broad_doublet(t, a[2]) if len(a) == 3 else _narrow_doublet(t, a[2], a[3])
+    )
 
 
 FormFactors = Callable[[Transition, Arguments], Floats]

@@ -64,7 +64,9 @@ def _complex(arguments: Sequence[float]) -> list[complex]:
     return [cmath.rect(size, phase) for size, phase in zip(arguments[::2], arguments[1::2], strict=True)]
 
 
-def _from_partial_waves(parent: Species, first: Species, second: Species, values: list[complex]) -> list[complex]:
+def _from_partial_waves(
+    parent: Species, first: Species, second: Species, values: list[complex]
+) -> list[complex]:
     j = parent.two_spin
     return [
         sum(
@@ -84,7 +86,9 @@ def _hyperon(alpha: float, degrees: float) -> list[complex]:
     return [math.sqrt(max(1 + alpha, 0.0)), cmath.rect(math.sqrt(max(1 - alpha, 0.0)), phi * (rest > 0))]
 
 
-def amplitudes(model: str, arguments: Sequence[float], parent: Species, first: Species, second: Species) -> Amplitudes:
+def amplitudes(
+    model: str, arguments: Sequence[float], parent: Species, first: Species, second: Species
+) -> Amplitudes:
     """The table of a line. Terms that are zero are left out."""
     pairs = projections(parent, first, second)
     values: Sequence[complex]
@@ -94,7 +98,9 @@ def amplitudes(model: str, arguments: Sequence[float], parent: Species, first: S
             if model == "PARTWAVE":
                 values = _from_partial_waves(parent, first, second, values)
             # EvtGen's states of the second daughter lack Jacob and Wick's phase (−1)^(s − λ).
-            values = [v * (-1) ** ((second.two_spin + m2) // 2) for v, (_, m2) in zip(values, pairs, strict=True)]
+            values = [
+                v * (-1) ** ((second.two_spin + m2) // 2) for v, (_, m2) in zip(values, pairs, strict=True)
+            ]
         case "SVV_HELAMP" | "SVP_HELAMP":
             values = _complex(arguments)
         case "SVV_CP":
@@ -117,7 +123,9 @@ def amplitudes(model: str, arguments: Sequence[float], parent: Species, first: S
     return {pair: complex(value) for pair, value in zip(pairs, values, strict=True) if abs(value) > 1e-12}
 
 
-def as_numbers(table: Amplitudes, model: str, parent: Species, first: Species, second: Species) -> list[float]:
+def as_numbers(
+    table: Amplitudes, model: str, parent: Species, first: Species, second: Species
+) -> list[float]:
     """The count of terms, then for each its three states, its value and whether that scales as M/m₁."""
     numbers = [float(len(table))]
     largest = max(map(abs, table.values()))

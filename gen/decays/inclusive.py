@@ -12,7 +12,11 @@ import numpy as np
 from y4s.core.records import Floats
 from y4s.gen.decays.curves import NODES, make_curve
 
-USUAL = 4.8, 1.29, 0.22  # m_b in GeV, the shape function's power a, and α_s: as the master table has them for VUB
+USUAL = (
+    4.8,
+    1.29,
+    0.22,
+)  # m_b in GeV, the shape function's power a, and α_s: as the master table has them for VUB
 LIGHTEST_STRANGE = 1.1  # GeV; below it lie the K and K*, which have lines of their own
 
 
@@ -26,7 +30,12 @@ def _radiated(alpha_s: float) -> tuple[Floats, Floats]:
 
 
 def mass_curve(
-    parent: float, low: float, high: float, parameters: Sequence[float], with_photon: bool, weights: Sequence[float] = ()
+    parent: float,
+    low: float,
+    high: float,
+    parameters: Sequence[float],
+    with_photon: bool,
+    weights: Sequence[float] = (),
 ) -> Floats:
     """`weights` alternates a mass and the factor from that mass on, as VUB's arguments do."""
     m_b, power, alpha_s = parameters

@@ -49,7 +49,11 @@ CHANNEL = record_type(
     ("daughters", "i2", (MAX_DAUGHTERS,)),
     ("n_daughters", "i1"),
     ("kind", "i1"),
-    ("roles", "i1", (3,)),  # the places of the daughters that the model singles out; spins go to the first two
+    (
+        "roles",
+        "i1",
+        (3,),
+    ),  # the places of the daughters that the model singles out; spins go to the first two
     ("sign", "i1"),  # +1 with ℓ⁻ ν̄ or from a τ⁻, −1 for the conjugate
     ("orbital", "i1"),  # the lowest L of a two-body decay
     ("feels_birth", "?"),  # the parent's line shape has the momentum factor of its own production

@@ -49,11 +49,16 @@ def pick_resonances(
         room -= products[i].mass
 
     for _ in range(100):
-        spare, feels_birth = mass, False  # spare: the energy left with every daughter at its channel's threshold
+        spare, feels_birth = (
+            mass,
+            False,
+        )  # spare: the energy left with every daughter at its channel's threshold
         for i in range(n):
             daughter = species[products[i].species]
             is_broad = daughter.width > 0.0 and not (channel.sets_mass and i == 0)
-            own = pick_channel(rng, daughter, channels, daughter.mass_min + room if is_broad else work.floors[i])
+            own = pick_channel(
+                rng, daughter, channels, daughter.mass_min + room if is_broad else work.floors[i]
+            )
             if own == CLOSED:
                 return False
             work.next_channels[i], work.shapes[i] = own, daughter.line_shape if is_broad else -1
@@ -67,7 +72,9 @@ def pick_resonances(
         for i in range(n):
             if work.shapes[i] >= 0:
                 work.shares[i] = share_below(curves, work.shapes[i], work.floors[i] + spare)
-        largest = _birth_factor(mass, work.floors[0], work.floors[1], orbital) if n == 2 and feels_birth else 0.0
+        largest = (
+            _birth_factor(mass, work.floors[0], work.floors[1], orbital) if n == 2 and feels_birth else 0.0
+        )
         for _ in range(1000):
             left = mass
             for i in range(n):
@@ -75,7 +82,8 @@ def pick_resonances(
                     products[i].mass = draw(rng, curves, work.shapes[i], work.shares[i])
                 left -= products[i].mass
             if left > 0.0 and (
-                largest == 0.0 or uniform(rng) * largest < _birth_factor(mass, products[0].mass, products[1].mass, orbital)
+                largest == 0.0
+                or uniform(rng) * largest < _birth_factor(mass, products[0].mass, products[1].mass, orbital)
             ):
                 return True
     return False

@@ -4,7 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from y4s.core.records import Record
-from y4s.gen.decays import dalitz, form_factors, helicity, inclusive, layout, quark_model, semileptonic, tau, weighted
+from y4s.gen.decays import (
+    dalitz,
+    form_factors,
+    helicity,
+    inclusive,
+    layout,
+    quark_model,
+    semileptonic,
+    tau,
+    weighted,
+)
 from y4s.gen.decays.curves import Store
 from y4s.gen.decays.models import LEPTONS, MODELS, TAU, is_charm_p_wave, pythia_kind
 from y4s.gen.table import Channel, Species
@@ -22,7 +32,10 @@ _FORM_FACTORS: dict[str, form_factors.FormFactors] = {
 }
 # The master table's LLSW arguments, which stand in for ISGW2.
 _BROAD_DOUBLET, _NARROW_DOUBLET = (0.68, -0.2, 0.3), (0.71, -1.6, -0.5, 2.9)
-_S_WAVE = 0.33, 0.3  # for GOITY_ROBERTS: the broad D** lies that far above D(*)π threshold, with that width, GeV
+_S_WAVE = (
+    0.33,
+    0.3,
+)  # for GOITY_ROBERTS: the broad D** lies that far above D(*)π threshold, with that width, GeV
 
 
 @dataclass
@@ -135,7 +148,9 @@ class Setup:
         self.channel.reads_spin = self.channel.gives_spin = True
 
     def lepton_pair(self) -> None:
-        self.channel.curve = self.store.add_curves(weighted.lepton_pair_curve(self.parent.mass, self._masses[0]))
+        self.channel.curve = self.store.add_curves(
+            weighted.lepton_pair_curve(self.parent.mass, self._masses[0])
+        )
 
     def tau_pions(self) -> None:
         codes = [daughter.pdg for daughter in self.daughters[:-1]]
@@ -149,7 +164,9 @@ class Setup:
         self.channel.sign, self.channel.reads_spin = 1 if self.parent.pdg > 0 else -1, True
 
     def tau_hadrons(self) -> None:
-        neutrinos = [i for i, daughter in enumerate(self.daughters) if abs(daughter.pdg) in helicity.NEUTRINOS]
+        neutrinos = [
+            i for i, daughter in enumerate(self.daughters) if abs(daughter.pdg) in helicity.NEUTRINOS
+        ]
         self.channel.roles[0] = max(neutrinos, key=lambda i: abs(self.daughters[i].pdg))
 
 

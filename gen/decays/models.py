@@ -156,7 +156,9 @@ def _fault(table: DecayTable, parent: Species, channel: Channel, daughters: list
     model = MODELS[name]
     form = next((form for form in model.forms if _fits(form, [parent, *daughters])), None)
     if form is None:
-        wanted = [f"({_KINDS[form[0]]} → {', '.join(map(_KINDS.__getitem__, form[1:]))})" for form in model.forms]
+        wanted = [
+            f"({_KINDS[form[0]]} → {', '.join(map(_KINDS.__getitem__, form[1:]))})" for form in model.forms
+        ]
         return f"{name} needs {_either(wanted)}, in that order. Reorder the daughters, or use another model."
     if name in ("HELAMP", "PARTWAVE"):
         spins = [particle.two_spin for particle in (parent, *daughters)]
@@ -171,14 +173,22 @@ def _fault(table: DecayTable, parent: Species, channel: Channel, daughters: list
     if model.kind == layout.HELICITY:
         return _helicity_fault(channel, parent, daughters)
     if name == "D_DALITZ" and not find_mode(parent, daughters):
-        return "D_DALITZ has no amplitudes for this mode, here or in EvtGen. Use PHSP, or list its resonances."
-    if name == "VUB" and not (0 < arguments[0] < parent.mass and min(arguments[1:3]) >= 0 and min(arguments[5::2]) >= 0 < max(arguments[5::2])):
+        return (
+            "D_DALITZ has no amplitudes for this mode, here or in EvtGen. Use PHSP, or list its resonances."
+        )
+    if name == "VUB" and not (
+        0 < arguments[0] < parent.mass
+        and min(arguments[1:3]) >= 0
+        and min(arguments[5::2]) >= 0 < max(arguments[5::2])
+    ):
         return "VUB needs 0 < m_b < the parent's mass, no negative a, α_s or weight, and one weight above 0."
     return None
 
 
 def is_charm_p_wave(meson: Species) -> bool:
-    return abs(meson.pdg) in (base + quarks for base in (10001, 10003, 20003, 5) for quarks in (410, 420, 430))
+    return abs(meson.pdg) in (
+        base + quarks for base in (10001, 10003, 20003, 5) for quarks in (410, 420, 430)
+    )
 
 
 def pythia_kind(parent: Species, daughters: list[Species], channel: Channel) -> int:
@@ -192,7 +202,9 @@ def pythia_kind(parent: Species, daughters: list[Species], channel: Channel) -> 
     return layout.PHASE_SPACE
 
 
-def _approximation(table: DecayTable, parent: Species, channel: Channel, daughters: list[Species]) -> str | None:
+def _approximation(
+    table: DecayTable, parent: Species, channel: Channel, daughters: list[Species]
+) -> str | None:
     if channel.model == "PYTHIA":
         if is_quark_level(table, channel):
             return "y4s's own hadronisation"

@@ -11,7 +11,18 @@ for any masses, so the maximum can never be exceeded.
 
 import math
 
-from y4s.core.fourvector import Vector3, boost_from, breakup_momentum, momentum_of, moved, on_shell, perpendiculars, scaled, set_momentum, subtract
+from y4s.core.fourvector import (
+    Vector3,
+    boost_from,
+    breakup_momentum,
+    momentum_of,
+    moved,
+    on_shell,
+    perpendiculars,
+    scaled,
+    set_momentum,
+    subtract,
+)
 from y4s.core.jit import inlined, routine
 from y4s.core.random import azimuth, direction, uniform
 from y4s.core.records import Record, Records
@@ -119,7 +130,9 @@ def phase_space(rng: Record, mass: float, products: Records, n: int) -> bool:
 
 
 @routine
-def place_three(rng: Record, mass: float, pair: float, cosine: float, first: Record, second: Record, third: Record) -> None:
+def place_three(
+    rng: Record, mass: float, pair: float, cosine: float, first: Record, second: Record, third: Record
+) -> None:
     """Three momenta, turned at random, from the first two's mass and the first's helicity angle."""
     axis = direction(rng)
     u, v = perpendiculars(axis)

@@ -23,7 +23,11 @@ class _Meson(NamedTuple):
 
 
 # The values are those of EvtGen 2.2, by PDG code.
-_B, _D, _DS = _Parent(5.2, 0.33, 0.431, 5.31), _Parent(1.82, 0.33, 0.45, 1.963), _Parent(1.82, 0.55, 0.56, 1.968)
+_B, _D, _DS = (
+    _Parent(5.2, 0.33, 0.431, 5.31),
+    _Parent(1.82, 0.33, 0.45, 1.963),
+    _Parent(1.82, 0.55, 0.56, 1.968),
+)
 _PARENTS = {511: _B, 521: _B, 411: _D, 421: _D, 431: _DS}
 _PIONS, _KAONS, _RHOS = (111, 211, 221, 331), (311, 321, 310, 130), (113, 213, 223)
 _MESONS = {

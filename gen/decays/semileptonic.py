@@ -21,7 +21,13 @@ _SPACING = 0.1  # GeV, at most, between the masses that have a table
 
 
 def tabulate(
-    store: Store, model: FormFactors, arguments: Arguments, parent: Species, meson: Species, lepton: float, low: float
+    store: Store,
+    model: FormFactors,
+    arguments: Arguments,
+    parent: Species,
+    meson: Species,
+    lepton: float,
+    low: float,
 ) -> tuple[int, int]:
     """The curves of u, and the numbers: the count of masses, the first, their step, then the amplitudes."""
     high = min(meson.mass_max, parent.mass - lepton - 1e-3)
@@ -48,7 +54,14 @@ def tabulate(
 
 @routine
 def semileptonic(
-    rng: Record, curves: Floats, numbers: Floats, channel: Record, two_spin: int, mass: float, products: Records, terms: Records
+    rng: Record,
+    curves: Floats,
+    numbers: Floats,
+    channel: Record,
+    two_spin: int,
+    mass: float,
+    products: Records,
+    terms: Records,
 ) -> int:
     """X flies along +z, and the leptons in the xz plane. Returns the count of terms."""
     meson, lepton, at = products[0], products[1], channel.start
@@ -102,6 +115,8 @@ def semileptonic(
             if channel.sign < 0 and (helicity + state) % 2:  # a reflection takes |m⟩ to (−1)^(J − m) |−m⟩
                 value = -value
             mirrored = state if channel.sign > 0 else 1 - state
-            set_term(terms[n_terms], 0, two_spin // 2 - channel.sign * helicity, mirrored, complex(value, 0.0))
+            set_term(
+                terms[n_terms], 0, two_spin // 2 - channel.sign * helicity, mirrored, complex(value, 0.0)
+            )
             n_terms += 1
     return n_terms

@@ -169,7 +169,9 @@ def orient(
                 _wigner_column(work, states, term.parent, a, b)
                 place = term.first * (first_states > 1) * second_states + term.second * (second_states > 1)
                 for e in range(rows):
-                    work.next_state[e * first_states * second_states + place] += term.value * _project(work, e, states)
+                    work.next_state[e * first_states * second_states + place] += term.value * _project(
+                        work, e, states
+                    )
         for i in range(size):
             work.state[i] = work.next_state[i]
     work.n_states = size

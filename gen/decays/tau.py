@@ -53,7 +53,9 @@ def as_numbers(arguments: Sequence[float], tau: float, masses: list[float]) -> F
     if len(masses) == 2:
         form_factor = _pion_form_factor(numbers, 0, q**2, *masses)
         # Unequal masses add a small timelike part to the current.
-        current = np.abs(form_factor * (2 * momentum(q, *masses) + abs(masses[0] ** 2 - masses[1] ** 2) / q)) ** 2
+        current = (
+            np.abs(form_factor * (2 * momentum(q, *masses) + abs(masses[0] ** 2 - masses[1] ** 2) / q)) ** 2
+        )
     else:
         m1, m2, m3 = masses
         q, cosine = q[:, None, None], np.linspace(-1, 1, 31)

@@ -28,7 +28,9 @@ def _polynomial(numbers: Floats, at: int, t1: Any, t2: Any, t3: Any) -> Any:
     return in_y + x * (numbers[at + 4] + x * numbers[at + 5] + y * numbers[at + 6])
 
 
-def polynomial_numbers(coefficients: Sequence[float], y_scale: float, mass: float, masses: list[float]) -> Floats:
+def polynomial_numbers(
+    coefficients: Sequence[float], y_scale: float, mass: float, masses: list[float]
+) -> Floats:
     """The maximum over the Dalitz plot, the scale of Y, and a to f."""
     numbers = np.array([0.0, y_scale, *coefficients, *[0.0] * (6 - len(coefficients))])
     m1, m2, m3 = masses
@@ -77,14 +79,22 @@ def _dipion(mass: float, products: Records, terms: Records) -> float:
     stretch = 1.0 / (vector.mass * (vector.e + vector.mass))  # (γ − 1) / p²
     for t in range(9):
         old, new = t // 3, t % 3
-        set_term(terms[t], old, new, 0, (old == new) + stretch * spherical(p, old) * spherical(p, new).conjugate())
+        set_term(
+            terms[t], old, new, 0, (old == new) + stretch * spherical(p, old) * spherical(p, new).conjugate()
+        )
     size = (mass * (mass - 2.0 * vector.e) + vector.mass**2 - floor) / ((mass - vector.mass) ** 2 - floor)
     return size * size * (2.0 + (vector.e / vector.mass) ** 2) / 3.0
 
 
 @routine
 def weighted(
-    rng: Record, numbers: Floats, channel: Record, mass: float, products: Records, terms: Records, work: Record
+    rng: Record,
+    numbers: Floats,
+    channel: Record,
+    mass: float,
+    products: Records,
+    terms: Records,
+    work: Record,
 ) -> int:
     """Accept phase-space points by the channel's weight. Returns the count of terms, or −1 if none is accepted."""
     n = int(channel.n_daughters)
@@ -96,8 +106,14 @@ def weighted(
         if channel.kind == layout.VECTOR_TO_THREE:
             weight, n_terms = _vector_to_three(mass, products, terms), 3
         elif channel.kind == layout.DALITZ_POLYNOMIAL:
-            t1, t3 = (products[0].e - products[0].mass) / released, (products[2].e - products[2].mass) / released
-            weight, n_terms = _polynomial(numbers, int(channel.start), t1, 1.0 - t1 - t3, t3) / numbers[channel.start], 0
+            t1, t3 = (
+                (products[0].e - products[0].mass) / released,
+                (products[2].e - products[2].mass) / released,
+            )
+            weight, n_terms = (
+                _polynomial(numbers, int(channel.start), t1, 1.0 - t1 - t3, t3) / numbers[channel.start],
+                0,
+            )
         elif channel.kind == layout.FREE_QUARK:
             weight, n_terms = _free_quark(numbers, channel, mass, products, terms), 2
         elif channel.kind == layout.DIPION:
