@@ -20,7 +20,6 @@ from y4s.gen.decays.phase_space import phase_space
 from y4s.gen.table import Channel, DecayTable, Species
 
 REFERENCE_ENERGY = 0.7  # GeV, the unit of the free energy in the multiplicity law
-RECONNECTION = 0.5  # how often two strings exchange partners
 MOST_TRIES, TRIES_PER_RECIPE = 20_000, 200
 
 # Every random choice is a lottery, drawn in constant time by Walker's alias method: each of its equally likely
@@ -41,7 +40,7 @@ RECIPE = record_type(
     ("n_listed", "i8"),
     ("n_strings", "i8"),
     ("spectator", "i8"),  # the lottery of the spectator's hadron, or −1
-    ("ends", "i8", (2, 4)),  # indices into ENDS, as written and reconnected
+    ("ends", "i8", (2, 4)),  # indices into ENDS, as written and reconnected: equally likely
     ("listed", "i2", MOST_PRODUCTS),
 )
 
@@ -79,9 +78,7 @@ def _recipe_row(model: Hadroniser, recipe: Recipe, index: Mapping[str, int]) -> 
     row["n_listed"], row["n_strings"] = len(recipe.listed), len(recipe.ends) // 2
     row["listed"][0, : len(recipe.listed)] = [index[name] for name in recipe.listed]
     row["spectator"] = _join_lottery(*map(ENDS.index, recipe.spectator)) if recipe.spectator else -1
-    for i, ends in enumerate(
-        (recipe.ends, reconnected(recipe.ends) if len(recipe.ends) == 4 else recipe.ends)
-    ):
+    for i, ends in enumerate((recipe.ends, reconnected(recipe.ends))):
         row["ends"][0, i, : len(ends)] = [ENDS.index(end) for end in ends]
     return row
 
@@ -154,7 +151,7 @@ def _multiplicity(rng: Record, recipe: Record, mean: float) -> int:
 @routine
 def _draw_hadrons(rng: Record, tables: Tables, recipe: Record, products: Records, first: int, n: int) -> bool:
     """Break the strings into the species of `products[first:n]`. False if the last pieces make no hadron."""
-    a, b, c, d = recipe.ends[int(uniform(rng) < RECONNECTION)]
+    a, b, c, d = recipe.ends[int(2.0 * uniform(rng))]
     for i in range(first, n - recipe.n_strings):
         # Every end but the last, the spectator, sheds hadrons.
         which = int(3.0 * uniform(rng)) if recipe.n_strings == 2 else 0

@@ -60,7 +60,7 @@ def _valence(pdg: int) -> tuple[int, int]:
     a, b, c = (abs(pdg) // 10**place % 10 for place in (3, 2, 1))
     if a:
         return sign * a, sign * flavour.diquark(b, c, int(b >= c))
-    if not c:
+    if not b:
         raise _Fault("the parent has no spectator quark")
     sign *= 1 if b in (flavour.UP, flavour.CHARM) else -1
     return sign * b, -sign * c
@@ -113,7 +113,7 @@ def _charm_decays(table: DecayTable, parent: Species) -> list[Recipe]:
     remnant = (sign * flavour.STRANGE, spectator)
     leptonic = SEMILEPTONIC_RATE * parent.lifetime
     recipes = []
-    for leptons in (("e+", "nu_e"), ("mu+", "nu_mu")):
+    for leptons in (("nu_e", "e+"), ("nu_mu", "mu+")):  # in charm decay the neutrino has the hard spectrum
         listed = tuple(name if sign > 0 else table[name].conjugate for name in leptons)
         recipes.append(_with_code(Recipe(leptonic, listed, remnant), 22))
     for quark, share in ((flavour.DOWN, 1 - CABIBBO_SHARE), (flavour.STRANGE, CABIBBO_SHARE)):
@@ -188,7 +188,7 @@ class Hadroniser:
         # One more than the fewest is enough for a diquark and an antidiquark, which cannot make one hadron.
         counts = range(recipe.fewest - taken, min(recipe.fewest + 1, recipe.most) - taken + 1)
         if not ends:
-            return mass if counts else math.inf
+            return mass if 0 in counts else math.inf
         if len(ends) == 2:
             return mass + min((self._lightest_string(*ends, count) for count in counts), default=math.inf)
         masses = (
@@ -212,7 +212,12 @@ class Hadroniser:
 
 
 def reconnected(ends: tuple[int, ...]) -> tuple[int, ...]:
-    """Four ends with their partners exchanged, the last one staying last."""
+    """The other way to string the ends: two strings exchange partners, the last end staying last.
+
+    A single string that is its own antiparticle is turned round, which keeps its decays symmetric under C.
+    """
+    if len(ends) < 4:
+        return ends[::-1] if sum(ends) == 0 else ends
     a, b, c, d = ends
     return (c, b, a, d) if flavour.is_triplet(a) == flavour.is_triplet(c) else (a, c, b, d)
 
