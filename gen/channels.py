@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 from y4s.core.errors import InputError
 from y4s.gen.production import Production
+from y4s.gen.reader import Reader
 from y4s.gen.settings import GenSettings
 from y4s.gen.syntax import mistake
-from y4s.gen.table import B0, Channel, DecayTable, Species
+from y4s.gen.table import B0, Channel, Species
 from y4s.gen.timing import Timing, has_twin, timing_of, with_asymmetries
 
 Codes = tuple[int, ...]
@@ -27,8 +28,9 @@ class FinalState:
 class BChannels:
     """`states` has the final states of each B; `modes` names the signal's mode numbers."""
 
-    def __init__(self, table: DecayTable, production: Production, settings: GenSettings) -> None:
-        self._table, self._production, self._settings = table, production, settings
+    def __init__(self, reader: Reader, production: Production, settings: GenSettings) -> None:
+        self._reader, self._production, self._settings = reader, production, settings
+        self._table = table = reader.table
         self._mode_numbers: dict[tuple[Codes, int], int] = {}
         self._flavours: dict[Codes, int] = {}
         self._hides_flavour = functools.cache(self._decays_to_eigenstates)
@@ -70,7 +72,7 @@ class BChannels:
         return self._flavours[codes]
 
     def _mode(self, b: Species, channel: Channel, seen: collections.Counter[Codes]) -> int:
-        """Channels that differ only by aliases, such as two decays of one D, are told apart by their order."""
+        """Channels that differ only by aliases, as for two decays of one D, are told apart by order."""
         codes = min(self._codes((b.name, *channel.daughters)))
         seen[codes] += 1
         if (key := (codes, seen[codes])) not in self._mode_numbers:
@@ -103,7 +105,7 @@ class BChannels:
         """Give gen.S and gen.A to every decay of the signal to a CP eigenstate."""
         changed = False
         for pair in self._production.pairs:
-            if not self._production.is_forced(name := pair.names[0]) or abs(self._table[name].pdg) != B0:
+            if not self._reader.is_own(name := pair.names[0]) or abs(self._table[name].pdg) != B0:
                 continue
             for state in self.states[name]:
                 timing = state.timing

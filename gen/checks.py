@@ -76,8 +76,9 @@ class Survey:
         if charge != parent.three_charge and not implied:
             raise mistake(
                 where,
-                f"charge is not conserved in {written(parent, channel)}: {parent.three_charge / 3:+g} becomes "
-                f"{charge / 3:+g}. Check the daughters' signs, or whether the block is the antiparticle's.",
+                f"charge is not conserved in {written(parent, channel)}: "
+                f"{parent.three_charge / 3:+g} becomes {charge / 3:+g}. "
+                "Check the daughters' signs, or whether the block is the antiparticle's.",
             )
         if channel.model in CP_MODELS and (abs(parent.pdg) != B0 or len(path) > 1):
             raise mistake(
@@ -108,9 +109,9 @@ class Survey:
             if (own := self._reader.is_users(channel.where)) or not kept:
                 raise mistake(
                     channel.where if own else self._reader.changed.get(species.name, channel.where),
-                    f"{written(species, channel)} is closed: the daughters weigh at least {least:.4f} GeV, the "
-                    f"parent at most {heaviest:.4f}. Remove the channel, or change a mass with Particle, "
-                    "ChangeMassMin or ChangeMassMax.",
+                    f"{written(species, channel)} is closed: the daughters weigh at least {least:.4f} GeV, "
+                    f"the parent at most {heaviest:.4f}. Remove the channel, or change a mass with "
+                    "Particle, ChangeMassMin or ChangeMassMax.",
                 )
             self.closed.append(f"{written(species, channel)} ({channel.where})")
         if closed:
@@ -128,8 +129,8 @@ class Survey:
         if self._depth[name] > MAX_DEPTH or self._descendants[name] > MAX_MEAN_DESCENDANTS:
             raise mistake(
                 self._reader.blocks[name],
-                f"{name} starts {self._depth[name]} decays in a row, with {self._descendants[name]:.0f} particles "
-                f"on average; the limits are {MAX_DEPTH} and {MAX_MEAN_DESCENDANTS}. Shorten the chain.",
+                f"{name} starts {self._depth[name]} decays in a row, with {self._descendants[name]:.0f} "
+                f"particles on average; the limits are {MAX_DEPTH} and {MAX_MEAN_DESCENDANTS}. Shorten it.",
             )
 
     def _review(self, parent: Species, channel: Channel) -> None:

@@ -77,7 +77,8 @@ class Generator:
         )
         if (threshold := 2 * tables["mesons"]["mass"].max()) >= beams.sqrt_s:
             raise InputError(
-                f"The B masses in {user.name} need √s > {threshold:.4f} GeV; the beams give {beams.sqrt_s:.4f}."
+                f"The B masses in {user.name} need √s > {threshold:.4f} GeV; "
+                f"the beams give {beams.sqrt_s:.4f}."
             )
         mesons = sorted(tables["mesons"]["species"].tolist())
         cascade = stored(("cascade", master, user.text, mesons), builder.cascade_tables)

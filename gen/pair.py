@@ -271,7 +271,7 @@ def make_pairs(
     for event in range(len(heads)):
         truth = truths[event]
         random.start(rng, seed, first_event + event, random.PAIR, 0)
-        pair = pairs[_pick(rng, pair_edges, np.int64(0), len(pairs))]
+        pair = pairs[_pick(rng, pair_edges, 0, len(pairs))]
         truth.failed = not _draw_decays(
             rng, pair, mesons, states, state_edges, oscillations, draw, b_decays, event
         )

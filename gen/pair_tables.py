@@ -74,7 +74,7 @@ class _Builder:
         # EvtGen names a signal B with a CP model by its block alone, unless the other B is an alias.
         follows_mixing = [
             pair.line.model == "VSS_BMIX"
-            and (not self.plan.production.is_forced(name) or self.table[other].is_alias)
+            and (not self.plan.reader.is_own(name) or self.table[other].is_alias)
             for name, other in (pair.names, pair.names[::-1])
         ]
         mesons, opposites = [self.mesons[name] for name in pair.names], [*map(self.opposite, pair.opposites)]

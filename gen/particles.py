@@ -1,9 +1,10 @@
-"""Particle properties under EvtGen's names: the PDG's values from `particle`, completed by a table of ours."""
+"""Particle properties under EvtGen's names: the PDG's values from `particle`, and a table of ours."""
 
 import csv
 import functools
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from importlib import resources
 
 from particle import Particle
@@ -24,7 +25,8 @@ def mass_range(mass: float, width: float, below: float | None = None) -> tuple[f
 def _published(particle: Particle | None) -> dict[str, float]:
     if particle is None or particle.mass is None or particle.J is None or particle.three_charge is None:
         return {}
-    values = {"mass": particle.mass / 1000, "three_charge": particle.three_charge, "two_spin": 2 * particle.J}
+    values: dict[str, float] = {"mass": particle.mass / 1000}
+    values |= {"three_charge": particle.three_charge, "two_spin": float(2 * particle.J)}
     if particle.width is not None:
         values["width"] = particle.width / 1000
         values["lifetime"] = HBAR / values["width"] if particle.width else math.inf
@@ -53,7 +55,12 @@ def _species(name: str, pdg: int, conjugate: str, values: dict[str, float]) -> S
 
 
 def known_particles() -> DecayTable:
-    """Every particle that has an EvtGen name and a mass, without decays."""
+    """Every particle that has an EvtGen name and a mass, without decays. The caller may change it."""
+    return {name: replace(species, channels=[], partial_waves={}) for name, species in _known().items()}
+
+
+@functools.cache
+def _known() -> DecayTable:
     published = {int(particle.pdgid): particle for particle in Particle.all()}
     own = own_values()
     names = {int(row["PDGID"]): row["STR"] for row in _rows("particle", "pdgid_to_evtgenname.csv")}

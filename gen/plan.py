@@ -37,7 +37,7 @@ class Plan:
         for name in self.production.mesons:
             table[name].channels = with_conjugate_states(table, table[name].channels, reader.conjugate)
         self.survey = Survey(reader, self.production.mesons)
-        self.channels = BChannels(table, self.production, settings)
+        self.channels = BChannels(reader, self.production, settings)
         self.approximations = self._approximations()
         self._notify_unused()
         self._notify_undecayed()
@@ -52,7 +52,7 @@ class Plan:
     def signal_states(self) -> list[FinalState]:
         """The channels that the user's file gives to the signal B."""
         names = dict.fromkeys(pair.names[0] for pair in self.production.pairs)
-        return [state for n in names if self.production.is_forced(n) for state in self.channels.states[n]]
+        return [state for n in names if self.reader.is_own(n) for state in self.channels.states[n]]
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -148,6 +148,8 @@ class Plan:
             (pair.line.where, pair.oscillation) for pair in self.production.pairs if pair.oscillation
         ]
         oscillations += [(s.channel.where, s.timing.oscillation) for s in self.signal_states if s.timing]
+        if self.settings.delta_m is not None and not oscillations:
+            reader.notices.append("gen.delta_m does not touch the signal: nothing in this file makes it mix.")
         for where, oscillation in oscillations:
             if 0 < abs(oscillation.delta_m) < SLOWEST_MIXING:
                 reader.notify(where, "this Δm gives no visible mixing. Its unit is 1/s, as in 0.507e12.")

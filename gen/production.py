@@ -32,7 +32,6 @@ class Production:
     def __init__(self, reader: Reader, settings: GenSettings) -> None:
         self._reader, self._table, self._settings = reader, reader.table, settings
         self._signals: set[str] = set()
-        self.is_forced = reader.is_own
         self.tau_b0 = settings.tau_b0 or self._table["B0"].lifetime
         self.tau_bplus = settings.tau_bplus or self._table["B+"].lifetime
         lines = reader.require(UPSILON).channels
@@ -63,8 +62,8 @@ class Production:
             models = ", ".join(_ARGUMENT_COUNTS)
             raise mistake(line.where, f"the {UPSILON} decays by {models}, not by '{line.model}'.{hint}")
         if len(line.arguments) not in (counts := _ARGUMENT_COUNTS[line.model]):
-            expected = {(0,): "no argument", (1,): "1 argument, Δm"}.get(counts, "1 to 4 arguments, Δm first")
-            raise mistake(line.where, f"{line.model} takes {expected}, but has {len(line.arguments)}.")
+            expected = {0: "no argument", 1: "1 argument, Δm", 4: "Δm [ΔΓ/Γ [|q/p| [arg q/p]]]"}[counts[-1]]
+            raise mistake(line.where, f"{line.model} takes {expected}, but is given {len(line.arguments)}.")
         allowed = [[B0, -B0], [-B0, B0]]
         if line.model == "VSS_BMIX":
             allowed += [pair * 2 for pair in allowed]
@@ -147,7 +146,10 @@ class Production:
         ranks = [max(self._rank(pair.names[side]) for pair in pairs) for side in (0, 1)]
         if not any(ranks[0] + ranks[1]):  # no signal: either B comes first, so that both charges are tagged
             return [replace(p, share=p.share / 2) for pair in pairs for p in (pair, pair.swapped())]
-        pairs = [pair.swapped() for pair in pairs] if ranks[1] > ranks[0] else pairs
+        if ranks[0] == ranks[1]:  # as when the user's file gives decays to the B0 but not to the anti-B0
+            pairs = [p.swapped() if self._rank(p.names[1]) > self._rank(p.names[0]) else p for p in pairs]
+        elif ranks[1] > ranks[0]:
+            pairs = [pair.swapped() for pair in pairs]
         for pair in pairs:
             signal = self._table[pair.names[0]]
             self._signals |= {signal.name, signal.conjugate} if signal.is_alias else set()

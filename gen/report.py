@@ -22,6 +22,10 @@ def _model(channel: Channel) -> str:
     return " ".join([channel.model, *(f"{value:g}" for value in channel.arguments)])
 
 
+def _row(share: float, names: Sequence[str], model: str) -> str:
+    return f"{_INDENT}{_percent(share):>7}  {' '.join(names)}  [{model}]"
+
+
 def _time_dependence(state: FinalState) -> str:
     assert state.timing is not None
     oscillation = state.timing.oscillation
@@ -62,12 +66,12 @@ class Report:
     def _pairs(self) -> Iterator[str]:
         production = self._plan.production
         yield f"{UPSILON} -> signal B, tag B"
-        shares: dict[tuple[str, str], float] = {}
+        shares: dict[tuple[tuple[str, str], str], float] = {}
         for pair in production.pairs:
-            key = " ".join(pair.names), _model(pair.line)
+            key = pair.names, _model(pair.line)
             shares[key] = shares.get(key, 0.0) + pair.share
         for (names, model), share in shares.items():
-            yield f"{_INDENT}{_percent(share):>7}  {names}  [{model}]"
+            yield _row(share, names, model)
         if any(state.timing for state in self._plan.signal_states):
             yield f"{_INDENT}A CP model draws the other B's flavour anew."
         if production.dropped:
@@ -97,8 +101,7 @@ class Report:
             yield f"{indent}{name} ->  ({plan.reader.blocks[name]})"
             for position, channel in enumerate(channels):
                 mark = "  approximated" if (name, channel) in plan.survey.approximations else ""
-                daughters = " ".join(channel.daughters)
-                yield f"{indent}{_INDENT}{_percent(channel.fraction):>7}  {daughters}  [{_model(channel)}]{mark}"
+                yield indent + _row(channel.fraction, channel.daughters, _model(channel)) + mark
                 below = indent + _INDENT + " " * 9
                 if name in plan.channels.states and (state := plan.channels.states[name][position]).timing:
                     yield below + _time_dependence(state)

@@ -119,6 +119,8 @@ def parse(text: str, name: str) -> tuple[list[Statement], list[str]]:
     """The statements up to `End`, in order, and notices. `name` stands for the file in messages."""
     lines = [" ".join(line.partition("#")[0].split()) for line in text.split("\n")]
     end = next((index for index, line in enumerate(lines) if line.split()[:1] == ["End"]), len(lines))
+    if not any(lines):
+        raise InputError(f"{name} has no statements. For generic events, ask for 'generic'.")
     notices = []
     if any(line not in ("", "End") for line in lines[end + 1 :]):
         notices.append(f"{name}:{end + 1}: what follows this 'End' is not read, as in EvtGen.")
@@ -132,7 +134,7 @@ def parse(text: str, name: str) -> tuple[list[Statement], list[str]]:
     statements = []
     for node in tree.children:
         if isinstance(node, lark.Tree) and node.data != "nothing":
-            keyword, *tokens = node.scan_values(lambda token: token.type != "_NEWLINE")
+            keyword, *tokens = (t for t in node.scan_values(bool) if t.type != "_NEWLINE")
             channels = [Line(_words(t), f"{name}:{t.line}") for t in tokens if t.type == "CHANNEL"]
             words = [word for t in tokens if t.type not in ("CHANNEL", "ENDDECAY") for word in _words(t)]
             statements.append(Statement(str(keyword), words, f"{name}:{keyword.line}", channels))
