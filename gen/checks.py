@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from y4s.gen.decays import hadronisation_flavour as flavour
 from y4s.gen.decays.hadronisation_lines import Hadroniser, is_parton, is_quark_level, line_fault
 from y4s.gen.decays.layout import MAX_DAUGHTERS
 from y4s.gen.decays.models import review
@@ -11,8 +12,8 @@ from y4s.gen.table import B0, Channel, Species
 from y4s.gen.timing import CP_MODELS
 
 MASS_SLACK = 1e-3  # GeV; a single daughter, as in K0 -> K_S0, takes its parent's mass
-MAX_DEPTH = 25  # decays in a row; the master table needs 9
-MAX_MEAN_DESCENDANTS = 150  # of one particle; a generic B has about 25
+MAX_DEPTH = 25  # decays in a row; the master table needs 10
+MAX_MEAN_DESCENDANTS = 150  # of one particle, counting partons in place of their hadrons
 
 
 def written(parent: Species, channel: Channel) -> str:
@@ -32,20 +33,18 @@ class Survey:
         self._descendants: dict[str, float] = {}
         for name in mesons:
             self._visit(name, ())
-        if any(is_quark_level(self._table, c) for name in self.order for c in self._table[name].channels):
-            for name in self._hadrons():
-                self._visit(name, ())
+        self.hadrons = self._hadrons() if any(map(self.hadronises, self.order)) else []
+        for name in self.hadrons:
+            self._visit(name, ())
+
+    def hadronises(self, name: str) -> bool:
+        return any(is_quark_level(self._table, channel) for channel in self._table[name].channels)
 
     def _hadrons(self) -> list[str]:
-        """The ground states of u, d, s and c quarks, which hadronisation may make."""
-        return [
-            species.name
-            for species in self._table.values()
-            if not species.is_alias
-            and "5" not in (code := str(abs(species.pdg)))
-            and (len(code), code[-1]) in ((3, "1"), (3, "3"), (4, "2"), (4, "4"))
-            and not (len(code) == 4 and code.startswith("44"))
-        ]
+        """What hadronisation may make of quarks lighter than the b."""
+        ends = [end for end in flavour.TRIPLETS if flavour.BOTTOM not in flavour.quarks_in(end)]
+        made = (hadron for one in ends for other in ends for hadron, _ in self._hadroniser.joins(one, -other))
+        return list(dict.fromkeys(hadron.name for hadron in made))
 
     def _visit(self, name: str, path: tuple[str, ...]) -> None:
         if name in self._lightest:

@@ -67,6 +67,7 @@ class Plan:
         return {
             "modes": self.channels.modes,
             "master_table_sha256": self._master_hash,
+            "generic_tag": self._has_generic_tag(),
             "tau_b0": self.production.tau_b0,
             "tau_bplus": self.production.tau_bplus,
             "delta_m": _common([oscillation.delta_m for oscillation in oscillations]),
@@ -86,6 +87,26 @@ class Plan:
                     "To accept that, run with --set gen.allow_approximation=true."
                 )
         return None
+
+    def _has_generic_tag(self) -> bool:
+        """Whether the tag B and all below it decay as Belle II's table says, which trained taggers assume."""
+        reader = self.reader
+        if self.settings.master_table or reader.user_file is None:
+            return False
+        reached = {
+            name for pair in self.production.pairs for name in (pair.names[1], pair.opposites[1]) if name
+        }
+        if not all(self.table[name].channels for name in reached):
+            return False
+        reached.update(self.survey.hadrons)
+        for name in reversed(self.survey.order):
+            if name in reached:
+                reached.update(
+                    daughter for channel in self.table[name].channels for daughter in channel.daughters
+                )
+        return not any(
+            reader.is_own(name) or reader.is_users(reader.changed.get(name, "")) for name in reached
+        )
 
     def _yields(self, side: int) -> dict[str, float]:
         """How many of each particle one B gives, not counting those that hadronisation makes."""

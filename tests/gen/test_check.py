@@ -19,9 +19,14 @@ APPROXIMATED = "K*0 mu+ mu- BTOSLLBALL"
 @pytest.mark.parametrize("name", built_in_names())
 def test_built_in_decays_run_without_remarks(name):
     report = check(name)
-    assert report.refusal is None
+    assert report.refusal is None and report.summary["generic_tag"]
     assert not [notice for notice in report.notices if "approximat" not in notice]
     assert report.summary["S"] == pytest.approx({"jpsi-ks": np.sin(0.78), "jpsi-kl": -np.sin(0.78)}.get(name))
+
+
+def test_a_block_for_a_plain_particle_changes_the_tag_side(tmp_path):
+    (tmp_path / "my.dec").write_text(signal("1 anti-D0 pi0 PHSP") + block("anti-D0", "1 K+ pi- PHSP"))
+    assert not check(tmp_path / "my.dec").summary["generic_tag"]
 
 
 def test_generic_neutral_pairs_mix_as_measured():

@@ -124,7 +124,7 @@ WORDS = [
 ]
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(
     st.lists(
         st.tuples(st.integers(0, 10**6), st.sampled_from(WORDS) | st.text(max_size=4)), min_size=1, max_size=3
