@@ -26,6 +26,8 @@ _FLOATING = {
     "mixing": ("delta_m", "w_*"),
     "cp": ("S", "A"),
 }
+# These keep a tail from changing places with its core, and outliers from standing in for the lifetime.
+_RANGES = {"s_tail": (1.5, 30.0), "f_tail": (0.0, 0.5), "sigma_ol": (10.0, 200.0)}
 
 Names = str | Iterable[str] | Mapping[str, Any]  # names or patterns such as "w_*", with or without values
 
@@ -85,7 +87,10 @@ class DecayLikelihood(Likelihood):
         # From exactly zero, one outlier would make the first steps tiny.
         values |= {name: max(values[name], 1e-4) for name in fnmatch.filter(floating, "f_ol_*")} | self.stated
         rate = DecayRate(kind, model.components)
-        super().__init__(rate, blocks, values, floating, constraints=constraints, threads=threads)
+        ranges = {n: (min(low, values[n]), max(high, values[n])) for n, (low, high) in _RANGES.items()}
+        super().__init__(
+            rate, blocks, values, floating, constraints=constraints, limits=ranges, threads=threads
+        )
 
     def _prepare(
         self, events: Any, choice: str, number: str, values: dict[str, float], threads: int | None

@@ -13,7 +13,7 @@ from y4s.fitting.likelihood import Evaluation, Likelihood
 from y4s.fitting.result import FitResult
 
 _CLOSE = 2e-5  # in −ln L; a tenth of what Migrad asks
-_SCORING_STEPS, _ATTEMPTS = 25, 4
+_SCORING_STEPS, _ATTEMPTS = 50, 4
 _NO_INFORMATION = 1e-10
 _FLAT = 1e-5  # a curvature, in units of the parameters' own, that the differences cannot tell from zero
 
@@ -41,14 +41,17 @@ def _approach(likelihood: Likelihood, start: Floats, steps: int, close: float) -
     low, high = np.reshape(likelihood.limits, (-1, 2)).T
     x = np.clip(start, low, high)
     at, damping, promised = likelihood.evaluate(x), 1e-9, math.inf
+    secants: list[tuple[Floats, Floats]] = []
     for _ in range(steps):
         free = _free(x, _held(likelihood, x, at))
         scale = np.sqrt(at.information.diagonal()[free])
         if not np.isfinite(scale).all():
             break
-        matrix, slope = at.information[np.ix_(free, free)] / np.outer(scale, scale), at.gradient[free] / scale
-        matrix += damping * np.eye(len(free))
-        step = _step_within(matrix, slope, (low - x)[free] * scale, (high - x)[free] * scale)
+        matrix = _corrected(at.information, secants)[np.ix_(free, free)] / np.outer(scale, scale)
+        matrix, slope = matrix + damping * np.eye(len(free)), at.gradient[free] / scale
+        # A width or a lifetime may at most halve or double, lest it leap into another part's role.
+        lowest, highest = np.where(low > 0, np.clip([x / 2, 2 * x], low, high), [low, high])
+        step = _step_within(matrix, slope, (lowest - x)[free] * scale, (highest - x)[free] * scale)
         promised = -step @ (slope + 0.5 * matrix @ step)
         if 0.0 <= promised < close:
             break
@@ -57,10 +60,23 @@ def _approach(likelihood: Likelihood, start: Floats, steps: int, close: float) -
         trial = np.where(trial < low + 1e-12, low, np.where(trial > high - 1e-12, high, trial))
         there = likelihood.evaluate(trial)
         if there.value < at.value and np.isfinite(there.information).all():
+            short = at.value - there.value < 0.5
+            secants = [*secants[-5:], (trial - x, there.gradient - at.gradient)] if short else []
             x, at, damping = trial, there, max(0.2 * damping, 1e-9)
         else:
-            damping = max(8.0 * damping, 0.01)
+            secants, damping = [], max(8.0 * damping, 0.01)
     return x, promised
+
+
+def _corrected(information: Floats, secants: Sequence[tuple[Floats, Floats]]) -> Floats:
+    """Fisher's matrix with BFGS updates from recent steps: it is the Hessian only where the model is true."""
+    matrix = information
+    for step, change in secants:
+        expected = matrix @ step
+        if step @ change > 0.05 * step @ expected > 0:
+            matrix = matrix + np.outer(change, change) / (step @ change)
+            matrix = matrix - np.outer(expected, expected) / (step @ expected)
+    return matrix
 
 
 def _step_within(matrix: Floats, slope: Floats, low: Floats, high: Floats) -> Floats:
@@ -110,11 +126,12 @@ class _Reduced:
         return self.likelihood.gradient(self.full(y))[self.free]
 
     def hessian(self, y: Floats) -> Floats:
-        """It costs an evaluation for each parameter, so it is kept while none moves by 2% of its error.
+        """It costs an evaluation for each parameter, so it is kept within a twentieth of a standard deviation.
 
         Minuit cannot take a negative curvature from us. It gets the size, and `convex` keeps the sign.
         """
-        if self._curvature is None or (abs(y - self._curvature[0]) > 0.02 * self.steps).any():
+        moved = y - self._curvature[0] if self._curvature else y
+        if self._curvature is None or moved @ self._curvature[1] @ moved > 0.05**2:
             scale = np.outer(self.steps, self.steps)
             scaled = self.likelihood.hessian(self.full(y), list(self.free)) * scale
             curvatures, axes = np.linalg.eigh(np.nan_to_num(scaled))
