@@ -3,11 +3,12 @@
 import awkward as ak
 import numpy as np
 import pytest
-from scipy import optimize, stats
+from scipy import stats
+from vertexing.billoir import minimise
 from vertexing.toy import ALPHA, as_awkward, bundles, measure
 
 from y4s.core.errors import InputError
-from y4s.core.helix import HELIX_NAMES, helix_through, momentum_at
+from y4s.core.helix import HELIX_NAMES, helix_through
 from y4s.vertexing.arrays import fit_vertices
 from y4s.vertexing.status import FitStatus
 
@@ -15,7 +16,7 @@ IP, SIZE, TILTED = np.array([0.03, -0.02, 0.1]), np.array([0.0102, 0.0022, 0.3])
 CONSTRAINTS = {
     "none": {},
     "profile": {"ip": IP, "ip_size": SIZE},
-    "tube": {"ip": IP, "ip_cov": np.diag(SIZE**2), "tube": TILTED},
+    "tube": {"ip": IP, "ip_size": SIZE, "tube": TILTED},
 }
 
 
@@ -23,35 +24,10 @@ def position(vertices):
     return np.stack([vertices[name].to_numpy() for name in "xyz"], axis=-1)
 
 
-def minimise(tracks, start, constraint):
-    """Billoir's χ² over the vertex, every momentum and, for a tube, the flight along it."""
-    roots = np.linalg.cholesky(tracks["cov"])
-
-    def helices(x):
-        momenta = x[3 : 3 + 3 * len(tracks)].reshape(-1, 3)
-        return np.array(
-            [helix_through(x[:3], p, q, ALPHA) for p, q in zip(momenta, tracks["charge"], strict=True)]
-        )
-
-    def residuals(x):
-        differences = tracks["helix"] - helices(x)
-        differences[:, 1] = (differences[:, 1] + np.pi) % (2 * np.pi) - np.pi
-        whitened = np.linalg.solve(roots, differences[..., None]).ravel()
-        flight = x[-1] * TILTED if constraint == "tube" else 0.0
-        return whitened if constraint == "none" else np.concatenate([whitened, (x[:3] - flight - IP) / SIZE])
-
-    momenta = [momentum_at(track["helix_true"], np.hypot(*start[:2]), ALPHA) for track in tracks]
-    first = np.concatenate([start, *momenta, [0.0] * (constraint == "tube")])
-    best = optimize.least_squares(residuals, first, "3-point", x_scale="jac", xtol=1e-14, ftol=1e-14)
-    cov = np.linalg.inv(best.jac.T @ best.jac)
-    slopes = optimize.approx_fprime(best.x, lambda x: helices(x).ravel(), 1e-7)
-    return best, cov[:3, :3], helices(best.x), slopes @ cov @ slopes.T
-
-
 def check_against_scipy(tracks, points, constraint):
     vertices = fit_vertices(as_awkward(tracks), **CONSTRAINTS[constraint])
     for ours, xyz, group, point in zip(vertices, position(vertices), tracks, points, strict=True):
-        best, cov, helices, helix_cov = minimise(group, point, constraint)
+        best, cov, helices, helix_cov = minimise(group, point, **CONSTRAINTS[constraint])
         n, errors = len(group), np.sqrt(np.diag(cov))
         assert (ours.status, ours.n_tracks, ours.ndf) == (FitStatus.OK, n, len(best.fun) - len(best.x))
         assert np.abs((xyz - best.x[:3]) / errors).max() < 0.005
@@ -163,6 +139,16 @@ def test_takes_tracks_as_people_hold_them(pairs):
     masked = fit_vertices(tracks.mask[[True, False, True, True]], ip_size=SIZE)
     assert masked.n_tracks.tolist() == [2, 0, 2, 2] and masked.z[2] == expected[2]
     assert len(fit_vertices(tracks[:0], ip_size=SIZE)) == 0
+
+
+def test_a_correlated_constraint_turns_with_the_tracks(pairs):
+    angle, turned = 0.7, pairs.copy()
+    turned["helix"][..., 1] += angle
+    rotation = np.array([[np.cos(angle), -np.sin(angle), 0], [np.sin(angle), np.cos(angle), 0], [0, 0, 1]])
+    before = fit_vertices(as_awkward(pairs), ip=IP, ip_size=SIZE, tube=TILTED)
+    cov = rotation @ np.diag(SIZE**2) @ rotation.T
+    after = fit_vertices(as_awkward(turned), ip=rotation @ IP, ip_cov=cov, tube=rotation @ TILTED)
+    np.testing.assert_allclose(position(after), position(before) @ rotation.T, atol=1e-9)
 
 
 def test_a_constraint_for_each_vertex(pairs):

@@ -1,0 +1,130 @@
+"""The vertexing on simulated events."""
+
+import functools
+
+import numpy as np
+import pytest
+from vertexing.billoir import minimise
+
+from y4s.core.records import PARTICLE, SIGNAL, TAG, Jagged
+from y4s.detector.simulation import Detector
+from y4s.gen.generator import Generator
+from y4s.settings import load_settings
+from y4s.vertexing.reconstruction import Reconstruction
+from y4s.vertexing.status import Role
+
+NO_SECONDARIES = (("gen.secondary_lifetimes", False),)
+GAUSSIAN = (("detector.tails", False),)
+
+
+@functools.cache
+def simulated(decay, n, detector="belle-svd1", changes=()):
+    settings = load_settings(detector, overrides=dict(changes))
+    particles, truth = Generator(decay, settings.beams, settings.gen).generate(1, 0, n)
+    tracks, photons, _ = Detector(settings.detector).simulate(particles, 1, 0)
+    return settings, truth, (particles, tracks, photons)
+
+
+def reconstruct(settings, sample, **changes):
+    vertexing = settings.vertexing.model_copy(update=changes)
+    return Reconstruction(settings.beams, settings.detector.field, vertexing).run(*sample)
+
+
+def copied(lists):
+    return Jagged(lists.rows.copy(), lists.offsets)
+
+
+def event_of(lists):
+    return np.repeat(np.arange(lists.n_events), np.diff(lists.offsets))
+
+
+def pulls_are_right(settings, truth, columns, side):
+    axis, chosen = settings.vertexing.axis(settings.beams), columns["selected"]
+    miss = sum(
+        a * (columns[f"{side}_{x}"] - truth[f"{side}_{x}_true"]) for a, x in zip(axis, "xyz", strict=True)
+    )
+    pulls = (miss / columns.get(f"{side}_l_err", columns[f"{side}_z_err"]))[chosen]
+    return abs(pulls.std() - 1) < 0.05 and abs(pulls.mean()) < 0.03
+
+
+@pytest.mark.parametrize(
+    ("decay", "detector"),
+    [("jpsi-ks", "belle-svd1"), ("jpsi-ks", "belle-svd2"), ("jpsi-ks", "belle2"), ("jpsi-kl", "belle2")],
+)
+def test_vertex_pulls(decay, detector):
+    settings, truth, (particles, tracks, photons) = simulated(
+        decay, 20_000, detector, GAUSSIAN + NO_SECONDARIES
+    )
+    columns = reconstruct(settings, (particles, tracks, photons))
+    inflated = copied(tracks)
+    inflated.rows["cov"] *= 1.1**2
+    wrong = reconstruct(settings, (particles, inflated, photons))
+    for side in ("sig", "tag"):
+        assert pulls_are_right(settings, truth, columns, side)
+        assert not pulls_are_right(settings, truth, wrong, side)
+
+
+def test_pulls_with_a_flying_d():
+    settings, truth, sample = simulated("d0-pi", 40_000, changes=GAUSSIAN)
+    assert pulls_are_right(settings, truth, reconstruct(settings, sample), "sig")
+
+
+def test_both_vertices_agree_with_scipy():
+    settings, _, sample = simulated("jpsi-ks", 4000)
+    columns, tracks = reconstruct(settings, sample), sample[1]
+    size = np.hypot(settings.beams.ip_size, [0.0021, 0.0021, 0])
+    for event in np.flatnonzero(columns["selected"])[:15]:
+        for side, mark in ("sig", SIGNAL), ("tag", TAG):
+            used = tracks.rows[(event_of(tracks) == event) & (tracks.rows["vertex"] == mark)]
+            best, cov, _, _ = minimise(
+                used, np.array([0, 0, used["helix"][0, 3]]), ip=np.zeros(3), ip_size=size
+            )
+            ours = [columns[f"{side}_{name}"][event] for name in "xyz"]
+            assert np.abs((ours - best.x[:3]) / np.sqrt(np.diag(cov))).max() < 0.01
+            assert columns[f"{side}_z_err"][event] == pytest.approx(np.sqrt(cov[2, 2]), rel=0.01)
+
+
+@pytest.mark.parametrize(("decay", "detector"), [("generic", "belle-svd1"), ("jpsi-ks", "belle2")])
+def test_no_truth_is_read_but_the_signal_tree(decay, detector):
+    settings, _, sample = simulated(decay, 4000, detector)
+    expected = reconstruct(settings, sample)
+    (particles, tracks, photons), rng = map(copied, sample), np.random.default_rng(1)
+    others = np.flatnonzero(particles.rows["side"] != SIGNAL)
+    for name in PARTICLE.names:
+        if PARTICLE[name].kind == "f" or name in ("species", "first_daughter"):
+            particles.rows[name] = rng.permutation(particles.rows[name])
+        elif name != "side":
+            particles.rows[name][others] = rng.permutation(particles.rows[name][others])
+    tracks.rows["helix_true"] = np.nan
+    tracks.rows["mc"][tracks.rows["role"] >= Role.TAG_VERTEX] = -1
+    for name, values in reconstruct(settings, (particles, tracks, photons)).items():
+        np.testing.assert_array_equal(values, expected[name], err_msg=name)
+
+
+def test_the_tag_vertex_moves_only_through_displaced_tracks():
+    used, z = [], []
+    for changes in (), NO_SECONDARIES:
+        settings, _, sample = simulated("jpsi-ks", 4000, changes=changes)
+        z.append(reconstruct(settings, sample)["tag_z"])
+        tracks = sample[1]
+        used.append(
+            [
+                part["helix"][part["vertex"] == TAG].tobytes()
+                for part in np.split(tracks.rows, tracks.offsets[1:-1])
+            ]
+        )
+    same_tracks, fitted = np.array([a == b for a, b in zip(*used, strict=True)]), np.isfinite(z[0] + z[1])
+    assert (same_tracks & fitted).sum() > 50
+    np.testing.assert_array_equal((z[0] == z[1])[fitted], same_tracks[fitted])
+
+
+def test_the_veto_takes_kshort_daughters_and_few_others():
+    settings, _, sample = simulated("generic", 4000)
+    particles, tracks, _ = sample
+    reconstruct(settings, sample, max_track_distance=100.0)
+    starts = particles.offsets[event_of(tracks)]
+    from_kshort = particles.rows["pdg"][starts + particles.rows["mother"][starts + tracks.rows["mc"]]] == 310
+    offered = np.isin(tracks.rows["role"], [Role.TAG_VERTEX, Role.PRUNED, Role.KSHORT, Role.NO_VERTEX])
+    vetoed = tracks.rows["role"] == Role.KSHORT
+    assert vetoed[offered & from_kshort].mean() > 0.6  # the others have lost their partner
+    assert vetoed[offered & ~from_kshort].mean() < 0.005
