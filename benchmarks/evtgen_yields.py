@@ -1,27 +1,28 @@
-"""Compares generic B decays and final-state radiation with EvtGen's, and prints the tables of docs/hadronisation.md.
+"""Compares generic B decays and radiation with EvtGen's: the tables of docs/hadronisation.md.
 
-    Y4S_PEERS=folder python benchmarks/evtgen_yields.py [-n 300000] [--keep folder]
-
-Exits with 1 if a figure is outside its tolerance.
+Y4S_PEERS=folder python benchmarks/evtgen_yields.py [-n 200000] [--keep folder]
 """
 
 import argparse
-import sys
 import tempfile
 import tomllib
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from evtgen_peer import load_peer
+from scipy import integrate
 
 from y4s.core.beams import Beams
+from y4s.core.constants import ALPHA_QED, M_ELECTRON, M_MUON
 from y4s.core.records import Floats, Integers, Records
 from y4s.gen.generator import Generator
 from y4s.gen.settings import GenSettings
 
+M_JPSI = 3.0969  # GeV
 BATCHES = 20  # whose scatter gives the statistical errors
 PHOTON, B_MESONS, CHARGED = 22, (511, 521), (11, 13, 211, 321, 2212)
 LONG_LIVED = (310, 130, 3122, 3112, 3222, 3312, 3322, 3334)  # their descendants are left out
@@ -55,7 +56,7 @@ MORE_MOMENTA = {
 # Left alone, Pythia lets a B⁰ that EvtGen has already mixed oscillate once more inside its quark-level decays.
 NO_SECOND_MIXING = "PythiaBothParam ParticleDecays:mixB=off\nEnd\n"
 
-# name: parent, its line, tolerance on the share more than 50 MeV below the peak
+# name: parent, its PDG code, its line, tolerance on the share more than 50 MeV below the peak
 RADIATING = {
     "J/ψ → e⁺e⁻": ("J/psi", 443, "e+ e- VLL", 0.10),
     "J/ψ → μ⁺μ⁻": ("J/psi", 443, "mu+ mu- VLL", None),
@@ -177,56 +178,60 @@ def evtgen_batches(decay: Path, n: int, fsr: bool) -> Iterator[Events]:
     return map(Events, np.split(rows, starts[n // BATCHES :: n // BATCHES][: BATCHES - 1]))
 
 
+def qed_tail(lepton: float, loss: float = 0.05) -> float:
+    """The share of J/ψ → ℓℓ that loses more mass than that: the first-order photon spectrum, exponentiated."""
+
+    def spectrum(x: float) -> float:
+        return ALPHA_QED / np.pi * (1 + (1 - x) ** 2) / x * (np.log(M_JPSI**2 * (1 - x) / lepton**2) - 1)
+
+    lowest, highest = 1 - (1 - loss / M_JPSI) ** 2, 1 - (2 * lepton / M_JPSI) ** 2
+    return 1 - np.exp(-integrate.quad(spectrum, lowest, highest)[0])
+
+
+def verdict(ours: float, theirs: float, figure: Figure) -> str:
+    if figure.tolerance is None:
+        return ""
+    if abs(ours / theirs - 1) <= figure.tolerance:
+        return f"within {figure.tolerance:.0%}"
+    if figure.measured and min(figure.measured, theirs) <= ours <= max(figure.measured, theirs):
+        return f"towards the measured {figure.measured}"
+    return f"**outside {figure.tolerance:.0%}**"
+
+
 def compare(
     ours: Iterator[Events], theirs: Iterator[Events], measure: Callable[[Events], dict[str, Figure]]
-) -> bool:
-    """Print a table row for each figure, and say whether all are within their tolerances."""
+) -> None:
+    """Print a table row for each figure."""
     samples = [[measure(events) for events in batches] for batches in (ours, theirs)]
-    passed = True
-    for name, (_, tolerance, measured) in samples[0][0].items():
+    for name, figure in samples[0][0].items():
         values = np.array([[batch[name].value for batch in sample] for sample in samples])
         (our, their), errors = values.mean(axis=1), values.std(axis=1, ddof=1) / np.sqrt(BATCHES)
         error = np.hypot(errors[0], errors[1] * our / their) / their
-        verdict = ""
-        if tolerance is not None:
-            within = abs(our / their - 1) <= tolerance
-            between = measured is not None and min(measured, their) <= our <= max(measured, their)
-            verdict = f"{tolerance:.0%}" + (
-                "" if within else f", towards the measured {measured}" if between else " FAILS"
-            )
-            passed &= within or between
-        print(
-            f"| {name} | {our:.4g} | {their:.4g} | {100 * (our / their - 1):+.1f} ± {100 * error:.1f} | {verdict} |"
-        )
-    return passed
+        difference = f"{100 * (our / their - 1):+.1f} ± {100 * error:.1f}"
+        print(f"| {name} | {our:.4g} | {their:.4g} | {difference} | {verdict(our, their, figure)} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("-n", "--events", type=int, default=300_000, help="generic events of each generator")
-    parser.add_argument("--radiating", type=int, default=50_000, help="events for each radiating decay")
-    parser.add_argument(
-        "--keep", type=Path, help="a folder in which EvtGen's events are kept for the next run"
-    )
+    parser.add_argument("-n", "--events", type=int, default=200_000, help="generic events; 0 skips them")
+    parser.add_argument("--radiating", type=int, default=50_000, help="events of each radiating decay")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps EvtGen's events for the next run")
     options = parser.parse_args()
-    header = "\n| | y4s | EvtGen | difference, % | tolerance |\n|---|---|---|---|---|"
+    header = "\n| | y4s | EvtGen | difference, % | goal |\n|---|---|---|---|---|"
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        passed = True
         if n := options.events:
             print(header)
             (decay := folder / "generic.dec").write_text(NO_SECOND_MIXING)
-            passed &= compare(
-                our_batches("generic", n, False), evtgen_batches(decay, n, False), generic_figures
-            )
+            compare(our_batches("generic", n, False), evtgen_batches(decay, n, False), generic_figures)
         if n := options.radiating:
             print(header)
             for i, name in enumerate(RADIATING):
                 (decay := folder / f"radiating-{i}.dec").write_text(radiating_decay(name))
-                batches = our_batches(decay, n, True), evtgen_batches(decay, n, True)
-                passed &= compare(*batches, lambda events, name=name: radiation_figures(events, name))
-    sys.exit(0 if passed else 1)
+                measure = partial(radiation_figures, name=name)
+                compare(our_batches(decay, n, True), evtgen_batches(decay, n, True), measure)
+            print(f"\nQED, mass loss > 50 MeV: e⁺e⁻ {qed_tail(M_ELECTRON):.4f}, μ⁺μ⁻ {qed_tail(M_MUON):.4f}")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from y4s.core.fourvector import breakup_momentum
 from y4s.core.jit import inlined, routine
 from y4s.core.random import uniform
 from y4s.core.records import Record, Records, record_type
-from y4s.gen.decays.hadronisation_flavour import ENDS, TRIPLETS, constituent_mass
+from y4s.gen.decays.curves import alias_table
+from y4s.gen.decays.hadronisation_flavour import ENDS, TRIPLETS, constituent_mass, is_diquark
 from y4s.gen.decays.hadronisation_lines import FLAT, MOST_PRODUCTS, PHOTON, Hadroniser, Recipe, reconnected
 from y4s.gen.decays.phase_space import phase_space
 from y4s.gen.table import Channel, DecayTable, Species
@@ -27,7 +28,7 @@ MOST_TRIES, TRIES_PER_RECIPE = 20_000, 200
 LOTTERY = record_type(("first", "i4"), ("count", "i4"))
 TICKET = record_type(("cut", "f8"), ("item", "i2", 2), ("end", "i2", 2))
 _N_ENDS, _N_TRIPLETS = len(ENDS), len(TRIPLETS)
-_FIRST_LINE = _N_ENDS + _N_TRIPLETS**2
+_FIRST_LINE = 2 * _N_ENDS + _N_TRIPLETS**2
 
 RECIPE = record_type(
     ("bound_mass", "f8"),  # GeV, of the parent's mass that is not free to make more hadrons
@@ -50,20 +51,26 @@ Outcome: TypeAlias = tuple[int, int, float]  # a species or a recipe; the new en
 
 @routine
 def _join_lottery(one: int, other: int) -> int:
-    return _N_ENDS + min(one, other) * _N_TRIPLETS + max(one, other) - _N_TRIPLETS
+    one, other = one - _N_ENDS * (one >= _N_ENDS), other - _N_ENDS * (other >= _N_ENDS)
+    return 2 * _N_ENDS + min(one, other) * _N_TRIPLETS + max(one, other) - _N_TRIPLETS
 
 
 def _tickets(outcomes: Sequence[Outcome]) -> list[tuple[float, tuple[int, int], tuple[int, int]]]:
-    total = sum(weight for _, _, weight in outcomes)
-    queue = sorted((weight * len(outcomes) / total, item, end) for item, end, weight in outcomes)
-    tickets = []
-    while queue:  # the likeliest outcome fills up the ticket of the rarest
-        cut, item, end = queue.pop(0)
-        rest, other_item, other_end = queue.pop() if queue else (1.0, item, end)
-        tickets.append((cut, (item, other_item), (end, other_end)))
-        if len(tickets) < len(outcomes):
-            queue = sorted([*queue, (rest + cut - 1.0, other_item, other_end)])
-    return tickets or [(1.0, (-1, -1), (0, 0))]
+    if not outcomes:
+        return [(1.0, (-1, -1), (0, 0))]
+    items, ends, weights = zip(*outcomes, strict=True)
+    cuts, others = alias_table(list(weights))
+    return [(cuts[i], (items[i], items[j]), (ends[i], ends[j])) for i, j in enumerate(others)]
+
+
+def _break_outcomes(model: Hadroniser, index: Mapping[str, int], end: int, popcorn: bool) -> list[Outcome]:
+    """A diquark that has shed a meson goes on in the second set of lotteries, where it must make its baryon."""
+    outcomes = []
+    for hadron, new, weight in model.breaks(end):
+        is_popcorn = is_diquark(end) and is_diquark(new)
+        if popcorn or not is_popcorn:
+            outcomes.append((index[hadron.name], ENDS.index(new) + _N_ENDS * is_popcorn, weight))
+    return outcomes
 
 
 def _recipe_row(model: Hadroniser, recipe: Recipe, index: Mapping[str, int]) -> Records:
@@ -87,10 +94,7 @@ def compile_hadronisation(table: DecayTable, lines: Sequence[tuple[Species, Chan
     """The arrays behind `hadronise`. A species' index is its position in the table."""
     model = Hadroniser(table)
     index = {name: i for i, name in enumerate(table)}
-    lotteries: list[list[Outcome]] = [
-        [(index[hadron.name], ENDS.index(new), weight) for hadron, new, weight in model.breaks(end)]
-        for end in ENDS
-    ]
+    lotteries = [_break_outcomes(model, index, end, popcorn) for popcorn in (True, False) for end in ENDS]
     lotteries += [
         [(index[hadron.name], 0, weight) for hadron, weight in model.joins(one, -other)]
         for one in TRIPLETS

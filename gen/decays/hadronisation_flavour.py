@@ -12,7 +12,7 @@ DIQUARK_SHARE = 0.078  # of the breaks next to a quark
 STRANGE_DIQUARK_SUPPRESSION = 0.2  # for each s in a new diquark
 SPIN_1_DIQUARK_SUPPRESSION = 0.0275  # for each of its three spin states
 VECTOR_RATIO = {1: 0.5, 2: 0.5, 3: 0.55, 4: 0.88, 5: 2.2}  # vector over pseudoscalar, by the heavier quark
-POPCORN_SHARE = (0.28, 0.62)  # how often a diquark of spin 0, 1 sheds a meson before its baryon
+POPCORN_SHARE = (0.3, 0.66)  # how often a diquark of spin 0, 1 sheds a meson before its baryon
 HEAVY_SPIN_3_2_SUPPRESSION = 0.3  # of a Σc* or its kin
 ETA_SUPPRESSION = 0.6
 ETA_PRIME_SUPPRESSION = 0.12
@@ -143,12 +143,12 @@ def _plain_breaks(end: int) -> Breaks:
 
 
 def _popcorn_breaks(end: int) -> Breaks:
-    """One quark of a diquark, the heavy one if there is one, leaves in a meson; a new quark takes its place."""
+    """One quark of a diquark leaves in a meson, and a new quark takes its place."""
     sign, spin = (1 if end > 0 else -1), abs(end) % 10 // 2
     first, second = quarks_in(end)
     return [
         (meson, sign * diquark(stays, new, 1 if new == stays else spin), chance * weight)
-        for leaves, stays in ([(first, second)] if first >= CHARM else [(first, second), (second, first)])
+        for leaves, stays in ((first, second), (second, first))
         for new, chance in LIGHT_QUARKS.items()
         for meson, weight in hadrons(sign * leaves, -sign * new).items()
     ]

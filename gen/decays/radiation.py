@@ -80,7 +80,7 @@ def _try_photon(
     weight *= (beta * sine) ** 2 / (2.0 * (1.0 - m / new_energy) * doppler)
     weight *= _strength(new_energy, m) / _strength(energy, m)
     chance = uniform(rng)
-    if chance >= weight:
+    if not chance < weight:
         return False
     axis = scaled(before, 1.0 / p)
     u, v = perpendiculars(axis)
@@ -112,14 +112,14 @@ def radiate(rng: Record, mass: float, products: Records, n: int) -> int:
     Reads their momenta, masses, charges and PDG codes. A photon gets its momentum, mass and charge.
     """
     omega, total, charges, changed = 0.5 * mass, 0.0, 0, True
-    while n < MAX_PRODUCTS:
+    for _ in range(1000):  # an electron pair takes about one trial
         if changed:
             total, charges = 0.0, 0
             for i in range(n):
                 if products[i].charge != 0:
                     total += float(products[i].charge) ** 2 * _strength(products[i].e, products[i].mass)
                     charges += 1
-        if not total > 0.0:
+        if n == MAX_PRODUCTS or not 0.0 < total < math.inf:
             break
         omega *= math.exp(-min(exponential(rng) * math.pi / (ALPHA_QED * charges * total), 50.0))
         if omega < SOFTEST_PHOTON:
