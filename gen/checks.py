@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from y4s.gen.decays import hadronisation_flavour as flavour
-from y4s.gen.decays.hadronisation_lines import Hadroniser, is_parton, is_quark_level, line_fault
-from y4s.gen.decays.layout import MAX_DAUGHTERS
+from y4s.gen.decays.hadronisation_lines import Hadroniser, is_quark_level
 from y4s.gen.decays.models import review
 from y4s.gen.reader import Reader
 from y4s.gen.syntax import mistake
@@ -50,26 +49,30 @@ class Survey:
         if name in self._lightest:
             return
         species, path = self._reader.require(name), (*path, name)
+        departures = {}
         for channel in species.channels:
-            self._check_channel(species, channel, path)
+            self._check_links(species, channel, path)
+            error, departures[channel] = review(self._table, species, channel)
+            if error:
+                raise mistake(channel.where, f"{written(species, channel)}: {error}")
             for daughter in channel.daughters:
                 self._visit(daughter, path)
-        self._remove_closed(species)
+        kept = self._open_channels(species)
+        total = sum(channel.fraction for channel in kept) if len(kept) < len(species.channels) else 1.0
+        species.channels = [replace(channel, fraction=channel.fraction / total) for channel in kept]
+        for old, new in zip(kept, species.channels, strict=True):
+            if how := departures[old]:
+                self.approximations[name, new] = how
         self._measure(species)
-        for channel in species.channels:
-            self._review(species, channel)
         self.order.append(name)
 
-    def _check_channel(self, parent: Species, channel: Channel, path: tuple[str, ...]) -> None:
+    def _check_links(self, parent: Species, channel: Channel, path: tuple[str, ...]) -> None:
         where = channel.where
         if again := next((name for name in channel.daughters if name in path), None):
             cycle = " -> ".join((*path[path.index(again) :], again))
             raise mistake(where, f"a decay cycle: {cycle}. Give the later {again} an alias of its own.")
         if len(path) > MAX_DEPTH:
             raise mistake(where, f"more than {MAX_DEPTH} decays follow one another here. Shorten the chain.")
-        if len(channel.daughters) > MAX_DAUGHTERS:
-            raise mistake(where, f"a channel may have at most {MAX_DAUGHTERS} daughters.")
-        self._check_partons(parent, channel)
         charge = sum(self._table[name].three_charge for name in channel.daughters)
         implied = not channel.daughters or any("specflav" in name for name in channel.daughters)
         if charge != parent.three_charge and not implied:
@@ -85,22 +88,13 @@ class Survey:
                 f"{channel.model} is for a neutral B from the Υ(4S). Give {parent.name} a model without CP.",
             )
 
-    def _check_partons(self, parent: Species, channel: Channel) -> None:
-        if is_quark_level(self._table, channel):
-            if fault := line_fault(self._table, parent, channel):
-                raise mistake(channel.where, f"cannot hadronise {written(parent, channel)}: {fault}.")
-        elif parton := next((name for name in channel.daughters if is_parton(self._table[name])), None):
-            raise mistake(
-                channel.where, f"'{parton}' is a parton, which only the model PYTHIA turns into hadrons."
-            )
-
     def _threshold(self, parent: Species, channel: Channel) -> float:
         if is_quark_level(self._table, channel):
             return self._hadroniser.lightest_mass(parent, channel)
         threshold = sum(self._lightest[name] for name in channel.daughters)
         return threshold - MASS_SLACK if len(channel.daughters) == 1 else threshold
 
-    def _remove_closed(self, species: Species) -> None:
+    def _open_channels(self, species: Species) -> list[Channel]:
         heaviest = species.mass_max if species.width else species.mass
         closed = {c: least for c in species.channels if (least := self._threshold(species, c)) >= heaviest}
         kept = [channel for channel in species.channels if channel not in closed]
@@ -113,9 +107,7 @@ class Survey:
                     "Particle, ChangeMassMin or ChangeMassMax.",
                 )
             self.closed.append(f"{written(species, channel)} ({channel.where})")
-        if closed:
-            total = sum(channel.fraction for channel in kept)
-            species.channels = [replace(channel, fraction=channel.fraction / total) for channel in kept]
+        return kept
 
     def _measure(self, species: Species) -> None:
         name, channels = species.name, species.channels
@@ -131,10 +123,3 @@ class Survey:
                 f"{name} starts {self._depth[name]} decays in a row, with {self._descendants[name]:.0f} "
                 f"particles on average; the limits are {MAX_DEPTH} and {MAX_MEAN_DESCENDANTS}. Shorten it.",
             )
-
-    def _review(self, parent: Species, channel: Channel) -> None:
-        error, approximation = review(self._table, parent, channel)
-        if error:
-            raise mistake(channel.where, f"{written(parent, channel)}: {error}")
-        if approximation:
-            self.approximations[parent.name, channel] = approximation

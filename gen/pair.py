@@ -38,7 +38,8 @@ UPSILON_CODE = 300553
 BEAMS = record_type(
     ("energies", "f8", (2,)),  # electron, positron
     ("spreads", "f8", (2,)),
-    ("tilts", "f8", (2,)),
+    ("directions", "f8", (2, 4)),  # each beam's four-momentum for 1 GeV
+    ("axis", "f8", (3,)),  # of the beams in the centre-of-mass frame
     ("ip_position", "f8", (3,)),
     ("ip_size", "f8", (3,)),
 )
@@ -102,19 +103,20 @@ def beams_record(beams: Beams) -> Records:
     energies = beams.electron_energy, beams.positron_energy
     spreads = beams.electron_spread, beams.positron_spread
     tilts = beams.electron_tilt, beams.positron_tilt
-    return np.array([(energies, spreads, tilts, beams.ip_position, beams.ip_size)], BEAMS)
+    directions = collision_momentum(1.0, 0.0, tilts), collision_momentum(0.0, 1.0, tilts)
+    axis = unit(spatial(boost_to(directions[0], beams.momentum, beams.sqrt_s)))
+    return np.array([(energies, spreads, directions, axis, beams.ip_position, beams.ip_size)], BEAMS)
 
 
 @routine
 def _pick(rng: Record, edges: Floats, first: int, end: int) -> int:
     """An index in first..end; index i has the weight edges[i + 1] − edges[i]."""
     target = edges[first] + random.uniform(rng) * (edges[end] - edges[first])
-    while end - first > 1:
-        middle = (first + end) // 2
-        if edges[middle] <= target:
-            first = middle
-        else:
-            end = middle
+    count = end - first
+    while count > 1:  # a bisection without branches to mispredict
+        half = count >> 1
+        first += half * (edges[first + half] <= target)
+        count -= half
     return first
 
 
@@ -229,23 +231,25 @@ def _draw_decays(
 
 
 @routine
-def _collide(rng: Record, beams: Record, threshold: float) -> Vector4:
-    """The Υ(4S)'s four-momentum: Gaussian beam energies, given that they reach the threshold."""
-    tilts = beams.tilts[0], beams.tilts[1]
-    for _ in range(100):  # the nominal energies reach it, so each try succeeds more often than not
-        electron = beams.energies[0] + beams.spreads[0] * random.normal(rng)
-        positron = beams.energies[1] + beams.spreads[1] * random.normal(rng)
-        total = collision_momentum(electron, positron, tilts)
-        if invariant_mass(total) > threshold:
-            return total
-    return collision_momentum(beams.energies[0], beams.energies[1], tilts)
+def _total(beams: Record, electron: float, positron: float) -> Vector4:
+    e, p = beams.directions[0], beams.directions[1]
+    return electron + positron, electron * e[1] + positron * p[1], 0.0, electron * e[3] + positron * p[3]
 
 
 @routine
-def _b_direction(rng: Record, beams: Record, total: Vector4, mass: float) -> Vector3:
-    """sin²θ about the beams in the centre-of-mass frame."""
-    electron = 1.0, math.sin(beams.tilts[0]), 0.0, math.cos(beams.tilts[0])
-    axis = unit(spatial(boost_to(electron, total, mass)))
+def _collide(rng: Record, beams: Record, threshold: float) -> Vector4:
+    """The Υ(4S)'s four-momentum: Gaussian beam energies, given that they reach the threshold."""
+    for _ in range(100):  # the nominal energies reach it, so each try succeeds more often than not
+        electron = beams.energies[0] + beams.spreads[0] * random.normal(rng)
+        total = _total(beams, electron, beams.energies[1] + beams.spreads[1] * random.normal(rng))
+        if invariant_mass(total) > threshold:
+            return total
+    return _total(beams, beams.energies[0], beams.energies[1])
+
+
+@routine
+def _b_direction(rng: Record, axis: Vector3) -> Vector3:
+    """sin²θ about the axis."""
     a, b, c = random.uniform(rng), random.uniform(rng), random.uniform(rng)
     cosine = 2.0 * max(min(a, b), min(max(a, b), c)) - 1.0  # the median of three has the density 1 − cos²θ
     sine, (cos_phi, sin_phi) = math.sqrt(1.0 - cosine * cosine), random.azimuth(rng)
@@ -268,6 +272,7 @@ def make_pairs(
 ) -> None:  # fmt: skip
     """Fill each event's Υ(4S), signal B and tag B, and say how the Bs decay. The outputs come zeroed."""
     beams, rng, draw = all_beams[0], streams[0], draws[0]
+    axis = beams.axis[0], beams.axis[1], beams.axis[2]
     for event in range(len(heads)):
         truth = truths[event]
         random.start(rng, seed, first_event + event, random.PAIR, 0)
@@ -291,7 +296,7 @@ def make_pairs(
         upsilon.pdg, upsilon.species, upsilon.side = UPSILON_CODE, pair.upsilon, NEITHER
         upsilon.mother, upsilon.first_daughter, upsilon.n_daughters = NONE, 1, 2
 
-        direction = random.direction(rng) if pair.isotropic else _b_direction(rng, beams, total, mass)
+        direction = random.direction(rng) if pair.isotropic else _b_direction(rng, axis)
         in_cms = scaled(direction, breakup_momentum(mass, masses[0], masses[1]))
         for side in range(2):
             meson, head, b_decay = mesons[draw.mesons[side]], heads[event, side + 1], b_decays[event, side]
