@@ -54,7 +54,8 @@ class Reader:
         self._tuning: list[str] = []
         self._said: set[str] = set()
         self._n_channels = 0
-        statements, self.notices = parse(user.text, user.name)
+        statements, notices = parse(user.text, user.name)
+        self.notices = list(notices)
         if _is_whole_table(statements):
             self.notices.append(f"{user.name} is a whole decay table, and is read as the master table.")
         else:

@@ -115,8 +115,9 @@ def _check_line(line: str, where: str) -> None:
         raise mistake(where, f"{odd[0]!a} ({name}) may only stand in a comment. Retype it in plain ASCII.")
 
 
+@functools.lru_cache(maxsize=4)  # a scan reads the same master table again and again
 def parse(text: str, name: str) -> tuple[list[Statement], list[str]]:
-    """The statements up to `End`, in order, and notices. `name` stands for the file in messages."""
+    """The statements up to `End`, in order, and notices; leave both unchanged. `name` is for messages."""
     lines = [" ".join(line.partition("#")[0].split()) for line in text.split("\n")]
     end = next((index for index, line in enumerate(lines) if line.split()[:1] == ["End"]), len(lines))
     if not any(lines):

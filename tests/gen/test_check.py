@@ -39,7 +39,7 @@ def test_generic_neutral_pairs_mix_as_measured():
 def test_the_command_prints_the_tree_and_the_asymmetries(run_y4s):
     status, out, _ = run_y4s("check", "jpsi-ks", "--set", "gen.A=0.1", "--show", "phi")
     assert status == 0
-    for expected in "50.00%  mu+ mu-  [VLL]", "S = +0.703, A = +0.100", "no B pairs", "K+ K-  [VSS]":
+    for expected in "50.00%  mu+ mu-  [VLL]", "S = +0.703, A = +0.100", "PYTHIA: ", "K+ K-  [VSS]":
         assert expected in out
 
 
@@ -54,6 +54,7 @@ def test_a_whole_table_given_as_the_decay_file_is_the_master_table(tmp_path):
     (tmp_path / "mine.dec").write_text(master_source(None).text)
     report = check(tmp_path / "mine.dec")
     assert report.refusal is None and "is read as the master table" in report.notices[0]
+    assert "Left out: 0.18% of its decays, which are no B pairs" in str(report)
 
 
 def test_an_approximated_signal_model_runs_only_when_asked_for(tmp_path):

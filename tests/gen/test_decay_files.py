@@ -143,7 +143,7 @@ def test_a_damaged_file_is_read_or_refused_by_name(changes):
 
 
 def chain(length, step, daughters):
-    """Aliases X0, X1, ..., each `step` times as heavy as the last, and decaying to `daughters` of the next."""
+    """Aliases X0, X1, ..., each `step` times as heavy as the last, that decay to `daughters` of the next."""
     aliases = "".join(f"Alias X{i} pi0\nParticle X{i} {4 * step**i} 0\n" for i in range(length + 1))
     blocks = "".join(block(f"X{i}", f"1 {f'X{i + 1} ' * daughters}gamma PHSP") for i in range(length))
     return aliases + signal("1 X0 gamma PHSP") + blocks
