@@ -85,7 +85,9 @@ class Source:
             raise InputError("it was made with --stage gen, so it has no measured vertices")
         required, optional = wanted_columns(kind, model)
         found, constants = {}, {}
-        for name in dict.fromkeys([*required, *optional, *(["event"] if self.description else [])]):
+        for name in dict.fromkeys(
+            [*required, *optional, *(["event", "sig_mode"] if self.description else [])]
+        ):
             along_axis = name in ALONG_AXIS and self.find(ALONG_AXIS[name])
             mapped = mapping.get(name, Mapped(along_axis or name))
             if mapped.constants:
@@ -207,6 +209,23 @@ def generated_values(sources: Sequence[Source], names: Sequence[str]) -> dict[st
                 f"{values[name]:.5g}; one fit cannot describe both.{hint}"
             )
     return values
+
+
+def refuse_mixed_cp(sources: Sequence[Source], tables: Sequence[Columns]) -> None:
+    """Decays with different S, such as J/ψ K_S and J/ψ K_L, would average to a value that neither has."""
+    if any("cp_eigenvalue" in table for table in tables):
+        if not all("cp_eigenvalue" in table for table in tables):
+            raise InputError("only some of the samples have the column 'cp_eigenvalue'")
+        return
+    generated_values(sources, ["S", "A"])
+    for source, table in zip(sources, tables, strict=True):
+        if source.description and source.description["generated"]["S"] is None and "sig_mode" in table:
+            modes = np.unique(table["sig_mode"][table.get("sig_flavour", 0 * table["dt"]) == 0])
+            if len(modes) > 1:
+                raise InputError(
+                    f"{source.label} holds {len(modes)} signal modes with no common S. In Python, fit the "
+                    "events of one sig.mode, or add the column cp_eigenvalue."
+                )
 
 
 def refuse_duplicates(sources: Sequence[Source], tables: Sequence[Columns]) -> None:

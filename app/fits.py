@@ -7,7 +7,15 @@ from typing import Any
 
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.records import Columns
-from y4s.fit_inputs import Mapped, Source, choose_model, column_map, generated_values, refuse_duplicates
+from y4s.fit_inputs import (
+    Mapped,
+    Source,
+    choose_model,
+    column_map,
+    generated_values,
+    refuse_duplicates,
+    refuse_mixed_cp,
+)
 from y4s.fitting.components import WINDOW
 from y4s.fitting.decay_fit import DecayLikelihood, Names, fit_likelihood
 from y4s.fitting.events import joined
@@ -83,8 +91,8 @@ def likelihood(
     choices = [background] if isinstance(background, str) else list(background)
     if len(choices) not in (1, len(sources)):
         raise InputError(f"there are {len(sources)} samples, but {len(choices)} choices of background")
-    if kind == "cp" and not any("cp_eigenvalue" in table for table in tables):
-        generated_values(sources, ["S", "A"])
+    if kind == "cp":
+        refuse_mixed_cp(sources, tables)
     runs: dict[Any, list[Columns]] = {}  # files of one decay and one set of settings share a background
     for index, (source, table) in enumerate(zip(sources, tables, strict=True)):
         choice, made = choices[index % len(choices)], source.description
