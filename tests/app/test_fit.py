@@ -228,7 +228,7 @@ def test_toys_command(run_y4s, sample, tmp_path):
     assert status == 0, err
     study = json.loads((tmp_path / "t.json").read_text())
     s, line = study["parameters"]["S"], study["linearity"]
-    assert s["true"] == 0.3 and abs(s["bias"]) < 3.5 * s["bias_error"]
+    assert s["true"] == pytest.approx(0.3) and abs(s["bias"]) < 3.5 * s["bias_error"]
     assert line["slope"] == pytest.approx(1, abs=0.06)
     assert 0 < study["systematics"]["S"]["total"] < 0.02
     assert "10 of 10 toys" in out
