@@ -10,8 +10,8 @@ def load_peer(name: str = "evtgen") -> ModuleType:
     """The module NAME.py in the folder that Y4S_PEERS names.
 
     evtgen.py offers `run(events, dec=None, out=None, seed=1, photos=False)`, which returns events per CPU
-    second and dumps the particles to `out`, and `load(out)`, which reads them: one row a particle, depth first,
-    with event, pdg, mother, daughters, e, px, py, pz (GeV), x, y, z and ctau (mm).
+    second and dumps the particles to `out`, and `load(out)`, which reads them: one row a particle,
+    depth first, with event, pdg, mother, daughters, e, px, py, pz (GeV), x, y, z and ctau (mm).
     """
     folder = os.environ.get("Y4S_PEERS")
     if not folder or not (script := Path(folder) / f"{name}.py").is_file():

@@ -32,28 +32,22 @@ WEAK_CHARM = (411, 421, 431, 4122, 4132, 4232)
 # A yield between EvtGen's and the measured one passes too.
 YIELDS = {
     "D⁰": (421, 0.05, 0.646), "D⁺": (411, 0.05, 0.233), "D*⁺": (413, 0.05, 0.225), "D*⁰": (423, 0.05, 0.260),
-    "D_s": (431, 0.05, 0.106), "Λc": (4122, 0.15, 0.0353), "J/ψ": (443, 0.05, 0.01094), "K⁺": (321, 0.05, 0.789),
-    "K_S": (310, 0.05, 0.32), "K_L": (130, 0.05, 0.32), "π⁺": (211, 0.05, 3.58), "π⁰": (111, 0.05, 2.35),
-    "p": (2212, 0.15, 0.080), "Λ": (3122, 0.15, 0.040), "e": (11, 0.05, None), "μ": (13, 0.05, None),
+    "D_s": (431, 0.05, 0.106), "Λc": (4122, 0.15, 0.0353), "J/ψ": (443, 0.05, 0.01094),
+    "K⁺": (321, 0.05, 0.789), "K_S": (310, 0.05, 0.32), "K_L": (130, 0.05, 0.32), "π⁺": (211, 0.05, 3.58),
+    "π⁰": (111, 0.05, 2.35), "p": (2212, 0.15, 0.080), "Λ": (3122, 0.15, 0.040),
+    "e": (11, 0.05, None), "μ": (13, 0.05, None),
 }  # fmt: skip
 MOMENTA = {"D⁰": 421, "D⁺": 411, "K⁺": 321, "π⁺": 211}
 MORE_YIELDS = {
-    "γ": 22, "η": 221, "η′": 331, "ρ⁰": 113, "ρ⁺": 213, "ω": 223, "φ": 333, "K*⁰": 313, "K*⁺": 323, "D_s*": 433,
-    "η_c": 441, "τ": 15, "n": 2112, "Δ⁺⁺": 2224, "Σ⁺": 3222, "Ξ⁻": 3312, "Σc⁰": 4112, "Ξc⁰": 4132, "Ξc⁺": 4232,
+    "γ": 22, "η": 221, "η′": 331, "ρ⁰": 113, "ρ⁺": 213, "ω": 223, "φ": 333, "K*⁰": 313, "K*⁺": 323,
+    "D_s*": 433, "η_c": 441, "τ": 15, "n": 2112, "Δ⁺⁺": 2224, "Σ⁺": 3222, "Ξ⁻": 3312, "Σc⁰": 4112,
+    "Ξc⁰": 4132, "Ξc⁺": 4232,
 }  # fmt: skip
 MORE_MOMENTA = {
-    "D*⁺": 413,
-    "D_s": 431,
-    "Λc": 4122,
-    "J/ψ": 443,
-    "K_S": 310,
-    "π⁰": 111,
-    "γ": 22,
-    "p": 2212,
-    "Λ": 3122,
-}
+    "D*⁺": 413, "D_s": 431, "Λc": 4122, "J/ψ": 443, "K_S": 310, "π⁰": 111, "γ": 22, "p": 2212, "Λ": 3122,
+}  # fmt: skip
 
-# Left alone, Pythia lets a B⁰ that EvtGen has already mixed oscillate once more inside its quark-level decays.
+# Left alone, Pythia mixes a B⁰ a second time inside its quark-level decays.
 NO_SECOND_MIXING = "PythiaBothParam ParticleDecays:mixB=off\nEnd\n"
 
 # name: parent, its PDG code, its line, tolerance on the share more than 50 MeV below the peak
@@ -179,7 +173,7 @@ def evtgen_batches(decay: Path, n: int, fsr: bool) -> Iterator[Events]:
 
 
 def qed_tail(lepton: float, loss: float = 0.05) -> float:
-    """The share of J/ψ → ℓℓ that loses more mass than that: the first-order photon spectrum, exponentiated."""
+    """The share of J/ψ → ℓℓ with a photon that takes more mass: first order, exponentiated."""
 
     def spectrum(x: float) -> float:
         return ALPHA_QED / np.pi * (1 + (1 - x) ** 2) / x * (np.log(M_JPSI**2 * (1 - x) / lepton**2) - 1)

@@ -1,7 +1,7 @@
 """Turns the partons of a quark-level line into hadrons.
 
-The number of hadrons is drawn first, their flavours by breaking the strings that often, and their momenta from
-phase space. A set that is too heavy is drawn again. docs/hadronisation.md describes the model and its tuning.
+The number of hadrons is drawn first, their flavours by breaking the strings that often, and their momenta
+from phase space. A set that is too heavy is drawn again. docs/hadronisation.md has the model and its tuning.
 """
 
 import math
@@ -23,8 +23,9 @@ from y4s.gen.table import Channel, DecayTable, Species
 REFERENCE_ENERGY = 0.7  # GeV, the unit of the free energy in the multiplicity law
 MOST_TRIES, TRIES_PER_RECIPE = 20_000, 200
 
-# Every random choice is a lottery, drawn in constant time by Walker's alias method: each of its equally likely
-# tickets holds two outcomes. The lotteries are the breaks of each end, the joins of each pair, and the lines.
+# Every random choice is a lottery, drawn in constant time by Walker's alias method: each of its equally
+# likely tickets holds two outcomes. In order, the lotteries are: the breaks of each end, with and without
+# popcorn; the joins of each pair of ends; the recipes of each line.
 LOTTERY = record_type(("first", "i4"), ("count", "i4"))
 TICKET = record_type(("cut", "f8"), ("item", "i2", 2), ("end", "i2", 2))
 _N_ENDS, _N_TRIPLETS = len(ENDS), len(TRIPLETS)
@@ -64,7 +65,7 @@ def _tickets(outcomes: Sequence[Outcome]) -> list[tuple[float, tuple[int, int], 
 
 
 def _break_outcomes(model: Hadroniser, index: Mapping[str, int], end: int, popcorn: bool) -> list[Outcome]:
-    """A diquark that has shed a meson goes on in the second set of lotteries, where it must make its baryon."""
+    """A diquark that has shed a meson goes on in the lotteries without popcorn, and so makes its baryon."""
     outcomes = []
     for hadron, new, weight in model.breaks(end):
         is_popcorn = is_diquark(end) and is_diquark(new)
@@ -201,7 +202,7 @@ def _weight(kind: int, first: Record, mass: float, released: float) -> float:
 def hadronise(
     rng: Record, tables: Tables, species: Records, line: int, mass: float, products: Records
 ) -> int:
-    """Fill the species, masses and rest-frame momenta of a line's products. Returns their number, 0 on failure."""
+    """Fill the species, masses and rest-frame momenta of a line's products; give their number, or 0."""
     recipe, mean = tables[2][0], 0.0
     for attempt in range(MOST_TRIES):
         if attempt % TRIES_PER_RECIPE == 0:

@@ -8,11 +8,11 @@ from itertools import combinations_with_replacement
 
 # Tuned to EvtGen with Pythia 8; see docs/hadronisation.md.
 STRANGE_SUPPRESSION = 0.217  # s s̄ over u ū, when a string breaks
-DIQUARK_SHARE = 0.078  # of the breaks next to a quark
-STRANGE_DIQUARK_SUPPRESSION = 0.2  # for each s in a new diquark
-SPIN_1_DIQUARK_SUPPRESSION = 0.0275  # for each of its three spin states
+DIQUARK_SHARE = 0.096  # of the breaks next to a quark
+STRANGE_DIQUARK_SUPPRESSION = 0.13  # for each s in a new diquark
+SPIN_1_DIQUARK_SUPPRESSION = 0.055  # for each of its three spin states
 VECTOR_RATIO = {1: 0.5, 2: 0.5, 3: 0.55, 4: 0.88, 5: 2.2}  # vector over pseudoscalar, by the heavier quark
-POPCORN_SHARE = (0.3, 0.66)  # how often a diquark of spin 0, 1 sheds a meson before its baryon
+POPCORN_SHARE = (0.33, 0.7)  # how often a diquark of spin 0, 1 sheds a meson before its baryon
 HEAVY_SPIN_3_2_SUPPRESSION = 0.3  # of a Σc* or its kin
 ETA_SUPPRESSION = 0.6
 ETA_PRIME_SUPPRESSION = 0.12

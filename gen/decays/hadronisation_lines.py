@@ -10,7 +10,8 @@ from y4s.gen.table import Channel, DecayTable, Species
 MOST_PRODUCTS = 10
 FLAT, WEAK, PHOTON = range(3)  # the weight on the first product's spectrum
 
-# The mean number of products grows by these for each e-fold of the free energy. Tuned; see docs/hadronisation.md.
+# The mean number of products grows by these for each e-fold of the free energy.
+# Tuned to EvtGen with Pythia 8; see docs/hadronisation.md.
 GROWTH = 4.3
 GROWTH_WEAK = 2.0  # beside a spectator's hadron
 GROWTH_JETS = 2.25  # where Pythia would fragment a string
@@ -229,5 +230,5 @@ def line_fault(table: DecayTable, parent: Species, channel: Channel) -> str | No
     except _Fault as fault:
         return str(fault)
     if Hadroniser(table).lightest_mass(parent, channel) == math.inf:
-        return f"no known hadrons, as many as its code asks for and at most {MOST_PRODUCTS}, can be made of its partons"
+        return f"its partons make no known hadrons in the number that its code asks for ({MOST_PRODUCTS} at most)"
     return None

@@ -4,8 +4,9 @@ In the parent's rest frame a decay radiates
 
     dN = (α/π) (dω/ω) (dΩ/4π) |Σ Q a|²,    a = β⊥ / (1 − β·n),
 
-summed over its products. Photons are drawn from the hardest down, as trials from one product each under the bound
-|Σ Q a|² ≤ N Σ Q² a², for N charges. The emitter pays for its photon, and the other products recoil as one body.
+summed over its products. Photons are drawn from the hardest down, as trials from one product each under the
+bound |Σ Q a|² ≤ N Σ Q² a², for N charges. The emitter pays for its photon, and the other products recoil as
+one body.
 """
 
 import math

@@ -114,7 +114,7 @@ def test_the_spectator_makes_one_hadron_in_a_weak_decay():
 
 
 def test_multiplicity_is_poisson_far_above_threshold():
-    """Only a set that ends on a diquark and an antidiquark is drawn again, and one quark end rules that out."""
+    """With a quark as the last end and energy to spare, no set is drawn again."""
     mass, n = 40.0, np.arange(2, 11)
     seen = np.bincount(decays("Xu+ u anti-d 42", 5000, mass)[1], minlength=11)[2:]
 
