@@ -155,7 +155,7 @@ def _remade(stored: ak.Record, made: Description) -> ak.Record:
         for name in set(_COMPARED).intersection(stored[side].fields):
             if not np.isclose(event[side, name], stored[side, name], rtol=0, atol=1e-7, equal_nan=True):
                 raise InputError(
-                    f"Its seed gives another event with this y4s; the sample is from version {made['version']}, "
-                    f"code {made['code']}."
+                    f"Its seed gives another event with this y4s; the sample is from version "
+                    f"{made['version']}, code {made['code']}."
                 )
     return event

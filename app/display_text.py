@@ -84,8 +84,9 @@ def _vertex_line(name: str, vertex: dict[str, Any]) -> str:
         return f"no {name} vertex"
     axis, label = ("l", "along the boost") if "l" in vertex else ("z", "in z")
     residual, error = (vertex[axis] - vertex[f"{axis}_true"]) / MICRON, vertex[f"{axis}_err"] / MICRON
-    quality = f", ξ = {vertex['xi']:.1f}" if count > 1 else ""
+    quality = f"χ²/ndf = {vertex['chi2']:.1f}/{vertex['ndf']}"
+    quality += f", ξ = {vertex['xi']:.1f}" if count > 1 else ""
     return (
-        f"{name} vertex: {count} track{'s' * (count > 1)}, χ²/ndf = {vertex['chi2']:.1f}/{vertex['ndf']}{quality}, "
+        f"{name} vertex: {count} track{'s' * (count > 1)}, {quality}, "
         f"fitted − true = {residual:+.0f} ± {error:.0f} µm {label}"
     )

@@ -21,6 +21,7 @@ _COPIED = (
     "min_rphi_hits",
     "min_z_hits",
     "leptons_only",
+    "max_daughter_chi2",
     "mass_constraints",
     "photon_cone",
     "max_track_z_error",

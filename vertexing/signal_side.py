@@ -181,6 +181,8 @@ def _finish_long_lived(
     """Add the legs to the particle's photons. With a vertex, it becomes a pseudo-track."""
     if known.is_leg:
         composite.add_vertex(total, legs, vertex, conditions.alpha, work)
+        # A mismeasured daughter spoils the pseudo-track, and the B vertex's ξ would not show it.
+        known.precise = known.precise and vertex.chi2 < conditions.max_daughter_chi2 * vertex.ndf
     else:  # as in K_S → π0 π0: it gives a momentum, but no position
         for i in range(n):
             approach(legs[i], position_of(conditions))

@@ -44,6 +44,7 @@ def signal_tracks(sample):
         ([d0(), P(211)], 2, 3, True, True),
         ([d0(flight=0.0), P(211)], 2, 3, True, True),
         ([d0(track=NO_HITS), P(211)], 1, 1, True, True),
+        ([d0(offset=(0.1, 0.1, 0.3)), P(211)], 1, 1, True, True),  # a bad D vertex
         ([d0(PI0), P(211)], 2, 3, True, True),
         ([d0(P(22, lost=True)), P(211)], 1, 1, False, False),
         ([P(413, (d0(), P(211))), P(-211)], 2, 3, True, True),  # without the slow pion
