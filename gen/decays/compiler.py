@@ -136,7 +136,7 @@ class _Compiler:
         weights = np.diff(integral)
         if parent.mass > daughter.mass + other:
             p = lineshape.momentum(parent.mass, nodes[:-1], other)
-            weights = weights * p * lineshape.barrier(p, orbital, lineshape.BIRTH_RADIUS)
+            weights = weights * lineshape.barrier(p, orbital, lineshape.BIRTH_RADIUS)
         cumulative = np.concatenate([[0.0], np.cumsum(weights)])
         return np.interp(_QUANTILES * cumulative[-1], cumulative, nodes)
 

@@ -1,7 +1,8 @@
 """The two-body models, each as a table of amplitudes.
 
 The first daughter flies along +z. A table maps (2m₁, 2m₂), twice the daughters' spin projections on that axis,
-to an amplitude. So m₁ is the first daughter's helicity, and m₂ is minus the second's.
+to an amplitude. So m₁ is the first daughter's helicity, and m₂ is minus the second's; the
+phases are Jacob and Wick's.
 """
 
 import cmath
@@ -82,8 +83,7 @@ def _from_partial_waves(
 
 def _hyperon(alpha: float, degrees: float) -> list[complex]:
     """S ± P, from the decay parameters α and φ."""
-    rest, phi = math.sqrt(max(1 - alpha**2, 0.0)), math.radians(degrees)
-    return [math.sqrt(max(1 + alpha, 0.0)), cmath.rect(math.sqrt(max(1 - alpha, 0.0)), phi * (rest > 0))]
+    return [math.sqrt(1 + alpha), cmath.rect(math.sqrt(1 - alpha), -math.radians(degrees))]
 
 
 def amplitudes(
@@ -93,16 +93,10 @@ def amplitudes(
     pairs = projections(parent, first, second)
     values: Sequence[complex]
     match model:
-        case "HELAMP" | "PARTWAVE":
+        case "HELAMP" | "SVV_HELAMP" | "SVP_HELAMP":
             values = _complex(arguments)
-            if model == "PARTWAVE":
-                values = _from_partial_waves(parent, first, second, values)
-            # EvtGen's states of the second daughter lack Jacob and Wick's phase (−1)^(s − λ).
-            values = [
-                v * (-1) ** ((second.two_spin + m2) // 2) for v, (_, m2) in zip(values, pairs, strict=True)
-            ]
-        case "SVV_HELAMP" | "SVP_HELAMP":
-            values = _complex(arguments)
+        case "PARTWAVE":
+            values = _from_partial_waves(parent, first, second, _complex(arguments))
         case "SVV_CP":
             values = _complex(arguments[3:])
         case "VVS_PWAVE":

@@ -35,13 +35,16 @@ def draw_mass(rng: Record, species: Record, upper: float) -> float:
 
 @routine
 def barrier(p: Real, orbital: int, radius: float) -> Real:
-    """p^2L times the squared Blatt–Weisskopf factor, up to a constant."""
-    z = (p * radius) ** 2
-    if orbital == 0:
-        return 1.0 + 0.0 * z
-    if orbital == 1:
-        return z / (1.0 + z)
-    return z * z / (9.0 + z * (3.0 + z))
+    """p^(2L + 1) times the squared Blatt–Weisskopf factor, up to a constant."""
+    z, above = (p * radius) ** 2, p
+    # The spherical Hankel function's real and imaginary polynomials, by their recurrence.
+    real, imaginary = 1.0 + 0.0 * z, 0.0 * z
+    next_real, next_imaginary = real, real
+    for step in range(orbital):
+        above = above * z
+        real, next_real = next_real, (2 * step + 3) * next_real - z * real
+        imaginary, next_imaginary = next_imaginary, (2 * step + 3) * next_imaginary - z * imaginary
+    return above / (real * real + z * imaginary * imaginary)
 
 
 def momentum(mass: Floats | float, m1: Floats | float, m2: Floats | float) -> Floats:
@@ -77,7 +80,7 @@ def two_body_shape(species: Species, low: float, orbital: int, m1: Floats, m2: F
     is_open = m1 + m2 < pole
     p, p0 = momentum(nodes, m1, m2), np.where(is_open, momentum(pole, m1, m2), 1.0)
     vertex = barrier(p, orbital, species.barrier_radius) / barrier(p0, orbital, species.barrier_radius)
-    width = species.width * vertex * (p / p0) * (pole / nodes)
+    width = species.width * vertex * pole / nodes
     relativistic = (vertex if species.decay_factor else 1.0) / (
         (pole**2 - nodes**2) ** 2 + (pole * width) ** 2
     )

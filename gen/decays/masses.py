@@ -27,8 +27,7 @@ def pick_channel(rng: Record, species: Record, channels: Records, mass: float) -
 
 @routine
 def _birth_factor(mass: float, m1: float, m2: float, orbital: int) -> float:
-    p = breakup_momentum(mass, m1, m2)
-    return p * barrier(p, orbital, BIRTH_RADIUS)
+    return barrier(breakup_momentum(mass, m1, m2), orbital, BIRTH_RADIUS)
 
 
 @routine

@@ -117,7 +117,7 @@ class Setup:
             self.channel.sign, self.channel.reads_spin = 1 if self.parent.pdg > 0 else -1, True
         else:  # the parent pairs with a b quark's neutrino, but with a c quark's charged lepton
             neutrino = self._place(helicity.NEUTRINOS)
-            is_charm = max(str(abs(self.parent.pdg) % 10000 // 10)) == "4"
+            is_charm = semileptonic.has_charm_decay(self.parent)
             self.channel.roles = (0, lepton, neutrino) if is_charm else (0, neutrino, lepton)
         if self.line.model == "GOITY_ROBERTS":
             resonance = [sum(self._masses[:2]) + _S_WAVE[0], _S_WAVE[1]]

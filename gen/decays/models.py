@@ -96,7 +96,7 @@ MODELS: dict[str, Model] = {
     "TAUVECTORNU": _two_body(0, forms="LVN"),
     "TAUHADNU": Model(layout.TAU_PIONS, {"LSN": (0,), "LSSN": (5,), "LSSSN": (7,)}),
     "D_DALITZ": Model(layout.ISOBARS, {"SSSS": (0,)}),
-    "PI0_DALITZ": Model(layout.LEPTON_PAIR, {"SLLP": (0,)}),
+    "PI0_DALITZ": Model(layout.LEPTON_PAIR, {"SLLP": (0,)}, "Kroll and Wada's rate, with more pairs near threshold than EvtGen"),
     "OMEGA_DALITZ": Model(layout.VECTOR_TO_THREE, {"VSSS": (0,)}),
     "ETA_DALITZ": Model(layout.DALITZ_POLYNOMIAL, {"SSSS": (0,)}),
     "ETA_FULLDALITZ": Model(layout.DALITZ_POLYNOMIAL, {"SSSS": (6,)}),

@@ -20,6 +20,11 @@ from y4s.gen.table import Species
 _SPACING = 0.1  # GeV, at most, between the masses that have a table
 
 
+def has_charm_decay(parent: Species) -> bool:
+    """Whether a hadron's heaviest quark is charm."""
+    return max(str(abs(parent.pdg) % 10000 // 10)) == "4"
+
+
 def tabulate(
     store: Store,
     model: FormFactors,
@@ -44,6 +49,8 @@ def tabulate(
             amplitudes /= np.abs(amplitudes).max()
         if not np.isfinite(amplitudes).all():
             raise ValueError("these arguments give no finite form factors")
+        if has_charm_decay(parent):  # an ℓ⁺ comes with a quark, which stays left-handed: undo the mirror
+            amplitudes = amplitudes[[2, 1, 0, 3]]
         flip = lepton**2 / (2 * q2)
         spins = (amplitudes[:3] ** 2).sum(axis=0) * (1 + flip) + 3 * flip * amplitudes[3] ** 2
         curves.append(make_curve(u, u * (1 - u) * transition.p * (1 - 2 * flip) ** 2 * spins))
