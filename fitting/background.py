@@ -45,6 +45,8 @@ class BackgroundSettings(Section):
 
     mode: str | None = None
     purity: float | None = Field(default=None, ge=0.05, le=1)  # in the signal region; by default Table 2's
+    # The share of the selected signal that lies in that region: 0.90 for the built-in decays with M_bc.
+    signal_in_region: float = Field(default=0.9, ge=0.05, le=1)
     shape: dict[str, float] = Field(default_factory=dict)  # entries that replace Table 4's
     argus_slope: float = Field(default=-20.0, ge=-200, le=50)  # typical of a continuum; unverified
     delta_e_slope: float = Field(default=-1.0, ge=-10, le=10)  # /GeV, in 1 + slope ΔE; unverified
@@ -86,8 +88,8 @@ class BackgroundSettings(Section):
             return 0.0, 1.0
         purity = _published()[self.mode]["purity"] if self.purity is None else self.purity
         low, high = np.interp(SIGNAL_REGION, *self.mbc_distribution(kinematics))
-        signal = purity / (purity + (1.0 - purity) / (high - low))
-        return 1.0 - signal, signal / purity
+        signal, background = purity / self.signal_in_region, (1.0 - purity) / (high - low)
+        return background / (signal + background), 1.0 / (signal + background)
 
 
 def background_density(shape: Values, dt: Floats, error: Floats, kind: str, window: float) -> Number:

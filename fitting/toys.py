@@ -40,7 +40,10 @@ class PdfToys:
 
     def __call__(self, seed: int, index: int) -> Columns:
         rng, model = np.random.default_rng([seed, index]), self.model
-        size = round(self.n_events / self.background.shares(model.kinematics)[1])
+        background = self.background.model_copy(
+            update={"signal_in_region": 1.0}
+        )  # the peak here has no tails
+        size = round(self.n_events / background.shares(model.kinematics)[1])
         unused = "f_sig", "is_background", "selected", "sig_mbc", "sig_delta_e"
         template = {name: column for name, column in self.template.items() if name not in unused}
         events = take(template, rng.integers(len(template["dt"]), size=size))
@@ -50,7 +53,7 @@ class PdfToys:
             events["sig_mbc"] = np.where(mbc < model.kinematics.sqrt_s / 2, mbc, 2 * M_B0 - mbc)
             events["sig_delta_e"] = rng.normal(0.0, _DELTA_E_WIDTH, size)
             events = mix_background(
-                events, self.background, model.kinematics, int(rng.integers(2**63)), 0, model.window
+                events, background, model.kinematics, int(rng.integers(2**63)), 0, model.window
             )
         outliers = np.flatnonzero(rng.random(size) < model.outlier_fraction(events))
         events["dt"][outliers] = self._draw_outliers(len(outliers), rng)

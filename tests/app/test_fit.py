@@ -87,6 +87,7 @@ def test_generated_background_is_found_and_fitted():
     ]
     purity = float(re.search(r"purity (\S+)", str(result))[1])
     assert purity == pytest.approx(1 - ak.mean(region.is_background), abs=0.01)
+    assert purity == pytest.approx(0.861, abs=0.015)
     assert result.n_events == len(region)
     assert result.values["S"] == pytest.approx(0.703, abs=3 * result.errors["S"])
 
