@@ -86,6 +86,7 @@ class DecayLikelihood(Likelihood):
             raise InputError(f"the events have no column 'w'; give one, or values for {', '.join(unknown)}")
         # From exactly zero, one outlier would make the first steps tiny.
         values |= {name: max(values[name], 1e-4) for name in fnmatch.filter(floating, "f_ol_*")} | self.stated
+        self.linear = ("S", "A") if kind == "cp" else fnmatch.filter(values, "*w_?")
         rate = DecayRate(kind, model.components)
         ranges = {n: (min(low, values[n]), max(high, values[n])) for n, (low, high) in _RANGES.items()}
         super().__init__(

@@ -1,6 +1,6 @@
 """An unbinned negative log-likelihood with analytic derivatives, for any density written with Duals."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
@@ -47,6 +47,7 @@ class Likelihood:
     """
 
     errordef = 0.5  # for iminuit
+    linear: Collection[str] = ()  # parameters in which the density is jointly linear; it saves evaluations
 
     def __init__(
         self,
@@ -79,14 +80,16 @@ class Likelihood:
     def hessian(self, x: ArrayLike, among: Sequence[int] | None = None) -> Floats:
         """Second derivatives, from differences of the analytic gradient; `among` picks the parameters."""
         x, centre = np.asarray(x, float), self.evaluate(x)
-        indices = list(range(len(x)) if among is None else among)
-        rows = []
-        for k in indices:
+        indices = np.array(range(len(x)) if among is None else among)
+        curved = np.array([self.names[k] not in self.linear for k in indices])
+        matrix = centre.information[np.ix_(indices, indices)]  # exact among the linear parameters
+        for row, k in zip(np.flatnonzero(curved), indices[curved], strict=True):
             step = 1e-4 * min(1.0, max(centre.information[k, k], _SMALLEST) ** -0.5)
             shifted = x.copy()
             shifted[k] += step if x[k] + step < self.limits[k][1] else -step
-            rows.append((self._compute(shifted).gradient - centre.gradient)[indices] / (shifted[k] - x[k]))
-        return 0.5 * (np.array(rows) + np.array(rows).T)
+            matrix[row] = (self._compute(shifted).gradient - centre.gradient)[indices] / (shifted[k] - x[k])
+        matrix[np.ix_(~curved, curved)] = matrix[np.ix_(curved, ~curved)].T
+        return 0.5 * (matrix + matrix.T)
 
     def evaluate(self, x: ArrayLike) -> Evaluation:
         x = np.asarray(x, float)

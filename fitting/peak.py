@@ -21,16 +21,16 @@ _PARAMETERS = {
     "de_mean": (0.0, -0.03, 0.03),
     "de_sigma": (0.012, 0.001, 0.05),
     "mbc_shift": (0.0, -0.3, 0.3),  # of the peak in M_bc with ΔE: both depend on the beam energy
-    "mbc_lossy": (0.01, 0.0, 0.05),
     "de_wide": (0.1, 0.0, 0.5),
     "de_scale": (2.0, 1.5, 4.0),
     "de_lossy": (0.1, 0.0, 0.7),  # the share that lost energy, mostly to radiation
     "de_tail": (0.1, 0.01, 2.0),
-    "de_flat": (0.01, 0.0, 0.1),
+    "de_flat": (0.01, 0.0, 0.05),  # the share with a badly measured track
+    "mbc_lossy": (0.3, 0.0, 1.0),  # of those, the share in a tail of M_bc
     "argus_slope": (-20.0, -200.0, 50.0),
     "de_slope": (0.0, -0.99, 0.99),
 }
-_MBC_TAIL = 0.006  # GeV; it holds about 1% of the signal, too little to fit its length
+_MBC_TAIL = 0.006  # GeV; it holds under 1% of the signal, too little to fit its length
 _BLOCK = 6000
 
 
@@ -68,13 +68,13 @@ def _blend(main: Number, other: Number, share: Number) -> Number:
 def _parts(p: Values, mbc: Floats, delta_e: Floats, region: Region) -> tuple[Number, Number]:
     """The signal's and the background's contributions to the density in (M_bc, ΔE)."""
     low, high = region.delta_e
-    mass = mbc, region.mbc, p["mbc_mean"] + p["mbc_shift"] * np.clip(delta_e, -0.02, 0.02), p["mbc_sigma"]
-    energy = delta_e, region.delta_e, p["de_mean"]
-    shape = _blend(_peak(*energy, p["de_sigma"]), _peak(*energy, p["de_scale"] * p["de_sigma"]), p["de_wide"])
-    shape = _blend(shape, _low_tail(*energy, p["de_sigma"], p["de_tail"]), p["de_lossy"])
-    shape = _blend(shape, 1.0 / (high - low), p["de_flat"])
-    tail = _low_tail(mbc, region.mbc, p["mbc_mean"], p["mbc_sigma"], _MBC_TAIL)
-    signal = shape * _blend(_peak(*mass), tail, p["mbc_lossy"])
+    energy, mean, sigma = (delta_e, region.delta_e, p["de_mean"]), p["mbc_mean"], p["mbc_sigma"]
+    core = _blend(_peak(*energy, p["de_sigma"]), _peak(*energy, p["de_scale"] * p["de_sigma"]), p["de_wide"])
+    core = core * _peak(mbc, region.mbc, mean + p["mbc_shift"] * np.clip(delta_e, -0.03, 0.03), sigma)
+    mass = _peak(mbc, region.mbc, mean, sigma)
+    signal = _blend(core, mass * _low_tail(*energy, p["de_sigma"], p["de_tail"]), p["de_lossy"])
+    stray = _blend(mass, _low_tail(mbc, region.mbc, mean, sigma, _MBC_TAIL), p["mbc_lossy"]) / (high - low)
+    signal = _blend(signal, stray, p["de_flat"])
     line = (1.0 + p["de_slope"] * ((2.0 * delta_e - low - high) / (high - low))) / (high - low)
     return p["signal"] * signal, (1.0 - p["signal"]) * _argus(mbc, region.mbc, p["argus_slope"]) * line
 

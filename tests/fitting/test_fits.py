@@ -59,6 +59,14 @@ def test_gradient_of_every_parameter(kind, name):
     np.testing.assert_allclose(likelihood.gradient(x), differences, rtol=2e-5, atol=2e-5)
 
 
+@pytest.mark.parametrize("kind", ["mixing", "cp"])
+def test_hessian_is_the_gradients_derivative(kind):
+    likelihood = DecayLikelihood(kind, [toys(kind, 500)(2, 0)], MODEL, free=["tau_b0", "w_5", "dw_5"])
+    x = likelihood.start + 0.01
+    rows = [(likelihood.gradient(x + h) - likelihood.gradient(x - h)) / 2e-6 for h in 1e-6 * np.eye(len(x))]
+    np.testing.assert_allclose(likelihood.hessian(x), rows, rtol=1e-3, atol=1e-3)
+
+
 def test_minimum_errors_and_minos_agree_with_scipy():
     result = fit("cp", toys("cp", 1500)(3, 0), free=["tau_b0"], minos=True)
     nll = result.likelihood
