@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from y4s.core.jit import kernel, routine
+from y4s.core.jit import inlined, kernel
 from y4s.core.records import Floats
 from y4s.fitting.dual import Number, chain, value_of
 from y4s.fitting.special import SHORTEST_TAIL, Scalar, flattened, reciprocal, smeared, smeared_integral
@@ -56,7 +56,7 @@ def polar_nodes(count: int) -> Floats:
     return np.column_stack([nodes, vectors[0] ** 2])
 
 
-@routine
+@inlined
 def _with_tail(
     away: Piece, along: Piece, tail: Piece, rate_away: Scalar, rate_along: Scalar, tau: float
 ) -> tuple[Scalar, Scalar, Scalar, Scalar, Scalar]:
@@ -75,7 +75,7 @@ def _with_tail(
     )
 
 
-@routine
+@inlined
 def _add_term(
     out: NDArray[Any],
     i: int,
@@ -109,13 +109,13 @@ def _add_term(
     out[7, i] += norm * n[4] * weight_n
 
 
-@routine
+@inlined
 def _rates(decay: tuple[float, Scalar, float, float]) -> tuple[Scalar, Scalar]:
     tau, omega, a, c = decay
     return (1.0 / tau - omega) * (1.0 / (a + c)), (1.0 / tau + omega) * (1.0 / (a - c))
 
 
-@routine
+@inlined
 def _leaks(longest: float, sigma: float, window: float) -> bool:
     """Whether a density with these widths may reach past the window (a Chernoff bound)."""
     slope = min(1.0 / longest, window / (sigma * sigma))
