@@ -27,13 +27,13 @@ MOST_TRIES, TRIES_PER_RECIPE = 20_000, 200
 # likely tickets holds two outcomes. In order, the lotteries are: the breaks of each end, with and without
 # popcorn; the joins of each pair of ends; the recipes of each line.
 LOTTERY = record_type(("first", "i4"), ("count", "i4"))
-TICKET = record_type(("cut", "f8"), ("item", "i2", 2), ("end", "i2", 2))
+TICKET = record_type(("cut", "f8"), ("prize", "i2", 2), ("end", "i2", 2))
 _N_ENDS, _N_TRIPLETS = len(ENDS), len(TRIPLETS)
 _FIRST_LINE = 2 * _N_ENDS + _N_TRIPLETS**2
 
 RECIPE = record_type(
     ("bound_mass", "f8"),  # GeV, of the parent's mass that is not free to make more hadrons
-    ("base", "f8"),  # mean multiplicity = base + growth × ln(free energy / REFERENCE_ENERGY)
+    ("start", "f8"),  # mean multiplicity = start + growth × ln(free energy / REFERENCE_ENERGY)
     ("growth", "f8"),
     ("spread", "f8"),
     ("fewest", "i8"),
@@ -80,7 +80,7 @@ def _recipe_row(model: Hadroniser, recipe: Recipe, index: Mapping[str, int]) -> 
         model.table[name].mass for name in recipe.listed
     )
     # Half a hadron for each listed product and each string, and as much again for the spectator's hadron.
-    row["base"] = (len(recipe.listed) + len(recipe.ends) / 2 + len(recipe.spectator)) / 2
+    row["start"] = (len(recipe.listed) + len(recipe.ends) / 2 + len(recipe.spectator)) / 2
     row["growth"], row["spread"], row["weight"] = recipe.growth, recipe.spread, recipe.weight
     row["fewest"], row["most"] = recipe.fewest, recipe.most
     row["n_listed"], row["n_strings"] = len(recipe.listed), len(recipe.ends) // 2
@@ -127,11 +127,11 @@ def hadron_tables(arrays: Mapping[str, Records]) -> Tables:
 
 @inlined
 def _draw(rng: Record, tables: Tables, lottery: int) -> tuple[Any, Any]:
-    """(item, new end); the item is −1 if the lottery is empty."""
+    """(species or recipe, new end); the first is −1 if the lottery is empty."""
     place = uniform(rng) * tables[0][lottery].count
     ticket = tables[1][tables[0][lottery].first + int(place)]
     side = int(place - int(place) >= ticket.cut)
-    return np.int64(ticket.item[side]), np.int64(ticket.end[side])
+    return np.int64(ticket.prize[side]), np.int64(ticket.end[side])
 
 
 @routine
@@ -211,7 +211,7 @@ def hadronise(
                 return 0
             recipe = tables[2][choice]
             free = max((mass - recipe.bound_mass) / REFERENCE_ENERGY, 1.1)
-            mean = recipe.base + recipe.growth * math.log(free)
+            mean = recipe.start + recipe.growth * math.log(free)
         n, first = _multiplicity(rng, recipe, mean), recipe.n_listed
         for i in range(first):
             products[i].species = recipe.listed[i]

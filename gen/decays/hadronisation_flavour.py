@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement
 
 # Tuned to EvtGen with Pythia 8; see docs/hadronisation.md.
 STRANGE_SUPPRESSION = 0.217  # s s̄ over u ū, when a string breaks
-DIQUARK_SHARE = 0.096  # of the breaks next to a quark
+DIQUARK_SHARE = 0.088  # of the breaks next to a quark
 STRANGE_DIQUARK_SUPPRESSION = 0.13  # for each s in a new diquark
 SPIN_1_DIQUARK_SUPPRESSION = 0.055  # for each of its three spin states
 VECTOR_RATIO = {1: 0.5, 2: 0.5, 3: 0.55, 4: 0.88, 5: 2.2}  # vector over pseudoscalar, by the heavier quark

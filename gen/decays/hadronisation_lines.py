@@ -230,5 +230,5 @@ def line_fault(table: DecayTable, parent: Species, channel: Channel) -> str | No
     except _Fault as fault:
         return str(fault)
     if Hadroniser(table).lightest_mass(parent, channel) == math.inf:
-        return f"its partons make no known hadrons in the number that its code asks for ({MOST_PRODUCTS} at most)"
+        return f"its partons make no known hadrons in the number that it asks for (at most {MOST_PRODUCTS})"
     return None

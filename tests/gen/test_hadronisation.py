@@ -172,6 +172,18 @@ def test_conjugate_lines_give_conjugate_hadrons(one, other):
     assert np.abs(pulls).max() < 4
 
 
+def test_plain_python_gives_the_same_hadrons():
+    parent, channel = line("B0 u anti-d anti-c d 23")
+    tables = hadron_tables(compile_hadronisation(table(), [(parent, channel)]))
+    compiled, counts = run(tables, 0, parent.mass, 30)
+    rng, products = random.new_streams()[0], np.zeros(MAX_PRODUCTS, PARTICLE)
+    with np.errstate(over="ignore"):
+        random.start(rng, 1, 0, random.DECAYS, 0)
+        for expected, n in zip(compiled, counts, strict=True):
+            assert hadronise(rng, tables, species(), 0, parent.mass, products) == n
+            assert products["pz"][:n] == pytest.approx(expected["pz"][:n])
+
+
 def test_a_line_opens_at_its_lightest_hadrons():
     threshold = Hadroniser(table()).lightest_mass(*line("Xsu u anti-s 42"))
     assert threshold == pytest.approx(table()["K+"].mass + table()["pi0"].mass)
