@@ -1,7 +1,7 @@
 """Helices and cylinders about the z axis.
 
 A point on a track is given by its position's components `along` the transverse direction of flight and
-`across` it, to the right. On a helix, across + ω r²/2 is constant, so meeting a cylinder costs one square root.
+`across` it, to the right. On a helix, across + ω r²/2 is constant, so a crossing costs one square root.
 """
 
 import math
@@ -75,7 +75,7 @@ def hit_derivatives(helix: Helix, place: Place, radius: float) -> tuple[Helix, H
 
 @inlined
 def helix_change(helix: Helix, place: Place, local: Helix) -> Helix:
-    """How the helix changes, to first order, with the track's (offset to the left, φ, ω, z, tan λ) at a place."""
+    """The helix's first-order change with the track's (offset to the left, φ, ω, z, tan λ) at a place."""
     d0, omega, tan_lambda = helix[0], helix[2], helix[4]
     offset, d_phi, d_omega, d_z, d_tan_lambda = local
     cosine, reach, sagitta, lag = _bends(helix, place)

@@ -81,7 +81,7 @@ def launch(flight: Record, particle: Record, species: int, alpha: float) -> None
 
 @routine
 def draw_decay_length(flight: Record, rng: Record) -> None:
-    if flight.species == PION or flight.species == KAON:  # noqa: SIM109
+    if flight.species == PION or flight.species == KAON:
         c_tau = _C_TAU_PION if flight.species == PION else _C_TAU_KAON
         flight.range = c_tau * flight.p / flight.mass * random.exponential(rng)
         flight.decays_here = True

@@ -69,7 +69,8 @@ def take_in(particles: Jagged, first_event: int, chamber_radius: float) -> Intak
         row = int(np.argmax(intake.roles == _FAULTY))
         event = int(np.searchsorted(offsets, row, "right")) - 1
         raise InputError(
-            f"Particle {row - offsets[event]} of event {first_event + event} cannot be simulated. Its momentum "
-            "and position must be finite; if it is charged, its mass must be positive and its daughters exist."
+            f"Particle {row - offsets[event]} of event {first_event + event} cannot be simulated. "
+            "Its momentum and position must be finite. If it is charged, its mass must be positive "
+            "and its daughters in its event."
         )
     return intake

@@ -51,8 +51,8 @@ class Misalignment(Section):
     y: Shift = 0.0
     z: Shift = 0.0
     radius: Shift = 0.0
-    rotation: float = Field(0.0, ge=-0.01, le=0.01)  # rad, about z
-    z_scale: float = Field(0.0, ge=-0.01, le=0.01)  # the relative stretch along z
+    rotation: float = Field(default=0.0, ge=-0.01, le=0.01)  # rad, about z
+    z_scale: float = Field(default=0.0, ge=-0.01, le=0.01)  # the relative stretch along z
     sensor_rms: Blur = 0.0  # of each sensor's own shift in r, r-φ and z
 
 

@@ -65,7 +65,7 @@ def _find_tracks(
     count = 0
     for i in range(len(flights)):
         flight = flights[i]
-        start_stream(rng, event, random.IDENTIFICATION, flight.index, 0)
+        start_stream(rng, event, random.IDENTIFICATION, flight.index, 0)  # whether it is seen, and as what
         if flight.alive and find_track(flight, tracker, efficiency, rng):
             track, state = tracks[count], states[count]
             count += 1
@@ -208,7 +208,7 @@ class Detector:
         )
 
     def simulate(self, particles: Jagged, seed: int, first_event: int, keep_hits: bool = False) -> Measured:
-        """Measure each event. A particle's result depends only on itself, its index, its event and the seed."""
+        """Measure each event. A particle's result depends on itself, its index, its event and the seed."""
         intake = take_in(particles, first_event, self.settings.chamber.inner_radius)
         n_layers, n_charged = len(self._tables[0]), intake.counts[CHARGED] + intake.counts[RADIATING]
         outputs = (

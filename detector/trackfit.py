@@ -1,4 +1,4 @@
-"""The track fit: an extended Kalman filter from the drift chamber inwards (Frühwirth's formalism).
+"""The track fit: an extended Kalman filter from the drift chamber inwards.
 
 Its state is the helix about the origin, so nothing changes between layers. Each hit and each scattering
 angle is a rank-one change of the full 5×5 covariance, linearised about the estimate so far.

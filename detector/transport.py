@@ -10,7 +10,7 @@ from y4s.detector.flight import Event, decay, deflect, move_to, omega_of, start_
 from y4s.detector.identification import ELECTRON
 from y4s.detector.material import energy_after, highland_variance, radiated_share, scattering_angles
 
-# A particle's random streams: one for its launch, one for the chamber, then three for each layer.
+# A particle's random streams: one for its launch, one for the chamber's errors, then three for each layer.
 LAUNCH_STEP, CHAMBER_STEP, _FIRST_LAYER_STEP = range(3)
 
 # What one particle left in one layer.

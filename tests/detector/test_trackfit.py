@@ -120,6 +120,8 @@ def is_standard(values):
 def test_pulls_without_tails(name, particles):
     tracks = detector(name, tails=False).simulate(gun(30_000, **particles), 1, 0).tracks.rows
     assert is_standard(pulls(tracks))
+    # The slowest tracks lose several σ of momentum; a linear filter gives back all but a second-order rest.
+    assert abs(np.mean(pulls(tracks)[:, 2] * tracks["charge"])) < 0.1
     assert chi2(tracks).mean() == pytest.approx(5, abs=0.25)
     assert not is_standard(pulls(tracks) * 1.1)
 
