@@ -8,7 +8,7 @@ from y4s.gen.decays.models import review
 from y4s.gen.reader import Reader
 from y4s.gen.syntax import mistake
 from y4s.gen.table import B0, Channel, Species
-from y4s.gen.timing import CP_MODELS
+from y4s.gen.timing import CP_MODELS, has_twin
 
 MASS_SLACK = 1e-3  # GeV; a single daughter, as in K0 -> K_S0, takes its parent's mass
 MAX_DEPTH = 25  # decays in a row; the master table needs 10
@@ -97,7 +97,8 @@ class Survey:
     def _open_channels(self, species: Species) -> list[Channel]:
         heaviest = species.mass_max if species.width else species.mass
         closed = {c: least for c in species.channels if (least := self._threshold(species, c)) >= heaviest}
-        kept = [channel for channel in species.channels if channel not in closed]
+        halves = {channel.where for channel in closed if has_twin(channel)}  # a state goes with its conjugate
+        kept = [c for c in species.channels if c not in closed and not (has_twin(c) and c.where in halves)]
         for channel, least in closed.items():
             if (own := self._reader.is_users(channel.where)) or not kept:
                 raise mistake(

@@ -155,8 +155,8 @@ class Reader:
         if word.startswith("-") and word[1:] in self._symbols:
             return -self._symbols[word[1:]]
         if not _NUMBER.fullmatch(word):
-            if re.match(r"[-+]?\.?\d", word):
-                raise mistake(where, f"'{word}' is no number. Write numbers like 0.5 or 0.507e12.")
+            if re.match(r"\W*\d", word):
+                raise mistake(where, f"{word!a} is no number. Write numbers like -0.5 or 0.507e12.")
             hint = did_you_mean(word, self._symbols)
             raise mistake(where, f"'{word}' is not defined.{hint} Add 'Define {word} VALUE' above this line.")
         if not math.isfinite(float(word)):

@@ -2,7 +2,6 @@
 
 import functools
 import re
-import unicodedata
 from typing import NamedTuple
 
 import lark
@@ -23,6 +22,7 @@ _AMENDMENTS = r"""
 %override jetset_def: "JetSetPar" REST_OF_LINE
 %override LABEL: /[^\s;]+/
 %override SIGNED_NUMBER: /[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?(?!\S)/
+%override _NEWLINE: /\n+/
 %extend line: _SEMICOLON -> nothing
 SWITCH: /(yes|no|normal)(Photos|FSR)\b/
 SYMBOL: /[A-Za-z_]\S*/
@@ -31,6 +31,7 @@ MODEL: /[^\s;][^;]*;/
 REST_OF_LINE: /\S[^\n]*/
 """
 
+MAX_STATEMENTS = 100_000  # counting each channel
 MAX_LINE_LENGTH = 2000  # without its comment
 
 USAGE = {
@@ -110,9 +111,10 @@ def _check_line(line: str, where: str) -> None:
         raise mistake(where, "a C comment. In a decay file, start each comment line with '#'.")
     if len(line) > MAX_LINE_LENGTH:
         raise mistake(where, f"this line has more than {MAX_LINE_LENGTH} characters. Is this a decay file?")
-    if odd := re.search(r"[^ -~]", line):
-        name = unicodedata.name(odd[0], "a control character").lower()
-        raise mistake(where, f"{odd[0]!a} ({name}) may only stand in a comment. Retype it in plain ASCII.")
+    if odd := next((c for c in line if not c.isprintable() or c == "\N{REPLACEMENT CHARACTER}"), None):
+        raise mistake(
+            where, f"a character that is not UTF-8 text, {odd!a}, stands outside a comment. Retype it."
+        )
 
 
 @functools.lru_cache(maxsize=4)  # a scan reads the same master table again and again
@@ -120,6 +122,10 @@ def parse(text: str, name: str) -> tuple[list[Statement], list[str]]:
     """The statements up to `End`, in order, and notices; leave both unchanged. `name` is for messages."""
     lines = [" ".join(line.partition("#")[0].split()) for line in text.split("\n")]
     end = next((index for index, line in enumerate(lines) if line.split()[:1] == ["End"]), len(lines))
+    if sum(max(line.count(";"), 1) for line in lines if line) > MAX_STATEMENTS:
+        raise InputError(
+            f"{name} has more than {MAX_STATEMENTS:,} statements and channels, which is the limit."
+        )
     if not any(lines):
         raise InputError(f"{name} has no statements. For generic events, ask for 'generic'.")
     notices = []

@@ -156,7 +156,9 @@ def chain(length, step, daughters):
         (signal("1 J/psi K_s0 SVS"), r":5: unknown particle 'K_s0'. Did you mean 'K_S0'"),
         (signal("1 pi+ pi- SSS_CP beta_x dm 1 1 0 1 0"), r":5: 'beta_x' is not defined. Did you mean 'beta'"),
         (signal("1 pi+ pi- SSS_CP 0,4 dm 1 1 0 1 0"), r":5: '0,4' is no number"),
-        (signal("1 pi+ pi- SSS_CP \N{MINUS SIGN}1 dm 1 1 0 1 0"), r":5: .*minus sign"),
+        (signal("1 pi+ pi- SSS_CP \N{MINUS SIGN}1 dm 1 1 0 1 0"), r":5: .*u22121' is no number"),
+        (signal("1 pi+ \x1b[1mpi- PHSP"), r":5: .*not UTF-8 text"),
+        ("Define x 1\n" * 100_001, r"more than 100,000 statements"),
         (signal("0,5 pi+ pi- PHSP"), r":5: '0,5' is no branching fraction"),
         (signal("-1 pi+ pi- PHSP"), r":5: '-1' is no branching fraction"),
         (signal("0 pi+ pi- PHSP"), r":4: .*add up to 0"),
@@ -235,7 +237,7 @@ def test_one_notice_says_what_is_doubtful(text, notice):
 
 
 def test_a_sound_file_has_no_notices():
-    assert plan(FULL).notices == []
+    assert plan(FULL).notices == plan(FULL.replace("MyRho", "ρ_sig")).notices == []
 
 
 def test_the_signal_is_the_b_that_the_user_decays():
