@@ -63,7 +63,8 @@ class Plan:
         if not timings or len(timings) < len(states):
             oscillations += [pair.oscillation for pair in pairs if pair.oscillation]
         asymmetries = [s.timing.asymmetries for s in states if s.timing and s.twin is None]
-        asymmetries = asymmetries if len(asymmetries) == len(timings) else []
+        if len(asymmetries) < sum(bool(state.timing) or not state.flavour for state in states):
+            asymmetries = []
         return {
             "modes": self.channels.modes,
             "master_table_sha256": self._master_hash,
@@ -162,6 +163,18 @@ class Plan:
                     f"the alias {name} has no Decay block and stays undecayed, as in EvtGen. "
                     f"'CopyDecay {name} {original}' would give it the usual decays.",
                 )
+        for name in self.survey.order:
+            for channel in self.table[name].channels if reader.is_own(name) else ():
+                for daughter in filter(self._lacks_decays, channel.daughters):
+                    remark = (
+                        f"the master table has no decays for {daughter}, so it stays undecayed. Add a block."
+                    )
+                    reader.notify(channel.where, remark, once=daughter)
+
+    def _lacks_decays(self, name: str) -> bool:
+        """Whether it is a plain resonance that no Decay block mentions."""
+        species = self.table[name]
+        return species.width > 0 and not species.is_alias and name not in self.reader.blocks
 
     def _notify_timing(self) -> None:
         reader, states = self.reader, self.channels.states

@@ -10,6 +10,7 @@ from y4s.gen.syntax import mistake
 from y4s.gen.table import B0, B_MESONS, B_PLUS, UPSILON, Channel
 from y4s.gen.timing import CP_MODELS, Oscillation, oscillation_of
 
+_PLAIN_OPPOSITES = {"B0": "anti-B0", "anti-B0": "B0"}
 _ARGUMENT_COUNTS = {"VSS": (0,), "PHSP": (0,), "VSS_MIX": (1,), "VSS_BMIX": (1, 2, 3, 4)}
 
 
@@ -82,15 +83,11 @@ class Production:
         found = oscillation_of(line.where, *line.arguments[:2], *map(abs, line.arguments[2:3]))
         return found if self._settings.delta_m is None else replace(found, delta_m=self._settings.delta_m)
 
-    def _plain_opposite(self, name: str) -> str | None:
-        species = self._table[name]
-        return species.conjugate if abs(species.pdg) == B0 and not species.is_alias else None
-
     def _pairs(self, line: Channel) -> Iterator[Pair]:
         self._check(line)
         names, oscillation = line.daughters, self._oscillation(line)
         if line.model != "VSS_BMIX":
-            opposites = self._plain_opposite(names[0]), self._plain_opposite(names[1])
+            opposites = _PLAIN_OPPOSITES.get(names[0]), _PLAIN_OPPOSITES.get(names[1])
             if oscillation and not oscillation.delta_m and len({self._table[n].pdg for n in names}) == 1:
                 raise mistake(line.where, "with Δm = 0 no pair is mixed. Remove this channel.")
             yield Pair(1.0, (names[0], names[1]), opposites, oscillation, line)
@@ -119,7 +116,7 @@ class Production:
         """The names that each B may take."""
         names = line.daughters
         signal, tag = sorted(names, key=self._rank, reverse=True)
-        if (partner := self._reader.conjugate(tag, line.where)) == signal:
+        if (partner := _PLAIN_OPPOSITES.get(tag) or self._reader.conjugate(tag, line.where)) == signal:
             return names, names
         self._reader.notify(
             line.where,

@@ -18,6 +18,7 @@ from y4s.gen.timing import CP_MODELS
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _FLAGS = ("PHOTOS", "FSR", "VERBOSE", "SUMMARY")  # may stand between the daughters and the model
+_LINKS = ("Decay", "CDecay", "CopyDecay", "ChargeConj")  # statements that name further particles
 _READ_MODELS = {*MODELS, *CP_MODELS, "VSS_BMIX", "VSS_MIX"}
 _MODEL_NAMES = {*known_decay_models, *_READ_MODELS}
 MAX_ALIASES = 2000
@@ -66,7 +67,8 @@ class Reader:
             try:
                 self._apply(statement)
             except InputError as error:
-                if self.is_users(statement.where):
+                changes_particle = statement.keyword not in _LINKS and statement.words[0] in self.table
+                if self.is_users(statement.where) or changes_particle:
                     raise
                 self.faults[statement.words[0]] = error
         self._finish()

@@ -36,6 +36,8 @@ MASTER = (
     + block("B+", "1 K+ pi0 PHSP")
     + "CDecay B-\n"
     + block("rho0", "1 pi+ pi- VSS")
+    + block("J/psi")
+    + block("K*0")
     + "End\n"
 )
 

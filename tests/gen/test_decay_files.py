@@ -217,6 +217,7 @@ def test_a_mistake_is_named_with_its_line(text, message):
             signal("1 D*- pi+ SSD_CP dm 0 1 0 1 0 0.1 0"),
             "my.dec:5: the signal's blocks give one final state two",
         ),
+        (signal("1 phi K_S0 SVS"), "my.dec:5: the master table has no decays for phi"),
         ("Particle rho0 3.5 0.1\n", "my.dec:1: the mass of rho0, 3.5 GeV, lies outside"),
         (
             signal(
@@ -245,6 +246,15 @@ def test_the_signal_is_the_b_that_the_user_decays():
     upsilon = block("Upsilon(4S)", "1 Tag B-sig VSS", "1 B+sig anti-Tag VSS")
     read = plan(tag + upsilon + block("B+sig", "1 J/psi K+ SVS") + "CDecay B-sig\n")
     assert [pair.names for pair in read.production.pairs] == [("B-sig", "Tag"), ("B+sig", "anti-Tag")]
+
+
+def test_a_plain_tag_stays_plain_whatever_it_is_paired_with():
+    text = (
+        "Alias My B0\nChargeConj My anti-B0\n"
+        + block("Upsilon(4S)", "1 My anti-B0 VSS_BMIX dm")
+        + block("My", CP)
+    )
+    assert {pair.names for pair in plan(text).production.pairs} == {("My", "B0"), ("My", "anti-B0")}
 
 
 def test_modes_join_conjugates_and_flavour_comes_from_the_final_state():
