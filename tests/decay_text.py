@@ -36,8 +36,7 @@ MASTER = (
     + block("B+", "1 K+ pi0 PHSP")
     + "CDecay B-\n"
     + block("rho0", "1 pi+ pi- VSS")
-    + block("J/psi")
-    + block("K*0")
+    + "".join(map(block, ("J/psi", "K*0", "anti-K*0", "D*+", "D*-")))  # left undecayed
     + "End\n"
 )
 
