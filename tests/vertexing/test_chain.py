@@ -65,7 +65,7 @@ def test_vertex_pulls(decay, detector):
 
 
 def test_pulls_with_a_flying_d():
-    settings, truth, sample = simulated("d0-pi", 40_000, changes=GAUSSIAN)
+    settings, truth, sample = simulated("d0-pi", 80_000, changes=GAUSSIAN)
     assert pulls_are_right(settings, truth, reconstruct(settings, sample), "sig")
 
 
