@@ -25,6 +25,7 @@ from y4s.tables import NamedColumns, as_numbers, in_memory, is_our_sample, open_
 _LENGTHS = {"cm": 1.0, "mm": 0.1, "um": 1e-4, "µm": 1e-4, "μm": 1e-4, "m": 100.0}
 _TIMES = {"ps": 1.0, "fs": 1e-3, "ns": 1e3, "s": 1e12}
 _ENERGIES = {"GeV": 1.0, "MeV": 1e-3}
+_WIDEST_WINDOW = 1e4  # ps
 _IF_ABSENT = {
     "sig_cos_theta": " If the B's angle was not measured, give sig_cos_theta=nan.",
     "sig_charge": " For a file of B0 give sig_charge=0, and for one of B± give sig_charge=1.",
@@ -95,8 +96,9 @@ class Source:
             elif mapped.column and (own := self.find(mapped.column)):
                 found[name] = own
             elif name in required or (name in mapping and mapped.column):
+                hint = did_you_mean(mapped.column, self.table.names)
                 raise InputError(
-                    f"there is no column '{mapped.column or name}'.{did_you_mean(mapped.column, self.table.names)}"
+                    f"there is no column '{mapped.column or name}'.{hint}"
                     f" Say where it is with --column {name}=COLUMN[:UNIT].{_IF_ABSENT.get(name, '')}"
                 )
         if "dt" not in found:
@@ -147,6 +149,8 @@ def choose_model(
     beta_gamma: float | None = None,
 ) -> Resolution:
     """The named set, or else the one calibrated for the samples' detector; with the samples' own beams."""
+    if not 0 < window <= _WIDEST_WINDOW:
+        raise InputError(f"the Δt window must be above 0 and at most {_WIDEST_WINDOW:g} ps, not {window}")
     ours = [description for description in descriptions if description]
     if len({(d["detector_id"], d["settings"]["gen"].get("secondary_lifetimes")) for d in ours}) > 1:
         raise InputError(
@@ -169,6 +173,7 @@ def choose_model(
             stacklevel=4,
         )
     values = {} if ours[0]["settings"]["gen"].get("secondary_lifetimes", True) else _without_r_np(chosen)
+    window = min(window, ours[0]["settings"]["vertexing"]["max_dt"])  # the sample has no events beyond
     return Resolution(chosen, values, kinematics=sample_kinematics(ours[0]), window=window)
 
 

@@ -51,7 +51,8 @@ def load_tables(
     for index, source in enumerate(sources):
         try:
             tables.append(source.columns(kind, model, mapping, index))
-            select(tables[-1], kind, model).rows()  # now, while a fault can be laid to its file
+            # Now, while a fault can be laid to its file.
+            select(tables[-1], kind, model, check_units=not source.description or bool(mapping)).rows()
         except InputError as error:
             raise InputError(f"{source.label}: {error}") from None
     refuse_duplicates(sources, tables)

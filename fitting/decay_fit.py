@@ -87,10 +87,10 @@ class DecayLikelihood(Likelihood):
         # From exactly zero, one outlier would make the first steps tiny.
         values |= {name: max(values[name], 1e-4) for name in fnmatch.filter(floating, "f_ol_*")} | self.stated
         self.linear = ("S", "A") if kind == "cp" else fnmatch.filter(values, "*w_?")
-        rate = DecayRate(kind, model.components)
+        self.rate = DecayRate(kind, model.components)
         ranges = {n: (min(low, values[n]), max(high, values[n])) for n, (low, high) in _RANGES.items()}
         super().__init__(
-            rate, blocks, values, floating, constraints=constraints, limits=ranges, threads=threads
+            self.rate, blocks, values, floating, constraints=constraints, limits=ranges, threads=threads
         )
 
     def _prepare(

@@ -43,7 +43,8 @@ def with_tag_bins(samples: list[Columns]) -> tuple[list[Columns], dict[str, floa
         r_bin = np.digitize(columns["r"] if "r" in columns else abs(1.0 - 2.0 * w), R_EDGES)
         prepared.append(columns | {"r_bin": r_bin, "w": w, "dw": columns.get("dw", np.zeros(len(w)))})
     bins = np.concatenate([columns["r_bin"][columns["q"] != 0] for columns in prepared])
-    counts, means = np.bincount(bins, minlength=len(R_BINS)), {}
+    counts = np.bincount(bins, minlength=len(R_BINS))
+    means: dict[str, float] = {}
     for name in "w", "dw":
         tagged = np.concatenate([columns[name][columns["q"] != 0] for columns in prepared])
         mean = np.bincount(bins, tagged, len(R_BINS)) / np.maximum(counts, 1)

@@ -13,6 +13,14 @@ from y4s.fitting.decay_fit import PHYSICS, DecayLikelihood, fit_likelihood
 from y4s.fitting.resolution import Resolution
 from y4s.fitting.result import FORMAT, without_nan
 
+_HEADER = f"{'true':>27}{'bias':>21}{'spread':>9}{'error':>9}{'Fisher':>9}{'pull mean':>17}{'pull width':>16}"
+_ROW = (
+    "{name:18}{true:9.4f}{bias:+12.4f} ± {bias_error:6.4f}{spread:9.4f}{mean_error:9.4f}{fisher_error:9.4f}"
+    "{pull_mean:+9.3f} ± {pull_mean_error:5.3f}{pull_width:8.3f} ± {pull_width_error:5.3f}"
+)
+_LINE = "Linearity in S: slope {slope:.4f} ± {slope_error:.4f}, offset {offset:+.4f} ± {offset_error:.4f}"
+_PULLS = "mean {pull_mean:+.2f} ± {pull_mean_error:.2f}, width {pull_width:.2f} ± {pull_width_error:.2f}"
+
 
 class Toy(NamedTuple):
     """One toy's fit. Each mapping is by floating parameter."""
@@ -160,21 +168,13 @@ class ToyStudy:
 
     def __str__(self) -> str:
         ensemble = self.ensemble
-        lines = [
-            f"{len(ensemble.valid):,} of {len(ensemble.toys):,} toys gave a valid fit (seed {self.inputs['seed']})."
-        ]
+        valid, made = len(ensemble.valid), len(ensemble.toys)
+        lines = [f"{valid:,} of {made:,} toys gave a valid fit (seed {self.inputs['seed']})."]
         lines += [f"  {count:,} did not: {reason}" for reason, count in ensemble.failures.items()]
-        lines.append(
-            f"{'':18}{'true':>9}{'bias':>21}{'spread':>9}{'error':>9}{'Fisher':>9}{'pull mean':>17}{'pull width':>16}"
-        )
-        row = (
-            "{name:18}{true:9.4f}{bias:+12.4f} ± {bias_error:6.4f}{spread:9.4f}{mean_error:9.4f}{fisher_error:9.4f}"
-            "{pull_mean:+9.3f} ± {pull_mean_error:5.3f}{pull_width:8.3f} ± {pull_width_error:5.3f}"
-        )
-        lines += [row.format(name=name, **numbers) for name, numbers in ensemble.summary().items()]
+        lines.append(_HEADER)
+        lines += [_ROW.format(name=name, **numbers) for name, numbers in ensemble.summary().items()]
         if self.scan:
-            line = "Linearity in S: slope {slope:.4f} ± {slope_error:.4f}, offset {offset:+.4f} ± {offset_error:.4f}"
-            lines.append(line.format(**self.linearity()))
+            lines.append(_LINE.format(**self.linearity()))
         for name, entry in self.to_dict()["systematics"].items():
             largest = sorted(entry["shifts"].items(), key=lambda item: -abs(item[1]))[:3]
             sources = ", ".join(f"{source} {shift:+.4f}" for source, shift in largest)
@@ -182,7 +182,7 @@ class ToyStudy:
         return "\n".join(lines)
 
     def plot(self) -> Any:
-        """A matplotlib Figure: the pulls of the physics parameters, and the linearity scan if there is one."""
+        """A matplotlib Figure: the physics parameters' pulls, and the linearity scan if there is one."""
         from matplotlib.figure import Figure
 
         from y4s.fitting.plots import COLOURS, SYMBOLS
@@ -196,8 +196,7 @@ class ToyStudy:
             pulls, x = self.ensemble.pulls(name), np.linspace(-5, 5, 201)
             axes.hist(np.clip(pulls, -5, 5), 25, (-5, 5), color=COLOURS[0], alpha=0.6)
             axes.plot(x, 0.4 * len(pulls) * np.exp(-0.5 * x * x) / np.sqrt(2 * np.pi), "k", lw=1.2)
-            title = "mean {pull_mean:+.2f} ± {pull_mean_error:.2f}, width {pull_width:.2f} ± {pull_width_error:.2f}"
-            axes.set_title(title.format(**summary[name]), fontsize=10)
+            axes.set_title(_PULLS.format(**summary[name]), fontsize=10)
             axes.set(xlabel=f"Pull of {SYMBOLS.get(name, [name])[0]}", ylabel="Toys / 0.4", xlim=(-5, 5))
         if self.scan:
             line, axes = self.linearity(), panels[-1]

@@ -111,7 +111,8 @@ class Likelihood:
         else:
             parts = [self._block(values, block) for block in self.blocks]
         # Summed in the blocks' order, so that the result does not depend on the threads.
-        value, gradient, information, impossible, self.n_events = (sum(p) for p in zip(*parts, strict=True))
+        sums: list[Any] = [sum(column) for column in zip(*parts, strict=True)]
+        value, gradient, information, impossible, self.n_events = sums
         for name, (mean, width) in self.constraints.items():
             k = self.names.index(name)
             value += 0.5 * ((x[k] - mean) / width) ** 2

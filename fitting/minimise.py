@@ -126,7 +126,7 @@ class _Reduced:
         return self.likelihood.gradient(self.full(y))[self.free]
 
     def hessian(self, y: Floats) -> Floats:
-        """It costs an evaluation for each parameter, so it is kept within a twentieth of a standard deviation.
+        """It costs an evaluation a parameter, so it is kept within 0.05 standard deviations.
 
         Minuit cannot take a negative curvature from us. It gets the size, and `convex` keeps the sign.
         """

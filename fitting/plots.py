@@ -58,7 +58,8 @@ def project(result: FitResult, edges: Floats) -> dict[Any, Projection]:
     """By species for a lifetime fit; otherwise by `tag_sign`, +1 and −1, without the untagged events."""
     likelihood: DecayLikelihood = result.likelihood
     points = _curve_points(edges)
-    rng, found = np.random.default_rng(0), {}
+    rng = np.random.default_rng(0)
+    found: dict[Any, Projection] = {}
     for block in likelihood.blocks:
         columns = block.group.columns
         signs = None if likelihood.kind == "lifetime" else tag_sign(likelihood.kind, columns)
@@ -76,7 +77,7 @@ def project(result: FitResult, edges: Floats) -> dict[Any, Projection]:
                 grid = grid | {"q": grid["q"] * tag_sign(likelihood.kind, grid) * key}
                 store = {name: store[name] for name in store if name == "terms"}  # the rest depends on q
             spread = Block(block.group._replace(columns=grid), block.background, store)
-            for curve, part in zip(curves, likelihood.density.parts(result.values, spread), strict=True):
+            for curve, part in zip(curves, likelihood.rate.parts(result.values, spread), strict=True):
                 densities = np.broadcast_to(part, grid["dt"].shape).reshape(len(rows), len(points))
                 curve += (edges[1] - edges[0]) * weights @ densities
     return found
@@ -89,7 +90,9 @@ def _representatives(result: FitResult, block: Block, rng: np.random.Generator) 
     if wanted >= size:
         return np.arange(size), np.ones(size)
     parts = components.both(result.values, block.group)
-    variance = sum(w * (p.sigma**2 + p.weight_p * p.tau_p**2 + p.weight_n * p.tau_n**2) for w, p in parts)
+    variance: Any = sum(
+        w * (p.sigma**2 + p.weight_p * p.tau_p**2 + p.weight_n * p.tau_n**2) for w, p in parts
+    )
     # Evenly spaced picks along the sorted widths leave far less noise than random ones.
     order = np.argsort(variance)
     favour = 1.0 + variance[order]

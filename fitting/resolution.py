@@ -79,7 +79,7 @@ class Resolution:
         def tails(group: Group) -> Floats:
             x, total = group.columns["x"], np.zeros(len(group.rows))
             for weight, part in self.components.tag(self.values, group):
-                tau = np.where(x > 0, part.tau_p, part.tau_n) + SHORTEST_TAIL
+                tau = SHORTEST_TAIL + np.where(x > 0, np.asarray(part.tau_p), np.asarray(part.tau_n))
                 total += weight * np.where(x > 0, part.weight_p, part.weight_n) * np.exp(-abs(x) / tau) / tau
             return total
 
@@ -123,7 +123,7 @@ class Resolution:
     def r_sig(self, x: ArrayLike, dt_true: ArrayLike, events: Any, tau: float) -> Floats:
         """The density of Δt − Δt_true, given Δt_true: Eq. (6), without outliers."""
 
-        def at_angle(group: Group, cos_theta: Floats) -> Floats:
+        def at_angle(group: Group, cos_theta: Floats) -> Any:
             a, c_max = self.kinematics.boost_ratio(group.charged)
             c, true = c_max * cos_theta, group.columns["dt_true"]
             y = group.columns["x"] - (a - 1.0) * true - c * abs(true)
@@ -131,7 +131,7 @@ class Resolution:
             parts = self.components.both(self.values, group)
             return sum(weight * convolve(y, part, tau, None, *one_sided)[0].exp for weight, part in parts)
 
-        def density(group: Group) -> Floats:
+        def density(group: Group) -> Any:
             cos_theta = group.columns["sig_cos_theta"]
             unknown = np.isnan(cos_theta)
             nodes = polar_nodes(64 if unknown.any() else 1)

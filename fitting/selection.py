@@ -75,7 +75,7 @@ class Selection:
         return take(self.columns, self.kept)
 
 
-def select(events: Any, kind: str, model: Resolution) -> Selection:
+def select(events: Any, kind: str, model: Resolution, check_units: bool = False) -> Selection:
     required, optional = wanted_columns(kind, model)
     present = [name for name in optional if find_column(events, name) is not None]
     selection = Selection(columns_of(events, required + present, {} if kind == "lifetime" else _NEUTRAL_ONLY))
@@ -86,6 +86,8 @@ def select(events: Any, kind: str, model: Resolution) -> Selection:
     for side in SIDES:
         selection.drop(~(columns[f"{side}_n_tracks"] > 0), "without both vertices")
     _check_values(selection, model.set.form)
+    if check_units and selection.kept.sum() >= _ENOUGH_TO_JUDGE:
+        _check_units(selection, model)
     _cut_on_vertices(selection, model)
     if kind != "lifetime":
         selection.drop(columns["sig_charge"] != 0, "with a charged B, which does not mix")
@@ -119,8 +121,6 @@ def _check_values(selection: Selection, form: str) -> None:
             selection.refuse(name, column <= 0, "must be positive")
         elif name.endswith("_n_tracks"):
             selection.refuse(name, column != np.round(column), "must be a whole number")
-    if selection.kept.sum() >= _ENOUGH_TO_JUDGE:
-        _check_units(selection)
     if "w" in selection.columns:
         w = selection.columns["w"][selection.kept & (selection.columns["q"] != 0)]
         if len(w) >= _ENOUGH_TO_JUDGE and w.mean() > 0.55:
@@ -129,7 +129,7 @@ def _check_values(selection: Selection, form: str) -> None:
             )
 
 
-def _check_units(selection: Selection) -> None:
+def _check_units(selection: Selection, model: Resolution) -> None:
     """Typical values that no B factory could have, which betray a wrong unit."""
     plausible = {
         "dt": (0.3, 10.0, "ps"),
@@ -144,6 +144,14 @@ def _check_units(selection: Selection) -> None:
                 f"the column '{name}' has a typical size of {typical:.3g} {unit}, outside the plausible "
                 f"{low:g} to {high:g} {unit}. Is it in another unit?"
             )
+    columns = selection.columns
+    error = np.median(np.hypot(columns["sig_z_err"], columns["tag_z_err"])[selection.kept])
+    error, spread = error / model.kinematics.cm_per_ps, np.median(abs(columns["dt"][selection.kept]))
+    if spread < 0.35 * error:  # the resolution alone gives 0.67
+        raise InputError(
+            f"the columns 'sig_z_err' and 'tag_z_err' give a typical Δt error of {error:.3g} ps, but "
+            f"'dt' has a typical size of only {spread:.3g} ps. Is one of them in another unit?"
+        )
 
 
 def _cut_on_vertices(selection: Selection, model: Resolution) -> None:
@@ -155,12 +163,4 @@ def _cut_on_vertices(selection: Selection, model: Resolution) -> None:
         if form == "h":
             vague = columns[f"{side}_z_err"] >= np.where(multi, *_H_ERROR_CUTS)
             selection.drop(vague, "with σ_z ≥ 200 µm (500 µm for one track)")
-    if selection.kept.sum() >= _ENOUGH_TO_JUDGE:
-        error = np.median(np.hypot(columns["sig_z_err"], columns["tag_z_err"])[selection.kept])
-        error, spread = error / model.kinematics.cm_per_ps, np.median(abs(columns["dt"][selection.kept]))
-        if spread < 0.35 * error:  # the resolution alone gives 0.67
-            raise InputError(
-                f"the columns 'sig_z_err' and 'tag_z_err' give a typical Δt error of {error:.3g} ps, but "
-                f"'dt' has a typical size of only {spread:.3g} ps. Is one of them in another unit?"
-            )
     selection.drop(abs(columns["dt"]) >= model.window, f"with |Δt| ≥ {model.window:g} ps")
