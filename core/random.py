@@ -118,11 +118,11 @@ def normal(rng: Record) -> float:
 @routine
 def _point_in_disc(rng: Record) -> tuple[float, float, float]:
     """(u, v, u² + v²), flat in the unit disc: cheaper than a sine and a cosine."""
-    for _ in range(100):  # each try succeeds 79% of the time
+    # Each try succeeds 79% of the time, whatever the event. With a count, LLVM vectorises it 5 times slower.
+    while True:
         u, v = 2.0 * uniform(rng) - 1.0, 2.0 * uniform(rng) - 1.0
         if u * u + v * v < 1.0:
             return u, v, u * u + v * v
-    return 0.5, 0.5, 0.5
 
 
 @routine
