@@ -111,8 +111,9 @@ class Supplier:
         if with_tracks:
             chunks = Chain(replace(job, keep=("tracks",))).chunks(job.events[:_TRACK_EVENTS], self.threads)
             tracks = joined([{n: table.lists["tracks"].fields[n] for n in TRACK_COLUMNS} for table in chunks])
-        sample = Sample(name, vertices, chain.description["generated"], tracks)
-        self._note(sample, role, chain.description, "generated here")
+        about = chain.description
+        sample = Sample(name, vertices, about["generated"], tracks, tagger=about["tagger"]["kind"])
+        self._note(sample, role, about, "generated here")
         return sample
 
     def generate_special(self, job: Job, name: str | None = None, with_tracks: bool = False) -> Sample:
@@ -169,7 +170,8 @@ class Supplier:
             self.notes.append(
                 f"Rejected events are missing from {name}, so the share with ξ > 100 is unknown."
             )
-        sample = Sample(name, joined(parts), files[0].description["generated"], tracks, complete)
+        about = files[0].description
+        sample = Sample(name, joined(parts), about["generated"], tracks, complete, about["tagger"]["kind"])
         for file, part in zip(files, parts, strict=True):
             self._note(sample, role, file.description, str(file.path))
             self.record[-1]["selected"] = int(part["selected"].sum())

@@ -4,9 +4,7 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from y4s.fitting.decay_fit import WORLD_AVERAGES, fit_samples
+from y4s.fitting.decay_fit import fit_samples
 from y4s.fitting.resolution import Resolution
 from y4s.fitting.result import FitResult
 from y4s.validation.estimates import UNKNOWN, Estimate
@@ -44,15 +42,14 @@ def closure_section(
     neutral = [sample for sample in samples if not sample.charged]
     inputs = {
         "lifetime": [sample for sample in samples if _same_lifetimes(sample, samples[0])],
-        "mixing": [sample for sample in neutral if _mixes(sample)][:1],
+        "mixing": [sample for sample in neutral if sample.mixes][:1],
         "cp": [sample for sample in neutral if _violates_cp(sample)][:1],
     }
     rows = []
     for kind, used in inputs.items():
         if not used:
             continue
-        generated = used[0].generated
-        physics = {name: generated[name] for name in WORLD_AVERAGES if generated.get(name) is not None}
+        generated, physics = used[0].generated, used[0].physics
         tables = [sample.selected for sample in used]
         result = fit_samples(kind, tables, resolution, physics=physics, background="none", threads=threads)
         for name in [name for name in _PHYSICS if name in result.errors]:
@@ -77,10 +74,6 @@ def closure_section(
 
 def _same_lifetimes(sample: Sample, other: Sample) -> bool:
     return all(sample.generated[name] == other.generated[name] for name in ("tau_b0", "tau_bplus"))
-
-
-def _mixes(sample: Sample) -> bool:
-    return bool(sample.generated.get("delta_m")) and bool(np.all(sample.selected["sig_flavour"] != 0))
 
 
 def _violates_cp(sample: Sample) -> bool:

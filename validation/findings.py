@@ -32,6 +32,7 @@ class Quantity(NamedTuple):
     estimate: Estimate
     band: Band | None = None  # one that holds for any detector
     unit: str = ""
+    few_events: bool = False  # too few for its band, even if the study as a whole has enough
 
 
 class Points(NamedTuple):

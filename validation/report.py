@@ -69,7 +69,9 @@ def judge(quantity: Quantity, published: Mapping[str, Any], belle: Mapping[str, 
     value, error = quantity.estimate
     miss = band.miss(value)
     # An error that could not be found counts as large.
-    unclear = small and (math.isnan(miss + error) or miss < _UNDECIDED_WITHIN * error)
+    unclear = (small or quantity.few_events) and (
+        math.isnan(miss + error) or miss < _UNDECIDED_WITHIN * error
+    )
     return Check(
         quantity, band, "pass" if miss == 0 else "too few events" if unclear else "FAIL", is_published
     )

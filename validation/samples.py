@@ -75,6 +75,7 @@ class Sample:
     generated: Mapping[str, Any]  # tau_b0, tau_bplus, delta_m, S and A
     tracks: Columns | None = None
     has_rejected: bool = True  # false if only the selected rows were stored
+    tagger: str = "table"
 
     def __post_init__(self) -> None:
         if self.size < FEWEST_SELECTED:
@@ -109,6 +110,20 @@ class Sample:
     @property
     def lifetime(self) -> float:
         return self.generated[f"tau_{self.species}"]
+
+    @property
+    def physics(self) -> dict[str, float]:
+        """What a fit takes as known, or starts from."""
+        names = "tau_b0", "tau_bplus", "delta_m"
+        return {name: self.generated[name] for name in names if self.generated.get(name) is not None}
+
+    @property
+    def mixes(self) -> bool:
+        """Whether it is a B⁰ decay that shows its flavour."""
+        events = self.selected
+        return bool(
+            self.generated.get("delta_m") and events["sig_flavour"].all() and not events["sig_charge"].any()
+        )
 
     @cached_property
     def shown(self) -> Columns:

@@ -14,6 +14,7 @@ from y4s.validation.panels import residual_edges
 from y4s.validation.proper_time import proper_time_section
 from y4s.validation.report import BELLE, Report, judge, published_for
 from y4s.validation.samples import FULL_SIZE, Mode, Sample, Setup
+from y4s.validation.tagging import tagging_section
 from y4s.validation.tracks import track_section
 from y4s.validation.vertices import vertex_section
 
@@ -47,6 +48,7 @@ def run_study(
     if closure:
         independent = all(sample is not mode.nominal for sample in closure for mode in modes)
         sections.append(closure_section(closure, resolution, independent, threads))
+    sections.append(tagging_section(closure or [mode.nominal for mode in modes], resolution, setup, threads))
     small = main.nominal.size < FULL_SIZE
     sections.append(_parameter_section(together, alone, modes, small))
 
