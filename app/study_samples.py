@@ -20,6 +20,7 @@ from y4s.settings import Settings, built_in_detectors, load_settings
 from y4s.validation.samples import TRACK_COLUMNS, Mode, Sample, Setup, joined, with_residuals
 
 DECAYS = {"jpsi-ks": "J/ψ Kₛ", "jpsi-k": "J/ψ K⁻", "d-pi": "Dπ"}  # the paper's, section 4.1
+_BACKGROUND = "is_background"
 _TRACK_EVENTS = 20_000  # enough for each point of the impact-parameter curves to about 1%
 
 
@@ -88,6 +89,8 @@ class Supplier:
         return {n: n.replace("_", ".", 1) if n.partition("_")[0] in SIDES else n for n in self.setup.columns}
 
     def _reduced(self, table: Table) -> Columns:
+        if _BACKGROUND in table.flat:  # those rows have no true vertices
+            table = table.where(table.flat[_BACKGROUND] == 0)
         return with_residuals({name: table.flat[path] for name, path in self._paths.items()}, self.setup)
 
     def _note(self, sample: Sample, role: str, description: Description, origin: str) -> None:
@@ -161,7 +164,8 @@ class Supplier:
         parts, tracks = [], None
         for file in files:
             self.progress(f"Reading {file.path}")
-            parts.append(self._reduced(Table.from_awkward(read(file.path, self._paths.values()))))
+            wanted = [*self._paths.values(), *({_BACKGROUND} & set(file.columns))]
+            parts.append(self._reduced(Table.from_awkward(read(file.path, wanted))))
             wanted = [f"tracks.{column}" for column in TRACK_COLUMNS]
             if with_tracks and tracks is None and set(wanted) <= set(file.columns):
                 tracks = Table.from_awkward(read(file.path, wanted)).lists["tracks"].fields

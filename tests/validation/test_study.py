@@ -1,0 +1,129 @@
+"""The study on arrays: it agrees with the paper, recovers known parameters, and fails broken samples."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from y4s.core.errors import InputError
+from y4s.fitting.events import take
+from y4s.fitting.resolution import Resolution
+from y4s.validation.calibration import calibrate
+from y4s.validation.closure import closure_section
+from y4s.validation.proper_time import proper_time_section
+from y4s.validation.report import BELLE, judge, published_for
+from y4s.validation.samples import FULL_SIZE, Mode, joined
+from y4s.validation.study import run_study
+from y4s.validation.vertices import vertex_section
+
+
+@pytest.fixture(scope="module")
+def report(mode, setup):
+    return run_study([mode], setup, threads=1)
+
+
+def changed(sample, **columns):
+    return replace(sample, vertices=sample.vertices | columns)
+
+
+def shortened(sample, size=15_000):
+    return replace(sample, vertices=take(sample.vertices, slice(size)))
+
+
+def failures(section):
+    return [q.name for q in section.quantities if judge(q, {}, {}, small=False).verdict == "FAIL"]
+
+
+def test_belle_agrees_with_the_paper(report, mode):
+    assert mode.nominal.size >= FULL_SIZE
+    assert report.failed == []
+    published = published_for(BELLE)
+    assert all(report.judged[name].verdict == "pass" for name in published["jpsi_ks"] | published["bands"])
+
+
+def test_the_table_holds_plain_moments(report, mode):
+    events = mode.nominal.selected
+    dz = 1e4 * events["tag_dz"][abs(events["tag_dz"]) < 0.1]
+    assert report.judged["tag_dz_rms"].quantity.estimate.value == pytest.approx(dz.std())
+    assert report.judged["tag_dz_mean"].quantity.estimate.value == pytest.approx(dz.mean())
+    assert not (events["tag_xi"] > 100).any()
+    assert report.judged["tag_xi_above_100"].quantity.estimate.value > 0
+
+
+def test_the_calibration_recovers_known_parameters(mode, setup):
+    """The residuals are drawn here, straight from the paper's Eqs. (8), (10), (13)–(18) and (30)."""
+    truth = {"s0_sig": 0.9, "s1_sig": 0.12, "s0_tag": 1.15, "s1_tag": 0.02}
+    truth |= {"s_main": 0.85, "s_tail": 3.0, "f_tail": 0.12, "sigma_ol": 30.0, "f_ol_single": 0.02}
+    shape = {"f_delta": 0.55, "f_p": 0.85, "tau0_p": 0.2, "tau1_p": 1.2, "tau0_n": 0.1, "tau1_n": 2.0}
+    rng, events, scale = np.random.default_rng(6), mode.nominal.selected, setup.kinematics.cm_per_ps
+    size, widths = len(events["dt"]), {}
+    for side in "sig", "tag":
+        single = np.where(rng.random(size) < truth["f_tail"], truth["s_tail"], truth["s_main"])
+        multi = truth[f"s0_{side}"] + truth[f"s1_{side}"] * events[f"{side}_xi"]
+        widths[side] = np.where(events[f"{side}_n_tracks"] == 1, single, multi) * events[f"{side}_z_err"]
+    forward, backward = (shape[f"tau0_{t}"] * scale + shape[f"tau1_{t}"] * widths["tag"] for t in "pn")
+    shift = np.where(rng.random(size) < shape["f_p"], forward, -backward) * rng.exponential(size=size)
+    special = events | {f"{side}_dz": rng.normal(0, width) for side, width in widths.items()}
+    nominal = special | {"tag_dz": rng.normal(0, widths["tag"]) + shift * (rng.random(size) > shape["f_delta"])}
+    has_single = (events["sig_n_tracks"] == 1) | (events["tag_n_tracks"] == 1)
+    is_outlier = has_single & (rng.random(size) < truth["f_ol_single"])
+    dt = events["dt_perfect"] + (nominal["sig_dz"] - nominal["tag_dz"]) / scale
+    nominal["dt"] = np.where(is_outlier, rng.normal(0, truth["sigma_ol"], size), dt)
+    nominal["selected"] = abs(nominal["dt"]) < 70
+
+    drawn = Mode(replace(mode.nominal, vertices=nominal), replace(mode.special, vertices=special))
+    found = calibrate([drawn], setup, threads=1)
+    assert found.failures == []
+    truth |= {f"{stem}_b0_{kind}": value for stem, value in shape.items() for kind in ("multi", "single")}
+    pulls = {name: (found.values[name] - value) / found.errors[name] for name, value in truth.items()}
+    assert max(map(abs, pulls.values())) < 3.5, pulls
+    assert found.errors["s0_sig"] < 0.01
+    assert not any("bplus" in name for name in found.parameter_set().values)  # no Belle value is left in
+
+
+def test_errors_30_percent_too_small_fail_on_any_detector(mode, setup):
+    def overconfident(sample):
+        factors = {f"{side}_{n}": f for side in ("sig", "tag") for n, f in (("z_err", 0.7), ("xi", 0.7**-2))}
+        tracks = sample.tracks and sample.tracks | {c: 0.49 * sample.tracks[c] for c in ("cov00", "cov33")}
+        scaled = changed(sample, **{name: factor * sample.vertices[name] for name, factor in factors.items()})
+        return shortened(replace(scaled, tracks=tracks))
+
+    report = run_study([Mode(*map(overconfident, mode))], replace(setup, judged_as=None), threads=1)
+    expected = {"s0_sig", "s0_tag", "sig_pull_width", "tag_pull_width", "d0_pull_width", "z0_pull_width"}
+    assert expected <= set(report.failed)
+    assert report.judged["tag_dz_rms"].verdict == "not judged"
+
+
+def test_no_secondaries_as_nominal_fails(mode, setup):
+    special = shortened(mode.special)
+    assert {"tag_shift", "tag_dz_mean"} <= set(run_study([Mode(special, special)], setup, threads=1).failed)
+
+
+def test_quality_that_follows_the_decay_length_fails(mode, setup):
+    events = mode.nominal.vertices
+    broken = changed(mode.nominal, tag_xi=events["tag_xi"] * (1 + 0.2 * events["tag_t_true"]))
+    assert failures(vertex_section(broken, setup)) == ["tag_quality_flatness"]
+
+
+def test_wrong_kinematics_fail(report, mode):
+    events, resolution = mode.nominal.vertices, Resolution(report.resolution)
+    mirrored = changed(mode.nominal, sig_cos_theta=-events["sig_cos_theta"])
+    assert failures(proper_time_section(mirrored, resolution)) == ["kinematic_slope"]
+    faster = changed(mode.nominal, dt_perfect=1.03 * events["dt_perfect"])  # a wrong boost
+    assert "chi2_kinematic" in failures(proper_time_section(faster, resolution))
+
+
+def test_closure_fails_for_a_wrong_scale_and_a_wrong_tag(report, mode):
+    sample, resolution = shortened(mode.nominal, 30_000), Resolution(report.resolution)
+    broken = changed(sample, dt=1.08 * sample.vertices["dt"], q=-sample.vertices["q"])
+    assert {"closure_tau_b0", "closure_S"} <= set(failures(closure_section([broken], resolution, False, 1)))
+
+
+def test_impossible_samples_are_refused(mode):
+    events = mode.nominal.vertices
+    with pytest.raises(InputError, match="same events twice"):
+        replace(mode.nominal, vertices=joined([events, take(events, slice(5))]))
+    with pytest.raises(InputError, match="Use more events"):
+        shortened(mode.nominal, 100)
+    with pytest.raises(InputError, match="impossible tag_z_err"):
+        changed(mode.nominal, tag_z_err=0 * events["tag_z_err"])
