@@ -166,8 +166,9 @@ def choose_model(
     if beta_gamma is not None:
         raise InputError("a y4s sample carries its own beams; --beta-gamma is for other data")
     if chosen.detector_id != ours[0]["detector_id"]:
+        other = " with other settings" if chosen.detector == ours[0]["detector"] else ""
         warnings.warn(
-            f"The resolution set was made for {chosen.detector}, not for this sample's detector "
+            f"The resolution set was made for {chosen.detector}{other}, not for this sample's detector "
             f"({_detector_text(ours[0])}). The result may be biased.",
             Y4SWarning,
             stacklevel=4,

@@ -205,5 +205,5 @@ class ToyStudy:
             axes.errorbar(true, line["fitted"] - true, line["error"], fmt="ko", ms=4, lw=1)
             axes.plot(true, line["offset"] + (line["slope"] - 1) * true, color=COLOURS[1])
             axes.set_title("slope {slope:.3f} ± {slope_error:.3f}".format(**line), fontsize=10)
-            axes.set(xlabel="True $S$", ylabel="Mean fitted $S$ − true $S$")
+            axes.set(xticks=[-1, -0.5, 0, 0.5, 1], xlabel="True $S$", ylabel="Mean fitted $S$ − true $S$")
         return figure
