@@ -71,11 +71,6 @@ CHAINS = {
     "HELAMP, two vectors": [f"B0 > J/psi K*0 HELAMP {VV}", PSI, KSTAR],
     "HELAMP, tensor": [f"B0 > D*- K_2*+ HELAMP {VV}", DSTAR, "K_2*+ > K+ pi0 TSS"],
     "HELAMP, vector parent": ["B0 > chi_c1 K_S0 SVS", f"chi_c1 > pi- rho+ HELAMP {VV}", RHO],
-    "HELAMP, fermions": [
-        "B0 > tau- tau+ HELAMP 1 0 0.6 0.8",
-        "tau- > pi- nu_tau TAUSCALARNU",
-        "tau+ > pi+ anti-nu_tau TAUSCALARNU",
-    ],
     "PARTWAVE": [f"B0 > D*- rho+ PARTWAVE {VV}", DSTAR, RHO],
     "PARTWAVE, vector parent": ["B0 > J/psi K_S0 SVS", f"J/psi > rho+ pi- PARTWAVE {VV}", RHO],
     "OMEGA_DALITZ": [f"B0 > omega K*0 SVV_HELAMP {VV}", "omega > pi- pi+ pi0 OMEGA_DALITZ", KSTAR],

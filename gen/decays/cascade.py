@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from y4s.core import random
 from y4s.core.constants import C_LIGHT
 from y4s.core.fourvector import boost_from, momentum_of, set_momentum
-from y4s.core.jit import inlined, kernel, routine
+from y4s.core.jit import inlined, kernel
 from y4s.core.records import PARTICLE, Floats, Integers, Jagged, Record, Records
 from y4s.gen.decays import layout, spin
 from y4s.gen.decays.curves import draw
 from y4s.gen.decays.dalitz import isobars
 from y4s.gen.decays.hadronisation import Tables, hadron_tables, hadronise
-from y4s.gen.decays.helicity import helicity_terms, spin_at_decay
+from y4s.gen.decays.helicity import PHOTON, helicity_terms, spin_at_decay
 from y4s.gen.decays.layout import B_DECAY, MAX_PARTICLES, MAX_PRODUCTS
 from y4s.gen.decays.masses import CLOSED, STABLE, pick_channel, pick_resonances
 from y4s.gen.decays.phase_space import back_to_back, phase_space
@@ -28,17 +28,15 @@ __all__ = ["B_DECAY", "FAILED", "Cascade"]
 FAILED = 1  # the status of an event whose Bs could not be decayed; they are left without daughters
 _ATTEMPTS = 50  # at one event
 _LONG_LIVED = 1000.0  # ps; without secondary lifetimes, only particles that live this long fly
-_PHOTON = 22
 
 
 @inlined
-def _followed_states(species: Records, channels: Records, products: Records, work: Record, place: int) -> int:
+def _followed_states(species: Records, channels: Records, product: Record, its_channel: int) -> int:
     """2J + 1 if a product's decay will read its spin, else 1."""
-    own = work.next_channels[place]
-    return species[products[place].species].two_spin + 1 if own >= 0 and channels[own].reads_spin else 1
+    return species[product.species].two_spin + 1 if its_channel >= 0 and channels[its_channel].reads_spin else 1
 
 
-@routine
+@inlined
 def _add_daughters(
     rows: Records, base: int, index: int, count: int, products: Records, n: int, time: float, work: Record
 ) -> None:
@@ -60,6 +58,45 @@ def _add_daughters(
         work.channels[count + i] = work.next_channels[i]
 
 
+@inlined
+def _start_event(
+    species: Records, heads: Records, b_decays: Records, event: int, rows: Records, base: int, work: Record
+) -> None:
+    work.n_pending = 0
+    for i in range(3):
+        rows[base + i] = heads[event, i]
+    for i in range(2):
+        chosen = b_decays[event, i].channel
+        work.channels[i + 1] = STABLE if chosen < 0 else species[heads[event, i + 1].species].first_channel + chosen
+
+
+@inlined
+def _list_daughters(
+    rng: Record, species: Records, curves: Floats, channel: Record, mass: float, products: Records
+) -> None:
+    """A line's daughters at their least masses. A lone one, as in K0 → K_S, takes its parent's."""
+    for i in range(channel.n_daughters):
+        products[i].species = channel.daughters[i]
+        products[i].mass = species[channel.daughters[i]].mass_min if channel.n_daughters > 1 else mass
+    if channel.sets_mass:
+        products[0].mass = draw(rng, curves, channel.curve, 1.0)
+
+
+@inlined
+def _identify(
+    rng: Record, species: Records, channels: Records, has_channels: bool, products: Records, n: int, work: Record
+) -> bool:
+    """Give the products their codes and charges, and channels if they have none. False if one is closed."""
+    fits = True
+    for i in range(n):
+        daughter = species[products[i].species]
+        products[i].pdg, products[i].charge = daughter.pdg, daughter.charge
+        if not has_channels:
+            work.next_channels[i] = pick_channel(rng, daughter, channels, products[i].mass)
+            fits &= work.next_channels[i] != CLOSED
+    return fits
+
+
 @kernel
 def _decay_events(
     species: Records, channels: Records, curves: Floats, numbers: Floats, hadrons: Tables,
@@ -70,7 +107,7 @@ def _decay_events(
 ) -> int:  # fmt: skip
     """Go on from event `done` until all are made or `rows` is nearly full. Returns how many are made.
 
-    This is one function because Numba compiles a callee again in each caller above it.
+    It calls every model itself, because Numba compiles a routine again in each caller above it.
     """
     rng, flight, radiation, work = streams[0], streams[1], streams[2], works[0]
     for event in range(done, len(heads)):
@@ -83,16 +120,11 @@ def _decay_events(
         count, attempts, next_index = 0, 0, 0
         while count == 0 or next_index < count or work.n_pending > 0:
             if count == 0:  # the start, or a fresh one after a decay that did not fit
-                count, next_index, work.n_pending, attempts = 3, 1, 0, attempts + 1
-                status[event] = FAILED * (attempts > _ATTEMPTS)
-                for i in range(3):
-                    rows[base + i] = heads[event, i]
-                for i in range(2):
-                    first, chosen = (
-                        species[heads[event, i + 1].species].first_channel,
-                        b_decays[event, i].channel,
-                    )
-                    work.channels[i + 1] = STABLE if chosen < 0 or status[event] else first + chosen
+                _start_event(species, heads, b_decays, event, rows, base, work)
+                count, next_index, attempts = 3, 1, attempts + 1
+                if attempts > _ATTEMPTS:
+                    status[event] = FAILED
+                    break
 
             # Polarised particles go first; the others in the order of the record.
             is_polarised = work.n_pending > 0
@@ -104,46 +136,36 @@ def _decay_events(
                 if work.channels[index] == STABLE:
                     continue
             parent, channel = rows[base + index], channels[work.channels[index]]
-            own, mass, kind, n = species[parent.species], parent.mass, channel.kind, int(channel.n_daughters)
+            own, mass, kind, n = species[parent.species], parent.mass, channel.kind, channel.n_daughters
             work.channels[index] = STABLE
 
             # The daughters, their masses and their own channels.
             if kind == layout.HADRONISE:
-                n = hadronise(rng, hadrons, species, int(channel.start), mass, products)
+                n = hadronise(rng, hadrons, species, curves, channel.start, mass, products)
             else:
-                for i in range(n):
-                    products[i].species = channel.daughters[i]
-                    products[i].mass = species[channel.daughters[i]].mass_min if n > 1 else mass
-                if channel.sets_mass:
-                    products[0].mass = draw(rng, curves, int(channel.curve), 1.0)
-            fits = n > 0 and channel.threshold <= mass and count + MAX_PRODUCTS <= MAX_PARTICLES
-            if channel.has_broad:
-                fits = fits and pick_resonances(rng, species, channels, curves, channel, mass, products, work)
-            for i in range(n):
-                daughter = species[products[i].species]
-                products[i].pdg, products[i].charge = daughter.pdg, daughter.charge
-                if not channel.has_broad:
-                    work.next_channels[i] = pick_channel(rng, daughter, channels, products[i].mass)
-                    fits &= work.next_channels[i] != CLOSED
-            if not fits:
+                _list_daughters(rng, species, curves, channel, mass, products)
+            fits = n > 0 and channel.threshold < mass and count + MAX_PRODUCTS <= MAX_PARTICLES
+            if fits and channel.has_broad:
+                fits = pick_resonances(rng, species, channels, curves, channel, mass, products, work)
+            if not (fits and _identify(rng, species, channels, channel.has_broad, products, n, work)):
                 count = 0
                 continue
 
             # Their momenta in the parent's rest frame.
             states, first_states, second_states, n_terms = own.two_spin * is_polarised + 1, 1, 1, 0
             if channel.gives_spin:
-                first_states = _followed_states(species, channels, products, work, 0)
-                second_states = _followed_states(species, channels, products, work, 1)
-            needs_spin = states * first_states * second_states > 1
-            if kind == layout.HELICITY and needs_spin:
+                first_states = _followed_states(species, channels, products[0], work.next_channels[0])
+                second_states = _followed_states(species, channels, products[1], work.next_channels[1])
+            needs_turning = states * first_states * second_states > 1 or kind == layout.SEMILEPTONIC
+            if kind == layout.HELICITY and needs_turning:
                 n_terms = helicity_terms(numbers, channel, mass, products, terms)
-                if index < 3 and n_terms > 0:
+                if index < 3:
                     n_terms = spin_at_decay(b_decays[event, index - 1], terms, n_terms)
             elif kind == layout.HADRONISE:
                 pass
             elif n == 2:
                 back_to_back(products[0], products[1], mass, random.direction(rng))
-            elif n == 1:  # a change of name, such as K0 → K_S
+            elif n == 1:
                 set_momentum(products[0], (mass, 0.0, 0.0, 0.0))
             elif kind == layout.PHASE_SPACE:
                 phase_space(rng, mass, products, n)
@@ -152,25 +174,20 @@ def _decay_events(
             elif kind == layout.LEPTON_PAIR:
                 lepton_pair(rng, curves, channel, mass, products)
             elif kind == layout.SEMILEPTONIC:
-                two_spin = int(species[products[0].species].two_spin)
+                two_spin = species[products[0].species].two_spin
                 n_terms = semileptonic(rng, curves, numbers, channel, two_spin, mass, products, terms)
-                needs_spin = True  # its frame has yet to be turned
             else:
                 n_terms = weighted(rng, numbers, channel, mass, products, terms, work)
-            rows_of_state = work.n_states // states if is_polarised else 1
-            if n_terms < 0 or rows_of_state * first_states * second_states > layout.MAX_JOINT_STATES:
+            joint_states = (work.n_states // states if is_polarised else 1) * first_states * second_states
+            if n_terms < 0 or joint_states > layout.MAX_JOINT_STATES:
                 count = 0
                 continue
-            if needs_spin:
+            if needs_turning:
                 spin.orient(rng, work, terms, n_terms, states, first_states, second_states, products, n)
 
             n_listed = n
             if fsr and channel.radiates:
                 n = radiate(radiation, mass, products, n)
-                for i in range(n_listed, n):
-                    product = products[i]
-                    product.species, product.pdg, product.charge, product.mass = photon, _PHOTON, 0, 0.0
-                    work.next_channels[i] = STABLE
 
             # The flight is drawn even where it is then left out, so that the other flights stay the same.
             time = 0.0
@@ -180,7 +197,9 @@ def _decay_events(
                 time = own.lifetime * random.exponential(flight) * (own.lifetime >= shortest_flight)
             _add_daughters(rows, base, index, count, products, n, time, work)
             for i in range(n_listed, n):
-                rows[base + count + i].radiated = True
+                row = rows[base + count + i]
+                row.species, row.pdg, row.charge, row.mass, row.radiated = photon, PHOTON, 0, 0.0, True
+                work.channels[count + i] = STABLE
             for i in range(2):
                 if (second_states if i else first_states) > 1:
                     spin.push(work, count + i, parent, products[i], rows[base + count + i])
@@ -203,7 +222,7 @@ class Cascade:
             arrays["curves"],
             arrays["numbers"],
             hadron_tables(arrays),
-            int(np.argmax(species["pdg"] == _PHOTON)),
+            int(np.argmax(species["pdg"] == PHOTON)),
             0.0 if secondary_lifetimes else _LONG_LIVED,
             fsr,
         )
@@ -214,7 +233,7 @@ class Cascade:
     ) -> tuple[Jagged, NDArray[np.int8]]:
         """Each event's particles and status, from its Υ(4S) and two Bs (`heads`) and their B_DECAY rows."""
         n_events, done = len(heads), 0
-        rows = np.empty(80 * n_events + 2 * MAX_PARTICLES, PARTICLE)
+        rows = np.empty(64 * n_events + 2 * MAX_PARTICLES, PARTICLE)
         offsets, status = np.zeros(n_events + 1, np.int64), np.zeros(n_events, np.int8)
         work, terms = np.zeros(1, layout.WORK), np.zeros(layout.MAX_STATES**2, layout.TERM)
         inputs = *self._tables, heads, b_decays, seed, first_event

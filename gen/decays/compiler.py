@@ -1,5 +1,6 @@
 """From a resolved decay table to the plain arrays that the cascade reads."""
 
+import itertools
 import math
 from typing import Any
 
@@ -30,7 +31,6 @@ class _Compiler:
         self._hadroniser = Hadroniser(table)
         self._quark_lines: list[tuple[Species, Channel]] = []
         self._added: set[str] = set()
-        self._main_shapes: dict[str, Floats] = {}  # a resonance's line shape in its likeliest channel
         for species, row in zip(table.values(), self._species, strict=True):
             is_broad = species.width >= lineshape.NARROW and species.mass_max > species.mass_min
             row.mass, row.width = species.mass, species.width * is_broad
@@ -67,8 +67,7 @@ class _Compiler:
             self._add_channel(species, line, channel)
         if row.width:
             row.mass_min = min(channels["threshold"].min(), species.mass_max)
-            if (shape := channels[np.argmax(fractions)].line_shape) >= 0:
-                self._main_shapes[name] = self._store.curves[shape]
+            row.line_shape = channels[np.argmax(fractions)].line_shape
 
     def _add_channel(self, parent: Species, line: Channel, channel: Record) -> None:
         for name in line.daughters:
@@ -130,9 +129,9 @@ class _Compiler:
     def _typical_masses(self, name: str, parent: Species, sister: str, orbital: int) -> Floats:
         """Equally likely masses of a daughter of a parent at its pole."""
         daughter, other = self._table[name], self._table[sister].mass
-        if name not in self._main_shapes or daughter.width < 1e-3:
+        if (shape := self._row(name).line_shape) < 0 or daughter.width < 1e-3:
             return np.array([daughter.mass])
-        nodes, integral = self._main_shapes[name][[X, INTEGRAL]]
+        nodes, integral = self._store.curves[shape][[X, INTEGRAL]]
         weights = np.diff(integral)
         if parent.mass > daughter.mass + other:
             p = lineshape.momentum(parent.mass, nodes[:-1], other)
@@ -150,20 +149,14 @@ class _Compiler:
         }
 
     def add_hadrons(self) -> None:
-        """What hadronisation can make, if any line needs it."""
-        if self._quark_lines:
-            for hadron in self._hadroniser_products():
-                self.add(hadron)
-
-    def _hadroniser_products(self) -> list[str]:
-        ends = [hadron for end in ENDS for hadron, _, _ in self._hadroniser.breaks(end)]
-        ends += [
-            hadron
-            for one in TRIPLETS
-            for other in TRIPLETS
-            for hadron, _ in self._hadroniser.joins(one, -other)
-        ]
-        return [hadron.name for hadron in ends]
+        """Add what hadronisation can make, if any line needs it."""
+        if not self._quark_lines:
+            return
+        made = [hadron for end in ENDS for hadron, _, _ in self._hadroniser.breaks(end)]
+        for one, other in itertools.product(TRIPLETS, repeat=2):
+            made += [hadron for hadron, _ in self._hadroniser.joins(one, -other)]
+        for hadron in made:
+            self.add(hadron.name)
 
 
 def compile_table(table: DecayTable, roots: list[str]) -> dict[str, NDArray[Any]]:

@@ -97,3 +97,12 @@ def draw(rng: Record, curves: Floats, curve: int, share: float) -> float:
     area, low = target - curves[curve, INTEGRAL, i], curves[curve, DENSITY, i]
     slope = (curves[curve, DENSITY, i + 1] - low) / (curves[curve, X, i + 1] - curves[curve, X, i])
     return curves[curve, X, i] + 2.0 * area / (low + math.sqrt(abs(low * low + 2.0 * slope * area)) + 1e-300)
+
+
+@routine
+def draw_cosine(rng: Record, constant: float, linear: float, quadratic: float) -> float:
+    """From a parabola on (−1, 1). The loop ends on NaN too; a counted one would be vectorised, and slow."""
+    largest, cosine = constant + abs(linear) + max(quadratic, 0.0), 2.0 * uniform(rng) - 1.0
+    while uniform(rng) * largest > constant + cosine * (linear + cosine * quadratic):
+        cosine = 2.0 * uniform(rng) - 1.0
+    return cosine

@@ -170,7 +170,7 @@ def isobars(
     rng: Record, numbers: Floats, channel: Record, mass: float, products: Records, work: Record
 ) -> None:
     first, second, third = products[channel.roles[0]], products[channel.roles[1]], products[channel.roles[2]]
-    start = int(channel.start)
+    start = channel.start
     cells = start + 4 + int(numbers[start]) * _ISOBAR_SIZE
     pair, cosine = 0.0, 0.0
     for _ in range(10_000):

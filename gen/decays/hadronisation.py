@@ -13,8 +13,8 @@ import numpy as np
 from y4s.core.fourvector import breakup_momentum
 from y4s.core.jit import inlined, routine
 from y4s.core.random import uniform
-from y4s.core.records import Record, Records, record_type
-from y4s.gen.decays.curves import alias_table
+from y4s.core.records import Floats, Record, Records, record_type
+from y4s.gen.decays.curves import alias_table, draw
 from y4s.gen.decays.hadronisation_flavour import ENDS, TRIPLETS, constituent_mass, is_diquark
 from y4s.gen.decays.hadronisation_lines import FLAT, MOST_PRODUCTS, PHOTON, Hadroniser, Recipe, reconnected
 from y4s.gen.decays.phase_space import phase_space
@@ -175,18 +175,6 @@ def _draw_hadrons(rng: Record, tables: Tables, recipe: Record, products: Records
 
 
 @routine
-def _draw_mass(rng: Record, species: Record) -> float:
-    """A Breit–Wigner within the species' range: the slope of a point in a half disc is a Cauchy number."""
-    if species.width > 0.0:
-        for _ in range(1000):
-            x, y = uniform(rng), 2.0 * uniform(rng) - 1.0
-            mass = species.mass + 0.5 * species.width * y / x
-            if x * x + y * y < 1.0 and species.mass_min < mass < species.mass_max:
-                return mass
-    return max(species.mass, species.mass_min)
-
-
-@routine
 def _weight(kind: int, first: Record, mass: float, released: float) -> float:
     """The matrix element over its maximum, as a function of the first product's share x of the energy."""
     x = 2.0 * math.sqrt(first.px**2 + first.py**2 + first.pz**2) / mass
@@ -200,7 +188,7 @@ def _weight(kind: int, first: Record, mass: float, released: float) -> float:
 
 @routine
 def hadronise(
-    rng: Record, tables: Tables, species: Records, line: int, mass: float, products: Records
+    rng: Record, tables: Tables, species: Records, curves: Floats, line: int, mass: float, products: Records
 ) -> int:
     """Fill the species, masses and rest-frame momenta of a line's products; give their number, or 0."""
     recipe, mean = tables[2][0], 0.0
@@ -228,7 +216,8 @@ def hadronise(
             continue
         released = mass
         for i in range(n):
-            products[i].mass = _draw_mass(rng, species[products[i].species])
+            hadron = species[products[i].species]
+            products[i].mass = hadron.mass if hadron.line_shape < 0 else draw(rng, curves, hadron.line_shape, 1.0)
             released -= products[i].mass
         for _ in range(MOST_TRIES):
             if not phase_space(rng, mass, products, n):

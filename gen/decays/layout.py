@@ -32,22 +32,22 @@ SPECIES = record_type(
     ("mass_max", "f8"),
     ("lifetime", "f8"),  # ps; 0 if it does not fly
     ("pdg", "i4"),
-    ("first_channel", "i4"),
-    ("n_channels", "i4"),  # 0 if it is left to the detector
-    ("line_shape", "i4"),  # the curve of its mass, if it is broad but has no channels; else −1
+    ("first_channel", "i8"),
+    ("n_channels", "i8"),  # 0 if it is left to the detector
+    ("line_shape", "i8"),  # the curve of its mass in its likeliest channel; −1 if the mass is fixed
     ("charge", "i1"),
-    ("two_spin", "i1"),
+    ("two_spin", "i8"),
 )
 
 CHANNEL = record_type(
     ("threshold", "f8"),  # the lightest parent that can decay so, GeV
     ("keep", "f8"),  # Walker's alias method: keep this channel with this probability,
-    ("other", "i4"),  # or else take that one
-    ("line_shape", "i4"),  # the curve of the parent's mass; −1 if it is fixed
-    ("curve", "i4"),  # the model's first curve; −1 if it has none
-    ("start", "i4"),  # where the model's numbers start; for HADRONISE, the quark line
+    ("other", "i8"),  # or else take that one
+    ("line_shape", "i8"),  # the curve of the parent's mass; −1 if it is fixed
+    ("curve", "i8"),  # the model's first curve; −1 if it has none
+    ("start", "i8"),  # where the model's numbers start; for HADRONISE, the quark line
     ("daughters", "i2", (MAX_DAUGHTERS,)),
-    ("n_daughters", "i1"),
+    ("n_daughters", "i8"),
     ("kind", "i1"),
     (
         "roles",
@@ -55,7 +55,7 @@ CHANNEL = record_type(
         (3,),
     ),  # the places of the daughters that the model singles out; spins go to the first two
     ("sign", "i1"),  # +1 with ℓ⁻ ν̄ or from a τ⁻, −1 for the conjugate
-    ("orbital", "i1"),  # the lowest L of a two-body decay
+    ("orbital", "i8"),  # the lowest L of a two-body decay
     ("feels_birth", "?"),  # the parent's line shape has the momentum factor of its own production
     ("has_broad", "?"),  # some daughter has a line shape
     ("sets_mass", "?"),  # the model's curve gives the mass of an inclusive hadron, the first role

@@ -5,14 +5,12 @@ follows that channel's line shape: relativistic with a running width for two dau
 Breit–Wigner otherwise.
 """
 
-import math
 from typing import TypeVar
 
 import numpy as np
 
 from y4s.core.jit import routine
-from y4s.core.random import uniform
-from y4s.core.records import Floats, Record
+from y4s.core.records import Floats
 from y4s.gen.decays.curves import NODES, make_curve
 from y4s.gen.table import Species
 
@@ -20,17 +18,6 @@ NARROW = 1e-5  # GeV; a narrower particle keeps its pole mass
 BIRTH_RADIUS = 1.0  # of the barrier at a resonance's production, 1/GeV
 
 Real = TypeVar("Real", float, Floats)
-
-
-@routine
-def draw_mass(rng: Record, species: Record, upper: float) -> float:
-    """A plain Breit–Wigner mass below `upper`, for a particle whose channel is not yet known."""
-    if species.width == 0.0:
-        return species.mass
-    half = 0.5 * species.width
-    low = math.atan((species.mass_min - species.mass) / half)
-    high = math.atan((max(min(species.mass_max, upper), species.mass_min) - species.mass) / half)
-    return species.mass + half * math.tan(low + (high - low) * uniform(rng))
 
 
 @routine

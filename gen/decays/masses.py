@@ -19,7 +19,7 @@ def pick_channel(rng: Record, species: Record, channels: Records, mass: float) -
         place = uniform(rng) * species.n_channels
         chosen = species.first_channel + int(place)
         if place - int(place) >= channels[chosen].keep:
-            chosen = int(channels[chosen].other)
+            chosen = channels[chosen].other
         if channels[chosen].threshold < mass:
             return chosen
     return CLOSED
@@ -42,7 +42,7 @@ def pick_resonances(
     work: Record,
 ) -> bool:
     """Give the products, which have their least masses, channels and then masses. False if none fit."""
-    n, room, orbital = channel.n_daughters, mass, int(channel.orbital)
+    n, room, orbital = channel.n_daughters, mass, channel.orbital
     for i in range(n):
         work.floors[i] = products[i].mass
         room -= products[i].mass

@@ -32,10 +32,6 @@ _FORM_FACTORS: dict[str, form_factors.FormFactors] = {
 }
 # The master table's LLSW arguments, which stand in for ISGW2.
 _BROAD_DOUBLET, _NARROW_DOUBLET = (0.68, -0.2, 0.3), (0.71, -1.6, -0.5, 2.9)
-_S_WAVE = (
-    0.33,
-    0.3,
-)  # for GOITY_ROBERTS: the broad D** lies that far above D(*)π threshold, with that width, GeV
 
 
 @dataclass
@@ -109,7 +105,6 @@ class Setup:
 
     def free_quark(self) -> None:
         lepton = self._place(LEPTONS)
-        resonance = [0.0, 0.0]
         if self.line.model == "TAULNUNU":
             self.channel.roles = 2, 1, 0
             if abs(self.daughters[1].pdg) == TAU + 1:
@@ -119,9 +114,6 @@ class Setup:
             neutrino = self._place(helicity.NEUTRINOS)
             is_charm = semileptonic.has_charm_decay(self.parent)
             self.channel.roles = (0, lepton, neutrino) if is_charm else (0, neutrino, lepton)
-        if self.line.model == "GOITY_ROBERTS":
-            resonance = [sum(self._masses[:2]) + _S_WAVE[0], _S_WAVE[1]]
-        self.channel.start = self.store.add_numbers(resonance)
 
     def isobars(self) -> None:
         found = dalitz.find_mode(self.parent, self.daughters)

@@ -44,7 +44,7 @@ def _form_factors(**counts: tuple[int, ...]) -> Model:
     return Model(layout.SEMILEPTONIC, {f"S{meson}LN": taken for meson, taken in counts.items()})
 
 
-_FLAT = "phase space"
+_FLAT, _FREE_QUARK = "phase space", "V−A without form factors or spin"
 _INCLUSIVE = "a simpler spectrum of the hadrons' mass"
 MODELS: dict[str, Model] = {
     "PHSP": Model(layout.PHASE_SPACE, {"": (0,)}),
@@ -83,7 +83,7 @@ MODELS: dict[str, Model] = {
     "SLBKPOLE": _form_factors(S=(4,)),
     "ISGW2": _form_factors(S=(0,), V=(0,), T=(0,)),
     "GOITY_ROBERTS": Model(
-        layout.FREE_QUARK, {"SSSLN": (0,), "SVSLN": (0,)}, "V−A with a broad S wave in the hadrons' mass"
+        layout.FREE_QUARK, {"SSSLN": (0,), "SVSLN": (0,)}, _FREE_QUARK
     ),
     "VUB": Model(layout.FREE_QUARK, {"S*LN": ()}, f"{_INCLUSIVE}, and V−A at that mass"),
     "BTOXSGAMMA": Model(layout.PHASE_SPACE, {"S*P": ()}, _INCLUSIVE),
@@ -211,10 +211,10 @@ def _approximation(
         if pythia_kind(parent, daughters, channel) == layout.TAU_HADRONS:
             return "phase space with a V−A neutrino spectrum, without spin"
         if pythia_kind(parent, daughters, channel) == layout.FREE_QUARK:
-            return "V−A without form factors or spin"
+            return _FREE_QUARK
         return _FLAT if any(channel.arguments) and len(daughters) > 2 else None
     if channel.model == "ISGW2" and not quark_model.covers(parent.pdg, daughters[0].pdg):
-        return "LLSW form factors" if is_charm_p_wave(daughters[0]) else "V−A without form factors or spin"
+        return "LLSW form factors" if is_charm_p_wave(daughters[0]) else _FREE_QUARK
     return MODELS[channel.model].approximation
 
 

@@ -58,11 +58,9 @@ def _share_energy(rng: Record, products: Records, n: int, core: int) -> float:
         if spare > 0.0:
             share, spare = spare, 0.0
         else:  # two at once: a Gamma(3) number, split by the abscissa of a point in a disc
-            x = 0.0
-            for _ in range(100):
-                x, y = uniform(rng), uniform(rng)
-                if y * y < 4.0 * x * (1.0 - x):
-                    break
+            x = uniform(rng)
+            while uniform(rng) ** 2 > 4.0 * x * (1.0 - x):
+                x = uniform(rng)
             both = 1.0 if n == 3 else -math.log(uniform(rng) * uniform(rng) * uniform(rng))
             share, spare = both * x, both * (1.0 - x)
         products[i].e = share

@@ -12,7 +12,7 @@ from y4s.core.fourvector import boost_from, breakup_momentum, set_momentum, subt
 from y4s.core.jit import routine
 from y4s.core.random import uniform
 from y4s.core.records import Floats, Record, Records
-from y4s.gen.decays.curves import NODES, Store, draw, make_curve
+from y4s.gen.decays.curves import NODES, Store, draw, draw_cosine, make_curve
 from y4s.gen.decays.form_factors import Arguments, FormFactors, Transition
 from y4s.gen.decays.spin import set_term
 from y4s.gen.table import Species
@@ -90,11 +90,7 @@ def semileptonic(
     constant = (1.0 + flip) * transverse + 2.0 * (zero * zero + flip * timelike * timelike)
     linear = 2.0 * (minus * minus - plus * plus) - 4.0 * flip * zero * timelike
     quadratic = (1.0 - flip) * (transverse - 2.0 * zero * zero)
-    largest, cosine = constant + abs(linear) + max(quadratic, 0.0), 0.0
-    for _ in range(1000):
-        cosine = 2.0 * uniform(rng) - 1.0
-        if uniform(rng) * largest < constant + cosine * (linear + cosine * quadratic):
-            break
+    cosine = draw_cosine(rng, constant, linear, quadratic)
 
     p = breakup_momentum(mass, meson.mass, root)
     w_boson = (math.sqrt(p * p + q2), 0.0, 0.0, -p)

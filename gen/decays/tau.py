@@ -81,7 +81,7 @@ def _transverse(p: Vector4, total: Vector4) -> Vector4:
 @routine
 def pions_weight(numbers: Floats, channel: Record, mass: float, products: Records, terms: Records) -> float:
     """The weight over its maximum, and the two terms. The roles are the like pions, then the odd one."""
-    start, n = int(channel.start), channel.n_daughters
+    start, n = channel.start, channel.n_daughters
     one, odd = products[channel.roles[0]], products[channel.roles[2]]
     pair, v1 = add(momentum_of(one), momentum_of(odd)), subtract(momentum_of(one), momentum_of(odd))
     f1 = _pion_form_factor(numbers, start, minkowski(pair, pair), one.mass, odd.mass)

@@ -11,7 +11,7 @@ from y4s.core.jit import routine
 from y4s.core.random import uniform
 from y4s.core.records import Floats, Record, Records
 from y4s.gen.decays import layout
-from y4s.gen.decays.curves import NODES, draw, make_curve
+from y4s.gen.decays.curves import NODES, draw, draw_cosine, make_curve
 from y4s.gen.decays.lineshape import momentum
 from y4s.gen.decays.phase_space import phase_space, place_three
 from y4s.gen.decays.spin import set_term, spherical
@@ -43,17 +43,14 @@ def polynomial_numbers(
 
 
 @routine
-def _free_quark(numbers: Floats, channel: Record, mass: float, products: Records, terms: Records) -> float:
-    """V−A: (P·a)(X·b), for the leptons a and b and all other daughters X, times a resonance in X's mass."""
+def _free_quark(channel: Record, mass: float, products: Records, terms: Records) -> float:
+    """V−A: (P·a)(X·b), for the leptons a and b and all other daughters X."""
     a, b = products[channel.roles[1]], products[channel.roles[2]]
     rest = subtract((mass, 0.0, 0.0, 0.0), add(momentum_of(a), momentum_of(b)))
     lightest = -a.mass - b.mass
     for i in range(channel.n_daughters):
         lightest += products[i].mass
     largest = (mass * mass + a.mass**2 - b.mass**2 - lightest**2) ** 2 / (16.0 * mass)
-    pole, width = numbers[channel.start], numbers[channel.start + 1]
-    if width > 0.0:
-        largest *= 1.0 + ((minkowski(rest, rest) - pole * pole) / (pole * width)) ** 2
     # A τ⁻ decays with its spin along a, the antineutrino.
     x, y, z = scaled(spatial(momentum_of(a)), float(channel.sign))
     set_term(terms[0], 0, 0, 0, complex(a.e + z, 0.0))
@@ -97,7 +94,7 @@ def weighted(
     work: Record,
 ) -> int:
     """Accept phase-space points by the channel's weight. Returns the count of terms, or −1 if none is accepted."""
-    n = int(channel.n_daughters)
+    n = channel.n_daughters
     released = mass
     for i in range(n):
         released -= products[i].mass
@@ -111,11 +108,11 @@ def weighted(
                 (products[2].e - products[2].mass) / released,
             )
             weight, n_terms = (
-                _polynomial(numbers, int(channel.start), t1, 1.0 - t1 - t3, t3) / numbers[channel.start],
+                _polynomial(numbers, channel.start, t1, 1.0 - t1 - t3, t3) / numbers[channel.start],
                 0,
             )
         elif channel.kind == layout.FREE_QUARK:
-            weight, n_terms = _free_quark(numbers, channel, mass, products, terms), 2
+            weight, n_terms = _free_quark(channel, mass, products, terms), 2
         elif channel.kind == layout.DIPION:
             weight, n_terms = _dipion(mass, products, terms), 9
         elif channel.kind == layout.TAU_PIONS:
@@ -143,10 +140,7 @@ def lepton_pair_curve(mass: float, lepton: float) -> Floats:
 @routine
 def lepton_pair(rng: Record, curves: Floats, channel: Record, mass: float, products: Records) -> None:
     """P → ℓ⁺ℓ⁻γ. In the pair's frame the leptons follow 2 − β² sin²θ."""
-    ratio = min(math.exp(draw(rng, curves, int(channel.curve), 1.0)), 0.5 * mass / products[0].mass)
-    cosine = 0.0
-    for _ in range(1000):
-        cosine = 2.0 * uniform(rng) - 1.0
-        if 2.0 * uniform(rng) > (1.0 - 1.0 / ratio**2) * (1.0 - cosine * cosine):
-            break
+    ratio = min(math.exp(draw(rng, curves, channel.curve, 1.0)), 0.5 * mass / products[0].mass)
+    beta2 = 1.0 - 1.0 / ratio**2
+    cosine = draw_cosine(rng, 2.0 - beta2, 0.0, beta2)
     place_three(rng, mass, 2.0 * products[0].mass * ratio, cosine, products[0], products[1], products[2])

@@ -18,10 +18,10 @@ from y4s.gen.table import Channel
 
 
 @numba.njit(_nrt=False, error_model="numpy")
-def _hadronise_many(streams, tables, species, line, mass, out, counts):
+def _hadronise_many(streams, tables, species, curves, line, mass, out, counts):
     random.start(streams[0], 1, line, random.DECAYS, 0)
     for event in range(len(counts)):
-        counts[event] = hadronise(streams[0], tables, species, line, mass, out[event])
+        counts[event] = hadronise(streams[0], tables, species, curves, line, mass, out[event])
 
 
 @cache
