@@ -2,8 +2,8 @@
 
     Y4S_PEERS=FOLDER python benchmarks/angles.py [-n EVENTS] [--keep FOLDER] [CASE ...]
 
-Both generators read the same decay file, without radiation. The first table has two-sample χ² tests of the usual
-helicity angles. The second tests each chain as a whole: the means of all products of up to three of its
+Both generators read the same decay file, without radiation. The first table has two-sample χ² tests of the
+usual helicity angles. The second tests each chain as a whole: the means of all products of up to three of its
 rotation invariants, with their covariance. That sees correlations and parity-odd terms that projections hide.
 The exit status is 1 if any p is below 0.001.
 """
@@ -49,7 +49,11 @@ CHAINS = {
     "ISGW2 D": ["B0 > D- tau+ nu_tau ISGW2"],
     "ISGW2 D*": ["B0 > D*- tau+ nu_tau ISGW2", DSTAR],
     "ISGW2 D_s": ["B0 > D_s+ D- PHSP", "D_s+ > phi mu+ nu_mu ISGW2", "phi > K+ K- VSS"],
-    "SLPOLE": ["B0 > D+ pi- PHSP", "D+ > anti-K*0 mu+ nu_mu SLPOLE 1 -0.558 0 1 0.85 -0.558 0 1 1.5 -0.79 0 1 0.5 -0.558 0 1", "anti-K*0 > K- pi+ VSS"],
+    "SLPOLE": [
+        "B0 > D+ pi- PHSP",
+        "D+ > anti-K*0 mu+ nu_mu SLPOLE 1 -0.558 0 1 0.85 -0.558 0 1 1.5 -0.79 0 1 0.5 -0.558 0 1",
+        "anti-K*0 > K- pi+ VSS",
+    ],
     "SLBKPOLE": ["B0 > D0 pi0 PHSP", "D0 > K- mu+ nu_mu SLBKPOLE 1 0.303 1 2.112"],
     "tau to rho": ["B- > tau- anti-nu_tau SLN", "tau- > rho- nu_tau TAUVECTORNU", "rho- > pi- pi0 VSS"],
     "tau to rho, conjugate": ["B+ > tau+ nu_tau SLN", "tau+ > rho+ anti-nu_tau TAUVECTORNU", RHO],
@@ -133,7 +137,9 @@ def direction(p: np.ndarray) -> np.ndarray:
 def in_frame(p: np.ndarray, frame: np.ndarray) -> np.ndarray:
     m = mass(frame)
     energy = (p[:, 0] * frame[:, 0] - dot(p[:, 1:], frame[:, 1:])) / m
-    return np.column_stack([energy, p[:, 1:] - ((p[:, 0] + energy) / (frame[:, 0] + m))[:, None] * frame[:, 1:]])
+    return np.column_stack(
+        [energy, p[:, 1:] - ((p[:, 0] + energy) / (frame[:, 0] + m))[:, None] * frame[:, 1:]]
+    )
 
 
 def signal_tree(momenta: np.ndarray, mothers: np.ndarray, n_events: int) -> Node:
@@ -142,7 +148,9 @@ def signal_tree(momenta: np.ndarray, mothers: np.ndarray, n_events: int) -> Node
     assert (mothers == mothers[0]).all()
 
     def build(index: int, lab: dict[int, np.ndarray]) -> Node:
-        below = {i: in_frame(p, lab[index]) for i, p in lab.items() if i > index} if index in mothers[0] else {}
+        below = (
+            {i: in_frame(p, lab[index]) for i, p in lab.items() if i > index} if index in mothers[0] else {}
+        )
         return Node(lab[index], [build(i, below) for i in np.flatnonzero(mothers[0] == index)])
 
     return build(1, {i: momenta[:, i] for i in range(momenta.shape[1])})
@@ -179,7 +187,9 @@ def helicity_angles(b: Node) -> dict[str, np.ndarray]:
     if second.daughters:
         two = direction(second.daughters[0].p)
         angles["cos θ₂"] = -dot(two, axis)
-        angles["χ"] = np.arctan2(dot(np.cross(one, two), axis), dot(one, two) - dot(one, axis) * dot(two, axis))
+        angles["χ"] = np.arctan2(
+            dot(np.cross(one, two), axis), dot(one, two) - dot(one, axis) * dot(two, axis)
+        )
     return angles
 
 
@@ -204,7 +214,9 @@ def moment_test(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, int, float
     ranks = stats.rankdata(np.concatenate([ours, theirs]), axis=0) / len(ours) - 1
     count = ranks.shape[1]
     degree = 6 if count <= 2 else 4 if count <= 5 else 3 if count <= 11 else 2
-    powers = [c for d in range(1, degree + 1) for c in itertools.combinations_with_replacement(range(count), d)]
+    powers = [
+        c for d in range(1, degree + 1) for c in itertools.combinations_with_replacement(range(count), d)
+    ]
     columns = np.ascontiguousarray(ranks.T)
     moments = np.array([np.prod(columns[list(c)], axis=0) for c in powers])
     difference = moments[:, : len(ours)].mean(axis=1) - moments[:, len(ours) :].mean(axis=1)
@@ -218,7 +230,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", nargs="*", help="beginnings of the chains' names; default: all")
     parser.add_argument("-n", "--events", type=int, default=100_000)
-    parser.add_argument("--keep", type=Path, help="a folder in which EvtGen's events are kept for the next run")
+    parser.add_argument(
+        "--keep", type=Path, help="a folder in which EvtGen's events are kept for the next run"
+    )
     options = parser.parse_args()
     projections = [f"| Chain | Variable | χ² / {BINS - 1} | p |", "|---|---|---|---|"]
     wholes, lowest = ["| Chain | χ² / ndf | p |", "|---|---|---|"], 1.0
@@ -229,7 +243,9 @@ def main() -> None:
                 continue
             ours, theirs = both_trees(chain, options.events, folder)
             if number < 4:
-                for (variable, a), b in zip(helicity_angles(ours).items(), helicity_angles(theirs).values(), strict=True):
+                for (variable, a), b in zip(
+                    helicity_angles(ours).items(), helicity_angles(theirs).values(), strict=True
+                ):
                     chi2, p = histogram_test(a, b)
                     projections.append(f"| {name} | {variable} | {chi2:.1f} | {p:.3f} |")
                     lowest = min(lowest, p)

@@ -1,5 +1,6 @@
 """Decays everything below the two B mesons."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from y4s.core import random
 from y4s.core.constants import C_LIGHT
+from y4s.core.errors import Y4SWarning
 from y4s.core.fourvector import boost_from, momentum_of, set_momentum
 from y4s.core.jit import inlined, kernel
 from y4s.core.records import PARTICLE, Floats, Integers, Jagged, Record, Records
@@ -27,13 +29,16 @@ __all__ = ["B_DECAY", "FAILED", "Cascade"]
 
 FAILED = 1  # the status of an event whose Bs could not be decayed; they are left without daughters
 _ATTEMPTS = 50  # at one event
+_TOLERATED = 1e-3  # weights above their maximum, an event, before we warn
 _LONG_LIVED = 1000.0  # ps; without secondary lifetimes, only particles that live this long fly
 
 
 @inlined
 def _followed_states(species: Records, channels: Records, product: Record, its_channel: int) -> int:
     """2J + 1 if a product's decay will read its spin, else 1."""
-    return species[product.species].two_spin + 1 if its_channel >= 0 and channels[its_channel].reads_spin else 1
+    return (
+        species[product.species].two_spin + 1 if its_channel >= 0 and channels[its_channel].reads_spin else 1
+    )
 
 
 @inlined
@@ -67,7 +72,9 @@ def _start_event(
         rows[base + i] = heads[event, i]
     for i in range(2):
         chosen = b_decays[event, i].channel
-        work.channels[i + 1] = STABLE if chosen < 0 else species[heads[event, i + 1].species].first_channel + chosen
+        work.channels[i + 1] = (
+            STABLE if chosen < 0 else species[heads[event, i + 1].species].first_channel + chosen
+        )
 
 
 @inlined
@@ -84,7 +91,13 @@ def _list_daughters(
 
 @inlined
 def _identify(
-    rng: Record, species: Records, channels: Records, has_channels: bool, products: Records, n: int, work: Record
+    rng: Record,
+    species: Records,
+    channels: Records,
+    has_channels: bool,
+    products: Records,
+    n: int,
+    work: Record,
 ) -> bool:
     """Give the products their codes and charges, and channels if they have none. False if one is closed."""
     fits = True
@@ -168,7 +181,7 @@ def _decay_events(
             elif n == 1:
                 set_momentum(products[0], (mass, 0.0, 0.0, 0.0))
             elif kind == layout.PHASE_SPACE:
-                phase_space(rng, mass, products, n)
+                n_terms = 0 if phase_space(rng, mass, products, n) else -1
             elif kind == layout.ISOBARS:
                 isobars(rng, numbers, channel, mass, products, work)
             elif kind == layout.LEPTON_PAIR:
@@ -241,5 +254,12 @@ class Cascade:
         while (done := _decay_events(*inputs, *scratch, rows, offsets, status, done)) < n_events:
             rows, full = np.empty(2 * len(rows), PARTICLE), rows
             rows[: len(full)].view(np.uint8)[:] = full.view(np.uint8)
-        self.violations += int(work["violations"][0])
+        self.violations += (violations := int(work["violations"][0]))
+        if violations > 2 + _TOLERATED * n_events:
+            message = (
+                "A decay model's weight exceeds its maximum, which flattens the peaks of its distribution."
+            )
+            warnings.warn(
+                f"{message} Is a Dalitz or τ model given a broad particle?", Y4SWarning, stacklevel=2
+            )
         return Jagged(rows[: offsets[-1]], offsets), status

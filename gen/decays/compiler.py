@@ -1,7 +1,6 @@
 """From a resolved decay table to the plain arrays that the cascade reads."""
 
 import itertools
-import math
 from typing import Any
 
 import numpy as np
@@ -49,7 +48,7 @@ class _Compiler:
             return
         self._added.add(name)
         species, row = self._table[name], self._row(name)
-        if not species.channels or not math.isfinite(species.lifetime):
+        if not species.channels or species.lifetime == np.inf:
             if row.width:
                 row.line_shape = self._store.add_curves(lineshape.plain_shape(species, row.mass_min))
             return
@@ -99,13 +98,18 @@ class _Compiler:
                 channel.line_shape = self._store.add_curves(self._line_shape(parent, line, channel))
 
     def _add_model(self, parent: Species, line: Channel, channel: Record) -> None:
-        floors = [self._floor(name) for name in line.daughters]
+        floors = [self._floor(line.daughters[0]), *(self._row(name).mass_min for name in line.daughters[1:])]
+        setup = Setup(
+            self._store, parent, line, [self._table[name] for name in line.daughters], floors, channel
+        )
+        place = f"{line.where}: {line.model} in the decay of {parent.name}"
         try:
-            Setup(
-                self._store, parent, line, [self._table[name] for name in line.daughters], floors, channel
-            ).fill()
+            with np.errstate(all="raise", under="ignore"):
+                setup.fill()
+        except ArithmeticError as error:
+            raise InputError(f"{place}: the rate is zero or infinite. Check the arguments.") from error
         except ValueError as error:
-            raise InputError(f"{line.where}: {line.model} in the decay of {parent.name}: {error}.") from error
+            raise InputError(f"{place}: {error}. Check the arguments.") from error
 
     def _floor(self, name: str) -> float:
         """The least mass at which a daughter can decay, were its mass free."""

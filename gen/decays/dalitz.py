@@ -1,6 +1,7 @@
 """D_DALITZ: a charm meson's decay to three pseudoscalars, as a sum of isobars from data/dalitz.toml.
 
-Points are proposed from cells in (m₁₂, cos θ), each with a maximum of its own, and accepted by the exact rate.
+Points are proposed from cells in (m₁₂, cos θ), each with a maximum of its own, and accepted by the exact
+rate.
 """
 
 import cmath
@@ -22,8 +23,8 @@ from y4s.gen.table import Species
 
 RELATIVISTIC, PLAIN, FLATTE = range(3)
 _COLUMNS = 40  # cells in cos θ
-_SAMPLES = 5  # along a cell's side, in the search for its maximum
-_MARGIN = 1.04
+_SAMPLES = 4, 11  # along a cell's sides, in the search for its maximum
+_MARGIN = 1.12
 _ISOBAR_SIZE = 17
 _M_PI0 = 0.1349768
 _NEUTRAL_KAONS, _SELF_CONJUGATE = (310, 130, 311), (111,)
@@ -104,7 +105,7 @@ def _isobar(numbers: Floats, at: int, mass: float, s: Any, s_ac: Any, s_bc: Any)
 def _rate(
     numbers: Floats, start: int, mass: float, m1: float, m2: float, m3: float, pair: Any, cosine: Any
 ) -> Any:
-    """The density in m₁₂ and the cosine of the angle from the pair's direction to that of 1, in the pair's frame."""
+    """The density in m₁₂ and cos θ, the first daughter's helicity angle in the pair."""
     s12 = pair * pair
     momenta = np.sqrt(_squared_momentum(s12, m1, m2) * _squared_momentum(mass * mass, pair, m3))
     energies = (s12 + m1 * m1 - m2 * m2) * (mass * mass - s12 - m3 * m3) / (2.0 * s12)
@@ -121,7 +122,13 @@ def _rate(
 def _isobar_numbers(
     mode: dict[str, Any], isobar: dict[str, Any], mass: float, masses: list[float]
 ) -> list[float]:
-    settings = {"shape": "relativistic", "radii": [1.5, 5.0], "transverse": False} | mode | isobar
+    settings: dict[str, Any] = {
+        "shape": "relativistic",
+        "radii": [1.5, 5.0],
+        "transverse": False,
+        **mode,
+        **isobar,
+    }
     shape = ["relativistic", "plain", "flatte"].index(settings["shape"])
     a, b = (int(digit) - 1 for digit in isobar["pair"])
     c = 3 - a - b
@@ -155,11 +162,11 @@ def tabulate(store: Store, number: int, mass: float, masses: list[float]) -> int
         if 0 < r["width"] < 0.02
     ]
     rows = np.unique(np.clip(np.concatenate(edges), low, high))
-    steps = np.linspace(0, 1, _SAMPLES)
-    pair = (rows[:-1, None] + np.diff(rows)[:, None] * steps).reshape(-1, 1)
-    cosine = ((np.arange(_COLUMNS)[:, None] + steps) * 2 / _COLUMNS - 1).ravel()
+    down, across = (np.linspace(0, 1, count) for count in _SAMPLES)
+    pair = (rows[:-1, None] + np.diff(rows)[:, None] * down).reshape(-1, 1)
+    cosine = ((np.arange(_COLUMNS)[:, None] + across) * 2 / _COLUMNS - 1).ravel()
     rate = _rate(np.array(isobars), 0, mass, masses[0], masses[1], masses[2], pair, cosine)
-    largest = rate.reshape(len(rows) - 1, _SAMPLES, _COLUMNS, _SAMPLES).max(axis=(1, 3)).ravel() * _MARGIN
+    largest = rate.reshape(len(rows) - 1, len(down), _COLUMNS, len(across)).max(axis=(1, 3)).ravel() * _MARGIN
     starts, sizes = np.repeat(rows[:-1], _COLUMNS), np.repeat(np.diff(rows), _COLUMNS)
     keep, other = alias_table((largest * sizes).tolist())
     return store.add_numbers(isobars, [len(keep)], np.column_stack([keep, other, largest, starts, sizes]))

@@ -1,7 +1,7 @@
 """Form factors of P → X ℓ ν, with the arguments that EvtGen and Belle II's version of it give each model.
 
-They are evaluated only when a table is compiled. Every model returns √q² (H₊, H₀, H₋, H_t) for the decay to ℓ⁻,
-in any normalisation.
+They are evaluated only when a table is compiled. Every model returns √q² (H₊, H₀, H₋, H_t) for the decay to
+ℓ⁻, in any normalisation.
 """
 
 from collections.abc import Callable, Sequence
@@ -56,7 +56,7 @@ class Transition:
         return np.array([root * (total * a1 - odd), zero, root * (total * a1 + odd), 2 * mass * p * a0])
 
     def velocity_basis(self, f1: Factor, f2: Factor, f3: Factor, odd: Factor) -> Floats:
-        """From the current f₁ ε* + (f₂ v + f₃ v′) ε*·v, and `odd` times ε × v × v′. For spin 2, ε* is ε*·v."""
+        """From the current f₁ ε* + (f₂ v + f₃ v′) ε*·v, and `odd` times ε × v × v′; for spin 2, ε is ε·v."""
         w, r, root = self.w, self.r, np.sqrt(self.q2) / self.parent.mass
         speed = np.sqrt(w**2 - 1)
         zero = (w - r) * f1 + speed**2 * (f3 + r * f2)
@@ -74,7 +74,7 @@ class Transition:
 
 
 def _series(x: Floats, coefficients: Sequence[float]) -> Floats:
-    return np.polyval(list(coefficients)[::-1], x)
+    return np.asarray(np.polyval(list(coefficients)[::-1], x), float)
 
 
 def hqet(t: Transition, a: Arguments) -> Floats:
@@ -105,7 +105,7 @@ def hqet3(t: Transition, a: Arguments) -> Floats:
 
 
 def bgl(t: Transition, a: Arguments) -> Floats:
-    """Boyd, Grinstein and Lebed's series: a₊₀…a₊₃ a₀₀…a₀₃, or a₀ a₁ b₀ b₁ c₁ c₂ with no timelike amplitude."""
+    """Boyd, Grinstein and Lebed's series: a₊₀…a₊₃ a₀₀…a₀₃, or a₀ a₁ b₀ b₁ c₁ c₂ with H_t = 0."""
     z, r, mass = t.z, t.r, t.parent.mass
     base = (1 + r) * (1 - z) + 2 * np.sqrt(r) * (1 + z)
     if t.meson.two_spin == 0:
@@ -162,7 +162,7 @@ def modified_pole(t: Transition, a: Arguments) -> Floats:
 
 
 # Leibovich, Ligeti, Stewart and Wise's P-wave charm mesons, to first order in 1/m, with Belle II's constants:
-# 1/2m_c, 1/2m_b, and the light cloud's energy in the ground state and the j = 3/2 and j = 1/2 doublets, in GeV.
+# 1/2m_c, 1/2m_b, and the light cloud's energy in the ground state and the j = 3/2 and 1/2 doublets, GeV.
 _E_C, _E_B, _GROUND, _NARROW, _BROAD = 1 / 2.8, 1 / 8.4, 0.40, 0.80, 0.76
 
 

@@ -217,7 +217,9 @@ def hadronise(
         released = mass
         for i in range(n):
             hadron = species[products[i].species]
-            products[i].mass = hadron.mass if hadron.line_shape < 0 else draw(rng, curves, hadron.line_shape, 1.0)
+            products[i].mass = (
+                hadron.mass if hadron.line_shape < 0 else draw(rng, curves, hadron.line_shape, 1.0)
+            )
             released -= products[i].mass
         for _ in range(MOST_TRIES):
             if not phase_space(rng, mass, products, n):

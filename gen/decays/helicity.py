@@ -1,8 +1,8 @@
 """The two-body models, each as a table of amplitudes.
 
-The first daughter flies along +z. A table maps (2m₁, 2m₂), twice the daughters' spin projections on that axis,
-to an amplitude. So m₁ is the first daughter's helicity, and m₂ is minus the second's; the
-phases are Jacob and Wick's.
+The first daughter flies along +z. A table maps (2m₁, 2m₂), twice the daughters' spin projections on that
+axis, to an amplitude. So m₁ is the first daughter's helicity, and m₂ is minus the second's; the phases are
+Jacob and Wick's.
 """
 
 import cmath

@@ -49,16 +49,12 @@ CHANNEL = record_type(
     ("daughters", "i2", (MAX_DAUGHTERS,)),
     ("n_daughters", "i8"),
     ("kind", "i1"),
-    (
-        "roles",
-        "i1",
-        (3,),
-    ),  # the places of the daughters that the model singles out; spins go to the first two
+    ("roles", "i1", (3,)),  # the places of the daughters that the model singles out
     ("sign", "i1"),  # +1 with ℓ⁻ ν̄ or from a τ⁻, −1 for the conjugate
     ("orbital", "i8"),  # the lowest L of a two-body decay
     ("feels_birth", "?"),  # the parent's line shape has the momentum factor of its own production
     ("has_broad", "?"),  # some daughter has a line shape
-    ("sets_mass", "?"),  # the model's curve gives the mass of an inclusive hadron, the first role
+    ("sets_mass", "?"),  # the model's curve gives the mass of an inclusive hadron, the first daughter
     ("reads_spin", "?"),  # the decay depends on the parent's polarisation
     ("gives_spin", "?"),  # the decay can polarise its daughters
     ("radiates", "?"),
@@ -71,7 +67,7 @@ B_DECAY = record_type(
     ("amplitudes", "c16", (3,)),  # H+, H0, H− at that time, for two vectors; zeros: those of the line
 )
 
-# One term of a decay's amplitude. A state is J − m: of the parent, and of the daughters in the first two roles.
+# One term of a decay's amplitude. A state is J − m: of the parent, and of the first two daughters.
 TERM = record_type(("value", "c16"), ("parent", "i8"), ("first", "i8"), ("second", "i8"))
 
 WORK = record_type(

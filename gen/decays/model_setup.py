@@ -40,7 +40,7 @@ class Setup:
     parent: Species
     line: Channel
     daughters: list[Species]
-    floors: list[float]  # the daughters' least masses; for an inclusive X, the least at which it hadronises
+    floors: list[float]  # the daughters' least masses; for the first, the least at which it can decay
     channel: Record
 
     def fill(self) -> None:
@@ -147,8 +147,6 @@ class Setup:
     def tau_pions(self) -> None:
         codes = [daughter.pdg for daughter in self.daughters[:-1]]
         like = [i for i, code in enumerate(codes) if codes.count(code) == 2]
-        if any(abs(code) not in (111, 211) for code in codes) or len(like) != 2 * (len(codes) == 3):
-            raise ValueError("it has currents only for two pions, or three of which two are alike")
         order = [*like, 3 - sum(like)] if like else [0, 1]
         self.channel.roles = order[0], order[1], order[-1]
         numbers = tau.as_numbers(self.line.arguments, self.parent.mass, [self._masses[i] for i in order])

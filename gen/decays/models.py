@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from decaylanguage.dec.enums import known_decay_models
+
 from y4s.core.errors import did_you_mean
 from y4s.gen.decays import helicity, layout, quark_model
 from y4s.gen.decays.dalitz import find_mode
@@ -82,9 +84,7 @@ MODELS: dict[str, Model] = {
     "SLPOLE": _form_factors(S=(8,), V=(16,)),
     "SLBKPOLE": _form_factors(S=(4,)),
     "ISGW2": _form_factors(S=(0,), V=(0,), T=(0,)),
-    "GOITY_ROBERTS": Model(
-        layout.FREE_QUARK, {"SSSLN": (0,), "SVSLN": (0,)}, _FREE_QUARK
-    ),
+    "GOITY_ROBERTS": Model(layout.FREE_QUARK, {"SSSLN": (0,), "SVSLN": (0,)}, _FREE_QUARK),
     "VUB": Model(layout.FREE_QUARK, {"S*LN": ()}, f"{_INCLUSIVE}, and V−A at that mass"),
     "BTOXSGAMMA": Model(layout.PHASE_SPACE, {"S*P": ()}, _INCLUSIVE),
     "BTOXSLL": Model(layout.PHASE_SPACE, {"S*LL": (0, 4, 5)}, f"{_INCLUSIVE}, and phase space"),
@@ -96,7 +96,11 @@ MODELS: dict[str, Model] = {
     "TAUVECTORNU": _two_body(0, forms="LVN"),
     "TAUHADNU": Model(layout.TAU_PIONS, {"LSN": (0,), "LSSN": (5,), "LSSSN": (7,)}),
     "D_DALITZ": Model(layout.ISOBARS, {"SSSS": (0,)}),
-    "PI0_DALITZ": Model(layout.LEPTON_PAIR, {"SLLP": (0,)}, "Kroll and Wada's rate, with more pairs near threshold than EvtGen"),
+    "PI0_DALITZ": Model(
+        layout.LEPTON_PAIR,
+        {"SLLP": (0,)},
+        "Kroll and Wada's rate, with more pairs near threshold than EvtGen",
+    ),
     "OMEGA_DALITZ": Model(layout.VECTOR_TO_THREE, {"VSSS": (0,)}),
     "ETA_DALITZ": Model(layout.DALITZ_POLYNOMIAL, {"SSSS": (0,)}),
     "ETA_FULLDALITZ": Model(layout.DALITZ_POLYNOMIAL, {"SSSS": (6,)}),
@@ -117,10 +121,6 @@ def _is(species: Species, letter: str) -> bool:
 
 def _fits(form: str, particles: list[Species]) -> bool:
     return not form or (len(form) == len(particles) and all(map(_is, particles, form)))
-
-
-def _either(choices: list[str]) -> str:
-    return " or ".join(choices)
 
 
 def _counts(channel: Channel, form: str, parent: Species, daughters: list[Species]) -> tuple[int, ...]:
@@ -147,8 +147,19 @@ def _helicity_fault(channel: Channel, parent: Species, daughters: list[Species])
     return None
 
 
+def _vub_fault(parent: Species, arguments: tuple[float, ...]) -> str | None:
+    masses, weights = list(arguments[4::2]), arguments[5::2]
+    if not 0 < arguments[0] < parent.mass or min(arguments[1:3]) < 0:
+        return "VUB needs an m_b between 0 and the parent's mass, and no negative a or α_s."
+    if masses != sorted(masses) or min(weights) < 0 or not any(weights):
+        return "VUB needs rising masses, and weights that are not negative nor all zero."
+    return None
+
+
 def _fault(table: DecayTable, parent: Species, channel: Channel, daughters: list[Species]) -> str | None:
     name, arguments = channel.model, channel.arguments
+    if name not in MODELS and name in known_decay_models:
+        return f"y4s lacks EvtGen's model {name}. PHSP gives plain phase space."
     if name not in MODELS:
         return f"y4s has no model {name}.{did_you_mean(name, MODELS)} PHSP gives plain phase space."
     if len(daughters) > layout.MAX_DAUGHTERS:
@@ -159,13 +170,14 @@ def _fault(table: DecayTable, parent: Species, channel: Channel, daughters: list
         wanted = [
             f"({_KINDS[form[0]]} → {', '.join(map(_KINDS.__getitem__, form[1:]))})" for form in model.forms
         ]
-        return f"{name} needs {_either(wanted)}, in that order. Reorder the daughters, or use another model."
+        return f"{name} needs {' or '.join(wanted)}, in that order. Reorder the daughters, or change model."
     if name in ("HELAMP", "PARTWAVE"):
         spins = [particle.two_spin for particle in (parent, *daughters)]
         if sum(spins) % 2 or max(spins) >= layout.MAX_STATES:
-            return f"{name} needs spins up to 3 that can add up to the parent's. Check the daughters, or use PHSP."
+            return f"{name} needs spins up to 3 that can add up to the parent's. Check the daughters."
     if len(arguments) not in (counts := _counts(channel, form, parent, daughters)):
-        return f"{name} takes {_either(list(map(str, counts)))} arguments for these particles, not {len(arguments)}."
+        allowed = " or ".join(map(str, counts))
+        return f"{name} takes {allowed} arguments for these particles, not {len(arguments)}."
     if name == "PYTHIA" and is_quark_level(table, channel):
         return (fault := line_fault(table, parent, channel)) and f"{fault}."
     if not daughters or any(map(is_parton, daughters)):
@@ -176,12 +188,12 @@ def _fault(table: DecayTable, parent: Species, channel: Channel, daughters: list
         return (
             "D_DALITZ has no amplitudes for this mode, here or in EvtGen. Use PHSP, or list its resonances."
         )
-    if name == "VUB" and not (
-        0 < arguments[0] < parent.mass
-        and min(arguments[1:3]) >= 0
-        and min(arguments[5::2]) >= 0 < max(arguments[5::2])
-    ):
-        return "VUB needs 0 < m_b < the parent's mass, no negative a, α_s or weight, and one weight above 0."
+    if name == "VUB":
+        return _vub_fault(parent, arguments)
+    if name == "TAUHADNU" and len(daughters) > 2:
+        codes = [daughter.pdg for daughter in daughters[:-1]]
+        if len(set(codes)) != 2 or any(abs(code) not in (111, 211) for code in codes):
+            return "TAUHADNU has currents for two pions, or three of which two are alike. Use PHSP."
     return None
 
 

@@ -80,10 +80,10 @@ def isgw2(t: Transition, _: Arguments) -> Floats:
     if t.meson.two_spin == 0:
         loop = _alpha_s(math.sqrt(heavy * light)) / math.pi
         spin = 1 / light - old_share * inverse_sum / (2 * new_sum)
-        both = (2 - new_sum * spin) * (1 + (gamma - 2 * chi / 3) * loop) * new_excess
-        either = old_sum * spin * (1 + (gamma + 2 * chi / 3) * loop) * old_excess  # f₊ + f₋ and f₊ − f₋
-        f_zero = both + either + (both - either) * t.q2 / (mass**2 - t.m**2)
-        return overlap * t.scalar(both + either, f_zero)
+        f_sum = (2 - new_sum * spin) * (1 + (gamma - 2 * chi / 3) * loop) * new_excess
+        f_difference = old_sum * spin * (1 + (gamma + 2 * chi / 3) * loop) * old_excess  # f₊ − f₋
+        f_zero = f_sum + f_difference + (f_sum - f_difference) * t.q2 / (mass**2 - t.m**2)
+        return overlap * t.scalar(f_sum + f_difference, f_zero)
 
     loop = _alpha_s(math.sqrt(mass * light)) / math.pi
     w = 1 + recoil / (2 * old.mass * new.mass)
@@ -92,7 +92,7 @@ def isgw2(t: Transition, _: Arguments) -> Floats:
     f = new.correction * old_sum * (1 + w + spectator * (w - 1) * inverse_sum / 2) * old_excess * new_excess
     f *= 1 + (gamma - 2 / 3) * loop
     g = (1 / light - old_share * inverse_difference / (2 * new_sum)) / 2 * (1 + (gamma + 2 / 3) * loop)
-    both = (wigner - (shared - 1 - chi) * loop / old_sum) * new_excess / old_excess  # a₊ + a₋ and a₊ − a₋
-    either = -(old_sum / heavy - new_share * inverse_sum / 2 + w * old_sum * wigner) / new_sum
-    either *= 1 + (1 / 3 - chi - shared + gamma) * loop
-    return overlap * t.velocity_basis(f, mass**2 * both, mass * t.m * either, 2 * mass * t.m * g)
+    a_sum = (wigner - (shared - 1 - chi) * loop / old_sum) * new_excess / old_excess  # a₊ + a₋
+    a_difference = -(old_sum / heavy - new_share * inverse_sum / 2 + w * old_sum * wigner) / new_sum
+    a_difference *= 1 + (1 / 3 - chi - shared + gamma) * loop
+    return overlap * t.velocity_basis(f, mass**2 * a_sum, mass * t.m * a_difference, 2 * mass * t.m * g)

@@ -1,7 +1,8 @@
 """P → X ℓ ν from helicity amplitudes, with the lepton's mass and the spins of X and ℓ.
 
-The amplitudes are tabulated against u, where q² = m_ℓ² + (q²max − m_ℓ²) u² (3 − 2u), which makes them smooth at
-both ends. A broad X has a table at each of several masses. The decay to ℓ⁺ is the mirror image of that to ℓ⁻.
+The amplitudes are tabulated against u, where q² = m_ℓ² + (q²max − m_ℓ²) u² (3 − 2u), which makes them smooth
+at both ends. A broad X has a table at each of several masses. The decay to ℓ⁺ is the mirror image of that to
+ℓ⁻.
 """
 
 import math
@@ -44,11 +45,10 @@ def tabulate(
     for m in masses:
         q2 = lepton**2 + ((parent.mass - m) ** 2 - lepton**2) * u**2 * (3 - 2 * u)
         transition = Transition(parent, meson, m, q2)
-        with np.errstate(all="ignore"):
-            amplitudes = model(transition, arguments)
-            amplitudes /= np.abs(amplitudes).max()
-        if not np.isfinite(amplitudes).all():
-            raise ValueError("these arguments give no finite form factors")
+        amplitudes = model(transition, arguments)
+        amplitudes /= np.abs(amplitudes).max()
+        if np.abs(np.diff(amplitudes)).max() > 0.5:
+            raise ValueError("a form factor has a pole within the range of q²")
         if has_charm_decay(parent):  # an ℓ⁺ comes with a quark, which stays left-handed: undo the mirror
             amplitudes = amplitudes[[2, 1, 0, 3]]
         flip = lepton**2 / (2 * q2)

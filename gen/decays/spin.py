@@ -2,7 +2,8 @@
 
 A model draws its momenta in a frame of its own, summed over spins, and lists its amplitude there as terms
 A(μ, m₁, m₂), for the spin projections of the parent and of two daughters on that frame's z axis. The parent's
-polarisation then decides only how that frame is turned: by a rotation R with probability ∝ |Σ ψ_m D*_mμ(R) A|².
+polarisation then decides only how that frame is turned: by a rotation R with probability ∝ |Σ ψ_m D*_mμ(R)
+A|².
 
 The polarised particles that have yet to decay form a stack, and share one pure state, so entanglement between
 them is exact. The top particle's projection is the state's fastest index. A spin that no later decay reads is

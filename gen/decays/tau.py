@@ -1,6 +1,7 @@
 """TAUHADNU: τ → 2π ν and 3π ν through the ρ, ρ′ and a₁, in Kühn and Santamaria's model.
 
-Its arguments are β, then the mass and width of the ρ, the ρ′ and the a₁. They are stored after the largest weight.
+Its arguments are β, then the mass and width of the ρ, the ρ′ and the a₁. They are stored after the largest
+weight.
 """
 
 import math
@@ -48,6 +49,8 @@ def _a1_squared(numbers: Floats, start: int, q2: Any, pion: float) -> Any:
 
 def as_numbers(arguments: Sequence[float], tau: float, masses: list[float]) -> Floats:
     """The weight is at most (m² − Q²) max(m²/Q², 2) |J|², for the current J in the hadrons' rest frame."""
+    if min(arguments[1:]) <= 0:
+        raise ValueError("a resonance's mass or width is not positive")
     numbers = np.array([0.0, *arguments])
     q = np.linspace(sum(masses) + 1e-6, tau, 200 if len(masses) == 2 else 60)
     if len(masses) == 2:

@@ -1,4 +1,4 @@
-"""The models that are phase space times a simple weight, and the Dalitz decay to a lepton pair and a photon."""
+"""The models that are phase space times a simple weight, and the decay to a lepton pair and a photon."""
 
 import math
 from collections.abc import Sequence
@@ -60,7 +60,7 @@ def _free_quark(channel: Record, mass: float, products: Records, terms: Records)
 
 @routine
 def _vector_to_three(mass: float, products: Records, terms: Records) -> float:
-    """The amplitude is ε·(p₁ × p₂). The momenta form a triangle, and the equilateral one has the largest area."""
+    """The amplitude is ε·(p₁ × p₂). Of the momenta's triangles, the equilateral has the largest area."""
     normal = cross(spatial(momentum_of(products[0])), spatial(momentum_of(products[1])))
     for state in range(3):
         set_term(terms[state], state, 0, 0, spherical(normal, state))
@@ -93,13 +93,14 @@ def weighted(
     terms: Records,
     work: Record,
 ) -> int:
-    """Accept phase-space points by the channel's weight. Returns the count of terms, or −1 if none is accepted."""
+    """Accept a phase-space point by the channel's weight. Returns the count of terms, or −1 on failure."""
     n = channel.n_daughters
     released = mass
     for i in range(n):
         released -= products[i].mass
     for _ in range(100_000):
-        phase_space(rng, mass, products, n)
+        if not phase_space(rng, mass, products, n):
+            break
         if channel.kind == layout.VECTOR_TO_THREE:
             weight, n_terms = _vector_to_three(mass, products, terms), 3
         elif channel.kind == layout.DALITZ_POLYNOMIAL:

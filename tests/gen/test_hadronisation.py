@@ -10,9 +10,10 @@ from scipy import stats
 from y4s.core import random
 from y4s.core.records import PARTICLE
 from y4s.gen.decays import hadronisation_flavour as flavour
+from y4s.gen.decays.compiler import compile_table
 from y4s.gen.decays.hadronisation import REFERENCE_ENERGY, compile_hadronisation, hadron_tables, hadronise
 from y4s.gen.decays.hadronisation_lines import GROWTH, Hadroniser, is_quark_level, line_fault
-from y4s.gen.decays.layout import MAX_PRODUCTS, SPECIES
+from y4s.gen.decays.layout import MAX_PRODUCTS
 from y4s.gen.reader import decay_table
 from y4s.gen.table import Channel
 
@@ -30,11 +31,12 @@ def table():
 
 
 @cache
+def arrays():
+    return compile_table(table(), ["B0", "B+", "anti-B0", "B-"])
+
+
 def species():
-    rows = np.zeros(len(table()), SPECIES)
-    for name in ("mass", "width", "mass_min", "mass_max", "pdg"):
-        rows[name] = [getattr(particle, name) for particle in table().values()]
-    return rows
+    return arrays()["species"]
 
 
 def line(text):
@@ -46,7 +48,7 @@ def line(text):
 def run(tables, index, mass, n):
     """Products by event, with their PDG codes and padded with zeros, and their counts."""
     out, counts = np.zeros((n, MAX_PRODUCTS), PARTICLE), np.zeros(n, int)
-    _hadronise_many(random.new_streams(), tables, species(), index, mass, out, counts)
+    _hadronise_many(random.new_streams(), tables, species(), arrays()["curves"], index, mass, out, counts)
     out["pdg"] = species()["pdg"][out["species"]]
     out[np.arange(MAX_PRODUCTS) >= counts[:, None]] = 0
     return out[:, : max(counts.max(), 1)], counts
@@ -150,14 +152,14 @@ def test_a_weak_decay_hardens_the_lepton():
 
 def test_resonances_follow_a_breit_wigner():
     out = decays("B+ u anti-d 62", 20_000, 40.0)[0]
-    rho, masses = table()["rho+"], out["mass"][out["pdg"] == 213]
+    omega, masses = table()["omega"], out["mass"][out["pdg"] == 223]
 
     def p_value(width):
-        cdf = stats.cauchy(rho.mass, width / 2).cdf
-        low, high = cdf([rho.mass_min, rho.mass_max])
+        cdf = stats.cauchy(omega.mass, width / 2).cdf
+        low, high = cdf([omega.mass_min, omega.mass_max])
         return stats.kstest((cdf(masses) - low) / (high - low), "uniform").pvalue
 
-    assert p_value(rho.width) > 1e-3 and p_value(1.3 * rho.width) < 1e-6
+    assert p_value(omega.width) > 1e-3 and p_value(1.3 * omega.width) < 1e-6
 
 
 @pytest.mark.parametrize(
@@ -180,7 +182,7 @@ def test_plain_python_gives_the_same_hadrons():
     with np.errstate(over="ignore"):
         random.start(rng, 1, 0, random.DECAYS, 0)
         for expected, n in zip(compiled, counts, strict=True):
-            assert hadronise(rng, tables, species(), 0, parent.mass, products) == n
+            assert hadronise(rng, tables, species(), arrays()["curves"], 0, parent.mass, products) == n
             assert products["pz"][:n] == pytest.approx(expected["pz"][:n])
 
 
