@@ -23,7 +23,7 @@ from y4s.gen.table import Species
 
 RELATIVISTIC, PLAIN, FLATTE = range(3)
 _COLUMNS = 40  # cells in cos θ
-_SAMPLES = 4, 11  # along a cell's sides, in the search for its maximum
+_SAMPLES = 8, 9  # along a cell's sides, in the search for its maximum
 _MARGIN = 1.12
 _ISOBAR_SIZE = 17
 _M_PI0 = 0.1349768

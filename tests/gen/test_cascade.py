@@ -132,11 +132,11 @@ def test_phase_space_is_flat(names):
         others, one = masses[:i] + masses[i + 1 :], sample[names.split()[i]]
         values, limits = [(sample["B0"] - one).mass], [(sum(others), b - masses[i])]
 
-        def density(m, power=1, own=masses[i], others=others):
-            return m**power * momentum(b, own, m) * volume(m, others)
+        def density(m, tilt=0.0, own=masses[i], others=others):
+            return (m - sum(others)) ** tilt * m * momentum(b, own, m) * volume(m, others)
 
         assert p_value(values, limits, density, order=12) > 0.001
-        assert p_value(values, limits, lambda m: density(m, 3), order=12) < 1e-4
+        assert p_value(values, limits, lambda m: density(m, 0.3), order=12) < 1e-4
     cosine = one.boostCM_of_p4(sample["B0"]).costheta
     assert stats.kstest(cosine, "uniform", (-1, 2)).pvalue > 0.001
 
