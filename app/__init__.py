@@ -19,6 +19,10 @@ _HOMES = {
     "Status": "vertexing.status",
     "Y4SWarning": "core.errors",
     "check": "checking",
+    "calibrate_tags": "tag_studies",
+    "evaluate_taggers": "training",
+    "fit_binned": "tag_studies",
+    "train_tagger": "training",
     "describe": "events",
     "event_display": "display",
     "fit": "fits",
@@ -52,6 +56,10 @@ if TYPE_CHECKING:
     from y4s.producing import produce as produce
     from y4s.reading import info as info
     from y4s.reading import read as read
+    from y4s.tag_studies import calibrate_tags as calibrate_tags
+    from y4s.tag_studies import fit_binned as fit_binned
+    from y4s.training import evaluate_taggers as evaluate_taggers
+    from y4s.training import train_tagger as train_tagger
     from y4s.validating import calibrate as calibrate
     from y4s.validating import validate as validate
     from y4s.vertexing.arrays import fit_vertices as fit_vertices

@@ -21,7 +21,7 @@ from y4s.fitting.parameters import Kinematics
 from y4s.job import Job
 from y4s.parallel import ordered_map, split
 from y4s.source import source_of
-from y4s.tagging.table import TableTagger
+from y4s.tagging.tagger import Tagger
 from y4s.vertexing.reconstruction import Reconstruction
 from y4s.vertexing.status import Status
 
@@ -35,13 +35,17 @@ class Chain:
     def __init__(self, job: Job) -> None:
         self.job, settings = job, job.settings
         self.generator = source_of(job)
+        self.notices = list(self.generator.notices)
         if job.stage == "full":
             self.detector = Detector(settings.detector)
             self.reconstruction = Reconstruction(settings.beams, settings.detector.field, settings.vertexing)
-            self.tagger = TableTagger()
+            conditions = settings.beams, settings.detector.field, settings.detector_id
+            generic_tag = self.generator.summary.get("generic_tag", False)
+            self.tagger = Tagger(settings.tagging, *conditions, generic_tag)
+            self.notices += self.tagger.notices
 
     def warn(self) -> None:
-        for notice in self.generator.notices:
+        for notice in self.notices:
             warnings.warn(notice, Y4SWarning, stacklevel=3)
 
     @property
@@ -62,7 +66,8 @@ class Chain:
             "changed": job.changed,
             "settings": job.settings.model_dump(mode="json"),
             "generated": self.generator.summary,
-            "notices": self.generator.notices,
+            "tagger": self.tagger.summary if job.stage == "full" else None,
+            "notices": self.notices,
             "decay_text": self.generator.decay_text,
         }
         return json.loads(json.dumps(description))  # as it will come back from a file
@@ -81,12 +86,15 @@ class Chain:
         seed, keep = self.job.seed, self.job.keep
         particles, truth = self.generator.generate(seed, events.start, len(events))
         failed = truth.pop("gen_status") != 0
-        columns: Columns = {"event": np.arange(events.start, events.stop), "status": np.zeros(len(events), np.int32)}
+        columns: Columns = {
+            "event": np.arange(events.start, events.stop),
+            "status": np.zeros(len(events), np.int32),
+        }
         lists = {"mc": mc_columns(particles)} if "mc" in keep else {}
         if self.job.stage == "full":
             tracks, photons, hits = self.detector.simulate(particles, seed, events.start, "hits" in keep)
             columns |= self.reconstruction.run(particles, tracks, photons)
-            columns |= self.tagger.tag(truth["tag_pdg"], seed, events.start)
+            columns |= self.tagger.tag(particles, tracks, photons, columns | truth, seed, events.start)
             columns["selected"][failed] = False
             truth |= self._along_boost(truth)
             if "tracks" in keep:

@@ -1,0 +1,155 @@
+"""`y4s tagger`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from y4s.commands import _fitting as shared
+from y4s.commands._shared import (
+    ConfigOption,
+    DetectorOption,
+    ForceOption,
+    SetOption,
+    ThreadsOption,
+    count,
+    progress_bar,
+)
+from y4s.core.errors import InputError
+
+command = typer.Typer(no_args_is_help=True, help="Train, evaluate and calibrate flavour taggers.")
+
+Samples = Annotated[
+    list[str], typer.Argument(metavar="FILE...", help="y4s samples, or tables with the same column names.")
+]
+Seed = Annotated[int, typer.Option(metavar="S")]
+MAX_TOYS = 10_000
+
+
+def _events(what: str) -> Any:
+    return typer.Option("-n", "--events", parser=count, metavar="N", help=what)
+
+
+class _Calibrations(dict[str, Any]):
+    """By tagger, as one result."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: found.to_dict() for name, found in self.items()}
+
+    def __str__(self) -> str:
+        return "\n\n".join(f"{name}: {found}" for name, found in self.items())
+
+
+@command.command()
+def train(
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="Such as my.npz.")],
+    n_events: Annotated[int, _events("To learn from; as many more give w.")] = 800_000,
+    seed: Seed = 0,
+    detector: DetectorOption = "belle-svd1",
+    config: ConfigOption = None,
+    assignments: SetOption = None,
+    threads: ThreadsOption = None,
+    force: ForceOption = False,
+) -> None:
+    """Train the trees and both likelihood ratios for a detector. It needs scikit-learn."""
+    from y4s.settings import parse_assignments
+    from y4s.training import train_tagger
+
+    options: dict[str, Any] = {"seed": seed, "detector": detector, "config": config, "threads": threads}
+    with progress_bar(2 * n_events) as advance:
+        settings = parse_assignments(assignments or [])
+        found = train_tagger(output, n_events, settings=settings, force=force, progress=advance, **options)
+    for kind, calibration in found.items():
+        print(
+            f"{kind:<17} εD² = ({100 * calibration.power.value:.2f} ± {100 * calibration.power.error:.2f})%"
+        )
+    print(f"Wrote {output}. To use it, generate with --set tagging.file={output}")
+
+
+@command.command()
+def evaluate(
+    decay: Annotated[str, typer.Argument(help="An EvtGen file or a built-in name.")] = "jpsi-ks",
+    n_events: Annotated[int, _events("Such as 1e6.")] = 300_000,
+    seed: Seed = 1,
+    detector: DetectorOption = "belle-svd1",
+    config: ConfigOption = None,
+    assignments: SetOption = None,
+    json_path: shared.JsonOption = None,
+    threads: ThreadsOption = None,
+    force: ForceOption = False,
+) -> None:
+    """Run the trained taggers on the same new events, and judge each by the truth."""
+    from y4s.settings import parse_assignments
+    from y4s.training import evaluate_taggers
+
+    shared.check_outputs(json_path, None, force, [decay, detector, *([str(config)] if config else [])])
+    options: dict[str, Any] = {"seed": seed, "detector": detector, "config": config, "threads": threads}
+    with progress_bar(n_events) as advance:
+        settings = parse_assignments(assignments or [])
+        found = evaluate_taggers(decay, n_events, settings=settings, progress=advance, **options)
+    shared.report(_Calibrations(found), json_path, None, force)
+
+
+@command.command()
+def calibrate(
+    files: Samples,
+    method: Annotated[
+        str,
+        typer.Option(
+            metavar="HOW",
+            help="truth; mixing (a Δt fit) or integrated, for flavour-specific B0; charged, for B±.",
+        ),
+    ] = "truth",
+    species: Annotated[str | None, typer.Option(metavar="b0|bplus", help="For a sample of both.")] = None,
+    resolution: shared.ResolutionOption = None,
+    json_path: shared.JsonOption = None,
+    plot: shared.PlotOption = None,
+    threads: ThreadsOption = None,
+    force: ForceOption = False,
+) -> None:
+    """Measure the efficiency, w and Δw in bins of r, their lines in η, and εD²."""
+    shared.check_outputs(json_path, plot, force, [*files, *filter(None, [resolution])])
+    from y4s.tag_studies import calibrate_tags
+
+    found = calibrate_tags(*files, method=method, species=species, resolution=resolution, threads=threads)
+    shared.report(found, json_path, plot, force)
+
+
+@command.command()
+def asymmetry(
+    files: Samples,
+    resolution: shared.ResolutionOption = None,
+    prompt_width: Annotated[
+        float | None, typer.Option(metavar="PS", help="Float a prompt background of this width.")
+    ] = None,
+    fix: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Hold a parameter.")] = None,
+    json_path: shared.JsonOption = None,
+    plot: shared.PlotOption = None,
+    force: ForceOption = False,
+) -> None:
+    """DØ's binned fit: Δm with the B0 and B± dilutions. An invalid fit exits with status 1."""
+    shared.check_outputs(json_path, plot, force, [*files, *filter(None, [resolution])])
+    from y4s.tag_studies import fit_binned
+
+    held = shared.fit_options(fix, None, None, None)["fix"]
+    result = fit_binned(*files, resolution=resolution, prompt_width=prompt_width, fix=held)
+    shared.report(result, json_path, plot, force)
+    if not result.valid:
+        raise typer.Exit(1)
+
+
+@command.command()
+def toys(
+    n_toys: Annotated[int, typer.Option("-n", "--toys", parser=count, metavar="N")] = 200,
+    seed: Seed = 1,
+    json_path: shared.JsonOption = None,
+    plot: shared.PlotOption = None,
+    force: ForceOption = False,
+) -> None:
+    """Run the binned fit on pseudo-experiments of DØ's size, in visible decay length."""
+    shared.check_outputs(json_path, plot, force, [])
+    if not (2 <= n_toys <= MAX_TOYS and seed >= 0):
+        raise InputError(f"The number of toys must be between 2 and {MAX_TOYS:,}, and the seed not negative.")
+    from y4s.tagging.d0_toys import D0Toys
+
+    shared.report(D0Toys().study(n_toys, seed), json_path, plot, force)
