@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from y4s.gen.generator import Generator
 from y4s.gen.report import Report
 from y4s.settings import load_settings
 
@@ -22,4 +23,8 @@ def check(
     table are listed too.
     """
     names = [show] if isinstance(show, str) else show
-    return Report(decay, load_settings(config=config, overrides=settings).gen, names)
+    loaded = load_settings(config=config, overrides=settings)
+    report = Report(decay, loaded.gen, names)
+    if report.refusal is None:
+        Generator(decay, loaded.beams, loaded.gen)  # some mistakes show only when the tables are built
+    return report

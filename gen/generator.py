@@ -66,6 +66,8 @@ class Generator:
         self.decay_text = user.text
         self.notices: list[str] = text["notices"]
         self.summary: dict[str, Any] = text["summary"]
+        if settings.master_table:
+            self.summary["master_table_text"] = master.text
         self._tables = (
             pair.beams_record(beams),
             tables["pairs"].view(pair.PAIR),

@@ -2,20 +2,16 @@
 
 import collections
 import hashlib
-import math
 from typing import Any, NamedTuple
 
+from y4s.gen import doubts
 from y4s.gen.channels import BChannels, FinalState
 from y4s.gen.checks import Survey, written
 from y4s.gen.production import Production
 from y4s.gen.reader import Reader
 from y4s.gen.settings import GenSettings
 from y4s.gen.sources import Source
-from y4s.gen.table import B0, UPSILON
 from y4s.gen.timing import with_conjugate_states
-
-MAX_NAMED = 20  # in one notice
-SLOWEST_MIXING = 1e-4  # 1/ps; a smaller Δm that is not zero was probably written in the wrong unit
 
 
 class Approximation(NamedTuple):
@@ -39,10 +35,7 @@ class Plan:
         self.survey = Survey(reader, self.production.mesons)
         self.channels = BChannels(reader, self.production, settings)
         self.approximations = self._approximations()
-        self._notify_unused()
-        self._notify_undecayed()
-        self._notify_timing()
-        self._notify_contradictions()
+        doubts.notify(self)
         self._notify_approximations()
         self.notices = reader.notices
         for name in table.keys() - self.survey.order:  # unchecked, so they must not be compiled
@@ -89,24 +82,26 @@ class Plan:
                 )
         return None
 
+    @property
+    def tag_mesons(self) -> set[str]:
+        return {name for pair in self.production.pairs for name in (pair.names[1], pair.opposites[1]) if name}
+
+    @property
+    def tag_side(self) -> set[str]:
+        """The tag Bs and every particle below them."""
+        reached = {*self.tag_mesons, *self.survey.hadrons}
+        for name in reversed(self.survey.order):
+            if name in reached:
+                reached.update(d for channel in self.table[name].channels for d in channel.daughters)
+        return reached
+
     def _has_generic_tag(self) -> bool:
         """Whether the tag B and all below it decay as Belle II's table says, which trained taggers assume."""
         reader = self.reader
         if self.settings.master_table or reader.user_file is None:
             return False
-        reached = {
-            name for pair in self.production.pairs for name in (pair.names[1], pair.opposites[1]) if name
-        }
-        if not all(self.table[name].channels for name in reached):
-            return False
-        reached.update(self.survey.hadrons)
-        for name in reversed(self.survey.order):
-            if name in reached:
-                reached.update(
-                    daughter for channel in self.table[name].channels for daughter in channel.daughters
-                )
-        return not any(
-            reader.is_own(name) or reader.is_users(reader.changed.get(name, "")) for name in reached
+        return all(self.table[name].channels for name in self.tag_mesons) and not any(
+            reader.is_own(name) or reader.is_users(reader.changed.get(name, "")) for name in self.tag_side
         )
 
     def _yields(self, side: int) -> dict[str, float]:
@@ -128,96 +123,6 @@ class Plan:
                 shares[channel.model, how][side] += yields[parent] * channel.fraction
         found = [Approximation(*key, *share) for key, share in shares.items()]
         return sorted(found, key=lambda entry: -entry.per_signal - entry.per_tag)
-
-    def _notify_unused(self) -> None:
-        reader, reached = self.reader, {UPSILON, *self.survey.order}
-        blocks = {
-            name: at for name, at in reader.blocks.items() if name not in reached and reader.is_users(at)
-        }
-        aliases = {n: at for n, at in reader.aliases.items() if n not in reached and reader.is_users(at)}
-        aliases = {name: at for name, at in aliases.items() if name not in blocks}
-        for unused, what in (blocks, "unused Decay block"), (aliases, "unused alias"):
-            if unused:
-                places = sorted((int(at.rpartition(":")[2]), name) for name, at in unused.items())
-                (_, first), *others = places[:MAX_NAMED]
-                names = ", ".join([first, *(f"{name} (line {line})" for line, name in others)])
-                more = f" and {len(places) - MAX_NAMED} more" if len(places) > MAX_NAMED else ""
-                reader.notify(unused[first], f"{what}: no decay reaches {names}{more}.")
-        if self.production.dropped and reader.is_users(reader.blocks[UPSILON]):
-            dropped = (
-                f"{self.production.dropped:.2%} of the {UPSILON}'s decays are no B pairs and are left out."
-            )
-            reader.notify(reader.blocks[UPSILON], dropped)
-
-    def _notify_undecayed(self) -> None:
-        reader = self.reader
-        for name in self.survey.order:
-            if self.table[name].channels or name in reader.emptied:
-                continue
-            if name in reader.blocks:
-                cause = "what it copies has no decays at this point of the file"
-                reader.notify(reader.blocks[name], f"{name} stays undecayed, as in EvtGen: {cause}.")
-            elif name in reader.originals and self.table[original := reader.originals[name]].channels:
-                reader.notify(
-                    reader.aliases[name],
-                    f"the alias {name} has no Decay block and stays undecayed, as in EvtGen. "
-                    f"'CopyDecay {name} {original}' would give it the usual decays.",
-                )
-        for name in self.survey.order:
-            for channel in self.table[name].channels if reader.is_own(name) else ():
-                for daughter in filter(self._lacks_decays, channel.daughters):
-                    remark = (
-                        f"the master table has no decays for {daughter}, so it stays undecayed. Add a block."
-                    )
-                    reader.notify(channel.where, remark, once=daughter)
-
-    def _lacks_decays(self, name: str) -> bool:
-        """Whether it is a plain resonance that no Decay block mentions."""
-        species = self.table[name]
-        return species.width > 0 and not species.is_alias and name not in self.reader.blocks
-
-    def _notify_timing(self) -> None:
-        reader, states = self.reader, self.channels.states
-        oscillations = [
-            (pair.line.where, pair.oscillation) for pair in self.production.pairs if pair.oscillation
-        ]
-        oscillations += [(s.channel.where, s.timing.oscillation) for s in self.signal_states if s.timing]
-        if self.settings.delta_m is not None and not oscillations:
-            reader.notices.append("gen.delta_m does not touch the signal: nothing in this file makes it mix.")
-        for where, oscillation in oscillations:
-            if 0 < abs(oscillation.delta_m) < SLOWEST_MIXING:
-                reader.notify(where, "this Δm gives no visible mixing. Its unit is 1/s, as in 0.507e12.")
-        for pair in self.production.pairs:
-            signal_cp, tag_cp = (bool(states[n]) and all(s.timing for s in states[n]) for n in pair.names)
-            if abs(self.table[pair.names[0]].pdg) == B0 and pair.oscillation is None and not signal_cp:
-                remedy = "VSS_BMIX makes them mix."
-                reader.notify(
-                    pair.line.where, f"with {pair.line.model} the Bs do not mix; {remedy}", "no mixing"
-                )
-            if signal_cp and tag_cp:
-                reader.notify(
-                    pair.line.where,
-                    "both Bs decay by CP models. y4s uses their coherent amplitude, where EvtGen takes one "
-                    "of them for a flavour state.",
-                )
-
-    def _notify_contradictions(self) -> None:
-        """CDecay conjugates the daughters of an SSD_CP line but not its amplitudes."""
-        seen: dict[tuple[int, ...], tuple[float, float]] = {}
-        for state in self.signal_states:
-            if state.timing and state.timing.strength and state.twin is not None:
-                codes = tuple(sorted(self.table[name].pdg for name in state.channel.daughters))
-                if (
-                    math.dist(seen.setdefault(codes, state.timing.asymmetries), state.timing.asymmetries)
-                    > 1e-6
-                ):
-                    self.reader.notify(
-                        state.channel.where,
-                        "the signal's blocks give one final state two different sets of amplitudes, and the "
-                        "sample mixes them, as in EvtGen. Write the same SSD_CP line in both blocks; CDecay "
-                        "conjugates the daughters but not the amplitudes.",
-                        once="contradiction",
-                    )
 
     def _notify_approximations(self) -> None:
         chosen: dict[tuple[str, str], str] = {}

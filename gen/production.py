@@ -133,20 +133,34 @@ class Production:
             return 2 + x * x - y * y
         return (x * x + y * y) * oscillation.q_over_p ** (-2 if code > 0 else 2)
 
-    def _rank(self, name: str) -> tuple[bool, ...]:
+    def _rank(self, name: str) -> tuple[int, ...]:
         """The better claim to be the signal sorts higher."""
         species = self._table[name]
         violates_cp = bool(species.channels) and all(c.model in CP_MODELS for c in species.channels)
-        return self._reader.is_own(name), species.is_alias, violates_cp, name in self._signals
+        by_name = ("sig" in name.lower()) - ("tag" in name.lower())
+        return self._reader.is_own(name), species.is_alias, by_name, violates_cp, name in self._signals
+
+    def _decay_alike(self, pair: Pair) -> bool:
+        """Whether both Bs' channels come from the same lines, as after a CDecay."""
+        one, other = ([channel.where for channel in self._table[name].channels] for name in pair.names)
+        return one == other
 
     def _signal_first(self, pairs: list[Pair]) -> list[Pair]:
         ranks = [max(self._rank(pair.names[side]) for pair in pairs) for side in (0, 1)]
-        if not any(ranks[0] + ranks[1]):  # no signal: either B comes first, so that both charges are tagged
+        if not any(ranks[0] + ranks[1]) or (ranks[0] == ranks[1] and all(map(self._decay_alike, pairs))):
+            # No signal, or two: either B comes first, so that both charges are tagged.
             return [replace(p, share=p.share / 2) for pair in pairs for p in (pair, pair.swapped())]
         if ranks[0] == ranks[1]:  # as when the user's file gives decays to the B0 but not to the anti-B0
             pairs = [p.swapped() if self._rank(p.names[1]) > self._rank(p.names[0]) else p for p in pairs]
         elif ranks[1] > ranks[0]:
             pairs = [pair.swapped() for pair in pairs]
+        if ranks[0] == ranks[1] and all(self._reader.is_own(name) for pair in pairs for name in pair.names):
+            self._reader.notify(
+                pairs[0].line.where,
+                f"this file decays both Bs; {pairs[0].names[0]} is the signal, since it stands first. "
+                "An alias with 'sig' in its name would be the signal in any order.",
+                once="two candidates",
+            )
         for pair in pairs:
             signal = self._table[pair.names[0]]
             self._signals |= {signal.name, signal.conjugate} if signal.is_alias else set()

@@ -48,6 +48,7 @@ class Reader:
         self.faults: dict[str, InputError] = {}
         self.emptied: set[str] = set()  # left undecayed on purpose, by an empty block
         self.originals: dict[str, str] = {}  # alias → its particle
+        self.idle_symbols: dict[str, str] = {}  # a symbol's new value that no later line uses → where
         self._symbols: dict[str, float] = {}
         self._model_aliases: dict[str, list[str]] = {}
         self._paired: set[str] = set()  # aliases with a ChargeConj
@@ -133,7 +134,10 @@ class Reader:
             case "ChargeConj":
                 self._pair(self._species(words[0], where), self._species(words[1], where), where)
             case "Define":
-                self._symbols[words[0]] = self._number(words[1], where)
+                value = self._number(words[1], where)
+                if self._symbols.get(words[0], value) != value:
+                    self.idle_symbols[words[0]] = where
+                self._symbols[words[0]] = value
             case "ModelAlias":
                 self._model_aliases[words[0]] = words[1:]
             case _ if keyword.startswith(("Pythia", "JetSet")):
@@ -152,6 +156,7 @@ class Reader:
         return self.table[name]
 
     def _number(self, word: str, where: str) -> float:
+        self.idle_symbols.pop(word.removeprefix("-"), None)
         if word in self._symbols:
             return self._symbols[word]
         if word.startswith("-") and word[1:] in self._symbols:
@@ -217,6 +222,8 @@ class Reader:
         if self._n_channels > MAX_CHANNELS:
             raise mistake(where, f"with this block the table has more than {MAX_CHANNELS:,} channels.")
         species.channels = channels
+        if channels and species.lifetime == math.inf:  # a massive alias of the photon, say: EvtGen's cτ is 0
+            species.lifetime = 0.0
         self.blocks[species.name] = where
         self.emptied.discard(species.name)
         self.faults.pop(species.name, None)

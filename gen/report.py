@@ -27,7 +27,8 @@ def _row(share: float, names: Sequence[str], model: str) -> str:
 
 
 def _time_dependence(state: FinalState) -> str:
-    assert state.timing is not None
+    if state.timing is None:
+        return "no CP model, so S = 0 and A = 0"
     oscillation = state.timing.oscillation
     if not state.timing.strength:
         return "no amplitude leads here"
@@ -79,7 +80,8 @@ class Report:
 
     def _trees(self) -> Iterator[str]:
         shown: set[str] = set()
-        for name in self._plan.channels.states:
+        channels = self._plan.channels
+        for name in sorted(channels.states, key=lambda name: name not in channels.signals):
             yield from self._tree(name, "", shown)
         for name in self._show:
             if name not in shown:
@@ -98,13 +100,17 @@ class Report:
             yield f"{indent}{name} decays as above"
         else:
             shown.add(name)
-            yield f"{indent}{name} ->  ({plan.reader.blocks[name]})"
+            where = plan.reader.blocks[name]
+            place = f"line {where.rpartition(':')[2]}" if plan.reader.is_users(where) else where
+            yield f"{indent}{name} ->  ({place})"
             for position, channel in enumerate(channels):
                 mark = "  approximated" if (name, channel) in plan.survey.approximations else ""
                 yield indent + _row(channel.fraction, channel.daughters, _model(channel)) + mark
                 below = indent + _INDENT + " " * 9
-                if name in plan.channels.states and (state := plan.channels.states[name][position]).timing:
-                    yield below + _time_dependence(state)
+                if name in plan.channels.states:
+                    state = plan.channels.states[name][position]
+                    if state.timing or not state.flavour:
+                        yield below + _time_dependence(state)
                 for daughter in dict.fromkeys(channel.daughters):
                     if plan.reader.is_own(daughter) or (
                         plan.table[daughter].is_alias and name not in self._show
@@ -124,9 +130,9 @@ class Report:
             yield "No model is approximated."
             return
         yield "Approximated models, in decays for 100 Bs (those of hadronisation's products are not counted)"
-        yield f"{'signal':>9}{'tag':>9}"
+        yield f"{'signal':>9}{'tag':>10}"
         for model, how, *shares in self.approximations:
-            yield "".join(f"{100 * share:9.3g}" for share in shares) + f"  {model}: {how}"
+            yield " ".join(f"{100 * share:9.4f}" for share in shares) + f"  {model}: {how}"
 
     def _remarks(self) -> Iterator[str]:
         if closed := self._plan.survey.closed:

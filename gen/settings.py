@@ -6,9 +6,8 @@ from pydantic import Field, model_validator
 
 from y4s.core.settings import Section
 
-# Strict, so that `true` is never read as the number 1.
-_Asymmetry = Annotated[float, Field(ge=-1, le=1, strict=True)]
-_Lifetime = Annotated[float, Field(ge=0.01, le=100, strict=True)]
+_Asymmetry = Annotated[float, Field(ge=-1, le=1)]
+_Lifetime = Annotated[float, Field(ge=0.01, le=100)]
 ROUNDING = 1e-12  # lets S = 0.6, A = 0.8 stand on the physical boundary
 
 
@@ -17,7 +16,7 @@ class GenSettings(Section):
 
     S: _Asymmetry | None = None  # of the signal's decays to CP eigenstates
     A: _Asymmetry | None = None
-    delta_m: Annotated[float, Field(ge=0, le=100, strict=True)] | None = None  # 1/ps, in every model
+    delta_m: Annotated[float, Field(ge=0, le=100)] | None = None  # 1/ps, in every model
     tau_b0: _Lifetime | None = None  # ps
     tau_bplus: _Lifetime | None = None
     secondary_lifetimes: bool = True

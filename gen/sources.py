@@ -26,6 +26,10 @@ def _read(path: Path, name: str) -> Source:
             text = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read the decay file {path}: {error.strerror}.") from None
+    if text.lstrip().startswith("HepMC::") or Path(path.stem).suffix.startswith(".hepmc"):
+        raise InputError(
+            f"{name} is no decay file. `generate` reads a HepMC file that is uncompressed and ends in .hepmc."
+        )
     if len(text) > MAX_FILE_BYTES:
         raise InputError(f"{name} is larger than {MAX_FILE_BYTES // 10**6} MB, the limit for a decay file.")
     if "\0" in text:

@@ -81,12 +81,16 @@ def _words(token: str) -> list[str]:
     return re.sub(r";|,(?!\d)", " ", token).split()  # a decimal comma stays, and is refused later
 
 
+def _first_word(line: str) -> str:
+    return next(iter(line.replace(";", " ").split()), "")
+
+
 def _explain(error: lark.UnexpectedInput, lines: list[str], name: str) -> InputError:
     """Say what is wrong at the place where the parser gave up."""
     number = error.line if error.line > 0 else len(lines)
-    first = next(iter(lines[number - 1].split()), "")
+    first = _first_word(lines[number - 1])
     where = f"{name}:{number}"
-    starts = [(n, line.split()[0]) for n, line in enumerate(lines[:number], 1) if line.split()]
+    starts = [(n, _first_word(line)) for n, line in enumerate(lines[:number], 1)]
     at_end = getattr(getattr(error, "token", None), "type", "") == "$END"
     blocks = [(n, word) for n, word in starts if word in ("Decay", "Enddecay") and (n < number or at_end)]
     if blocks and blocks[-1][1] == "Decay":
@@ -121,7 +125,7 @@ def _check_line(line: str, where: str) -> None:
 def parse(text: str, name: str) -> tuple[list[Statement], list[str]]:
     """The statements up to `End`, in order, and notices; leave both unchanged. `name` is for messages."""
     lines = [" ".join(line.partition("#")[0].split()) for line in text.split("\n")]
-    end = next((index for index, line in enumerate(lines) if line.split()[:1] == ["End"]), len(lines))
+    end = next((index for index, line in enumerate(lines) if _first_word(line) == "End"), len(lines))
     if sum(max(line.count(";"), 1) for line in lines if line) > MAX_STATEMENTS:
         raise InputError(
             f"{name} has more than {MAX_STATEMENTS:,} statements and channels, which is the limit."

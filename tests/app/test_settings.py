@@ -26,6 +26,11 @@ def test_a_file_from_another_system_reads_the_same(tmp_path, encoding, newline):
     assert load_settings(config=tmp_path / "other.toml") == load_settings(config=tmp_path / "clean.toml")
 
 
+def test_numbers_may_be_typed_as_physicists_type_them():
+    gen = load_settings(overrides=parse_assignments(["gen.S=.5", "gen.tau_b0=2.", "gen.fsr=False"])).gen
+    assert (gen.S, gen.tau_b0, gen.fsr) == (0.5, 2.0, False)
+
+
 def test_detector_id_follows_the_contents_not_the_name(tmp_path):
     (tmp_path / "mine.toml").write_bytes(detector_file("belle-svd1").read_bytes())
     default = load_settings().detector_id

@@ -11,6 +11,7 @@ from y4s.checking import check
 from y4s.core.errors import InputError
 from y4s.gen import store
 from y4s.gen.generator import Generator
+from y4s.gen.report import Report
 from y4s.gen.sources import built_in_names, master_source
 
 APPROXIMATED = "K*0 mu+ mu- BTOSLLBALL"
@@ -18,7 +19,7 @@ APPROXIMATED = "K*0 mu+ mu- BTOSLLBALL"
 
 @pytest.mark.parametrize("name", built_in_names())
 def test_built_in_decays_run_without_remarks(name):
-    report = check(name)
+    report = Report(name)
     assert report.refusal is None and report.summary["generic_tag"]
     assert not [notice for notice in report.notices if "approximat" not in notice]
     assert report.summary["S"] == pytest.approx({"jpsi-ks": np.sin(0.78), "jpsi-kl": -np.sin(0.78)}.get(name))
@@ -26,7 +27,7 @@ def test_built_in_decays_run_without_remarks(name):
 
 def test_a_block_for_a_plain_particle_changes_the_tag_side(tmp_path):
     (tmp_path / "my.dec").write_text(signal("1 anti-D0 pi0 PHSP") + block("anti-D0", "1 K+ pi- PHSP"))
-    assert not check(tmp_path / "my.dec").summary["generic_tag"]
+    assert not Report(tmp_path / "my.dec").summary["generic_tag"]
 
 
 def test_generic_neutral_pairs_mix_as_measured():
@@ -50,9 +51,26 @@ def test_the_command_names_a_mistake(run_y4s, tmp_path):
     assert "Did you mean 'jpsi-ks'" in run_y4s("check", "jpsiks")[2]
 
 
+def test_check_finds_what_only_building_the_tables_shows(tmp_path):
+    (tmp_path / "master.dec").write_text(MASTER)
+    (tmp_path / "my.dec").write_text("Particle B0sig 5.4 0\n" + signal("1 D- pi+ PHSP"))
+    with pytest.raises(InputError, match="need √s"):
+        check(tmp_path / "my.dec", settings={"gen.master_table": str(tmp_path / "master.dec")})
+
+
+def test_a_stable_particles_alias_decays_by_its_block(tmp_path):
+    text = "Alias X gamma\nParticle X 1 0\n" + signal("1 X pi0 PHSP") + block("X", "1 mu+ mu- PHSP")
+    rows = generator(tmp_path, text).generate(1, 0, 5)[0].rows
+    assert (abs(rows["pdg"]) == 13).sum() == 10 and np.isfinite(rows["z"]).all()
+
+
+def test_a_users_master_table_is_stored(tmp_path):
+    assert generator(tmp_path, "End").summary["master_table_text"] == MASTER
+
+
 def test_a_whole_table_given_as_the_decay_file_is_the_master_table(tmp_path):
     (tmp_path / "mine.dec").write_text(master_source(None).text)
-    report = check(tmp_path / "mine.dec")
+    report = Report(tmp_path / "mine.dec")
     assert report.refusal is None and "is read as the master table" in report.notices[0]
     assert "Left out: 0.18% of its decays, which are no B pairs" in str(report)
 

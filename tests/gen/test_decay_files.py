@@ -95,6 +95,7 @@ def test_particle_data_has_no_upper_limits_for_widths():
     [
         FULL.replace("\n", "\r\n").encode("cp1252"),
         FULL.replace("\n", "\r").encode("utf-8-sig"),
+        FULL.replace("End\n", "End;\n").replace("Enddecay", "Enddecay;").encode(),
         FULL.replace(" ", "\t").replace("End\n", "End").encode(),
         FULL.replace(" ", "\N{NO-BREAK SPACE}").removesuffix("End\n").encode(),
     ],
@@ -218,6 +219,38 @@ def test_a_mistake_is_named_with_its_line(text, message):
             "my.dec:5: the signal's blocks give one final state two",
         ),
         (signal("1 phi K_S0 SVS"), "my.dec:5: the master table has no decays for phi"),
+        (
+            block("phi", "1 K+ K- VSS"),
+            "my.dec:1: unused Decay block: no decay reaches phi. So these are generic",
+        ),
+        ("Define dm 0.3e12\nDefine beta 0.39\n", "my.dec:1: this value of dm changes nothing"),
+        (
+            MIXING + block("B0sig", CP),
+            "my.dec:4: the alias anti-B0sig has no Decay block and stays undecayed, as in EvtGen. "
+            "Add 'CDecay anti-B0sig'",
+        ),
+        (
+            MIXING + block("B0sig", CP) + block("anti-B0sig", CP.replace("-0.78", "0.78")),
+            "my.dec:8: the signal's blocks give one final state two",
+        ),
+        (
+            signal("1 K+ pi- PHSP") + block("K+", "1 mu+ nu_mu SLN"),
+            "my.dec:8: the blocks for K+ change the tag B's decays too",
+        ),
+        (
+            signal("1 J/psi K*0 PHSP") + "ChangeMassMax K*0 1.0\n",
+            "my.dec:8: K*0 and its antiparticle anti-K*0 get different",
+        ),
+        (
+            block("Upsilon(4S)", "0.9 B0 anti-B0 VSS_MIX dm", "0.1 B0 B0 VSS_MIX dm"),
+            "my.dec:3: these VSS_MIX lines make 10.0% of their pairs mixed, but Δm and τ imply 18.2%",
+        ),
+        (
+            block("Upsilon(4S)", "1 B+ B- VSS")
+            + block("B+", "1 pi+ pi0 PHSP")
+            + block("B-", "1 K- eta PHSP"),
+            "my.dec:2: this file decays both Bs; B+ is the signal",
+        ),
         ("Particle rho0 3.5 0.1\n", "my.dec:1: the mass of rho0, 3.5 GeV, lies outside"),
         (
             signal(
@@ -246,6 +279,21 @@ def test_the_signal_is_the_b_that_the_user_decays():
     upsilon = block("Upsilon(4S)", "1 Tag B-sig VSS", "1 B+sig anti-Tag VSS")
     read = plan(tag + upsilon + block("B+sig", "1 J/psi K+ SVS") + "CDecay B-sig\n")
     assert [pair.names for pair in read.production.pairs] == [("B-sig", "Tag"), ("B+sig", "anti-Tag")]
+
+
+def test_of_two_forced_bs_the_one_called_sig_is_the_signal():
+    tag = alias_pair("B+tag", "B+", "B-tag", "B-") + block("B+tag", "1 pi+ pi0 PHSP") + "CDecay B-tag\n"
+    upsilon = block("Upsilon(4S)", "1 B+tag B-sig VSS", "1 B-tag B+sig VSS")
+    read = plan(tag + upsilon + block("B+sig", "1 J/psi K+ SVS") + "CDecay B-sig\n")
+    assert [pair.names[0] for pair in read.production.pairs] == ["B-sig", "B+sig"]
+    assert read.notices == []
+
+
+def test_of_two_conjugate_signals_either_comes_first():
+    read = plan(
+        block("Upsilon(4S)", "1 B+sig B-sig VSS") + block("B+sig", "1 J/psi K+ SVS") + "CDecay B-sig\n"
+    )
+    assert {pair.names[0]: pair.share for pair in read.production.pairs} == {"B+sig": 0.5, "B-sig": 0.5}
 
 
 def test_a_plain_tag_stays_plain_whatever_it_is_paired_with():
@@ -301,8 +349,12 @@ def test_unphysical_settings_are_refused(values):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(FULL.encode("utf-16"), "UTF-8"), (b"#" * (MAX_FILE_BYTES + 1), "larger than")],
-    ids=["utf-16", "huge"],
+    [
+        (FULL.encode("utf-16"), "UTF-8"),
+        (b"#" * (MAX_FILE_BYTES + 1), "larger than"),
+        (b"\nHepMC::Version 2", "ends in .hepmc"),
+    ],
+    ids=["utf-16", "huge", "hepmc"],
 )
 def test_what_is_no_decay_file_is_refused(tmp_path, content, message):
     (tmp_path / "my.dec").write_bytes(content)
