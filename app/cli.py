@@ -1,6 +1,7 @@
 """The `y4s` command. Each module of `commands/` gives one sub-command, through its `command`."""
 
 import importlib
+import io
 import logging
 import os
 import pkgutil
@@ -83,6 +84,8 @@ def run(arguments: list[str]) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch system's stop cleans up like Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a Latin-1 terminal has no Δ
     logging.getLogger("y4s").addHandler(_Notices())
     status = run(sys.argv[1:])
     if status == INTERRUPTED:

@@ -10,7 +10,7 @@ from y4s.core.records import Columns, Jagged
 from y4s.events import SIDES, ListColumns
 
 _FIRST = ("event", "status", "selected", "dt", "dt_err", "dt_true", "q", "r", "w", "dw")
-_MC_FIELDS = ("pdg", "mother", "e", "px", "py", "pz", "x", "y", "z", "t")
+MC_FIELDS = ("pdg", "mother", "e", "px", "py", "pz", "x", "y", "z", "t")
 _TRACK_FIELDS = ("charge", "identity", "mc", "n_rphi", "n_z", "n_3d", "first_layer", "vertex", "role")
 
 
@@ -37,7 +37,7 @@ def _list_columns(lists: Jagged, fields: Columns) -> ListColumns:
 
 
 def mc_columns(particles: Jagged) -> ListColumns:
-    return _list_columns(particles, {name: particles.rows[name] for name in _MC_FIELDS})
+    return _list_columns(particles, {name: particles.rows[name] for name in MC_FIELDS})
 
 
 def track_columns(tracks: Jagged) -> ListColumns:

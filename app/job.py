@@ -9,6 +9,7 @@ from typing import Any
 
 from y4s.core.errors import InputError, did_you_mean
 from y4s.events import LISTS
+from y4s.gen.sources import built_in_names
 from y4s.settings import DEFAULT_DETECTOR, Settings, load_settings, requested_changes
 
 MAX_SEED = 2**63 - 1
@@ -28,7 +29,15 @@ class Job:
 
     def with_absolute_paths(self) -> "Job":
         """For a process that started in another folder."""
-        return replace(self, decay=str(Path(self.decay).absolute())) if Path(self.decay).is_file() else self
+        gen = self.settings.gen
+        if gen.master_table:
+            gen = gen.model_copy(update={"master_table": _absolute(gen.master_table)})
+        decay = self.decay if self.decay in built_in_names() else _absolute(self.decay)
+        return replace(self, decay=decay, settings=self.settings.model_copy(update={"gen": gen}))
+
+
+def _absolute(path: str) -> str:
+    return str(Path(path).expanduser().absolute())
 
 
 def make_job(
@@ -38,7 +47,7 @@ def make_job(
     seed: int | None = None,
     first_event: float = 0,
     stage: str = "full",
-    keep: str | Iterable[str] = (),
+    keep: str | Iterable[str] | None = None,
     detector: str | Path = DEFAULT_DETECTOR,
     config: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -53,12 +62,12 @@ def make_job(
     if stage == "gen" and checked.background.mode is not None:
         raise InputError("Background is made of measured quantities, so it needs stage 'full'.")
     return Job(
-        decay=str(decay),
+        decay=f"./{decay}" if isinstance(decay, Path) and str(decay) in built_in_names() else str(decay),
         events=range(first, first + count),
         # A drawn seed stays below 2**53, so that it survives any reader of JSON.
         seed=secrets.randbits(53) if seed is None else whole_number("seed", seed, 0, MAX_SEED),
         stage=stage,
-        keep=_kept_lists(keep, stage),
+        keep=_kept_lists(keep or (), stage),
         detector=str(detector),
         changed=changes,
         settings=checked,

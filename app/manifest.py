@@ -1,4 +1,4 @@
-"""The manifest of a sharded sample. It states the whole run; the sample is complete when every shard exists."""
+"""The manifest of a sharded sample: it states the whole run, which is complete when every shard exists."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -42,6 +42,8 @@ class Manifest:
         """What two runs must share for their shards to mix. The names of their input files may differ."""
         named = ("decay", "detector", "changed", "notices")
         terms = {key: value for key, value in self.description.items() if key not in named}
+        settings = terms["settings"]  # `generated` has the master table's checksum
+        terms["settings"] = settings | {"gen": settings["gen"] | {"master_table": None}}
         return terms | {"layout": asdict(self.layout), "shard_size": self.shard_size}
 
     @property

@@ -75,7 +75,7 @@ def produce(
             from y4s import cluster
 
             client = connection.enter_context(cluster.connected(client))
-        _prepare_folder(path, manifest, earlier, force)
+        manifest = _prepare_folder(path, manifest, earlier, force)
         missing = manifest.missing(path)
         new_events = sum(len(shard) for shard in missing)
         progress(len(chain.job.events) - new_events)
@@ -84,9 +84,7 @@ def produce(
                 _write_shard(_reported(chain.chunks(shard, threads), progress), path, manifest, shard)
         else:
             job = chain.job.with_absolute_paths()
-            for shard, _ in cluster.as_finished(
-                client, _remote_shard, missing, job, path.absolute(), manifest
-            ):
+            for shard, _ in cluster.as_finished(client, _remote_shard, missing, job, path.absolute()):
                 progress(len(shard))
     _remove_leftovers(path)
     return Production(manifest.description, info(path).outcomes, new_events)
@@ -102,6 +100,7 @@ def _is_folder(output: str | Path) -> bool:
 def _checked_chain(job: Job, layout: Layout) -> Chain:
     if layout.selected_only and job.stage == "gen":
         raise InputError("Stage 'gen' selects nothing, so its events cannot be written selected-only.")
+    layout.check_lists(job.keep)
     chain = Chain(job)
     chain.warn()
     return chain
@@ -120,10 +119,13 @@ def _shard_size(wanted: float | None, n_events: int) -> int:
     return size
 
 
-def _prepare_folder(folder: Path, manifest: Manifest, earlier: Manifest | None, force: bool) -> None:
+def _prepare_folder(folder: Path, manifest: Manifest, earlier: Manifest | None, force: bool) -> Manifest:
+    """Returns the manifest that is now in the folder, which every shard must match word for word."""
     if earlier is None:
         if folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
             raise InputError(f"{folder} exists and is not a sharded sample. Give a new or empty folder.")
+        if not folder.parent.is_dir():
+            raise InputError(f"Cannot write {folder}: there is no folder {folder.parent}.")
         folder.mkdir(exist_ok=True)
     elif force:
         for shard in earlier.shards:
@@ -134,8 +136,9 @@ def _prepare_folder(folder: Path, manifest: Manifest, earlier: Manifest | None, 
             "Give another folder, or use --force (force=True in Python) to delete its shards."
         )
     else:
-        return
+        return earlier
     manifest.save(folder)
+    return manifest
 
 
 def _write_shard(tables: Iterable[Table], folder: Path, manifest: Manifest, shard: range) -> None:
@@ -143,13 +146,13 @@ def _write_shard(tables: Iterable[Table], folder: Path, manifest: Manifest, shar
     write_tables(tables, manifest.file(folder, shard), manifest.description_of(shard), manifest.layout, True)
 
 
-def _remote_shard(shard: range, job: Job, folder: Path, manifest: Manifest) -> None:
+def _remote_shard(shard: range, job: Job, folder: Path) -> None:
     """Runs on a Dask worker, whose files and install may not be the client's."""
     if not (folder / MANIFEST).exists():
         raise InputError(f"A worker cannot see {folder}. The output must be on a file system that all share.")
-    chain = Chain(job)
+    chain, manifest = Chain(job), Manifest.load(folder)
     here = Manifest(chain.description, manifest.layout, manifest.shard_size)
-    if differing := differences(Manifest.load(folder).terms, here.terms):
+    if differing := differences(manifest.terms, here.terms):
         raise InputError(f"A worker would make other events than the client: {differing[0]}.")
     _write_shard(chain.chunks(shard, threads=1), folder, manifest, shard)
 

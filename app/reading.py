@@ -86,8 +86,12 @@ def _files(path: Path) -> tuple[list[Path], Description]:
     files = manifest.complete_files(path)
     outcomes: Counter[str] = Counter()
     for file, shard in zip(files, manifest.shards, strict=True):
-        header = _header(file)
-        manifest.check_shard(file, shard, header)
+        try:
+            header = _header(file)
+            manifest.check_shard(file, shard, header)
+        except InputError as error:
+            remedy = "Delete that shard and run the same generate command again."
+            raise InputError(f"{str(error).rstrip('.')}. {remedy}") from error
         outcomes.update(header.get("outcomes", {}))
     return files, manifest.description | ({"outcomes": dict(outcomes)} if outcomes else {})
 
@@ -115,8 +119,10 @@ def info(path: str | Path) -> SampleInfo:
     files, description = _files(Path(path))
     stored: list[dict[str, Any]] = [_header(file)["stored"] for file in files]
     columns = list(stored[0]["branches"])
-    outcomes: Counter[str] = Counter(description.get("outcomes", {}))
-    if not outcomes and "status" in columns:
-        for file in files:
-            outcomes.update(count_outcomes(_read_file(file, ["status"]).flat))
-    return SampleInfo(description, sum(file["rows"] for file in stored), columns, dict(outcomes))
+    counted: Counter[str] = Counter()
+    for file in files:  # reading a column also checks the rows against the header
+        counted.update(
+            count_outcomes(_read_file(file, ["status"] if "status" in columns else columns[:1]).flat)
+        )
+    outcomes = description.get("outcomes", dict(counted))
+    return SampleInfo(description, sum(file["rows"] for file in stored), columns, outcomes)

@@ -49,6 +49,10 @@ class Layout:
     def suffix(self) -> str:
         return f".{self.module}"
 
+    def check_lists(self, lists: Iterable[str]) -> None:
+        if self.format == "hepmc" and list(lists) != ["mc"]:
+            raise InputError("HepMC holds the particles and no other list: use --keep mc, or --stage gen.")
+
     def open(self, path: Path) -> Writer:
         options = {"rntuple": True} if self.format == "rntuple" else {}
         return load_format(self.module).Writer(path, **options)
@@ -62,6 +66,7 @@ def write_tables(
     rows = 0
     with complete_or_absent(path, force) as partial, closing(layout.open(partial)) as writer:
         for table in tables:
+            layout.check_lists(table.lists)
             outcomes.update(count_outcomes(table.flat))
             if layout.selected_only:
                 table = table.where(_selected(table))
@@ -97,9 +102,21 @@ def write(
     """
     path = Path(path)
     layout = Layout.for_file(path, format, names, selected_only)
+    description = _description_that_fits(events)
+    _check_names(events)
     starts = range(0, max(len(events), 1), ROWS_PER_BASKET)
     tables = (Table.from_awkward(events[start : start + ROWS_PER_BASKET]) for start in starts)
-    write_tables(tables, path, _description_that_fits(events), layout, force)
+    write_tables(tables, path, description, layout, force)
+
+
+def _check_names(events: ak.Array) -> None:
+    if not events.fields:
+        raise InputError("These are one column's values, not events. Select columns as in events[['dt']].")
+    for name in events.fields:
+        if "." in name:
+            raise InputError(
+                f"Cannot store the column '{name}': a dot marks a group, as in sig.z. Rename it."
+            )
 
 
 def _description_that_fits(events: ak.Array) -> Description:
@@ -115,4 +132,5 @@ def _description_that_fits(events: ak.Array) -> Description:
         Y4SWarning,
         stacklevel=3,
     )
+    description.pop("outcomes", None)  # they would count the first run's events alone
     return description | {"seed": None}

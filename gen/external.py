@@ -46,7 +46,10 @@ class ExternalEvents:
         self, name: str, read: ReadEvents, n_events: int, beams: Beams, signal: tuple[int, ...]
     ) -> None:
         self._name, self._read, self._beams = name, read, beams
-        self._signal = sum(map(adoption.fingerprint, signal)) if signal else np.nan
+        others = [code for code in signal if code != adoption.PHOTON_CODE]
+        photons_look_radiated = len(others) >= 2 and any(map(three_charge, others))  # as in K π γ
+        codes = others if photons_look_radiated else signal
+        self._signal = sum(map(adoption.fingerprint, codes)) if signal else np.nan
         preview, pairs = self._adopt(range(min(n_events, PREVIEW)))
         heads = preview.offsets[:-1][pairs["found"]]
         if not len(heads):

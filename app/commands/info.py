@@ -44,8 +44,13 @@ def command(
     for notice in made["notices"]:
         print(f"{'notice':11}{notice}")
     print()
+    if sample.outcomes and sum(sample.outcomes.values()) != made["n_events"]:
+        print(
+            f"The run had {made['n_events']:,} events. This cut flow counts only the rows that were written."
+        )
     print_cut_flow(sample.outcomes, made["stage"])
-    print("\nDecay file:\n" + made["decay_text"].rstrip())
+    if text := made["decay_text"].rstrip():  # a comment may hold anything, such as a terminal's escapes
+        print("\nDecay file:\n" + "".join(c if c.isprintable() or c in "\n\t" else "?" for c in text))
 
 
 def _listed(values: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """HepMC3 text files: the `mc` list as the event, and the flat columns as one attribute of it."""
 
 import io
+import itertools
 import json
 import mmap
 import re
@@ -14,6 +15,7 @@ import awkward as ak
 import numpy as np
 import pyhepmc
 
+from y4s.columns import MC_FIELDS
 from y4s.core.constants import C_LIGHT
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
@@ -22,7 +24,13 @@ from y4s.events import DESCRIPTION, ListColumns, Table
 _START = b"HepMC::Version 3.02.05\nHepMC::Asciiv3-START_EVENT_LISTING\n"
 _END = b"HepMC::Asciiv3-END_EVENT_LISTING\n"
 _COLUMN_TYPES = "y4s_columns"  # a run attribute: the names and types of the values in each event's attribute
+_HEADER_PIECE = 100_000  # characters an attribute: HepMC3 cannot read a line of more than 262,143
 _DECAYED, _FINAL = 2, 1  # HepMC's status codes
+
+
+def _header_names() -> Iterator[str]:
+    yield DESCRIPTION
+    yield from (f"{DESCRIPTION}_{number}" for number in itertools.count(1))
 
 
 class Writer:
@@ -33,8 +41,7 @@ class Writer:
         self._types: dict[str, str] = {}
 
     def append(self, table: Table) -> None:
-        if list(table.lists) != ["mc"]:
-            raise InputError("HepMC holds the particles and no other list: use --keep mc, or --stage gen.")
+        _check_whole(table.lists["mc"])
         self._types = {name: values.dtype.name for name, values in table.flat.items()}
         if not table.n_rows:
             return
@@ -48,7 +55,9 @@ class Writer:
     def finish(self, header: str) -> None:
         with self._path.open("wb") as file:
             file.write(_START)
-            for name, value in ((DESCRIPTION, header), (_COLUMN_TYPES, json.dumps(self._types))):
+            pieces = (header[start : start + _HEADER_PIECE] for start in range(0, len(header), _HEADER_PIECE))
+            attributes = dict(zip(_header_names(), pieces, strict=False))
+            for name, value in (attributes | {_COLUMN_TYPES: json.dumps(self._types)}).items():
                 file.write(f"A {name} {value}\n".replace("\\", "\\\\").encode())
             self._events.seek(0)
             shutil.copyfileobj(self._events, file)
@@ -56,6 +65,18 @@ class Writer:
 
     def close(self) -> None:
         self._events.close()
+
+
+def _check_whole(mc: ListColumns) -> None:
+    if odd := sorted(set(mc.fields) ^ set(MC_FIELDS)):
+        raise InputError(
+            f"HepMC holds the usual fields of `mc`, no more and no fewer; mc.{odd[0]} differs. "
+            "Write ROOT or Parquet instead."
+        )
+    mother = mc.fields["mother"]
+    position = np.arange(len(mother)) - np.repeat(np.cumsum(mc.counts) - mc.counts, mc.counts)
+    if np.any(mc.counts < 3) or np.any(mother >= position) or np.any((mother < 0) != (position == 0)):
+        raise InputError("HepMC needs whole decay trees, but `mc` was filtered or reordered.")
 
 
 def _as_hepmc(table: Table) -> Iterator[Any]:
@@ -68,8 +89,8 @@ def _as_hepmc(table: Table) -> Iterator[Any]:
     arrays = [*(mc[name] for name in ("px", "py", "pz", "e")), mass, mc["pdg"], status, parents]
     vertices = [mc["x"], mc["y"], mc["z"], mc["t"] * C_LIGHT]
     numbers = table.flat.get("event", np.arange(table.n_rows)) % 2**31  # HepMC's number has 32 bits
-    rows = zip(*(values.tolist() for values in table.flat.values()), strict=True)
-    for number, start, count, row in zip(numbers.tolist(), starts, counts, rows, strict=True):
+    rows = zip(numbers.tolist(), *(values.tolist() for values in table.flat.values()), strict=True)
+    for start, count, (number, *row) in zip(starts, counts, rows, strict=True):
         own = slice(start, start + count)
         event = pyhepmc.GenEvent(pyhepmc.Units.GEV, pyhepmc.Units.CM)
         event.from_hepevt(number, *(a[own] for a in arrays), None, *(a[own] for a in vertices), fortran=False)
@@ -128,18 +149,21 @@ class Listing:
 
 def _link(particles: Any, vertices: Any, links: Any, origins: Any) -> ListColumns:
     """Give each particle its production point and, as its mother, the first particle to enter that vertex."""
-    counts, vertex_counts = (np.array([len(part) for part in parts]) for parts in (particles, vertices))
-    link_counts = [part.shape[1] for part in links]
-    first_particle = np.repeat(np.cumsum(counts) - counts, link_counts)
-    first_vertex = np.repeat(np.cumsum(vertex_counts) - vertex_counts, link_counts)
+    counts = np.array([len(part) for part in particles])
+    first_particle = np.repeat(np.cumsum(counts) - counts, [part.shape[1] for part in links])
     source, target = np.concatenate(links, axis=1).astype(int)  # particles count from 1, vertices from −1
     particles, vertices = np.concatenate(particles), np.concatenate(vertices)
 
+    # The links come vertex by vertex, in the order of `vertices`, which need not be that of their ids.
+    vertex = np.cumsum(np.diff([np.minimum(source, target), first_particle], prepend=0).any(axis=0)) - 1
+    if vertex.max(initial=-1) + 1 != len(vertices):
+        raise InputError("A HepMC event has a vertex without particles.")
+
     enters, leaves = source > 0, source < 0
     mother_at = np.full(len(vertices), counts.max())
-    np.minimum.at(mother_at, first_vertex[enters] - target[enters] - 1, source[enters] - 1)
+    np.minimum.at(mother_at, vertex[enters], source[enters] - 1)
     mother_at[mother_at == counts.max()] = -1
-    made, where = first_particle[leaves] + target[leaves] - 1, first_vertex[leaves] - source[leaves] - 1
+    made, where = first_particle[leaves] + target[leaves] - 1, vertex[leaves]
 
     fields: Columns = {"pdg": particles["pid"].copy(), "mother": np.full(len(particles), -1, np.int32)}
     fields["mother"][made] = mother_at[where]
@@ -167,7 +191,8 @@ class Reader:
         self._listing = Listing(path)
 
     def header(self) -> str | None:
-        return self._listing.attribute(DESCRIPTION)
+        pieces = itertools.takewhile(bool, map(self._listing.attribute, _header_names()))
+        return "".join(map(str, pieces)) or None
 
     def branches(self, names: Iterable[str]) -> dict[str, Any]:
         listing, names = self._listing, list(names)
@@ -183,6 +208,9 @@ class Reader:
         return {name: ak.Array(branches[name]) for name in names}
 
     def _mc(self) -> ListColumns:
+        if not len(self._listing):
+            types = {name: np.int32 if name in ("pdg", "mother") else np.float64 for name in MC_FIELDS}
+            return ListColumns(np.zeros(0, int), {name: np.zeros(0, kind) for name, kind in types.items()})
         mc = self._listing.particles(range(len(self._listing)))
         first = np.cumsum(mc.counts) - mc.counts
         for name in "xyzt":  # the Υ(4S) has no production vertex in the file; it decays where it is made

@@ -34,6 +34,18 @@ def test_generate_and_info(run_y4s, tmp_path):
     assert json.loads(run_y4s("info", path, "--json")[1])["seed"] == 5
 
 
+def test_info_on_part_of_a_run_in_a_plain_terminal(tmp_path):
+    events = y4s.generate("jpsi-ks", 10, seed=1)
+    events.attrs["y4s"]["decay_text"] = "# Υ \x1b[2J\n"
+    y4s.write(events[:4], tmp_path / "a.root")
+    plain = os.environ | {"PYTHONIOENCODING": "latin-1"}
+    out = subprocess.run(
+        [*Y4S, "info", tmp_path / "a.root"], env=plain, capture_output=True, check=True
+    ).stdout
+    assert b"The run had 10 events" in out
+    assert out.endswith(b"# ? ?[2J\n")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -88,6 +88,25 @@ def test_an_existing_file_is_replaced_only_with_force(events, tmp_path):
     assert len(y4s.read(path)) == len(events)
 
 
+def test_what_would_not_read_back_is_refused(events, tmp_path):
+    for odd, cause in (events.dt, "one column"), (ak.with_field(events, events.dt, "dt.2"), "a dot"):
+        with pytest.raises(y4s.InputError, match=cause):
+            y4s.write(odd, tmp_path / "a.root")
+
+
+def test_merged_selections_do_not_keep_the_first_ones_cut_flow(events, tmp_path):
+    y4s.write(events, tmp_path / "a.root", selected_only=True)
+    selected = y4s.read(tmp_path / "a.root")
+    with pytest.warns(y4s.Y4SWarning, match="more than one run"):
+        y4s.write(ak.concatenate([selected, selected]), tmp_path / "twice.root")
+    assert y4s.info(tmp_path / "twice.root").outcomes["SELECTED"] == 2 * len(selected)
+
+    with uproot.open(tmp_path / "a.root") as first, uproot.update(tmp_path / "twice.root") as merged:
+        merged["y4s"] = str(first["y4s"])  # as hadd leaves it
+    with pytest.raises(y4s.InputError, match="merged or skimmed"):
+        y4s.info(tmp_path / "twice.root")
+
+
 def test_odd_file_names(events, tmp_path):
     path = tmp_path / "run:1 [Υ*].root"
     y4s.write(events, path)

@@ -37,11 +37,42 @@ def test_pyhepmc_sees_the_decay_tree(events, stored):
     assert all((p.status == 1) == (p.end_vertex is None) for p in event.particles)
 
 
+def test_vertices_need_not_come_in_the_order_of_their_ids(events, stored):
+    first_event = stored.read_text().split("\nE ")[1]
+    ids = [-int(line.split()[1]) for line in first_event.splitlines() if line.startswith("V")]
+    assert ids != sorted(ids)
+    np.testing.assert_allclose(y4s.read(stored).mc.z[0], events.mc.z[0], rtol=1e-15)
+
+
+def test_a_header_longer_than_hepmcs_lines(events, tmp_path):
+    long = events[:3]
+    long.attrs = {"y4s": y4s.describe(events) | {"decay_text": "# a \\ comment\n" * 30_000}}
+    y4s.write(long, tmp_path / "a.hepmc")
+    assert y4s.describe(y4s.read(tmp_path / "a.hepmc")) == y4s.describe(long)
+    with pyhepmc.open(tmp_path / "a.hepmc") as listing:
+        assert len(list(listing)) == 3
+
+
 def test_other_lists_are_refused_not_dropped(tmp_path):
     for keep in ("", "mc,tracks"):
         with pytest.raises(y4s.InputError, match="--keep mc"):
             y4s.produce("jpsi-ks", 5, tmp_path / "a.hepmc", keep=keep)
     assert not list(tmp_path.iterdir())
+
+
+def test_what_hepmc_cannot_hold_is_refused(events, tmp_path):
+    extended = ak.with_field(events, 2 * events.mc.px, ("mc", "mine"))
+    filtered = ak.with_field(events, events.mc[events.mc.pdg > 0], "mc")
+    for changed, cause in (extended, r"mc\.mine"), (filtered, "whole decay trees"):
+        with pytest.raises(y4s.InputError, match=cause):
+            y4s.write(changed, tmp_path / "a.hepmc")
+    assert not list(tmp_path.iterdir())
+
+
+def test_round_trip_without_rows_or_event_columns(events, tmp_path):
+    for part in events[:0], events[["mc"]][:5]:
+        y4s.write(part, tmp_path / "a.hepmc", force=True)
+        assert_same_events(y4s.read(tmp_path / "a.hepmc"), part, rtol=1e-15)
 
 
 def test_our_own_events_come_back_through_the_detector(events, stored):
@@ -58,7 +89,7 @@ def test_our_own_events_come_back_through_the_detector(events, stored):
 
 
 def foreign_event(number, tag_flight_mm):
-    """At rest at the origin, in MeV and mm, with beams, a B that oscillates, a string, and the signal second."""
+    """At rest at the origin, in MeV and mm, with beams, an oscillation, a string, and the signal second."""
 
     def decay(mother, daughters, z=0.0):
         vertex = pyhepmc.GenVertex((0, 0, z, 0))
@@ -98,6 +129,8 @@ def test_a_foreign_record_is_rebuilt(tmp_path, format):
     assert events.sig.flavour.to_list() == [0, 0, 0]
     c_beta_gamma = 0.299792458 * 325 / 5280  # mm/ps
     np.testing.assert_allclose(events.dt_true, (0.01 - 0.03) / c_beta_gamma, rtol=1e-6)
+    radiative = y4s.generate(tmp_path / "f.hepmc", 3, stage="gen", settings={"input.signal": [321, -211, 22]})
+    assert radiative.mc.pdg[1, 3:6].to_list() == [321, -211, 22]
     upsilon = events.mc.p4[:, 0]
     np.testing.assert_allclose(upsilon.p / upsilon.mass, 0.425, atol=1e-3)
     assert ak.all(events.mc.z[:, 0] != 0)

@@ -1,11 +1,19 @@
 import os
+import shutil
 import signal
+import subprocess
+import sys
+import time
 
 import pytest
+from decay_text import MASTER
 from distributed import Client, LocalCluster
 from samples import assert_same_events
 
 import y4s
+from y4s.job import make_job
+from y4s.producing import _remote_shard
+from y4s.settings import detector_file
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +53,38 @@ def test_a_rerun_makes_only_the_missing_shards(events, tmp_path):
     assert_same_events(y4s.read(tmp_path), events)
 
 
+def test_a_rerun_may_spell_its_inputs_otherwise(events, tmp_path):
+    produce(tmp_path / "run")
+    next((tmp_path / "run").glob("*.root")).unlink()
+    detector = shutil.copy(detector_file("belle-svd1"), tmp_path / "copy.toml")
+    assert produce(tmp_path / "run", detector=detector, settings={"gen.fsr": True}).new_events
+    assert_same_events(y4s.read(tmp_path / "run"), events)
+
+
+def test_a_mistake_deletes_no_shards_and_makes_no_folder(events, tmp_path):
+    produce(tmp_path / "run")
+    for folder in ("run", "new"):
+        with pytest.raises(y4s.InputError, match="--keep mc"):
+            produce(tmp_path / folder, format="hepmc", keep=None, force=True)
+    with pytest.raises(y4s.InputError, match="there is no folder"):
+        produce(tmp_path / "new" / "run")
+    assert list(tmp_path.iterdir()) == [tmp_path / "run"]
+    assert_same_events(y4s.read(tmp_path / "run"), events)
+
+
+def test_a_worker_in_another_folder_finds_the_inputs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "generic").mkdir()
+    (tmp_path / "master.dec").write_text(MASTER)
+    options = {"seed": 1, "stage": "gen", "settings": {"gen.master_table": "master.dec"}}
+    y4s.produce("generic", 5, "generic", **options)
+    next((tmp_path / "generic").glob("*.root")).unlink()
+    job = make_job("generic", 5, **options).with_absolute_paths()
+    monkeypatch.chdir(tmp_path / "generic")
+    _remote_shard(range(5), job, tmp_path / "generic")
+    assert len(y4s.read(tmp_path / "generic")) == 5
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -80,11 +120,11 @@ def test_a_shard_from_another_run_is_noticed(tmp_path):
     produce(tmp_path / "b", seed=2)
     stranger = next((tmp_path / "b").glob("*.root"))
     stranger.replace(tmp_path / "a" / stranger.name)
-    with pytest.raises(y4s.InputError, match="another run"):
+    with pytest.raises(y4s.InputError, match=r"another run.*Delete that shard"):
         y4s.read(tmp_path / "a")
 
 
-def test_dask_gives_the_same_events_although_a_worker_is_killed(events, tmp_path, run_y4s):
+def test_dask_gives_the_same_events_although_a_worker_and_the_client_are_killed(events, tmp_path, run_y4s):
     options = {
         "n_workers": 2,
         "threads_per_worker": 1,
@@ -102,20 +142,14 @@ def test_dask_gives_the_same_events_although_a_worker_is_killed(events, tmp_path
         assert not victims
         assert_same_events(y4s.read(tmp_path / "run"), events)
 
-        next((tmp_path / "run").glob("*.root")).unlink()
-        again = [
-            "-n",
-            2500,
-            "--first-event",
-            100,
-            "--keep",
-            "mc",
-            "--shard-size",
-            400,
-            "-o",
-            tmp_path / "run",
-        ]
-        status, out, _ = run_y4s("generate", "jpsi-ks", *again, "--scheduler", cluster.scheduler_address)
+        folder = tmp_path / "again"
+        command = "generate jpsi-ks -n 2500 --seed 1 --first-event 100 --keep mc --shard-size 200".split()
+        command += ["-o", folder, "--scheduler", cluster.scheduler_address]
+        with subprocess.Popen([sys.executable, "-m", "y4s", *command]) as first:
+            while first.poll() is None and not any(folder.glob("*.root")):
+                time.sleep(0.01)
+            first.kill()
+        status, out, _ = run_y4s(*command)
     assert status == 0
     assert "made 2,500" not in out
-    assert_same_events(y4s.read(tmp_path / "run"), events)
+    assert_same_events(y4s.read(folder), events)
