@@ -2,7 +2,7 @@
 
     python benchmarks/closure.py [-n 1e7] [--detector NAME] [--resolution FILE]
 
-Each of three decays has N generated events. 10⁷ need about 6 GB.
+Each of three decays has N generated events. 10⁷ need about 8 GB.
 """
 
 import argparse
@@ -19,6 +19,7 @@ FITS = [
     ("cp", ["jpsi-ks"], {}),
     ("mixing", ["d-pi"], {}),
     ("lifetime", list(SEEDS), {}),
+    ("lifetime", ["jpsi-ks", "jpsi-k"], {}),  # one kind of signal vertex, so one s¹ suits all events
     ("lifetime", list(SEEDS), {"fix": SCALE_FACTORS}),
 ]
 
