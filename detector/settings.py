@@ -1,10 +1,13 @@
 """The `[detector]` table of a detector file. Lengths are in cm and momenta in GeV; `_deg` marks degrees."""
 
+import math
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from y4s.core.beams import Beams
+from y4s.core.errors import InputError
 from y4s.core.settings import Section
 
 MAX_LAYERS = 40
@@ -179,6 +182,16 @@ class DetectorSettings(Section):
     def silicon(self) -> tuple[Sensors, ...]:
         """The layers that measure. `hits.layer` and `tracks.first_layer` count these, from 0."""
         return tuple(layer for layer in self.layers if isinstance(layer, Sensors))
+
+    def check_beams(self, beams: Beams) -> None:
+        """Refuse collisions outside the innermost layer, as when their size is given in µm."""
+        (x, y, z), (size_x, size_y, size_z) = beams.ip_position, beams.ip_size
+        radius, (z_min, z_max) = self.layers[0].radius, self.chamber.z_range
+        if math.hypot(x, y) + 5 * max(size_x, size_y) > radius or 5 * size_z > min(z - z_min, z_max - z):
+            raise InputError(
+                "beams.ip_position and 5 × beams.ip_size, which are in cm, must lie within "
+                f"r = {radius:g} cm (the first layer) and z = {z_min:g} to {z_max:g} cm (the drift chamber)."
+            )
 
     @model_validator(mode="after")
     def _nested(self) -> Self:

@@ -63,7 +63,10 @@ def _flatten(tracks: Any) -> tuple[Floats, Integers]:
     try:
         tracks = ak.Array(dict(tracks) if isinstance(tracks, Mapping) else tracks)
     except (TypeError, ValueError) as error:
-        raise InputError(f"The tracks must be an awkward array, or convertible to one: {error}") from None
+        cause = str(error).splitlines()[0]
+        raise InputError(f"The tracks must be an awkward array, or convertible to one: {cause}") from None
+    if not tracks.fields and ak.count(tracks) == 0:  # empty Python lists, which carry no type
+        return np.empty((len(TRACK_FIELDS), 0)), np.zeros(len(tracks), np.int64)
     known = tracks.fields
     for name in TRACK_FIELDS:
         if name not in known:
@@ -76,13 +79,13 @@ def _flatten(tracks: Any) -> tuple[Floats, Integers]:
             "For a single vertex, pass tracks[np.newaxis]."
         )
     try:
-        if tracks.ndim == 1:  # a record of lists, as uproot gives
-            tracks = ak.zip({name: tracks[name] for name in TRACK_FIELDS}, optiontype_outside_record=True)
+        # This takes in a record of lists, as uproot gives, and masks a track if any of its fields is masked.
+        tracks = ak.zip({name: tracks[name] for name in TRACK_FIELDS}, optiontype_outside_record=True)
         tracks = ak.drop_none(tracks, axis=1)
         flat = ak.flatten(tracks).layout
         measured = np.empty((len(TRACK_FIELDS), flat.length))
         for row, name in zip(measured, TRACK_FIELDS, strict=True):
-            row[:] = np.ma.filled(flat[name].to_backend_array().astype(float, copy=False), np.nan)
+            row[:] = np.ma.filled(flat[name].to_backend_array().astype(float, casting="same_kind"), np.nan)
     except (TypeError, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"The tracks' fields must be lists of numbers, of equal lengths: {cause}") from None

@@ -26,6 +26,8 @@ NODE = record_type(
     ("origin", "i8"),  # the long-lived ancestor at whose decay vertex it starts; 0 for the B's
     ("measured", "i8"),  # the index in its event of a TRACK's track or a PHOTON's photon
     ("electron", "?"),
+    ("strange", "?"),  # a K_S or a hyperon, which flies for centimetres
+    ("from_strange", "?"),  # it descends from one
     ("slow_pion", "?"),  # from a D*±
     ("psi_lepton", "?"),  # from a J/ψ or ψ(2S) at the B vertex
 )
@@ -116,13 +118,14 @@ def _build_tree(family: Records, tree: Records, node_of: Integers) -> int:
         _classify(node, particle)
         if count == 0:
             node.mother = node.origin = 0
-            node.slow_pion = node.psi_lepton = False
+            node.from_strange = node.slow_pion = node.psi_lepton = False
         else:
             mother = node_of[particle.mother]
             if mother < 0 or tree[mother].kind < SHORT_LIVED:  # such as the daughters of a K_L
                 continue
             node.mother = mother
             node.origin = mother if tree[mother].kind == LONG_LIVED else tree[mother].origin
+            node.from_strange = tree[mother].strange or tree[mother].from_strange
             code, mother_code = abs(particle.pdg), abs(family[particle.mother].pdg)
             node.slow_pion = code == 211 and mother_code == 413
             node.psi_lepton = code in (11, 13) and mother_code in (443, 100443) and node.origin == 0
@@ -145,3 +148,4 @@ def _classify(node: Record, particle: Record) -> None:
         node.kind = LOST
     else:  # a single daughter is the same particle under another name
         node.kind = LONG_LIVED if flies and particle.n_daughters > 1 else SHORT_LIVED
+    node.strange = node.kind == LONG_LIVED and (code == 310 or code // 1000 == 3)

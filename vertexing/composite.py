@@ -16,6 +16,7 @@ COMPOSITE = record_type(
 E = 3  # where the four-momentum starts in a state
 
 MASS_WINDOW = 5.0  # σ. A candidate further from its nominal mass has lost something, and is left as measured.
+_ANGLE_SLACK = 0.5  # well above a K_S's flight over the calorimeter's radius
 
 
 @routine
@@ -106,6 +107,20 @@ def add_vertex(composite: Record, legs: Records, vertex: Record, alpha: float, w
                         work.momentum_by_helix[i, k] * work.helix_by_vertex[k, j]
                     )
     add_propagated(work.state_by_vertex, vertex.cov, composite.cov)
+
+
+@routine
+def loosen_opening_angles(composite: Record, mass: float) -> None:
+    """For a particle that decayed far from the origin, at an unknown point.
+
+    Its daughters' energies are right but their opening angles are not, which changes |p| by a share of m²/E.
+    With that variance added, a mass constraint mends |p| and leaves the energy alone.
+    """
+    p = four_momentum(composite)
+    scale = (_ANGLE_SLACK * mass * mass / p[0]) ** 2 / (p[1] ** 2 + p[2] ** 2 + p[3] ** 2)
+    for i in range(1, 4):
+        for j in range(1, 4):
+            composite.cov[E + i, E + j] += scale * p[i] * p[j]
 
 
 @routine

@@ -60,12 +60,14 @@ def new_conditions(beams: Beams, field: float, settings: VertexingSettings) -> R
 
 
 @routine
-def has_enough_hits(track: Record, conditions: Record) -> bool:
+def has_enough_hits(track: Record, conditions: Record, from_strange: bool) -> bool:
+    """The daughter of a K_S or a hyperon may start outside the first layers, so it needs no hit in them."""
+    needs_first = conditions.max_first_layer >= 0 and not from_strange
     return (
         track.n_3d >= conditions.min_3d_hits
         and track.n_rphi >= conditions.min_rphi_hits
         and track.n_z >= conditions.min_z_hits
-        and (conditions.max_first_layer < 0 or 0 <= track.first_layer <= conditions.max_first_layer)
+        and (not needs_first or 0 <= track.first_layer <= conditions.max_first_layer)
     )
 
 

@@ -1,12 +1,16 @@
 """The `[vertexing]` table of a detector file. The defaults are those of Tajima et al., hep-ex/0301026."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from y4s.core.beams import Beams
+from y4s.core.errors import InputError
 from y4s.core.fourvector import Vector3, spatial, unit
 from y4s.core.settings import Section
+
+MIN_BETA_GAMMA = 0.1  # the B's own motion, βγ = 0.06, is ignored in Δt
+Offset = Annotated[float, Field(ge=-1, le=1)]
 
 
 class VertexingSettings(Section):
@@ -14,19 +18,19 @@ class VertexingSettings(Section):
 
     constraint: Literal["ip-profile", "ip-tube", "b-tube", "none"] = "ip-profile"
     flight_smear: float = Field(default=0.0021, ge=0, le=1)  # stands for a B's unknown transverse flight
-    tube_smear: float = Field(
-        default=0.0002, ge=0, le=1
-    )  # the same for "b-tube", where the direction is measured
-    ip_offset: Vector3 = (0.0, 0.0, 0.0)  # the IP that the fits assume, minus the true one
+    tube_smear: float = Field(default=0.0002, ge=0, le=1)  # the same, where "b-tube" knows the direction
+    ip_offset: tuple[Offset, Offset, Offset] = (
+        0.0,
+        0.0,
+        0.0,
+    )  # the IP that the fits assume, minus the true one
     dt_axis: Literal["z", "boost"] = "z"
 
     # The silicon hits that a track needs to enter a B vertex.
     min_3d_hits: int = Field(default=1, ge=0, le=100)  # layers with both an r-φ and a z hit
     min_rphi_hits: int = Field(default=1, ge=0, le=100)
     min_z_hits: int = Field(default=2, ge=0, le=100)
-    max_first_layer: int | None = Field(
-        default=None, ge=0, le=100
-    )  # a hit in this layer or inside it, from 0
+    max_first_layer: int | None = Field(default=None, ge=0, le=100)  # a hit in this layer or inside it
 
     # The signal side.
     leptons_only: bool = True  # with J/ψ or ψ(2S) → ℓℓ, no other track enters the vertex
@@ -37,9 +41,7 @@ class VertexingSettings(Section):
     # The tag side.
     max_track_z_error: PositiveFloat = 0.05
     max_track_distance: PositiveFloat = 0.05  # from the signal vertex, in r-φ
-    kshort_window: float = Field(
-        default=0.015, ge=0, le=0.2
-    )  # GeV either side of the K_S mass; 0 for no veto
+    kshort_window: float = Field(default=0.015, ge=0, le=0.2)  # ± GeV about the K_S mass; 0 for no veto
     kshort_min_flight: NonNegativeFloat = 0.05  # in r-φ
     max_reduced_chi2: PositiveFloat = 20.0
     lepton_momentum: NonNegativeFloat = 1.1  # GeV in the cms; the fastest lepton above it is never pruned
@@ -53,4 +55,20 @@ class VertexingSettings(Section):
 
     def axis(self, beams: Beams) -> Vector3:
         """The unit vector along which Δt is measured."""
-        return unit(spatial(beams.momentum)) if self.dt_axis == "boost" else (0.0, 0.0, 1.0)
+        along_boost = self.dt_axis == "boost"
+        beta_gamma = beams.beta_gamma if along_boost else beams.momentum[3] / beams.sqrt_s
+        if beta_gamma < MIN_BETA_GAMMA:
+            raise InputError(
+                f"The beams give βγ = {beta_gamma:.3f} along vertexing.dt_axis = '{self.dt_axis}', and Δt "
+                f"needs at least {MIN_BETA_GAMMA}. The electrons go along +z, so give them the higher energy."
+            )
+        return unit(spatial(beams.momentum)) if along_boost else (0.0, 0.0, 1.0)
+
+    def check_layers(self, n_layers: int) -> None:
+        """Refuse a hit requirement that no track can meet with so many layers of silicon."""
+        for name in ("min_3d_hits", "min_rphi_hits", "min_z_hits"):
+            if getattr(self, name) > n_layers:
+                raise InputError(
+                    f"No track can have vertexing.{name} = {getattr(self, name)} hits in {n_layers} "
+                    f"layer{'s' * (n_layers > 1)} of silicon. Lower it, or add layers."
+                )

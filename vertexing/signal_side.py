@@ -127,7 +127,7 @@ def _load_leaves(
             own_legs[i].mass = node.mass  # the decay's hypothesis, whatever the identification says
             if node.origin == 0 or node.electron:  # its momentum is needed before any fit
                 approach(own_legs[i], position_of(conditions))
-            known.precise = has_enough_hits(tracks[node.measured], conditions)
+            known.precise = has_enough_hits(tracks[node.measured], conditions, node.from_strange)
         elif node.kind == PHOTON:
             composite.add_photon(sums[i], photons[node.measured])
         own_legs[i].source = i
@@ -187,6 +187,8 @@ def _finish_long_lived(
         for i in range(n):
             approach(legs[i], position_of(conditions))
             composite.add_measured_leg(total, legs[i], conditions.alpha, work)
+        if node.strange and n < 2:
+            composite.loosen_opening_angles(total, node.mass)
     if conditions.mass_constraints:
         composite.constrain_mass(total, node.mass, work)
     if known.is_leg:
@@ -200,13 +202,14 @@ def _pass_to_mother(
     tree: Records, i: int, progress: Records, sums: Records, own_leg: Record, conditions: Record, work: Record
 ) -> None:
     node = tree[i]
+    unbiased = not node.from_strange  # a K_S's π0 comes out light, as its photons are seen from the origin
     if not progress[i].complete:
         progress[node.mother].complete = False
         return
     if progress[i].is_leg:
         if node.origin == 0:  # other legs are added at their vertex, once it is fitted
             composite.add_measured_leg(sums[i], own_leg, conditions.alpha, work)
-    elif node.kind != LONG_LIVED and node.mass > 0.0 and conditions.mass_constraints:
+    elif node.kind != LONG_LIVED and node.mass > 0.0 and conditions.mass_constraints and unbiased:
         composite.constrain_mass(sums[i], node.mass, work)
     composite.add_daughter(sums[node.mother], sums[i])
 

@@ -91,7 +91,7 @@ def _cut_tracks(tracks: Records, reference: Vector3, conditions: Record, leg: Re
         track = tracks[i]
         if track.role != _CANDIDATE:
             continue
-        if not has_enough_hits(track, conditions):
+        if not has_enough_hits(track, conditions, False):
             track.role = Role.FEW_HITS.value
             continue
         load_track(leg, track, i)

@@ -7,6 +7,7 @@ import awkward as ak
 import numpy as np
 import pytest
 from detector.gun import core_width
+from scipy import optimize, stats
 
 import y4s
 from y4s.core.helix import HELIX_NAMES, wrapped
@@ -39,3 +40,33 @@ def test_pulls_of_the_tracks_in_vertices():
         pulls = np.vectorize(wrapped)(residuals) / np.sqrt(tracks[f"cov{index}{index}"].to_numpy())
         assert pulls.std() == pytest.approx(1, abs=0.05)
         assert abs(pulls.mean()) < 0.03
+
+
+def three_gaussian_width(values, limit):
+    """The weighted mean σ of three Gaussians fitted within ± limit."""
+    values = values.to_numpy()
+    (counts, edges), scale = np.histogram(values, 200, (-limit, limit)), core_width(values)
+
+    def unpack(p):
+        shares = np.exp([0, *p[:2]])
+        return shares / shares.sum(), scale * p[2:5], scale * np.exp(p[5:])
+
+    def cost(p):
+        shares, means, widths = unpack(p)
+        bins = np.diff(stats.norm.cdf(edges[:, None], means, widths), axis=0)
+        return -counts @ np.log(bins / bins.sum(axis=0) @ shares + 1e-300)
+
+    shares, _, widths = unpack(
+        optimize.minimize(cost, [-1, -2.5, 0, 0, 0, -0.3, 0.5, 1.5], method="L-BFGS-B").x
+    )
+    return shares @ widths
+
+
+def test_belle2_by_its_own_definition():
+    events = y4s.generate("jpsi-ks", 100_000, seed=1, detector="belle2")
+    events = events[events.selected]
+    ours = [three_gaussian_width(1e4 * (b.z - b.z_true), 300) for b in (events.sig, events.tag)]
+    ours.append(three_gaussian_width(events.dt - events.dt_true, 5))
+    table = np.array(re.findall(r"\| ([\d.]+) (?:µm|ps) \| ([\d.]+) (?:µm|ps) \|\n", PAGE), float)
+    assert ours == pytest.approx(table[:, 0], rel=0.05)
+    assert ours == pytest.approx(table[:, 1], rel=0.3)

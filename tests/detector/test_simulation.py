@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from y4s.core.errors import InputError
 from y4s.core.records import Jagged
 from y4s.detector.settings import DetectorSettings
+from y4s.settings import load_settings
 
 
 def mixture(n_events, size=10, seed=1):
@@ -120,3 +121,13 @@ def test_mistakes_in_a_detector_file(key, value, message):
     parent[last] = value
     with pytest.raises(ValidationError, match=message):
         DetectorSettings.model_validate(settings)
+
+
+@pytest.mark.parametrize(
+    "change", [{"ip_size": (100, 5, 0.3)}, {"ip_size": (0.01, 0.0005, 3000)}, {"ip_position": (0, 2.5, 0)}]
+)
+def test_collisions_must_lie_inside_the_detector(change):
+    settings = load_settings()
+    settings.detector.check_beams(settings.beams)
+    with pytest.raises(InputError, match="which are in cm"):
+        settings.detector.check_beams(settings.beams.model_copy(update=change))

@@ -1,11 +1,13 @@
 """The vertexing on simulated events."""
 
 import functools
+from importlib import resources
 
 import numpy as np
 import pytest
 from vertexing.billoir import minimise
 
+from y4s.core.errors import InputError
 from y4s.core.records import PARTICLE, SIGNAL, TAG, Jagged
 from y4s.detector.simulation import Detector
 from y4s.gen.generator import Generator
@@ -128,3 +130,34 @@ def test_the_veto_takes_kshort_daughters_and_few_others():
     vetoed = tracks.rows["role"] == Role.KSHORT
     assert vetoed[offered & from_kshort].mean() > 0.6  # the others have lost their partner
     assert vetoed[offered & ~from_kshort].mean() < 0.005
+
+
+def test_a_flying_kshort_to_neutral_pions_leaves_delta_e_centred(tmp_path):
+    """Its photons are seen from the origin. Constraining the π0 masses would move ΔE up by 18 MeV."""
+    text = (resources.files("y4s.gen") / "data" / "jpsi-ks.dec").read_text("utf-8")
+    assert text.count("pi+ pi-") == 1
+    (tmp_path / "neutral.dec").write_text(text.replace("pi+ pi-", "pi0 pi0"), "utf-8")
+    settings, _, sample = simulated(tmp_path / "neutral.dec", 3000, changes=(*GAUSSIAN, ("gen.fsr", False)))
+    columns = reconstruct(settings, sample)
+    assert abs(np.nanmedian(columns["sig_delta_e"])) < 0.002
+    assert np.nanmedian(columns["sig_mbc"]) == pytest.approx(5.2797, abs=0.0004)
+
+
+@pytest.mark.parametrize(
+    ("electron", "positron", "axis"), [(3.5, 8.0, "z"), (5.29, 5.29, "z"), (5.29, 5.29, "boost")]
+)
+def test_beams_without_a_forward_boost_are_refused(electron, positron, axis):
+    """Reversed beams would reverse Δt, and with it S."""
+    changes = {"beams.electron_energy": electron, "beams.positron_energy": positron, "beams.electron_tilt": 0}
+    with pytest.raises(InputError, match="needs at least 0.1"):
+        settings = load_settings(overrides=changes | {"vertexing.dt_axis": axis})
+        Reconstruction(settings.beams, 1.5, settings.vertexing)
+
+
+def test_impossible_vertexing_settings_are_refused():
+    vertexing = load_settings().vertexing
+    vertexing.check_layers(2)
+    with pytest.raises(InputError, match="min_z_hits = 2 hits in 1 layer of"):
+        vertexing.check_layers(1)
+    with pytest.raises(InputError, match="ip_offset"):
+        load_settings(overrides={"vertexing.ip_offset": [10, 0, 0]})

@@ -139,6 +139,16 @@ def test_takes_tracks_as_people_hold_them(pairs):
     masked = fit_vertices(tracks.mask[[True, False, True, True]], ip_size=SIZE)
     assert masked.n_tracks.tolist() == [2, 0, 2, 2] and masked.z[2] == expected[2]
     assert len(fit_vertices(tracks[:0], ip_size=SIZE)) == 0
+    assert len(fit_vertices([])) == 0
+    assert fit_vertices([[], []]).status.tolist() == [FitStatus.TOO_FEW_TRACKS] * 2
+
+
+def test_a_track_with_one_masked_field_is_left_out(pairs):
+    tracks = as_awkward(pairs)
+    masked = ak.with_field(tracks, ak.mask(tracks.z0, ak.local_index(tracks) == 1), "z0")
+    assert (
+        fit_vertices(masked, ip_size=SIZE).z.tolist() == fit_vertices(tracks[:, 1:], ip_size=SIZE).z.tolist()
+    )
 
 
 def test_a_correlated_constraint_turns_with_the_tracks(pairs):
@@ -169,6 +179,7 @@ def test_a_constraint_for_each_vertex(pairs):
         (lambda t: 3, {}, "awkward array"),
         (lambda t: ak.with_field(t, ak.Array([["a", "b"]] * 4), "d0"), {}, "lists of numbers"),
         (lambda t: {name: t[name] for name in t.fields} | {"d0": t.d0[:, :1]}, {}, "equal lengths"),
+        (lambda t: ak.with_field(t, t.d0 + 1j, "d0"), {}, "complex"),
         (lambda t: t, {"ip": IP}, "needs a width"),
         (lambda t: t, {"ip_size": SIZE, "ip_cov": np.eye(3)}, "not both"),
         (lambda t: t, {"ip_size": [0.01, 0, 1]}, "positive"),

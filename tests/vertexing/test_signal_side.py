@@ -71,6 +71,12 @@ def test_which_tracks_make_the_vertex(decay, n_legs, n_used, found, complete):
     )
 
 
+@pytest.mark.parametrize(("make", "n_legs"), [(kshort, 1), (d0, 0)])
+def test_only_a_kshorts_daughters_may_start_behind_the_first_layers(make, n_legs):
+    sample = events([make(track={"first_layer": 2}), PI0], TAG)
+    assert reconstruct(sample, max_first_layer=1)["sig_n_tracks"] == n_legs
+
+
 def test_all_prompt_tracks_on_request():
     assert reconstruct(events([psi(), P(321)], TAG), leptons_only=False)["sig_n_tracks"] == 3
 
