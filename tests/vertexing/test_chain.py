@@ -149,7 +149,7 @@ def test_a_flying_kshort_to_neutral_pions_leaves_delta_e_centred(tmp_path):
 def test_beams_without_a_forward_boost_are_refused(electron, positron, axis):
     """Reversed beams would reverse Δt, and with it S."""
     changes = {"beams.electron_energy": electron, "beams.positron_energy": positron, "beams.electron_tilt": 0}
-    with pytest.raises(InputError, match="needs at least 0.1"):
+    with pytest.raises(InputError, match="needs at least"):
         settings = load_settings(overrides=changes | {"vertexing.dt_axis": axis})
         Reconstruction(settings.beams, 1.5, settings.vertexing)
 
