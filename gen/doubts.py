@@ -45,6 +45,8 @@ def _without_effect(plan: "Plan") -> None:
     reader, dropped = plan.reader, plan.production.dropped
     if dropped and reader.is_users(where := reader.blocks[UPSILON]):
         reader.notify(where, f"{dropped:.2%} of the {UPSILON}'s decays are no B pairs and are left out.")
+    if reader.is_users(where := reader.changed.get(UPSILON, "")):
+        reader.notify(where, f"this changes nothing: the [beams] settings give the {UPSILON} its mass.")
     for symbol, where in reader.idle_symbols.items():
         if reader.is_users(where):
             remedy = " gen.delta_m sets Δm everywhere." if symbol == "dm" else ""

@@ -76,6 +76,13 @@ class Production:
         if codes not in allowed:
             found = " ".join(line.daughters)
             raise mistake(line.where, f"{line.model} needs daughters such as {form}, not '{found}'.")
+        for name in line.daughters:
+            if self._table[name].width:
+                raise mistake(
+                    self._reader.changed[name],
+                    f"{name} has a fixed mass, so its width must be 0. "
+                    "gen.tau_b0 and gen.tau_bplus set the lifetimes.",
+                )
 
     def _oscillation(self, line: Channel) -> Oscillation | None:
         if not line.arguments:

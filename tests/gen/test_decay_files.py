@@ -191,6 +191,7 @@ def chain(length, step, daughters):
         ("Alias X D0\nChargeConj X D+\n", r":2: .*not each other's antiparticles"),
         ("Alias X D0\nAlias Y anti-D0\nAlias Z anti-D0\nCDecay X\n", r":4: .*'ChargeConj X Y'"),
         ("ChangeMassMin rho0 4\n", r":1: the mass range of rho0.*is empty"),
+        ("Particle B0 5.2 0.1\n", r":1: B0 has a fixed mass"),
         ("# nothing\n", r"my.dec has no statements"),
         (chain(40, 0.9, 1), r"more than 25 decays"),
         (chain(8, 0.4, 2), r"particles on average"),
@@ -251,6 +252,7 @@ def test_a_mistake_is_named_with_its_line(text, message):
             + block("B-", "1 K- eta PHSP"),
             "my.dec:2: this file decays both Bs; B+ is the signal",
         ),
+        ("Particle Upsilon(4S) 10.57 0.01\n", "my.dec:1: this changes nothing: the [beams] settings"),
         ("Particle rho0 3.5 0.1\n", "my.dec:1: the mass of rho0, 3.5 GeV, lies outside"),
         (
             signal(
