@@ -44,8 +44,8 @@ if TYPE_CHECKING:
     from y4s.checking import check as check
     from y4s.core.errors import InputError as InputError
     from y4s.core.errors import Y4SWarning as Y4SWarning
-    from y4s.ensembles import toys as toys
     from y4s.display import event_display as event_display
+    from y4s.ensembles import toys as toys
     from y4s.events import describe as describe
     from y4s.fits import fit as fit
     from y4s.fits import likelihood as likelihood

@@ -79,9 +79,7 @@ def _one_species(tables: list[Columns], charged: bool | None) -> Columns:
         )
     kept = np.ones(len(is_charged), bool) if charged is None else is_charged == charged
     if not kept.any():
-        raise InputError(
-            f"The samples hold no {'B± pairs' if charged else 'B0 pairs' if charged is False else 'events'}."
-        )
+        raise InputError(f"The samples hold no {'B±' if charged else 'B0'} pairs.")
     return {name: column[kept] for name, column in columns.items()}
 
 
@@ -116,10 +114,10 @@ def calibrate_tags(
     if method == "mixing":
         tables, model = _with_model(sources, resolution)
         return from_mixing(_one_species(tables, charged=False), model, physics, threads)
-    unmixing = any(
-        source.description and not source.description["generated"].get("delta_m", 1) for source in sources
-    )
-    chi = 0.0 if unmixing else mixed_fraction(physics["tau_b0"], physics["delta_m"])
+    for source in sources:
+        if source.description and source.description["generated"].get("delta_m") is None:
+            raise InputError(f"{source.label} was not generated with one known Δm, which this method needs.")
+    chi = mixed_fraction(physics["tau_b0"], physics["delta_m"])
     found = from_counting(_one_species(_tables(sources, ["sig_flavour", "sig_charge"]), charged=False), chi)
     return replace(found, method="from the time-integrated mixing", notes=[f"Fixed: χ_d = {chi:.4f}."])
 

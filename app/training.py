@@ -13,6 +13,7 @@ from y4s.core.errors import InputError
 from y4s.core.records import Columns, Jagged
 from y4s.core.threads import checked_threads
 from y4s.fitting.events import joined, take
+from y4s.gen.settings import GenSettings
 from y4s.job import Job, make_job, whole_number
 from y4s.output import check_writable, complete_or_absent
 from y4s.parallel import ordered_map, split
@@ -84,8 +85,8 @@ def train_tagger(
     """
     size, threads = whole_number("The number of events", n_events, FEWEST, MOST), checked_threads(threads)
     job = make_job(NEUTRAL, size, seed=seed, detector=detector, config=config, settings=settings)
-    if job.settings.gen.master_table is not None:
-        raise InputError("Taggers are trained on the usual master table; leave out gen.master_table.")
+    # A file states only its detector, so the tag B must be the generic one whatever else the settings say.
+    job = replace(job, settings=job.settings.model_copy(update={"gen": GenSettings()}))
     check_writable(Path(output), force)
     classifier_type()  # without scikit-learn, fail before the work
     beams, field = job.settings.beams, job.settings.detector.field
@@ -109,7 +110,10 @@ def train_tagger(
     about = {
         "detector": Path(detector).name + (" (changed)" if altered else ""),
         "detector_id": job.settings.detector_id,
-        **{"version": __version__, "n_events": size, "seed": job.seed, "changed": job.changed},
+        "version": __version__,
+        "n_events": size,
+        "seed": job.seed,
+        "changed": job.changed,
     }
     taggers = TrainedTaggers.train(Examples.joined(examples), about, threads)
     scores = joined([*part(1, NEUTRAL, score), *part(2, CHARGED, score)])

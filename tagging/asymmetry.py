@@ -97,7 +97,7 @@ class BinnedSample:
         return np.sqrt(variance)
 
     @functools.cached_property
-    def _decays(self) -> Floats:
+    def _decays(self) -> Any:
         return sum(np.reshape(f, (-1, 1)) * shares.sum(axis=-1) for _, f, (_, shares) in self.components)
 
     def waves(self, delta_m: float) -> dict[str, Floats]:
@@ -191,7 +191,7 @@ def fit_asymmetry(samples: Sequence[BinnedSample], fix: Mapping[str, float] | No
     if names[0] == "delta_m":
         x[0] = min(_STARTS, key=lambda start: np.square(pulls(np.append(start, x[1:]))).sum())
     for _ in range(_ROUNDS):
-        found = least_squares(pulls, x, x_scale="jac")
+        found: Any = least_squares(pulls, x, x_scale="jac")
         x, values = found.x, values | dict(zip(names, found.x.tolist(), strict=True))
         errors = [sample.error(sample.expected(values)) for sample in samples]
 

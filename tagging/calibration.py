@@ -127,7 +127,7 @@ class Calibration:
 
 
 def bin_of(r: ArrayLike) -> Integers:
-    return np.digitize(r, R_EDGES)
+    return np.digitize(np.asarray(r), R_EDGES)
 
 
 def mixed_fraction(tau: float, delta_m: float) -> float:
@@ -149,7 +149,8 @@ def signal_rows(events: Any, *names: str) -> Columns:
 def _sums(columns: Columns, values: NDArray[Any] | float = 1.0) -> Floats:
     """Over the tagged events of each bin."""
     tagged = columns["q"] != 0
-    return np.bincount(bin_of(columns["r"][tagged]), np.broadcast_to(values, tagged.shape)[tagged], N_BINS)
+    weights = np.broadcast_to(values, tagged.shape)[tagged]
+    return np.bincount(bin_of(columns["r"][tagged]), weights, N_BINS).astype(float)
 
 
 @np.errstate(invalid="ignore", divide="ignore")  # an empty bin is NaN
@@ -215,7 +216,7 @@ def by_truth(events: Any) -> Calibration:
 
 
 def from_counting(events: Any, chi: float = 0.0) -> Calibration:
-    """Without truth or Δt, from flavour-specific signal decays: of B±, or of B0 with their `mixed_fraction`."""
+    """Without truth or Δt, from flavour-specific decays: of B±, or of B0 with their `mixed_fraction`."""
     columns = signal_rows(events, "sig_flavour")
     columns = take(columns, columns["sig_flavour"] != 0)
     method = "from the time-integrated mixing" if chi else "from B±"

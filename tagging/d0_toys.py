@@ -17,8 +17,8 @@ FORMAT = 1
 
 
 def _pick(rows: list[list[float]], size: int, rng: np.random.Generator) -> Floats:
-    values, weights = np.transpose(rows)
-    return rng.choice(values, size, p=weights / weights.sum())
+    values, weights = np.array(rows, float).T
+    return rng.choice(values, size, p=weights / weights.sum()).astype(float)
 
 
 class D0Toys:

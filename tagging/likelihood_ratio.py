@@ -74,7 +74,7 @@ def charges(rest: Jagged) -> Columns:
     q, p, kind, in_vertex = (rest.rows[name][near] for name in ("charge", "p", "kind", "in_vertex"))
 
     def total(values: NDArray[Any]) -> Floats:
-        return np.bincount(event, values, size)
+        return np.bincount(event, values, size).astype(float)
 
     def first(chosen: NDArray[np.bool_], order: int = 1) -> NDArray[np.bool_]:
         """Marks each event's fastest chosen track, or with order −1 its slowest."""

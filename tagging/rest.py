@@ -57,7 +57,7 @@ def rest_of_event(
         np.zeros(len(tracks.offsets), np.int64),
     )
     conditions = beams.momentum, beams.sqrt_s, beams.ip_position, beams.ip_size, alpha_of(field)
-    _gather(*tracks, *photons, taken, *conditions, rows, offsets)
+    _gather(tracks.rows, tracks.offsets, photons.rows, photons.offsets, taken, *conditions, rows, offsets)
     return Jagged(rows[: offsets[-1]], offsets)
 
 

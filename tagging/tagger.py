@@ -14,13 +14,14 @@ _TRAIN = (
     "To make one, run `y4s tagger train -o my.npz` with the same --detector, --config and --set, "
     "then add --set tagging.file=my.npz."
 )
+_TREES_ANYWAY = "For the trees all the same, set tagging.tagger=trees and tagging.allow_uncalibrated=true."
 _NOT_GENERIC = "the tag B does not decay as in the generic events on which the taggers' w is calibrated"
 
 
 class Tagger:
     """Several threads may share one. `summary` identifies it, and `notices` has what the user should know.
 
-    `generic_tag` says that the tag B decays by the master table, as it did in the training.
+    `generic_tag` says that the tag B decays as in the training: by the master table, with secondary lifetimes.
     """
 
     def __init__(
@@ -60,7 +61,7 @@ class Tagger:
             raise InputError(f"No shipped tagger was trained for this detector. {_TRAIN}")
         if not asked and (trained is None or not generic_tag):
             reason = "no shipped tagger was trained for this detector" if generic_tag else _NOT_GENERIC
-            remedy = _TRAIN if generic_tag else "For the trees, set tagging.tagger=trees."
+            remedy = _TRAIN if generic_tag else _TREES_ANYWAY
             self.notices.append(f"Flavour tags are drawn from a table, as {reason}. {remedy}")
             return None
         assert trained is not None

@@ -59,7 +59,7 @@ def _add_trees(
 
 
 class Votes(NamedTuple):
-    """Where several columns of inputs describe one event: its log-odds are their scores, signed and summed."""
+    """Several columns of inputs may describe one event. Its log-odds are their scores, signed and summed."""
 
     event: Integers  # of each column
     sign: Integers
