@@ -54,6 +54,10 @@ class Stored(NamedTuple):
         about = info(path)
         if about.description.get("stage") != "full":
             raise InputError(f"{path} has no measured vertices: it was not made by the full chain.")
+        if not about.description["decay_text"]:
+            raise InputError(
+                f"{path} was made from a HepMC file, whose secondary decays cannot be turned off."
+            )
         return cls(Path(path), about.description, about.columns, about.rows == about.description["n_events"])
 
     @property
@@ -115,7 +119,7 @@ class Supplier:
             chunks = Chain(replace(job, keep=("tracks",))).chunks(job.events[:_TRACK_EVENTS], self.threads)
             tracks = joined([{n: table.lists["tracks"].fields[n] for n in TRACK_COLUMNS} for table in chunks])
         about = chain.description
-        sample = Sample(name, vertices, about["generated"], tracks, tagger=_tagger(about))
+        sample = Sample(name, vertices, about["generated"], tracks, tagger=about["tagger"]["kind"])
         self._note(sample, role, about, "generated here")
         return sample
 
@@ -175,7 +179,7 @@ class Supplier:
                 f"Rejected events are missing from {name}, so the share with ξ > 100 is unknown."
             )
         about = files[0].description
-        sample = Sample(name, joined(parts), about["generated"], tracks, complete, _tagger(about))
+        sample = Sample(name, joined(parts), about["generated"], tracks, complete, about["tagger"]["kind"])
         for file, part in zip(files, parts, strict=True):
             self._note(sample, role, file.description, str(file.path))
             self.record[-1]["selected"] = int(part["selected"].sum())
@@ -206,7 +210,3 @@ def jobs_of(job: Job, purpose: Literal["study", "closure"]) -> list[Job]:
     """A job for each of the paper's decays. Their seeds are unrelated, to each other and to small numbers."""
     seeds = np.random.SeedSequence([job.seed, purpose == "closure"]).generate_state(len(DECAYS))
     return [replace(job, decay=decay, seed=int(seed)) for decay, seed in zip(DECAYS, seeds, strict=True)]
-
-
-def _tagger(description: Description) -> str:
-    return description.get("tagger", {"kind": "table"})["kind"]

@@ -23,7 +23,7 @@ _PHYSICS = {
     "A": ("A", "", 0.014),
 }
 _FIGURES = {
-    "lifetime": ("fig16-lifetimes", "Fig. 16. Lifetimes", "The paper's twelve parameters float."),
+    "lifetime": ("fig16-lifetimes", "Fig. 16. Lifetimes", "Twelve parameters float, as in the paper."),
     "mixing": ("fig17-mixing", "Fig. 17. B⁰ mixing", "Δm and the wrong-tag rates float."),
     "cp": ("fig18-cp-asymmetry", "Fig. 18. CP asymmetry", "S and A float; w is the sample's own."),
 }
@@ -77,7 +77,10 @@ def _same_lifetimes(sample: Sample, other: Sample) -> bool:
 
 
 def _violates_cp(sample: Sample) -> bool:
-    return sample.generated.get("S") is not None and not sample.selected["sig_flavour"].any()
+    return (
+        None not in (sample.generated["S"], sample.generated["A"])
+        and not sample.selected["sig_flavour"].any()
+    )
 
 
 def _figure(result: FitResult) -> "Figure":

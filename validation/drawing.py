@@ -37,7 +37,7 @@ _STYLE: dict[Any, Any] = {
 _MARKERS = (("black", "o"), ("#D55E00", "s"), ("#009E73", "^"))
 _LINES = (("#0072B2", "-"), ("#D55E00", "--"), ("#009E73", ":"))
 _PANEL = (5.7, 4.7)  # inches, with its margins
-_LEFT, _RIGHT, _BOTTOM, _TOP, _STRIP = 1.05, 0.27, 0.68, 0.42, 0.8
+_LEFT, _RIGHT, _BOTTOM, _TOP, _STRIP = 1.05, 0.33, 0.68, 0.42, 0.8
 _DPI = 130
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 

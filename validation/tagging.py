@@ -30,14 +30,13 @@ def tagging_section(
     main, truths = samples[0], [by_truth(sample.selected) for sample in samples]
     section = Section(
         "Flavour tagging",
-        f"The '{main.tagger}' tagger, against the true flavour. r is the tag's quality, w its chance of being "
-        "wrong, and εD² the share of perfectly tagged events that the sample is worth.",
+        f"The '{main.tagger}' tagger, against the true flavour. r is the tag's quality, w its chance of "
+        "being wrong, and εD² the share of perfectly tagged events that the sample is worth.",
     )
     judged = setup.judged_as and not main.charged
     band = Band(_LEAST_POWER.get(main.tagger), _LEAKING_POWER, 28.8, "Belle: 29") if judged else None
-    section.quantities.append(
-        Quantity("tagging_power", "εD²", Estimate(*truths[0].power).times(100), band, "%")
-    )
+    power = Estimate(*truths[0].power).times(100)
+    section.quantities.append(Quantity("tagging_power", "εD²", power, band, "%", main.size < _FIRM_SIZE))
     panels = []
     for number, (sample, truth) in enumerate(zip(samples, truths, strict=True), 1):
         gaps = [

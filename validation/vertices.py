@@ -1,5 +1,7 @@
 """The paper's section 3: the vertices as an analysis sees them."""
 
+from typing import Any
+
 import numpy as np
 
 from y4s.core.constants import MICRON
@@ -24,6 +26,7 @@ from y4s.validation.shapes import histogram
 DZ_REACH = 0.1  # cm; rms and mean are taken within this
 XI_CUT = 100.0
 _FLAT = 0.15
+_LARGEST_CHI2 = 20.0  # χ²/ndf; the signal vertex has no such cut, and a few would make its mean
 
 
 def vertex_section(sample: Sample, setup: Setup) -> Section:
@@ -66,8 +69,9 @@ def vertex_section(sample: Sample, setup: Setup) -> Section:
         Plot(
             "fig04-xi-vs-decay-length",
             "Fig. 4. Vertex quality against the B's decay length",
-            f"Means in quintiles, over the mean of all. χ² feels the IP constraint as the B flies out of the "
-            f"beam spot, and {setup.quality} must not. The band is ±{_FLAT:.0%}.",
+            f"Means in quintiles, over the mean of all. χ²/ndf is taken below {_LARGEST_CHI2:g}. "
+            "A B that flies out of the beam spot strains the IP constraint. "
+            f"{setup.quality} must stay within the band of ±{_FLAT:.0%}.",
             trends,
         ),
         Plot(
@@ -118,11 +122,11 @@ def _against_flight(sample: Sample, side: str, setup: Setup) -> tuple[Quantity, 
     events = of_kind(sample.selected, "multi", side)
     length = _decay_length(events, side, setup)
 
-    def relative(y: Floats) -> Profile:
-        return profile(length, y / mean(y).value, equal_shares(length, 5))
+    def relative(y: Floats, kept: Any = slice(None)) -> Profile:
+        return profile(length[kept], y[kept] / mean(y[kept]).value, equal_shares(length, 5))
 
-    quality = relative(events[f"{side}_{setup.form}"])
-    chi2 = relative(events[f"{side}_chi2"] / events[f"{side}_ndf"])
+    reduced = events[f"{side}_chi2"] / events[f"{side}_ndf"]
+    quality, chi2 = relative(events[f"{side}_{setup.form}"]), relative(reduced, reduced < _LARGEST_CHI2)
     deviations = [Estimate(100 * abs(y - 1), 100 * error) for _, y, error in zip(*quality, strict=True)]
     quantity = Quantity(
         f"{side}_quality_flatness",

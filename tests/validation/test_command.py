@@ -12,6 +12,8 @@ from y4s.fitting.parameters import load_set
 from y4s.report_folder import write_report
 from y4s.settings import built_in_detectors, load_settings
 
+pytestmark = pytest.mark.filterwarnings("ignore::y4s.core.errors.Y4SWarning")
+
 QUICK = "--no-figures", "--closure", 0, "--threads", 1
 NO_SECONDARIES = {"gen.secondary_lifetimes": False}
 
@@ -85,7 +87,9 @@ def test_small_errors_in_a_stored_sample_fail(stored, tmp_path):
 
 
 def test_another_detector_is_not_judged_by_belles_bands(tmp_path):
-    y4s.produce("jpsi-ks", 4000, tmp_path / "thin.root", seed=3, settings={"detector.layers.0.material": 0.002})
+    y4s.produce(
+        "jpsi-ks", 4000, tmp_path / "thin.root", seed=3, settings={"detector.layers.0.material": 0.002}
+    )
     report = y4s.validate(None, tmp_path / "thin.root", closure_events=0, threads=1)
     assert report.detector == "belle-svd1 (changed)"
     assert report.judged["tag_dz_rms"].verdict == "not judged"
@@ -108,7 +112,12 @@ def test_a_folder_keeps_the_users_files_and_loses_the_old_report(report, stored,
     with pytest.raises(y4s.InputError, match="earlier report"):
         write(force=False)
     write()
-    assert {path.name for path in tmp_path.iterdir()} == {"notes.txt", "index.html", "results.json", "resolution.toml"}
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "notes.txt",
+        "index.html",
+        "results.json",
+        "resolution.toml",
+    }
     assert (tmp_path.parent / "outside").exists()
 
     (tmp_path / "results.json").write_text('{"mine": 1}')

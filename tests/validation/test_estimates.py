@@ -56,7 +56,9 @@ def test_two_gaussians_fit_themselves_but_not_a_power_law():
     wide = rng.random(50_000) < 0.15
     two = rng.normal(np.where(wide, 0.005, 0), np.where(wide, 0.02, 0.005))
     assert fit_two_gaussians(edges, histogram(two, edges)).reduced_chi2.value < 1.5
-    assert fit_two_gaussians(edges, histogram(0.005 * rng.standard_t(2, 50_000), edges)).reduced_chi2.value > 3
+    assert (
+        fit_two_gaussians(edges, histogram(0.005 * rng.standard_t(2, 50_000), edges)).reduced_chi2.value > 3
+    )
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,9 @@ def test_the_calibration_recovers_known_parameters(mode, setup):
     forward, backward = (shape[f"tau0_{t}"] * scale + shape[f"tau1_{t}"] * widths["tag"] for t in "pn")
     shift = np.where(rng.random(size) < shape["f_p"], forward, -backward) * rng.exponential(size=size)
     special = events | {f"{side}_dz": rng.normal(0, width) for side, width in widths.items()}
-    nominal = special | {"tag_dz": rng.normal(0, widths["tag"]) + shift * (rng.random(size) > shape["f_delta"])}
+    nominal = special | {
+        "tag_dz": rng.normal(0, widths["tag"]) + shift * (rng.random(size) > shape["f_delta"])
+    }
     has_single = (events["sig_n_tracks"] == 1) | (events["tag_n_tracks"] == 1)
     is_outlier = has_single & (rng.random(size) < truth["f_ol_single"])
     dt = events["dt_perfect"] + (nominal["sig_dz"] - nominal["tag_dz"]) / scale
