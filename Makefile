@@ -31,3 +31,12 @@ install: .venv/installed-$(SOURCES)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
+
+# After any change of physics, remake what is shipped for each detector. It takes about 10 CPU minutes.
+DETECTORS := $(basename $(notdir $(wildcard detector/data/*.toml)))
+calibrate: install
+	for name in $(DETECTORS); do \
+	    $(BIN)/y4s tagger train --detector $$name -o tagging/data/$$name.npz --force && \
+	    $(BIN)/y4s validate --calibrate-only --detector $$name -n 5e5 -o fitting/data/$$name.toml --force \
+	    || exit 1; \
+	done

@@ -40,7 +40,9 @@ class Chain:
             self.detector = Detector(settings.detector)
             self.reconstruction = Reconstruction(settings.beams, settings.detector.field, settings.vertexing)
             conditions = settings.beams, settings.detector.field, settings.detector_id
-            generic_tag = self.generator.summary.get("generic_tag", False) and settings.gen.secondary_lifetimes
+            generic_tag = (
+                self.generator.summary.get("generic_tag", False) and settings.gen.secondary_lifetimes
+            )
             self.tagger = Tagger(settings.tagging, *conditions, generic_tag)
             self.notices += self.tagger.notices
 

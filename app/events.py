@@ -163,7 +163,7 @@ def _numbers(values: ak.Array, name: str) -> NDArray[Any]:
             f"Cannot store '{name}', of type {values.type.content}. A column holds numbers, records of "
             "numbers, or lists of such records, with no None."
         )
-    return array
+    return array.astype(np.float32) if array.dtype == np.float16 else array  # ROOT has no half precision
 
 
 def describe(events: ak.Array) -> Description:

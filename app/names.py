@@ -1,5 +1,7 @@
 """Branch names: our own, or those that Belle II's analysis software gives the same quantities."""
 
+from collections.abc import Iterable
+
 from y4s.core.errors import InputError
 
 NAMINGS = ("y4s", "basf2")
@@ -48,14 +50,13 @@ def check_naming(naming: str) -> None:
         raise InputError(f"names must be one of {', '.join(NAMINGS)}, not '{naming}'.")
 
 
-def branch_names(paths: list[str], naming: str) -> dict[str, str]:
+def branch_names(paths: list[str], lists: Iterable[str], naming: str) -> dict[str, str]:
     """The branch for each column path, such as "sig_z" for "sig.z"."""
     renamed = BASF2 if naming == "basf2" else {}
     owners: dict[str, str] = {}
+    counters = {f"n{name}": f"the length of {name}" for name in lists}
     for path in paths:
         branch = renamed.get(path, path.replace(".", "_"))
-        if owners.setdefault(branch, path) != path:
-            raise InputError(
-                f"The columns '{owners[branch]}' and '{path}' would both be stored as '{branch}'."
-            )
+        if (owner := counters.get(branch) or owners.setdefault(branch, path)) != path:
+            raise InputError(f"The columns '{owner}' and '{path}' would both be stored as '{branch}'.")
     return {path: branch for branch, path in owners.items()}

@@ -88,9 +88,12 @@ def load_settings(
     for key, value in requested_changes(config, overrides).items():
         _assign(tables, key, value)
     try:
-        return Settings.model_validate(tables)
+        settings = Settings.model_validate(tables)
     except ValidationError as error:
         raise InputError("\n".join(_explain(problem) for problem in error.errors())) from None
+    settings.detector.check_beams(settings.beams)
+    settings.vertexing.check_layers(len(settings.detector.silicon))
+    return settings
 
 
 def parse_assignments(assignments: list[str]) -> dict[str, Any]:

@@ -70,7 +70,7 @@ def write_tables(
             outcomes.update(count_outcomes(table.flat))
             if layout.selected_only:
                 table = table.where(_selected(table))
-            branches = branch_names(table.paths, layout.names)
+            branches = branch_names(table.paths, table.lists, layout.names)
             writer.append(Table({branches[key]: values for key, values in table.flat.items()}, table.lists))
             rows += table.n_rows
         if layout.selected_only:

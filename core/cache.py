@@ -4,6 +4,7 @@ Numba's own cache looks only at the file that defines a kernel, so it serves sta
 changes. Ours is named by a hash of every source that the kernel can reach, and of the compiler's flags.
 """
 
+import contextlib
 import functools
 import hashlib
 import importlib.util
@@ -13,6 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding
 import numba
 import numpy as np
 import platformdirs
@@ -37,7 +39,9 @@ def cache_folder(folder: str) -> Path | None:
     """The cache for this version of one folder's code, such as "gen"; None if it cannot be written."""
     sources = [_source_hash(name) for name in ("core", folder, *_ALSO_CALLS.get(folder, ()))]
     flags = [numba.__version__, np.__version__, numba.config.BOUNDSCHECK, int(numba.config.OPT)]
-    digest = hashlib.sha256(repr((sources, flags)).encode()).hexdigest()[:16]
+    # Numba tells processors apart too, but two kinds that fill one folder at once can mix up their files.
+    processor = llvmlite.binding.get_host_cpu_name(), llvmlite.binding.get_host_cpu_features().flatten()
+    digest = hashlib.sha256(repr((sources, flags, processor)).encode()).hexdigest()[:16]
     root = Path(os.environ.get("Y4S_CACHE") or platformdirs.user_cache_dir("y4s"))
     path = root / f"{folder}-{digest}"
     try:
@@ -77,6 +81,10 @@ class _Implementation(caching.CompileResultCacheImpl):
 
 class _KernelCache(caching.FunctionCache):
     _impl_class = _Implementation
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):  # a full quota costs the next run a compilation, not this run
+            super().save_overload(signature, compiled)
 
 
 def enable_cache(dispatcher: Any) -> None:

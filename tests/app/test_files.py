@@ -107,6 +107,12 @@ def test_merged_selections_do_not_keep_the_first_ones_cut_flow(events, tmp_path)
         y4s.info(tmp_path / "twice.root")
 
 
+@pytest.mark.parametrize("name", ["nmc", "sig_z"])
+def test_a_column_that_would_overwrite_a_branch_is_refused(events, tmp_path, name):
+    with pytest.raises(y4s.InputError, match=f"both be stored as '{name}'"):
+        y4s.write(ak.with_field(events, events.dt, name), tmp_path / "a.root")
+
+
 def test_odd_file_names(events, tmp_path):
     path = tmp_path / "run:1 [Υ*].root"
     y4s.write(events, path)

@@ -54,6 +54,8 @@ def test_detector_id_follows_the_contents_not_the_name(tmp_path):
         (["gen.tau_b0=1,5"], "gen.tau_b0"),
         (["beams.electron_energy=7"], "threshold"),
         (["detector.layers.1.radius=7"], "order|outward|inside"),
+        (["beams.ip_size=[100,5,3000]"], "in cm"),
+        (["vertexing.min_z_hits=4"], "3 layers"),
         (["gen.fsr"], "KEY=VALUE"),
     ],
 )
