@@ -16,7 +16,7 @@ def count_outcomes(columns: Columns) -> dict[str, int]:
 
 
 def cut_flow(outcomes: Mapping[str, int]) -> list[tuple[str, int, int]]:
-    """(reason, events lost, events left), for each step that lost any. An event's status is its first loss."""
+    """(reason, events lost, events left), for each step that lost any. A status is the first loss."""
     left = sum(outcomes.values())
     steps = []
     for status in Status:

@@ -40,7 +40,7 @@ def iterate(
     chunk_size: int | None = None,
     **options: Any,
 ) -> Iterator[ak.Array]:
-    """The events of `generate`, a chunk at a time, in constant memory. Each carries the whole run's description."""
+    """The events of `generate`, in chunks and in constant memory. Each has the whole run's description."""
     size = None if chunk_size is None else whole_number("chunk_size", chunk_size, 1, MAX_EVENT)
     chain = Chain(make_job(decay, n_events, **options))
     chain.warn()

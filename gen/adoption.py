@@ -5,7 +5,6 @@ Partons, strings and beams drop out, and so do the copies that record a recoil o
 
 import math
 
-
 from y4s.core.constants import C_LIGHT
 from y4s.core.fourvector import (
     add,

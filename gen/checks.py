@@ -1,5 +1,6 @@
 """Walks the decays that an event can reach, refuses mistakes and finds the approximations."""
 
+import textwrap
 from dataclasses import replace
 
 from y4s.gen.decays import hadronisation_flavour as flavour
@@ -16,7 +17,7 @@ MAX_MEAN_DESCENDANTS = 150  # of one particle, counting partons in place of thei
 
 
 def written(parent: Species, channel: Channel) -> str:
-    return f"{parent.name} -> {' '.join(channel.daughters)}"
+    return textwrap.shorten(f"{parent.name} -> {' '.join(channel.daughters)}", 200, break_on_hyphens=False)
 
 
 class Survey:

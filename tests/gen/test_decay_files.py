@@ -177,6 +177,7 @@ def chain(length, step, daughters):
         (signal("1 D*- mu+ nu_mu PRIVATE 0 file.xml"), r":5: .*PRIVATE"),
         (signal("1 u anti-u PHSP"), r":5: .*Only PYTHIA hadronises"),
         (signal("1 " + "gamma " * 13 + "PHSP"), r":5: .*12 daughters at most"),
+        (signal("1 " + "gamma\n" * 1000 + "PHSP"), r":5: .{200,230}12 daughters at most"),
         (block("B+", "1 K+ pi0 SSS_CP beta dm 1 1 0 1 0"), r":2: SSS_CP is for a neutral B"),
         (block("Upsilon(4S)", "1 B+ B- VSS_BMIX dm"), r":2: VSS_BMIX needs daughters"),
         (block("Upsilon(4S)", "1 B0 anti-B0 VSS_BMIX"), r":2: VSS_BMIX takes Δm"),
