@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from y4s.core.beams import Beams
 from y4s.core.fourvector import Vector3, Vector4, boost_to, momentum_of, norm, on_shell, set_momentum, spatial
 from y4s.core.helix import D0, OMEGA, PHI0, TAN_LAMBDA, Z0, alpha_of
-from y4s.core.jit import kernel
-from y4s.core.records import SIGNAL, TAG, Integers, Jagged, Records, record_type
+from y4s.core.jit import inlined, kernel
+from y4s.core.records import SIGNAL, TAG, Integers, Jagged, Record, Records, record_type
 from y4s.vertexing.status import Role
 
 ELECTRON, MUON, PION, KAON, PROTON, PHOTON = range(6)
@@ -22,7 +22,7 @@ REST = record_type(
     *((name, "f8") for name in ("e", "px", "py", "pz", "p")),  # in the cms, with the identified mass
     ("lab", "f8", (3,)),  # a track's momentum in the laboratory
     ("miss", "f8"),  # a track's distance from the IP in r-φ, cm
-    ("significance", "f8"),  # that distance over its spread for a B's own daughter
+    ("significance", "f8"),  # that distance over its spread for a B's own daughter; −1 without silicon hits
     ("charge", "i1"),
     ("kind", "i1"),
     ("near", "?"),  # a track from near the IP, as few K_S and Λ daughters are
@@ -35,6 +35,7 @@ _TRANSVERSE, _LONGITUDINAL, _SIGMAS = (
     1.5,
     4.0,
 )  # a far track misses the IP by these cm, and significantly
+_SCATTERING = 0.08  # cm GeV; over p_T, how far a track from the drift chamber alone may miss
 _B_FLIGHT = 0.003  # cm, rms in each transverse direction
 _FASTEST = 3.5  # GeV in the cms. No B's daughter is so fast, so such a track is mismeasured
 
@@ -59,6 +60,21 @@ def rest_of_event(
     conditions = beams.momentum, beams.sqrt_s, beams.ip_position, beams.ip_size, alpha_of(field)
     _gather(tracks.rows, tracks.offsets, photons.rows, photons.offsets, taken, *conditions, rows, offsets)
     return Jagged(rows[: offsets[-1]], offsets)
+
+
+@inlined
+def _set_distance(row: Record, track: Record, direction: Vector3, ip: Vector3, ip_size: Vector3) -> None:
+    """A track without silicon hits is judged without its errors, which know where it truly started."""
+    cos_phi, sin_phi, pt = direction
+    row.miss = abs(track.helix[D0] - (ip[0] * sin_phi - ip[1] * cos_phi))
+    if track.n_rphi > 0:
+        luminous = (ip_size[0] * sin_phi) ** 2 + (ip_size[1] * cos_phi) ** 2
+        row.significance = row.miss / math.sqrt(track.cov[D0, D0] + luminous + _B_FLIGHT**2)
+        compatible = row.significance < _SIGMAS
+    else:
+        row.significance, compatible = -1.0, row.miss < _SCATTERING / pt
+    near_in_z = abs(track.helix[Z0] - ip[2]) < _LONGITUDINAL + 2.0 * _SCATTERING / pt
+    row.near = near_in_z and (compatible or row.miss < _TRANSVERSE)
 
 
 @kernel
@@ -101,12 +117,7 @@ def _gather(
             row.kind = PION
             for kind in range(len(_CODES)):
                 row.kind = kind if track.identity == _CODES[kind] else row.kind
-            row.miss = abs(track.helix[D0] - (ip[0] * sin_phi - ip[1] * cos_phi))
-            luminous = (ip_size[0] * sin_phi) ** 2 + (ip_size[1] * cos_phi) ** 2
-            row.significance = row.miss / math.sqrt(track.cov[D0, D0] + luminous + _B_FLIGHT**2)
-            reach2 = _LONGITUDINAL**2 + _SIGMAS**2 * track.cov[Z0, Z0]
-            near_in_z = (track.helix[Z0] - ip[2]) ** 2 < reach2
-            row.near = near_in_z and (row.miss < _TRANSVERSE or row.significance < _SIGMAS)
+            _set_distance(row, track, (cos_phi, sin_phi, pt), ip, ip_size)
         for i in range(photon_offsets[event], photon_offsets[event + 1]):
             if not taken[i] and photons[i].e > 0.0:
                 row = rows[end]
