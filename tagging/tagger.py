@@ -21,7 +21,7 @@ _NOT_GENERIC = "the tag B does not decay as in the generic events on which the t
 class Tagger:
     """Several threads may share one. `summary` identifies it, and `notices` has what the user should know.
 
-    `generic_tag` says that the tag B decays as in the training: by the master table, with secondary lifetimes.
+    `generic_tag` says that the tag B decays as in training: by the master table, with secondary lifetimes.
     """
 
     def __init__(
