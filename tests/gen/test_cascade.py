@@ -1,5 +1,6 @@
 """The cascade as a whole, its phase space and its line shapes."""
 
+import sys
 from dataclasses import replace
 from functools import cache
 
@@ -54,6 +55,18 @@ def test_an_event_does_not_depend_on_its_block():
     heads, b_decays = inputs(720)
     part, _ = Cascade(arrays(), True, True).run(heads[700:], b_decays[700:], 5, 700)
     assert part.rows.tobytes() == events().rows[events().offsets[700] : events().offsets[720]].tobytes()
+
+
+def test_plain_python_gives_the_same_events(monkeypatch):
+    """That also checks every index against its array's bounds."""
+    compiled, module = events(), sys.modules[Cascade.__module__]
+    monkeypatch.setattr(
+        module, "_decay_events", getattr(module._decay_events, "py_func", module._decay_events)
+    )
+    with np.errstate(over="ignore"):
+        plain, _ = Cascade(arrays(), True, True).run(*inputs(700), 5, 0)
+    for name in ("pdg", "mother", "pz", "z"):
+        np.testing.assert_allclose(plain.rows[name], compiled.rows[name][: compiled.offsets[700]], 1e-6, 1e-7)
 
 
 def test_without_secondary_lifetimes_only_the_places_change():
