@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from y4s.core import random
 from y4s.core.constants import C_LIGHT
 from y4s.core.errors import Y4SWarning
-from y4s.core.fourvector import boost_from, momentum_of, set_momentum
+from y4s.core.fourvector import dot, momentum_of, moved, position_of, set_momentum, spatial
 from y4s.core.jit import inlined, kernel
 from y4s.core.records import PARTICLE, Floats, Integers, Jagged, Record, Records
 from y4s.gen.decays import layout, spin
@@ -48,15 +48,19 @@ def _add_daughters(
     """Boost the products to the laboratory, at the end of their parent's flight of that proper time."""
     parent = rows[base + index]
     parent.first_daughter, parent.n_daughters = count, n
-    frame, mass = momentum_of(parent), parent.mass
-    step = C_LIGHT * time / mass
-    x, y, z = parent.x + step * frame[1], parent.y + step * frame[2], parent.z + step * frame[3]
-    t = parent.t + step * frame[0] / C_LIGHT
+    # `boost_from`, with its two divisions taken out of the loop.
+    inverse_mass, inverse_sum = 1.0 / parent.mass, 1.0 / (parent.e + parent.mass)
+    gamma, motion = parent.e * inverse_mass, spatial(momentum_of(parent))
+    x, y, z = moved(position_of(parent), motion, C_LIGHT * time * inverse_mass)
+    t = parent.t + gamma * time
     for i in range(n):
         product = products[i]
+        at_rest = spatial(momentum_of(product))
+        energy = gamma * product.e + dot(at_rest, motion) * inverse_mass
         rows[base + count + i] = products[MAX_PRODUCTS]  # a blank
         row = rows[base + count + i]
-        set_momentum(row, boost_from(momentum_of(product), frame, mass))
+        row.e = energy
+        row.px, row.py, row.pz = moved(at_rest, motion, (product.e + energy) * inverse_sum)
         row.mass, row.x, row.y, row.z, row.t = product.mass, x, y, z, t
         row.pdg, row.species, row.charge = product.pdg, product.species, product.charge
         row.mother, row.side = index, parent.side

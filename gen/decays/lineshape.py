@@ -28,7 +28,7 @@ def barrier(p: Real, orbital: int, radius: float) -> Real:
     real, imaginary = 1.0 + 0.0 * z, 0.0 * z
     next_real, next_imaginary = real, real
     for step in range(orbital):
-        above = above * z
+        above = above * p * p
         real, next_real = next_real, (2 * step + 3) * next_real - z * real
         imaginary, next_imaginary = next_imaginary, (2 * step + 3) * next_imaginary - z * imaginary
     return above / (real * real + z * imaginary * imaginary)

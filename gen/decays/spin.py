@@ -13,6 +13,8 @@ refer to, in the rest frame that a pure boost from the laboratory reaches.
 
 import math
 
+import numpy as np
+
 from y4s.core.fourvector import (
     Vector3,
     boost_from,
@@ -27,6 +29,11 @@ from y4s.core.fourvector import (
 from y4s.core.jit import routine
 from y4s.core.random import azimuth, uniform
 from y4s.core.records import Record, Records
+from y4s.gen.decays.layout import MAX_STATES
+
+# √(C(2J, k) / C(2J, i)), by 2J, k and i
+_BINOMIALS = np.array([[max(math.comb(n, k), 1) for k in range(MAX_STATES)] for n in range(MAX_STATES)])
+_NORMS = np.sqrt(_BINOMIALS[:, :, None] / _BINOMIALS[:, None, :])
 
 
 @routine
@@ -54,20 +61,14 @@ def _wigner_column(work: Record, states: int, k: int, a: complex, b: complex) ->
     D's columns are the coefficients of (a + by)^(2J − k) (−b* + a*y)^k, times roots of binomial coefficients.
     """
     work.column[0] = 1.0
-    choose = 1.0  # C(2J, k) / C(2J, i)
     for n in range(1, states):
         low, high = (-b, a) if n <= k else (a.conjugate(), b.conjugate())
         work.column[n] = work.column[n - 1] * high
         for i in range(n - 1, 0, -1):
             work.column[i] = work.column[i] * low + work.column[i - 1] * high
         work.column[0] *= low
-        if n <= k:
-            choose *= (states - n) / n
     for i in range(states):
-        if i > 0:
-            choose *= i / (states - i)
-        if choose != 1.0:
-            work.column[i] *= math.sqrt(choose)
+        work.column[i] *= _NORMS[states - 1, k, i]
 
 
 @routine

@@ -13,6 +13,7 @@ from y4s.core.constants import C_LIGHT
 from y4s.core.errors import Y4SWarning
 from y4s.gen.decays.cascade import FAILED, Cascade
 from y4s.gen.decays.compiler import compile_table
+from y4s.gen.decays.lineshape import barrier
 
 MESONS = ["B0", "B-"]
 
@@ -168,6 +169,11 @@ def test_a_resonance_has_a_running_width_and_the_factors_of_its_birth_and_decay(
     limits = [(max(rho.mass_min, 2 * pion), parent - kaon)]
     assert p_value([masses], limits, density, 100) > 0.001
     assert p_value([masses], limits, lambda m: density(m, birth=2), 100) < 1e-4
+
+
+def test_a_barrier_of_radius_zero_leaves_the_bare_power_of_the_momentum():
+    assert barrier(0.6, 2, 0.0) / barrier(0.3, 2, 0.0) == pytest.approx(2**5)
+    assert barrier(1.0, 2, 1.0) / barrier(1.0, 2, 0.0) == pytest.approx(9 / 13)
 
 
 @pytest.mark.parametrize("decays", [[], ["omega > pi+ pi- pi0 PHSP"]])
