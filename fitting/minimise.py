@@ -51,6 +51,8 @@ def _approach(likelihood: Likelihood, start: Floats, steps: int, close: float) -
         matrix, slope = matrix + damping * np.eye(len(free)), at.gradient[free] / scale
         # A width or a lifetime may at most halve or double, lest it leap into another part's role.
         lowest, highest = np.where(low > 0, np.clip([x / 2, 2 * x], low, high), [low, high])
+        # A fraction nears zero by stages: at zero, the few events that need it would have next to no density.
+        lowest = np.where((low == 0) & (x > 1e-6), x / 10, lowest)
         step = _step_within(matrix, slope, (lowest - x)[free] * scale, (highest - x)[free] * scale)
         promised = -step @ (slope + 0.5 * matrix @ step)
         if 0.0 <= promised < close:

@@ -65,7 +65,7 @@ def test_cp_command(run_y4s, sample, events, tmp_path):
 
 def test_lifetimes_and_mixing_follow_the_settings():
     settings = {"gen.tau_b0": 1.2, "gen.tau_bplus": 2.0, "gen.delta_m": 0.7}
-    neutral = y4s.generate("d-pi", 15_000, seed=2, settings=settings)
+    neutral = y4s.generate("jpsi-kstar0", 15_000, seed=2, settings=settings)
     charged = y4s.generate("jpsi-k", 8000, seed=3, settings=settings)
     lifetimes, mixing = (
         y4s.fit("lifetime", neutral, charged),
@@ -200,7 +200,7 @@ def test_mistakes_exit_with_2(run_y4s, sample, theirs, tmp_path, monkeypatch, ar
 
 
 def test_an_invalid_fit_exits_with_1(run_y4s, sample):
-    status, out, _ = run_y4s("fit", "cp", sample, "--fix", "w_*=0.5", "--float", "tau_b0")
+    status, out, _ = run_y4s("fit", "cp", sample, "--column", "w=0.5", "--float", "tau_b0")
     assert status == 1
     assert "INVALID fit (S is not determined" in out
 
