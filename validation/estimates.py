@@ -67,6 +67,11 @@ def core_width(x: Floats) -> Estimate:
     return Estimate(float(sigma), _CORE_ERROR * float(sigma) / math.sqrt(len(core)))
 
 
+def mean_width(x: Floats) -> Estimate:
+    """Σ fᵢσᵢ of a sum of Gaussians about one centre, which is √(π/2) times the mean distance from it."""
+    return mean(abs(x - np.median(x))).times(math.sqrt(math.pi / 2)) if len(x) else UNKNOWN
+
+
 class Profile(NamedTuple):
     x: Floats
     y: Floats
@@ -76,7 +81,7 @@ class Profile(NamedTuple):
         """The best straight line's values at `x`."""
         if len(self.x) < 2:
             return self.y
-        return np.polyval(np.polyfit(self.x, self.y, 1, w=1 / self.error), self.x)
+        return np.polyval(np.polyfit(self.x, self.y, 1, w=1 / self.error), self.x).astype(float)
 
 
 def profile(x: Floats, y: Floats, edges: Floats, summary: Callable[[Floats], Estimate] = mean) -> Profile:

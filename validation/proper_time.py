@@ -33,7 +33,7 @@ def proper_time_section(sample: Sample, resolution: Resolution) -> Section:
             GOOD_FIT,
         ),
     ]
-    panels = [histogram_panel("Perfect vertices", f"x = {_RESIDUAL}", "ps", **{"Eq. (25)": kinematic})]
+    panels = [histogram_panel("Perfect vertices", f"x = {_RESIDUAL}", "ps", "", **{"Eq. (25)": kinematic})]
     # A lost photon spoils the measured cos θ, and shows in ΔE. With a neutrino or K_L there is neither.
     miss = np.where(np.isfinite(sample.shown["sig_cos_theta"]), abs(sample.shown["sig_delta_e"]), np.nan)
     if np.isfinite(miss).mean() > 0.5:

@@ -101,7 +101,7 @@ class Sample:
     @property
     def charged(self) -> bool:
         """Whether most events are B⁺B⁻."""
-        return 2 * np.count_nonzero(self.selected["sig_charge"]) > self.size
+        return 2 * int(np.count_nonzero(self.selected["sig_charge"])) > self.size
 
     @property
     def species(self) -> str:

@@ -81,11 +81,18 @@ def fit_shape(
 
     if not (names and counts.any()):
         return Comparison.of(edges, counts, shape(start)), dict(start)
+
+    def pulls(x: Floats) -> Floats:
+        return evaluate(tuple(x))[0].pulls
+
+    def jacobian(x: Floats) -> Floats:
+        return evaluate(tuple(x))[1].copy()
+
     low, high = np.transpose([LIMITS.get(name) or limits(name) for name in names])
     best = least_squares(
-        lambda x: evaluate(tuple(x))[0].pulls,
+        pulls,
         np.clip([start[name] for name in names], low + 1e-3, high - 1e-3),
-        lambda x: evaluate(tuple(x))[1].copy(),
+        jacobian,
         bounds=(low, high),
         ftol=1e-4,
         max_nfev=60,

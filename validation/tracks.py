@@ -9,7 +9,7 @@ from y4s.core.constants import M_ELECTRON, M_KAON, M_MUON, M_PION, M_PROTON, MIC
 from y4s.core.helix import alpha_of
 from y4s.core.records import Columns, Floats
 from y4s.fitting.events import take
-from y4s.validation.estimates import Estimate, core_width, mean, profile, within
+from y4s.validation.estimates import UNKNOWN, Estimate, core_width, mean, profile, within
 from y4s.validation.findings import Band, Curve, Panel, Plot, Points, Quantity, Section
 from y4s.validation.panels import DZ, SIGMA, histogram_panel
 from y4s.validation.samples import SIDE_NAMES, SIDES, Mode, Setup
@@ -20,7 +20,7 @@ _SYMBOLS = {"d0": "$d_0$", "z0": "$z_0$"}
 _VARIANCES = {"d0": "cov00", "z0": "cov33"}
 _SINE_POWERS = {"d0": 1.5, "z0": 2.5}
 _MOMENTUM_EDGES = np.array([0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.65, 0.8, 1.0, 1.25, 1.5, 1.8, 2.2, 2.8])  # GeV
-_COMPARED_AT = np.linspace(0.25, 2.0, 8)  # GeV
+_SOFTEST_COMPARED = 0.25  # GeV
 _TRACK_PULL = Band(0.85, 1.15, 1.0)
 _VERTEX_PULL = Band(0.75, 1.25, 1.0)
 _CENTRED = Band(-0.1, 0.1, 0.0)
@@ -80,9 +80,7 @@ def _resolution(
 ) -> Panel:
     widths = profile(x, residuals, _MOMENTUM_EDGES, core_width)
     # σ² is linear in a² and b².
-    (b2, a2), covariance = np.polyfit(
-        widths.x**-2, widths.y**2, 1, w=0.5 / (widths.y * widths.error), cov="unscaled"
-    )
+    b2, a2 = np.polyfit(widths.x**-2, widths.y**2, 1, w=0.5 / (widths.y * widths.error))
     a, b = np.sqrt(np.maximum([a2, b2], 0))
     grid = np.linspace(widths.x[0], widths.x[-1], 100)
     curves = [Curve(grid, np.hypot(a, b / grid), f"Fit: {a:.0f} ⊕ {b:.0f}/x")]
@@ -94,14 +92,12 @@ def _resolution(
                 "Published: {:g} ⊕ {:g}/x".format(*published),
             )
         )
-        ratios = np.hypot(a, b / _COMPARED_AT) / np.hypot(published[0], published[1] / _COMPARED_AT)
-        worst = np.argmax(abs(ratios - 1))
-        slopes = np.array([_COMPARED_AT[worst] ** -2, 1.0])
-        relative = 0.5 * np.sqrt(slopes @ covariance @ slopes) / (slopes @ [b2, a2])
-        label = f"{name} resolution over the published one, at its worst"
-        section.quantities.append(
-            Quantity(f"{name}_resolution_ratio", label, Estimate(1.0, relative).times(ratios[worst]))
-        )
+        expected = np.hypot(published[0], published[1] / widths.x)
+        ratios = [Estimate(y, error).times(1 / e) for _, y, error, e in zip(*widths, expected, strict=True)]
+        compared = [ratio for x, ratio in zip(widths.x, ratios, strict=True) if x > _SOFTEST_COMPARED]
+        worst = max(compared, key=lambda ratio: abs(ratio.value - 1), default=UNKNOWN)
+        label = f"{name} resolution over the published one, worst point"
+        section.quantities.append(Quantity(f"{name}_resolution_ratio", label, worst))
     return Panel(
         {"d0": "Transverse", "z0": "Along the beam"}[name],
         f"x = pβ sin$^{{{_SINE_POWERS[name]}}}$θ (GeV)",

@@ -13,6 +13,7 @@ from y4s.validation.estimates import (
     core_width,
     equal_shares,
     mean,
+    mean_width,
     percentage,
     profile,
     rms,
@@ -24,6 +25,7 @@ from y4s.validation.samples import SIDE_NAMES, SIDES, Sample, Setup, of_kind
 from y4s.validation.shapes import histogram
 
 DZ_REACH = 0.1  # cm; rms and mean are taken within this
+_WIDTH_REACH = 300.0  # µm, as Belle II takes it
 XI_CUT = 100.0
 _FLAT = 0.15
 _LARGEST_CHI2 = 20.0  # χ²/ndf; the signal vertex has no such cut, and a few would make its mean
@@ -33,14 +35,17 @@ def vertex_section(sample: Sample, setup: Setup) -> Section:
     section = Section(
         "Vertices",
         f"Selected {sample.name} events, as simulated. δz is the fitted minus the true position along the "
-        "axis of Δt; its rms and mean are taken within ±1 mm. ξ is the vertex quality of Eq. (1).",
+        "axis of Δt; its rms and mean are taken within ±1 mm. Its mean width is Belle II's measure: "
+        "the weighted mean σ of a sum of Gaussians, within ±300 µm. ξ is the vertex quality of Eq. (1).",
     )
     events = sample.selected
     for side in SIDES:
         dz = within(events[f"{side}_dz"], DZ_REACH) / MICRON
+        near = within(dz, _WIDTH_REACH)
         section.quantities += [
             Quantity(f"{side}_dz_rms", f"δz rms, {SIDE_NAMES[side]}", rms(dz), unit="µm"),
             Quantity(f"{side}_dz_core", f"δz core width, {SIDE_NAMES[side]}", core_width(dz), unit="µm"),
+            Quantity(f"{side}_dz_width", f"δz mean width, {SIDE_NAMES[side]}", mean_width(near), unit="µm"),
             Quantity(f"{side}_dz_mean", f"δz mean, {SIDE_NAMES[side]}", mean(dz), unit="µm"),
         ]
     for side in SIDES:
@@ -97,7 +102,7 @@ def _quality_panel(vertices: Columns, side: str) -> Panel:
 def _error_panel(events: Columns, side: str, kind: str) -> Panel:
     errors = of_kind(events, kind, side)[f"{side}_z_err"] / MICRON
     step = float(f"{np.median(events['sig_z_err']) / MICRON / 8:.0e}")
-    edges = step * np.arange(61)
+    edges = step * np.arange(61, dtype=float)
     note = f"median {np.median(errors):.0f} µm" if len(errors) else ""
     title, points = f"{SIDE_NAMES[side].capitalize()}, {kind}-track", counted(edges, histogram(errors, edges))
     return Panel(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from y4s.validation.estimates import Estimate, core_width, mean, percentage, profile, rms
+from y4s.validation.estimates import Estimate, core_width, mean, mean_width, percentage, profile, rms
 from y4s.validation.findings import Band, Quantity, quoted
 from y4s.validation.report import judge
 from y4s.validation.shapes import Comparison, fit_two_gaussians, histogram
@@ -16,6 +16,7 @@ from y4s.validation.shapes import Comparison, fit_two_gaussians, histogram
         (mean, lambda rng: rng.exponential(2.0, 2000), 2.0),
         (rms, lambda rng: rng.laplace(1.0, 1.0, 2000), math.sqrt(2)),
         (core_width, lambda rng: rng.normal(1.0, 3.0, 2000), 3.0),
+        (mean_width, lambda rng: rng.normal(1.0, rng.choice([1.0, 1.0, 4.0], 2000)), 2.0),
         (percentage, lambda rng: rng.random(2000) < 0.2, 20.0),
     ],
 )

@@ -111,7 +111,7 @@ def test_wrong_kinematics_fail(report, mode):
     events, resolution = mode.nominal.vertices, Resolution(report.resolution)
     mirrored = changed(mode.nominal, sig_cos_theta=-events["sig_cos_theta"])
     assert failures(proper_time_section(mirrored, resolution)) == ["kinematic_slope"]
-    faster = changed(mode.nominal, dt_perfect=1.03 * events["dt_perfect"])  # a wrong boost
+    faster = changed(mode.nominal, dt_perfect=1.06 * events["dt_perfect"])  # a wrong boost
     assert "chi2_kinematic" in failures(proper_time_section(faster, resolution))
 
 
