@@ -19,6 +19,7 @@ import numba
 import numpy as np
 import platformdirs
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 # The folders, besides its own and core, whose routines a folder's kernels may call.
 _ALSO_CALLS = {"tagging": ("vertexing", "fitting"), "validation": ("fitting", "tagging")}
@@ -81,6 +82,11 @@ class _Implementation(caching.CompileResultCacheImpl):
 
 class _KernelCache(caching.FunctionCache):
     _impl_class = _Implementation
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import all that its compiler knows, SciPy included: a third of a short run.
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with contextlib.suppress(OSError):  # a full quota costs the next run a compilation, not this run

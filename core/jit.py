@@ -24,6 +24,8 @@ def kernel(function: Function) -> Function:
     if numba.config.DISABLE_JIT:
         return function
     dispatcher = numba.njit(**_OPTIONS)(function)
+    # Other packages' Numba extensions are of no use here. Loading them is slow, and unsafe on two threads.
+    dispatcher._compilation_chain_init_hook = lambda: None
     enable_cache(dispatcher)
     return cast(Function, dispatcher)
 
