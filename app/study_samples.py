@@ -24,7 +24,9 @@ _BACKGROUND = "is_background"
 _TRACK_EVENTS = 20_000  # enough for each point of the impact-parameter curves to about 1%
 
 
-def setup_of(settings: Settings, detector: str, changed: Iterable[str], form: Literal["xi", "h"]) -> Setup:
+def setup_of(
+    settings: Settings, detector: str, changed: Iterable[str], form: Literal["xi", "h"] | None = None
+) -> Setup:
     """A built-in detector is known by its settings, whatever its file is called."""
     same = [name for name in built_in_detectors() if load_settings(name).detector_id == settings.detector_id]
     altered = any(key.partition(".")[0] in ("beams", "detector", "vertexing") for key in changed)
@@ -35,7 +37,8 @@ def setup_of(settings: Settings, detector: str, changed: Iterable[str], form: Li
         kinematics=Kinematics.from_beams(settings.beams, along_boost=settings.vertexing.dt_axis == "boost"),
         field=settings.detector.field,
         axis=settings.vertexing.axis(settings.beams),
-        form=form,
+        # With a B tube, the paper's R_np is too long and lifetimes come out 0.02 ps high.
+        form=form or ("h" if settings.vertexing.constraint == "b-tube" else "xi"),
         # A sample from another release may have the name and not quite the settings.
         judged_as=name if same or (detector in built_in_detectors() and not altered) else None,
     )

@@ -38,12 +38,12 @@ class _Inputs:
         detector: str | Path | None = None,
         config: str | Path | None = None,
         settings: Mapping[str, Any] | None = None,
-        form: Literal["xi", "h"] = "xi",
+        form: Literal["xi", "h"] | None = None,
         threads: int | None = None,
         progress: Callable[[str], None] = lambda step: None,
     ) -> None:
         self.n_events = whole_number("The number of events", n_events, FEWEST_EVENTS, MOST_EVENTS)
-        if form not in ("xi", "h"):
+        if form not in ("xi", "h", None):
             raise InputError(f"form must be 'xi' or 'h', not '{form}'.")
         self.nominal, self.special = (
             [Stored.open(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
@@ -99,7 +99,7 @@ def validate(
     closure_events  in each sample for the closure fits; 0 leaves the fits out. By default 5 × n_events, up
                     to 10⁶, or the given samples themselves
     seed, detector, config, settings, threads   as for `generate`, but the default seed is fixed
-    form            "xi" for the paper's resolution function, "h" for Belle's of 2010
+    form            "xi" for the paper's model, "h" for Belle's of 2010 (the default with a B tube)
     figures         false skips the drawing
     as_belle        let Belle's published bands judge any detector and decay
     force           replace an earlier report in `output`

@@ -1,7 +1,5 @@
 """The paper's section 3: the vertices as an analysis sees them."""
 
-from typing import Any
-
 import numpy as np
 
 from y4s.core.constants import MICRON
@@ -27,6 +25,7 @@ from y4s.validation.shapes import histogram
 DZ_REACH = 0.1  # cm; rms and mean are taken within this
 _WIDTH_REACH = 300.0  # µm, as Belle II takes it
 XI_CUT = 100.0
+_H_CUT = 50.0  # Belle's; without one, a few vertices would make the mean
 _FLAT = 0.15
 _LARGEST_CHI2 = 20.0  # χ²/ndf; the signal vertex has no such cut, and a few would make its mean
 
@@ -127,11 +126,12 @@ def _against_flight(sample: Sample, side: str, setup: Setup) -> tuple[Quantity, 
     events = of_kind(sample.selected, "multi", side)
     length = _decay_length(events, side, setup)
 
-    def relative(y: Floats, kept: Any = slice(None)) -> Profile:
+    def relative(y: Floats, largest: float) -> Profile:
+        kept = y < largest
         return profile(length[kept], y[kept] / mean(y[kept]).value, equal_shares(length, 5))
 
-    reduced = events[f"{side}_chi2"] / events[f"{side}_ndf"]
-    quality, chi2 = relative(events[f"{side}_{setup.form}"]), relative(reduced, reduced < _LARGEST_CHI2)
+    quality = relative(events[f"{side}_{setup.form}"], XI_CUT if setup.form == "xi" else _H_CUT)
+    chi2 = relative(events[f"{side}_chi2"] / events[f"{side}_ndf"], _LARGEST_CHI2)
     deviations = [Estimate(100 * abs(y - 1), 100 * error) for _, y, error in zip(*quality, strict=True)]
     quantity = Quantity(
         f"{side}_quality_flatness",

@@ -43,7 +43,10 @@ def command(
     ] = None,
     config: ConfigOption = None,
     assignments: SetOption = None,
-    form: Annotated[str, typer.Option(metavar="xi|h", help="The paper's model, or Belle's of 2010.")] = "xi",
+    form: Annotated[
+        str | None,
+        typer.Option(metavar="xi|h", help="The paper's model or Belle's of 2010. [default: h with a B tube]"),
+    ] = None,
     as_belle: Annotated[
         bool, typer.Option("--as-belle", help="Judge any detector by Belle's bands.")
     ] = False,

@@ -83,6 +83,15 @@ def test_the_calibration_recovers_known_parameters(mode, setup):
     assert not any("bplus" in name for name in found.parameter_set().values)  # no Belle value is left in
 
 
+def test_the_model_in_h_calibrates_too(mode, setup):
+    report = run_study(
+        [Mode(*(shortened(sample, 8000) for sample in mode))], replace(setup, form="h"), threads=1
+    )
+    assert report.resolution.form == "h"
+    assert report.judged["chi2_non_primary_multi_mode1"].verdict == "pass"
+    assert report.judged["s1_sig_h"].verdict == "not judged"
+
+
 def test_errors_30_percent_too_small_fail_on_any_detector(mode, setup):
     def overconfident(sample):
         factors = {f"{side}_{n}": f for side in ("sig", "tag") for n, f in (("z_err", 0.7), ("xi", 0.7**-2))}
