@@ -21,6 +21,7 @@ _VARIANCES = {"d0": "cov00", "z0": "cov33"}
 _SINE_POWERS = {"d0": 1.5, "z0": 2.5}
 _MOMENTUM_EDGES = np.array([0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.65, 0.8, 1.0, 1.25, 1.5, 1.8, 2.2, 2.8])  # GeV
 _SOFTEST_COMPARED = 0.25  # GeV
+_PRECISE = 0.03
 _TRACK_PULL = Band(0.85, 1.15, 1.0)
 _VERTEX_PULL = Band(0.75, 1.25, 1.0)
 _CENTRED = Band(-0.1, 0.1, 0.0)
@@ -95,7 +96,8 @@ def _resolution(
         expected = np.hypot(published[0], published[1] / widths.x)
         ratios = [Estimate(y, error).times(1 / e) for _, y, error, e in zip(*widths, expected, strict=True)]
         compared = [ratio for x, ratio in zip(widths.x, ratios, strict=True) if x > _SOFTEST_COMPARED]
-        worst = max(compared, key=lambda ratio: abs(ratio.value - 1), default=UNKNOWN)
+        precise = [ratio for ratio in compared if ratio.error < _PRECISE]  # or noise would pick the worst
+        worst = max(precise or compared, key=lambda ratio: abs(ratio.value - 1), default=UNKNOWN)
         label = f"{name} resolution over the published one, worst point"
         section.quantities.append(Quantity(f"{name}_resolution_ratio", label, worst))
     return Panel(
