@@ -88,7 +88,7 @@ def _parameter_section(
     failures = Estimate(len(together.failures), float("nan") if small else 0.0)
     return Section(
         "Fitted parameters",
-        "resolution.toml is fitted to all the decays together; give it to `y4s fit --resolution`. The last "
+        "resolution.toml is fitted to all the decays together; give it to y4s fit --resolution. The last "
         "columns are Belle's fits to its own simulation. Times are in ps. A value without an error is at a "
         "limit or not determined.",
         [Quantity("invalid_fits", "Calibration fits that are invalid", failures, Band(high=0, reference=0))],
