@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.records import Columns, Floats, Integers, Jagged
+from y4s.fitting.decay_rate import R_EDGES
 from y4s.tagging.likelihood_ratio import FORMS, LikelihoodRatio, charges
 from y4s.tagging.ranking import VARIABLES, Seeds, find_seeds
 from y4s.tagging.settings import shipped_taggers
@@ -24,7 +25,9 @@ FORMAT = 1  # a change to any tagger's inputs or histograms needs a new one
 KINDS = ("trees", *FORMS)
 MAX_FILE_BYTES = 50_000_000  # unpacked too
 
-KNOTS = np.array([0.0, 0.1, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 0.95, 1.0])  # of the curves, in r
+# The curves' knots in r. A curve may jump at the edges of Belle's bins, so that each bin's mean w is right
+# even where w is far from smooth, as a likelihood ratio's is for B±.
+KNOTS = np.sort([0.0, 0.375, 0.95, 1.0, *R_EDGES, *(edge - 1e-9 for edge in R_EDGES)])
 N_CLASSES = 4
 _PRIOR = 10.0  # events' worth of belief in w = (1 − r)/2, for a knot that has none of its own
 _LEAST_W = 0.001  # no tag is certain: a single wrong one would make a likelihood vanish

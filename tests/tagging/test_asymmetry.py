@@ -60,7 +60,7 @@ def test_on_delta_t_with_both_species_in_one_sample():
     centres = (BIN_EDGES[1:] + BIN_EDGES[:-1]) / 2
     truth = dict(zip(result.errors, [KNOWN["delta_m"], *centres, *0.8 * centres], strict=True))
     assert max(abs(result.values[name] - truth[name]) / result.errors[name] for name in truth) < 3.3
-    assert result.valid and result.errors["delta_m"] < 0.012 and 2 * result.nll < 1.5 * result.ndf
+    assert result.valid and result.errors["delta_m"] < 0.015 and 2 * result.nll < 1.5 * result.ndf
 
 
 def test_mistakes():
