@@ -1,8 +1,13 @@
 """Notices about what a decay file may say, but its author seldom means."""
 
+import collections
 import math
 from typing import TYPE_CHECKING
 
+from particle import PDGID
+
+from y4s.gen.checks import written
+from y4s.gen.decays.hadronisation_lines import is_parton
 from y4s.gen.reader import Reader
 from y4s.gen.table import B0, UPSILON, Species
 
@@ -18,6 +23,7 @@ def notify(plan: "Plan") -> None:
     _unused(plan)
     _without_effect(plan)
     _undecayed(plan)
+    _broken_numbers(plan)
     _shared_with_the_tag(plan)
     _unequal_conjugates(plan)
     _timing(plan)
@@ -79,6 +85,33 @@ def _undecayed(plan: "Plan") -> None:
 def _lacks_decays(reader: Reader, species: Species) -> bool:
     """Whether it is a plain resonance that no Decay block mentions."""
     return species.width > 0 and not species.is_alias and species.name not in reader.blocks
+
+
+def _number_of(species: Species) -> str | None:
+    """Which conserved number a particle carries, with the sign of its code."""
+    if 11 <= (code := abs(species.pdg)) <= 16:
+        return ("electron", "muon", "tau")[(code - 11) // 2]
+    return "baryon" if code > 1000 and PDGID(code).is_baryon else None
+
+
+def _broken_numbers(plan: "Plan") -> None:
+    """Searches break them on purpose, but more often a neutrino or a baryon lacks its "anti-"."""
+    reader, table = plan.reader, plan.table
+    for parent in map(table.__getitem__, plan.survey.order):
+        for channel in parent.channels:
+            daughters = [table[name] for name in channel.daughters]
+            if not reader.is_users(channel.where) or not daughters or any(map(is_parton, daughters)):
+                continue
+            change = collections.Counter({_number_of(parent): -1 if parent.pdg > 0 else 1})
+            for daughter in daughters:
+                change[_number_of(daughter)] += 1 if daughter.pdg > 0 else -1
+            if broken := " and ".join(sorted(name for name, by in change.items() if name and by)):
+                reader.notify(
+                    channel.where,
+                    f"{written(parent, channel)} does not conserve {broken} number. It is generated as "
+                    "written; check for a missing or extra 'anti-'.",
+                    once=f"numbers {channel.where}",
+                )
 
 
 def _shared_with_the_tag(plan: "Plan") -> None:

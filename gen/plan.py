@@ -131,11 +131,15 @@ class Plan:
                 chosen.setdefault((channel.model, how), channel.where)
         for (model, how), where in chosen.items():
             self.reader.notify(where, f"{model} is approximated: {how}.")
-        models = list(dict.fromkeys(a.model for a in self.approximations if (a.model, a.how) not in chosen))
-        if models:
+        others = [
+            a for a in self.approximations if (a.model, a.how) not in chosen and a.per_signal + a.per_tag
+        ]
+        if models := list(dict.fromkeys(a.model for a in others)):
+            is_generic = not self.signal_states or any(a.per_tag for a in others)
+            whose = "Generic decays" if is_generic else "The master table's decays below the signal"
             more = f" and {len(models) - 3} more" if len(models) > 3 else ""
             self.reader.notices.append(
-                f"Generic decays approximate {', '.join(models[:3])}{more}; `y4s check` gives their shares."
+                f"{whose} approximate {', '.join(models[:3])}{more}; `y4s check` gives their shares."
             )
 
 

@@ -80,8 +80,8 @@ def check_events(particles):
 class Sample:
     """Checked events of one chain. `sample["K+"]` is that particle's four-momentum in each of them."""
 
-    def __init__(self, *lines, n=40_000, amplitudes=0):
-        table, top = table_of(*lines), lines[0].split()[0]
+    def __init__(self, *lines, n=40_000, amplitudes=0, table=None):
+        table, top = table or table_of(*lines), lines[0].split()[0]
         cascade = Cascade(compile_table(table, [top]), secondary_lifetimes=True, fsr=False)
         heads, b_decays = heads_of(table, [top, "gamma"], n)
         b_decays["channel"][:, 1], b_decays["amplitudes"] = -1, amplitudes

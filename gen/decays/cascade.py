@@ -29,7 +29,7 @@ __all__ = ["B_DECAY", "FAILED", "Cascade"]
 
 FAILED = 1  # the status of an event whose Bs could not be decayed; they are left without daughters
 _ATTEMPTS = 50  # at one event
-_TOLERATED = 1e-3  # weights above their maximum, an event, before we warn
+_TOLERATED = 1e-3  # weights above their maximum, or fresh starts, an event, before we warn
 _LONG_LIVED = 1000.0  # ps; without secondary lifetimes, only particles that live this long fly
 
 
@@ -43,7 +43,7 @@ def _followed_states(species: Records, channels: Records, product: Record, its_c
 
 @inlined
 def _add_daughters(
-    rows: Records, base: int, index: int, count: int, products: Records, n: int, time: float, work: Record
+    rows: Records, base: int, index: int, count: int, products: Records, n: int, time: float
 ) -> None:
     """Boost the products to the laboratory, at the end of their parent's flight of that proper time."""
     parent = rows[base + index]
@@ -64,21 +64,47 @@ def _add_daughters(
         row.mass, row.x, row.y, row.z, row.t = product.mass, x, y, z, t
         row.pdg, row.species, row.charge = product.pdg, product.species, product.charge
         row.mother, row.side = index, parent.side
-        work.channels[count + i] = work.next_channels[i]
+
+
+@inlined
+def _enqueue(work: Record, index: int, channel: int) -> None:
+    """Without a branch: whether a particle decays is too random for the processor to predict."""
+    work.channels[index], work.queue[work.n_queued] = channel, index
+    work.n_queued += channel != STABLE
+
+
+@inlined
+def _next_parent(work: Record) -> tuple[int, bool]:
+    """Its index, and whether it is polarised. Those go first."""
+    if work.n_pending > 0:
+        work.n_pending -= 1
+        return work.pending[work.n_pending], True
+    work.n_served += 1
+    return work.queue[work.n_served - 1], False
+
+
+@inlined
+def _mark_radiated(row: Record, photon: int) -> None:
+    row.species, row.pdg, row.charge, row.mass, row.radiated = photon, PHOTON, 0, 0.0, True
+
+
+@inlined
+def _flight_time(rng: Record, lifetime: float, shortest: float) -> float:
+    """It is drawn even where it is then left out, so that the other flights stay the same."""
+    return lifetime * random.exponential(rng) * (lifetime >= shortest) if lifetime > 0.0 else 0.0
 
 
 @inlined
 def _start_event(
     species: Records, heads: Records, b_decays: Records, event: int, rows: Records, base: int, work: Record
 ) -> None:
-    work.n_pending = 0
+    work.n_pending = work.n_queued = work.n_served = 0
     for i in range(3):
         rows[base + i] = heads[event, i]
     for i in range(2):
         chosen = b_decays[event, i].channel
-        work.channels[i + 1] = (
-            STABLE if chosen < 0 else species[heads[event, i + 1].species].first_channel + chosen
-        )
+        if chosen >= 0:
+            _enqueue(work, i + 1, species[heads[event, i + 1].species].first_channel + chosen)
 
 
 @inlined
@@ -134,27 +160,19 @@ def _decay_events(
         random.start(rng, seed, first_event + event, random.DECAYS, 0)
         random.start(flight, seed, first_event + event, random.FLIGHT, 0)
         random.start(radiation, seed, first_event + event, random.RADIATION, 0)
-        count, attempts, next_index = 0, 0, 0
-        while count == 0 or next_index < count or work.n_pending > 0:
+        count, attempts = 0, 0
+        while count == 0 or work.n_served < work.n_queued or work.n_pending > 0:
             if count == 0:  # the start, or a fresh one after a decay that did not fit
                 _start_event(species, heads, b_decays, event, rows, base, work)
-                count, next_index, attempts = 3, 1, attempts + 1
+                count, attempts = 3, attempts + 1
                 if attempts > _ATTEMPTS:
                     status[event] = FAILED
                     break
+                continue
 
-            # Polarised particles go first; the others in the order of the record.
-            is_polarised = work.n_pending > 0
-            if is_polarised:
-                work.n_pending -= 1
-                index = work.pending[work.n_pending]
-            else:
-                index, next_index = next_index, next_index + 1
-                if work.channels[index] == STABLE:
-                    continue
+            index, is_polarised = _next_parent(work)
             parent, channel = rows[base + index], channels[work.channels[index]]
             own, mass, kind, n = species[parent.species], parent.mass, channel.kind, channel.n_daughters
-            work.channels[index] = STABLE
 
             # The daughters, their masses and their own channels.
             if kind == layout.HADRONISE:
@@ -206,21 +224,21 @@ def _decay_events(
             if fsr and channel.radiates:
                 n = radiate(radiation, mass, products, n)
 
-            # The flight is drawn even where it is then left out, so that the other flights stay the same.
-            time = 0.0
             if index < 3:
                 time = b_decays[event, index - 1].proper_time
-            elif own.lifetime > 0.0:
-                time = own.lifetime * random.exponential(flight) * (own.lifetime >= shortest_flight)
-            _add_daughters(rows, base, index, count, products, n, time, work)
+            else:
+                time = _flight_time(flight, own.lifetime, shortest_flight)
+            _add_daughters(rows, base, index, count, products, n, time)
             for i in range(n_listed, n):
-                row = rows[base + count + i]
-                row.species, row.pdg, row.charge, row.mass, row.radiated = photon, PHOTON, 0, 0.0, True
-                work.channels[count + i] = STABLE
-            for i in range(2):
-                if (second_states if i else first_states) > 1:
+                _mark_radiated(rows[base + count + i], photon)
+            for i in range(n_listed):
+                if (first_states if i == 0 else second_states if i == 1 else 1) > 1:
+                    work.channels[count + i] = work.next_channels[i]
                     spin.push(work, count + i, parent, products[i], rows[base + count + i])
+                else:
+                    _enqueue(work, count + i, work.next_channels[i])
             count += n
+        work.redrawn += 1 < attempts <= _ATTEMPTS
         offsets[event + 1] = base + count
     return len(heads)
 
@@ -266,4 +284,10 @@ class Cascade:
             warnings.warn(
                 f"{message} Is a Dalitz or τ model given a broad particle?", Y4SWarning, stacklevel=2
             )
+        if work["redrawn"][0] > 2 + _TOLERATED * n_events:
+            message = (
+                "Events whose decays did not fit were drawn again, which lowers the branching fractions of "
+                "those decays. Is a channel at its threshold, or a chain very long?"
+            )
+            warnings.warn(message, Y4SWarning, stacklevel=2)
         return Jagged(rows[: offsets[-1]], offsets), status

@@ -72,7 +72,11 @@ TERM = record_type(("value", "c16"), ("parent", "i8"), ("first", "i8"), ("second
 
 WORK = record_type(
     ("violations", "i8"),  # weights found above their maximum
-    ("channels", "i8", (MAX_PARTICLES,)),  # that each particle of the event has yet to decay by
+    ("redrawn", "i8"),  # events that succeeded only after a fresh start
+    ("channels", "i8", (MAX_PARTICLES,)),  # that each particle of the event decays by
+    ("queue", "i8", (MAX_PARTICLES,)),  # the unpolarised particles that decay, in the order of the record
+    ("n_queued", "i8"),
+    ("n_served", "i8"),
     # For each product of the decay at hand:
     ("next_channels", "i8", (MAX_PRODUCTS,)),
     ("shapes", "i8", (MAX_PRODUCTS,)),  # its line shape, the lower end of that, and the share within reach

@@ -193,3 +193,11 @@ def test_a_weight_above_its_maximum_is_counted_and_reported():
     with pytest.warns(Y4SWarning, match="exceeds its maximum"):
         cascade.run(*heads_of(table, ["eta"] * 2, 500), 1, 0)
     assert cascade.violations > 100
+
+
+def test_fresh_starts_that_change_a_branching_fraction_are_reported():
+    table = table_of("B0 > D- pi+ PHSP", "D- > K+ pi- pi- PHSP", "D- > K_S0 pi- PHSP")
+    tables = compile_table(table, ["B0"])
+    tables["species"]["mass_min"][list(table).index("K+")] = 1.8  # so that the first channel never fits
+    with pytest.warns(Y4SWarning, match="drawn again"):
+        Cascade(tables, True, False).run(*heads_of(table, ["B0"] * 2, 100), 1, 0)

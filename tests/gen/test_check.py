@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from decay_text import KEKB, MASTER, block, generator, signal
+from decay_text import KEKB, MASTER, block, generator, plan, signal
 
 from y4s.checking import check
 from y4s.core.errors import InputError
@@ -113,3 +113,9 @@ def test_a_warm_start_reads_no_particle_data():
         "assert not {'particle', 'decaylanguage', 'lark'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_an_undecayed_tag_brings_no_notice_about_generic_decays():
+    text = signal("1 J/psi K_S0 SVS") + block("B0") + block("anti-B0")
+    (notice,) = plan(text, master_source(None).text).notices
+    assert notice.startswith("The master table's decays below the signal approximate PYTHIA, PI0_DALITZ;")

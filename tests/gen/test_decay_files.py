@@ -363,3 +363,22 @@ def test_what_is_no_decay_file_is_refused(tmp_path, content, message):
     (tmp_path / "my.dec").write_bytes(content)
     with pytest.raises(InputError, match=message):
         decay_source(tmp_path / "my.dec")
+
+
+@pytest.mark.parametrize(
+    ("daughters", "broken"),
+    [
+        ("D- e+ anti-nu_e", "electron"),
+        ("e+ mu-", "electron and muon"),
+        ("p+ pi-", "baryon"),
+        ("Lambda0 Lambda0", "baryon"),
+        ("p+ tau-", "baryon and tau"),
+        ("D- e+ nu_e", None),
+        ("p+ anti-Lambda0 pi-", None),
+        ("K_S0 K_L0", None),
+    ],
+)
+def test_a_broken_baryon_or_lepton_number_gets_one_notice(daughters, broken):
+    notices = [n for n in plan(signal(f"1 {daughters} PHSP")).notices if "conserve" in n]
+    assert len(notices) == bool(broken)
+    assert all(n.startswith("my.dec:5") and f"conserve {broken} number" in n for n in notices)

@@ -395,3 +395,76 @@ def test_approximations_are_named(line, is_exact):
 def test_arguments_that_give_no_distribution_are_refused(line):
     with pytest.raises(InputError, match="f:1"):
         compile_table(table_of(line), [line.split()[0]])
+
+
+def narrow_meson(meson, line):
+    """w, cos θ of the lepton and the mass ratio, with the meson held at its pole."""
+    table = table_of(f"B0 > {meson} e+ nu_e {line}")
+    table[meson].width = 0.0
+    s = Sample(f"B0 > {meson} e+ nu_e {line}", n=100_000, table=table)
+    (w, r), pair = recoil(s, meson), s["e+"] + s["nu_e"]
+    limits = [(1, (1 + r**2) / (2 * r)), COSINE]
+    return [w.clip(*limits[0]), seen_from(s["B0"], pair).dot(seen_from(s["B0"], pair, s["e+"]))], limits, r
+
+
+def llsw_factors(meson, w, first):
+    """f_V1, f_V2, f_V3 and f_A, or their like, each written out in the 1/m expansion."""
+    c, b, ground = 1 / 2.8, 1 / 8.4, 0.4
+    if meson == "D'_1-":
+        charm, bottom = w * 0.76 - ground, 0.76 * (2 * w + 1) - ground * (w + 2) - 2 * (w**2 - 1) * first
+        axial = 1 + (c * charm - b * bottom) / (w + 1)
+        return w - 1 + c * charm - b * bottom, 2 * c * first, -axial - 2 * c * first, axial
+    t1, t2, charm = first, 2.9, 4 * (w * 0.8 - ground)
+    bottom = 0.8 + ground - (2 * w + 1) * t1 - t2
+    if meson == "D_2*-":
+        vector = -1 - b * bottom - c * (t1 - t2)
+        return (
+            -1 - w - (w - 1) * (b * bottom + c * (t1 - t2)),
+            -2 * c * t1,
+            1 + b * bottom - c * (t1 + t2),
+            vector,
+        )
+    return (
+        1 - w**2 - b * (w**2 - 1) * bottom - c * ((w + 1) * charm - 3 * (w**2 - 1) * (t1 - t2)),
+        -3 - 3 * b * bottom - c * ((4 * w - 1) * t1 + 5 * t2),
+        w - 2 + b * (2 + w) * bottom + c * (charm + (2 + w) * t1 + (2 + 3 * w) * t2),
+        -w - 1 - b * (w - 1) * bottom - c * (charm - 3 * (w - 1) * (t1 - t2)),
+    )
+
+
+@pytest.mark.parametrize(
+    ("meson", "arguments"),
+    [("D_1-", "0.71 -1.6 -0.5 2.9"), ("D_2*-", "0.71 -1.6 -0.5 2.9"), ("D'_1-", "0.68 -0.2 0.3")],
+)
+def test_llsw_follows_its_double_differential_rate(meson, arguments):
+    values, limits, r = narrow_meson(meson, f"LLSW {arguments}")
+    _, slope, first, *_ = map(float, arguments.split())
+
+    def density(w, c, shift=0.0):
+        (f1, f2, f3, odd), v2 = llsw_factors(meson, w, first + shift), w**2 - 1
+        along = (1 - c**2) * ((w - r) * f1 + v2 * (f3 + r * f2)) ** 2
+        across = (1 - 2 * r * w + r**2) * ((1 + c**2) * (f1**2 + v2 * odd**2) + 4 * c * v2**0.5 * f1 * odd)
+        rate = v2 * (4 * along + 3 * across) if meson == "D_2*-" else along + across
+        return v2**0.5 * rate * (1 + slope * (w - 1)) ** 2
+
+    assert follows(values, limits, density, {"shift": 0.5}, bins=8, order=10)
+
+
+def test_bcl_to_a_vector_follows_its_double_differential_rate():
+    values, limits, r = narrow_meson("rho-", "BCL -0.86 1.43 0.26 0.38 0.16 0.29 0.72 0.37 0.33 -0.87 1.88")
+    b = master()["B0"].mass
+    m, high = r * b, (b + r * b) ** 2
+    centre = high * (1 - np.sqrt(1 - (b - m) ** 2 / high))
+
+    def z(q2):
+        return (np.sqrt(high - q2) - np.sqrt(high - centre)) / (np.sqrt(high - q2) + np.sqrt(high - centre))
+
+    def density(w, c, v0=0.33):
+        q2, kallen = b**2 * (1 + r**2 - 2 * w * r), 4 * (b * m) ** 2 * (w**2 - 1)
+        series = (5.724, [0.26, 0.38, 0.16]), (5.724, [0.29, 0.72, 0.37]), (5.325, [v0, -0.87, 1.88])
+        a1, a12, v = (np.polyval(a[::-1], z(q2) - z(0)) / (1 - q2 / pole**2) for pole, a in series)
+        even, odd = (b + m) * a1, np.sqrt(kallen) * v / (b + m)
+        across = q2 * (((1 - c) * (even - odd)) ** 2 + ((1 + c) * (even + odd)) ** 2)
+        return np.sqrt(kallen) * (across + 2 * (1 - c**2) * (8 * b * m * a12) ** 2)
+
+    assert follows(values, limits, density, {"v0": 0.38}, bins=8, order=10)
