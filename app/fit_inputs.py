@@ -195,7 +195,7 @@ def _calibrated_set(description: Description | None) -> ParameterSet:
             "data that y4s did not make need --resolution: a file, or one of " + ", ".join(shipped_sets())
         )
     for candidate in map(load_set, shipped_sets()):
-        if candidate.detector_id == description["detector_id"] and candidate.form == "xi":
+        if candidate.detector_id == description["detector_id"]:
             return candidate
     raise InputError(
         f"no shipped resolution set is calibrated for this detector ({_detector_text(description)}). Run "
