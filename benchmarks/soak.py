@@ -90,11 +90,14 @@ def main(n_events, threads):
             dict(zip(checked.FAULTS, sum(checked.counts.pop() for _ in range(20)).tolist(), strict=True))
         )
         megabytes.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+        faults = sum(count for name, count in totals.items() if name in checked.FAULTS or "NaN" in name)
+        if len(megabytes) % 250 == 0:
+            print(f"{20_000 * len(megabytes):,} events, {faults} faults, {megabytes[-1]:.0f} MB", flush=True)
     for name, count in totals.items():
         print(f"{name:28}{count:14,}")
     print(f"{time.process_time() - start:.0f} CPU seconds, checks included")
     print(f"peak MB: {megabytes[len(megabytes) // 10]:.0f} after a tenth, {megabytes[-1]:.0f} at the end")
-    return any(count for name, count in totals.items() if name in checked.FAULTS or "NaN" in name)
+    return faults > 0
 
 
 if __name__ == "__main__":
