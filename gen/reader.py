@@ -112,10 +112,36 @@ class Reader:
         for name, where in self.changed.items():
             if remark := shapes.settle_range(self.table[name], where):
                 self.notify(where, remark)
+        self._share_pythia_codes()
         if self._radiation != "normal":
             radiates = self._radiation == "yes"
             for species in self.table.values():
                 species.channels = [replace(channel, radiates=radiates) for channel in species.channels]
+
+    def _share_pythia_codes(self) -> None:
+        """Give the master table's PYTHIA lines of an antiparticle the codes of the particle's.
+
+        EvtGen hands Pythia only the particle's lines, so it never uses two odd codes of Belle II's anti-B0.
+        """
+        table, codes = self.table, {}
+
+        def lines(name: str) -> list[Channel]:
+            return [c for c in table[name].channels if c.model == "PYTHIA" and not self.is_users(c.where)]
+
+        for species in table.values():
+            if species.pdg < 0 and not species.is_alias:
+                free = lines(species.conjugate)
+                for line in lines(species.name):
+                    mirrored = tuple(table[name].conjugate for name in line.daughters)
+                    if twin := next((c for c in free if c.daughters == mirrored), None):
+                        free.remove(twin)
+                        if twin.arguments != line.arguments:
+                            codes[line.where] = twin.arguments
+        for species in table.values():
+            species.channels = [
+                replace(c, arguments=codes[c.where]) if c.model == "PYTHIA" and c.where in codes else c
+                for c in species.channels
+            ]
 
     def _apply(self, statement: Statement) -> None:
         keyword, words, where, lines = statement

@@ -119,3 +119,9 @@ def test_an_undecayed_tag_brings_no_notice_about_generic_decays():
     text = signal("1 J/psi K_S0 SVS") + block("B0") + block("anti-B0")
     (notice,) = plan(text, master_source(None).text).notices
     assert notice.startswith("The master table's decays below the signal approximate PYTHIA, PI0_DALITZ;")
+
+
+def test_the_b0_and_its_antiparticle_hadronise_alike():
+    table = plan("End\n", master_source(None).text).table
+    codes = [[c.arguments for c in table[b].channels if c.model == "PYTHIA"] for b in ("B0", "anti-B0")]
+    assert sorted(codes[0]) == sorted(codes[1]) and (43,) in codes[1]
