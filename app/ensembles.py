@@ -59,6 +59,8 @@ def toys(
     chain: bool = False,
     like: Any = None,
     columns: Mapping[str, Any] | None = None,
+    tree: str | None = None,
+    beta_gamma: float | None = None,
     resolution: str | Path | ParameterSet | None = None,
     fix: Names = (),
     free: Names = (),
@@ -75,13 +77,14 @@ def toys(
     n_events     a toy's events in the signal region; with `chain`, its generated events
     decay        what is generated; by default jpsi-ks for "cp", else d-pi
     chain        run the full chain for each toy, rather than draw from the fit's density
-    like         a sample, file or table (with `columns`) whose vertex errors and tags the toys take
+    like         a sample, file or table whose vertex errors and tags the toys take
     linearity    also fit `n_toys` toys at each of seven values of S
     systematics  also vary each fixed resolution parameter by its error
     client       a Dask client, or a scheduler's address
 
-    `resolution`, `fix`, `free` and `constrain` are those of `fit`. `seed`, `detector`, `config` and
-    `settings` are those of `generate`; the settings give the true values and the background.
+    `resolution`, `fix`, `free` and `constrain` are those of `fit`, as are `columns`, `tree` and `beta_gamma`,
+    which describe `like`. `seed`, `detector`, `config` and `settings` are those of `generate`; the settings
+    give the true values and the background.
     """
     if kind not in USUAL_DECAYS:
         raise InputError(f"the fit must be one of {', '.join(USUAL_DECAYS)}, not '{kind}'")
@@ -89,12 +92,15 @@ def toys(
         raise InputError("the linearity scan is in S, so it needs toys of the kind cp")
     if chain and like is not None:
         raise InputError("full-chain toys make their own vertices, so they take no sample to be like")
+    reading = {"columns": columns, "tree": tree, "beta_gamma": beta_gamma}
+    if like is None and any(reading.values()):
+        raise InputError("--column, --tree and --beta-gamma describe the file of --like, and there is none")
     count = whole_number("The number of toys", n_toys, 2, _MOST_TOYS)
     size = whole_number("The number of events", n_events, 1, _MOST_EVENTS)
     job = make_job(decay or USUAL_DECAYS[kind], size, **options)
     fit_options = {"fix": fix, "free": free, "constrain": constrain}
     fit_options["background"] = "sideband" if job.settings.background.mode else "none"
-    toy = _toy_fit(kind, job, chain, like, columns, resolution, fit_options)
+    toy = _toy_fit(kind, job, chain, like, reading, resolution, fit_options)
     if "S" not in toy.likelihood(toy.events(job.seed, 0)).names and linearity:  # also finds faulty options
         raise InputError("the linearity scan needs S to float")
 
@@ -118,7 +124,7 @@ def _toy_fit(
     job: Job,
     chain: bool,
     like: Any,
-    columns: Mapping[str, Any] | None,
+    reading: Mapping[str, Any],
     resolution: str | Path | ParameterSet | None,
     fit_options: Mapping[str, Any],
 ) -> ToyFit:
@@ -129,13 +135,15 @@ def _toy_fit(
     truth = WORLD_AVERAGES | {name: generated[name] for name in PHYSICS if generated.get(name) is not None}
     if kind == "cp" and not {"S", "A"} <= truth.keys():
         raise InputError(f"the decay {job.decay} has no single S and A, so it cannot make CP toys")
+    if background.mode:
+        truth |= {f"bkg_{name}": value for name, value in (background.values | {"asymmetry": 0.0}).items()}
     if chain:
         return ToyFit(
             kind, ChainToys(job), choose_model([maker.description], resolution, WINDOW), truth, fit_options
         )
     if like is None:
         like = maker.simulate(range(MAX_EVENT - _TEMPLATE_EVENTS, MAX_EVENT)).to_awkward(maker.description)
-    _, (table,), model = load_tables(kind, [like], resolution, columns)
+    _, (table,), model = load_tables(kind, [like], resolution, **reading)
     events = PdfToys(kind, select(table, kind, model).rows(), model, truth, len(job.events), background)
     return ToyFit(kind, events, model, truth, fit_options)
 

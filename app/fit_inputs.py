@@ -1,6 +1,5 @@
 """What a fit is given: samples or tables, a map of their columns and units, and a resolution set."""
 
-import itertools
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +13,6 @@ from y4s.core.beams import Beams
 from y4s.core.errors import InputError, Y4SWarning, did_you_mean
 from y4s.core.records import Columns
 from y4s.events import DESCRIPTION, Description
-from y4s.fitting.decay_fit import WORLD_AVERAGES
 from y4s.fitting.events import ALONG_AXIS
 from y4s.fitting.parameters import Kinematics, ParameterSet, load_set, shipped_sets
 from y4s.fitting.resolution import Resolution
@@ -26,6 +24,7 @@ _LENGTHS = {"cm": 1.0, "mm": 0.1, "um": 1e-4, "µm": 1e-4, "μm": 1e-4, "m": 100
 _TIMES = {"ps": 1.0, "fs": 1e-3, "ns": 1e3, "s": 1e12}
 _ENERGIES = {"GeV": 1.0, "MeV": 1e-3}
 _WIDEST_WINDOW = 1e4  # ps
+OUR_COLUMNS = ("event", "sig_mode")  # read from y4s samples, to check that they belong in one fit
 _IF_ABSENT = {
     "sig_cos_theta": " If the B's angle was not measured, give sig_cos_theta=nan.",
     "sig_charge": " For a file of B0 give sig_charge=0, and for one of B± give sig_charge=1.",
@@ -86,9 +85,7 @@ class Source:
             raise InputError("it was made with --stage gen, so it has no measured vertices")
         required, optional = wanted_columns(kind, model)
         found, constants = {}, {}
-        for name in dict.fromkeys(
-            [*required, *optional, *(["event", "sig_mode"] if self.description else [])]
-        ):
+        for name in dict.fromkeys([*required, *optional, *(OUR_COLUMNS if self.description else [])]):
             along_axis = name in ALONG_AXIS and self.find(ALONG_AXIS[name])
             mapped = mapping.get(name, Mapped(along_axis or name))
             if mapped.constants:
@@ -174,6 +171,13 @@ def choose_model(
             stacklevel=4,
         )
     values = {} if ours[0]["settings"]["gen"].get("secondary_lifetimes", True) else _without_r_np(chosen)
+    if not values and any(d["generated"].get("generic_tag") is False for d in ours):
+        warnings.warn(
+            "The tag B does not decay as in the default table, on which R_np is calibrated. The result may "
+            "be biased; float the parameters of R_np, such as 'f_delta_*'.",
+            Y4SWarning,
+            stacklevel=4,
+        )
     window = min(window, ours[0]["settings"]["vertexing"]["max_dt"])  # the sample has no events beyond
     return Resolution(chosen, values, kinematics=sample_kinematics(ours[0]), window=window)
 
@@ -201,56 +205,3 @@ def _calibrated_set(description: Description | None) -> ParameterSet:
         f"no shipped resolution set is calibrated for this detector ({_detector_text(description)}). Run "
         "`y4s validate` with the same detector and settings, and give the set that it writes as --resolution."
     )
-
-
-def generated_values(sources: Sequence[Source], names: Sequence[str]) -> dict[str, float]:
-    """The values that our samples were made with, on which they must agree."""
-    values: dict[str, float] = {}
-    for source, name in itertools.product(sources, names):
-        value = source.description["generated"].get(name) if source.description else None
-        if value is not None and abs(values.setdefault(name, value) - value) > 1e-6:
-            hint = "" if name in WORLD_AVERAGES else " For opposite CP, give --column cp_eigenvalue=-1,1."
-            raise InputError(
-                f"{source.label} was generated with {name} = {value:.5g}, and an earlier sample with "
-                f"{values[name]:.5g}; one fit cannot describe both.{hint}"
-            )
-    return values
-
-
-def refuse_mixed_cp(sources: Sequence[Source], tables: Sequence[Columns]) -> None:
-    """Decays with different S, such as J/ψ K_S and J/ψ K_L, would average to a value that neither has."""
-    if any("cp_eigenvalue" in table for table in tables):
-        if not all("cp_eigenvalue" in table for table in tables):
-            raise InputError("only some of the samples have the column 'cp_eigenvalue'")
-        return
-    generated_values(sources, ["S", "A"])
-    for source, table in zip(sources, tables, strict=True):
-        if source.description and source.description["generated"]["S"] is None and "sig_mode" in table:
-            modes = np.unique(table["sig_mode"][table.get("sig_flavour", 0 * table["dt"]) == 0])
-            if len(modes) > 1:
-                raise InputError(
-                    f"{source.label} holds {len(modes)} signal modes with no common S. In Python, fit the "
-                    "events of one sig.mode, or add the column cp_eigenvalue."
-                )
-
-
-def refuse_duplicates(sources: Sequence[Source], tables: Sequence[Columns]) -> None:
-    """An event that is fitted twice makes the errors too small."""
-    for (first, a), (second, b) in itertools.combinations(zip(sources, tables, strict=True), 2):
-        pair = f"{first.label} and {second.label}"
-        if np.isfinite(a["dt"]).any() and np.array_equal(a["dt"], b["dt"], equal_nan=True):
-            raise InputError(f"{pair} hold the same events")
-        one, other = first.description, second.description
-        if not (one and other and "event" in a and "event" in b and one["seed"] == other["seed"] is not None):
-            continue
-        if shared := int(np.isin(a["event"], b["event"]).sum()):
-            if one["decay_text"] == other["decay_text"]:
-                raise InputError(
-                    f"{pair} share {shared:,} events: the same seed, {one['seed']}, and event numbers"
-                )
-            warnings.warn(
-                f"{pair} have the same seed, so their events share random numbers and are correlated. "
-                "The errors take them as independent; give each sample its own seed.",
-                Y4SWarning,
-                stacklevel=4,
-            )

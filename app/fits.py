@@ -7,15 +7,8 @@ from typing import Any
 
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.records import Columns
-from y4s.fit_inputs import (
-    Mapped,
-    Source,
-    choose_model,
-    column_map,
-    generated_values,
-    refuse_duplicates,
-    refuse_mixed_cp,
-)
+from y4s.fit_checks import generated_physics, refuse_duplicates, refuse_mixed_cp, warn_of_joined_runs
+from y4s.fit_inputs import OUR_COLUMNS, Mapped, Source, choose_model, column_map
 from y4s.fitting.components import WINDOW
 from y4s.fitting.decay_fit import DecayLikelihood, Names, fit_likelihood
 from y4s.fitting.events import joined
@@ -42,7 +35,7 @@ def load_tables(
     sources = [Source.open(given, number, tree, landmark) for number, given in enumerate(samples, 1)]
     model = choose_model([source.description for source in sources], resolution, window, beta_gamma)
     known = sorted({name for each in KINDS for names in wanted_columns(each, model) for name in names})
-    for name in mapping.keys() - known:
+    for name in mapping.keys() - {*known, *OUR_COLUMNS}:
         raise InputError(
             f"the fits read no column '{name}'."
             + (did_you_mean(name, known) or f" They read {', '.join(known)}.")
@@ -94,18 +87,19 @@ def likelihood(
         raise InputError(f"there are {len(sources)} samples, but {len(choices)} choices of background")
     if kind == "cp":
         refuse_mixed_cp(sources, tables)
+    warn_of_joined_runs(sources, tables)
     runs: dict[Any, list[Columns]] = {}  # files of one decay and one set of settings share a background
     for index, (source, table) in enumerate(zip(sources, tables, strict=True)):
         choice, made = choices[index % len(choices)], source.description
         if made and choice == "auto" and not {"is_background", "f_sig"} & table.keys():
-            choice = "none"
+            choice = "sideband" if made["settings"]["background"]["mode"] else "none"
         alike = json.dumps([made["decay_text"], made["settings"], sorted(table)]) if made else index
         runs.setdefault((alike, choice), []).append(table)
     built = DecayLikelihood(
         kind,
         [joined(parts) for parts in runs.values()],
         model,
-        physics=generated_values(sources, ["tau_b0", "tau_bplus" if kind == "lifetime" else "delta_m"]),
+        physics=generated_physics(kind, sources, tables),
         background=[choice for _, choice in runs],
         fix=fix,
         free=free,

@@ -9,7 +9,8 @@ import numpy as np
 
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.records import Columns
-from y4s.fit_inputs import Source, choose_model, generated_values, refuse_duplicates
+from y4s.fit_checks import generated_values, refuse_duplicates
+from y4s.fit_inputs import Source, choose_model
 from y4s.fitting.components import WINDOW
 from y4s.fitting.decay_fit import WORLD_AVERAGES
 from y4s.fitting.events import ALONG_AXIS, joined

@@ -10,7 +10,7 @@ import numpy as np
 
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.records import Columns
-from y4s.fitting.decay_rate import DecayRate, blocks_of, fresh, with_tag_bins
+from y4s.fitting.decay_rate import DecayRate, blocks_of, fresh, tag_sign, with_tag_bins
 from y4s.fitting.likelihood import Likelihood
 from y4s.fitting.minimise import minimise
 from y4s.fitting.parameters import SCALE_FACTORS, SPECIES, limits
@@ -28,6 +28,7 @@ _FLOATING = {
 }
 # These keep a tail from changing places with its core, and outliers from standing in for the lifetime.
 _RANGES = {"s_tail": (1.5, 30.0), "f_tail": (0.0, 0.5), "sigma_ol": (10.0, 200.0)}
+_ENOUGH_TAGS = 100  # for all of one sign to be no chance
 
 Names = str | Iterable[str] | Mapping[str, Any]  # names or patterns such as "w_*", with or without values
 
@@ -72,6 +73,7 @@ class DecayLikelihood(Likelihood):
             prefixes.append(prefix)
         uncalibrated = kind != "lifetime" and any("w" not in columns for columns in tables)
         if kind != "lifetime":
+            _require_both_tags(kind, tables)
             tables, means = with_tag_bins(tables)
             values |= means
         blocks = [block for pair in zip(tables, prefixes, strict=True) for block in blocks_of(*pair)]
@@ -127,6 +129,8 @@ class DecayLikelihood(Likelihood):
             raise InputError(
                 f"the resolution set has no error for {name}; give the constraint's mean and width"
             )
+        if given is not None and np.shape(given) != (2,):
+            raise InputError(f"the constraint on {name} is a pair, (mean, width), not {given!r}")
         mean, width = (self.model.values[name], self.model.set.errors[name]) if given is None else given
         if not 0 < width < math.inf:
             raise InputError(f"the constraint on {name} needs a positive width, not {width}")
@@ -136,6 +140,19 @@ class DecayLikelihood(Likelihood):
         """The same likelihood with other values of fixed parameters."""
         options: dict[str, Any] = {"constraints": self.constraints, "threads": self.threads}
         return Likelihood(self.density, fresh(self.blocks), {**self.values, **changes}, self.names, **options)
+
+
+def _require_both_tags(kind: str, tables: Sequence[Columns]) -> None:
+    """The likelihood is also of how the tags divide, so a sample of one side would pass for an asymmetry."""
+    signs = np.concatenate(
+        [tag_sign(kind, columns) if kind == "mixing" else columns["q"] for columns in tables]
+    )
+    if np.count_nonzero(signs) >= _ENOUGH_TAGS and signs.min() * signs.max() >= 0:
+        same = "q × sig_flavour" if kind == "mixing" else "q"
+        raise InputError(
+            f"every tagged event has the same {same}, and the fit needs both signs. "
+            "The column 'q' is +1 for a B0 tag, −1 for a B̄0 tag and 0 for none."
+        )
 
 
 def _relevant(values: Mapping[str, float], kind: str, species: set[str]) -> dict[str, float]:

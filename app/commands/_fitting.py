@@ -1,6 +1,7 @@
 """Options and output files that `y4s fit` and `y4s toys` share."""
 
 import json
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,6 +38,10 @@ ColumnOption = Annotated[
     typer.Option(
         metavar="NAME=COLUMN[:UNIT]", help="Where other people's data have a column; or a constant."
     ),
+]
+TreeOption = Annotated[str | None, typer.Option(metavar="NAME", help="The tree in a ROOT file of several.")]
+BetaGammaOption = Annotated[
+    float | None, typer.Option(metavar="X", help="The boost of other people's data. [default: the set's]")
 ]
 SystematicsOption = Annotated[
     bool, typer.Option("--systematics", help="Vary each fixed resolution parameter by its error.")
@@ -92,9 +97,10 @@ def check_outputs(json_path: Path | None, plot: Path | None, force: bool, inputs
 def report(result: Any, json_path: Path | None, plot: Path | None, force: bool) -> None:
     """Print a FitResult or a ToyStudy, and write its files."""
     print(result)
-    if json_path:
-        with complete_or_absent(json_path, force) as temporary:
+    with ExitStack() as outputs:  # a failure in either leaves neither
+        if json_path:
+            temporary = outputs.enter_context(complete_or_absent(json_path, force))
             temporary.write_text(json.dumps(result.to_dict(), indent=1) + "\n", encoding="utf-8")
-    if plot:
-        with complete_or_absent(plot, force) as temporary:
+        if plot:
+            temporary = outputs.enter_context(complete_or_absent(plot, force))
             result.plot().savefig(temporary, format=plot.suffix[1:].lower(), dpi=150)

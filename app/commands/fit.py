@@ -30,13 +30,9 @@ def command(
         ),
     ] = "auto",
     column: shared.ColumnOption = None,
-    tree: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The tree in a ROOT file of several.")
-    ] = None,
+    tree: shared.TreeOption = None,
     window: Annotated[float, typer.Option(metavar="PS", help="The limit on |Δt|.")] = 70.0,
-    beta_gamma: Annotated[
-        float | None, typer.Option(metavar="X", help="The boost of other people's data. [default: the set's]")
-    ] = None,
+    beta_gamma: shared.BetaGammaOption = None,
     threads: ThreadsOption = None,
     force: ForceOption = False,
 ) -> None:

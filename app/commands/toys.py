@@ -52,6 +52,8 @@ def command(
         str | None, typer.Option(metavar="FILE", help="Take the vertex errors and tags from these events.")
     ] = None,
     column: shared.ColumnOption = None,
+    tree: shared.TreeOption = None,
+    beta_gamma: shared.BetaGammaOption = None,
     detector: DetectorOption = "belle-svd1",
     config: ConfigOption = None,
     assignments: SetOption = None,
@@ -78,6 +80,8 @@ def command(
             decay=decay,
             chain=chain,
             like=like,
+            tree=tree,
+            beta_gamma=beta_gamma,
             resolution=resolution,
             linearity=linearity,
             systematics=systematics,

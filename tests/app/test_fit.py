@@ -96,6 +96,8 @@ def test_opposite_eigenvalues_need_to_be_named(events):
     k_long = y4s.generate("jpsi-kl", 4000, seed=5)
     with pytest.raises(y4s.InputError, match="cp_eigenvalue"):
         y4s.fit("cp", events[:4000], k_long)
+    with pytest.raises(y4s.InputError, match="−cp_eigenvalue × S"):
+        y4s.fit("cp", events[:4000], k_long, columns={"cp_eigenvalue": -1})
     result = y4s.fit("cp", events[:4000], k_long, columns={"cp_eigenvalue": [-1, 1]})
     assert result.values["S"] == pytest.approx(0.703, abs=3 * result.errors["S"])
 
@@ -107,6 +109,81 @@ def test_events_given_twice_are_refused(events, sample):
         y4s.fit("cp", events[:1000], events[900:2000])
     halves = y4s.fit("cp", events[:1000], events[1000:2000])
     assert halves.values == y4s.fit("cp", events[:2000]).values
+
+
+def test_runs_joined_into_one_array(events):
+    with pytest.raises(y4s.InputError, match=r"repeats \d+ of its events"):
+        y4s.fit("cp", ak.concatenate([events[:1000], events[900:2000]]))
+    assert y4s.fit("cp", events[np.arange(2000) // 2], columns={"event": ""}).valid
+    with pytest.raises(y4s.InputError, match="with and without M_bc"):
+        y4s.fit("cp", ak.concatenate([events[:1000], y4s.generate("jpsi-kl", 500, seed=5)]))
+    other = y4s.generate("jpsi-ks", 500, seed=5, settings={"gen.S": 0.1})
+    with pytest.warns(y4s.Y4SWarning, match="joins several runs"):
+        y4s.fit("cp", ak.concatenate([events[:1000], other]))
+
+
+def test_a_lifetime_setting_concerns_its_own_species():
+    neutral = y4s.generate("jpsi-ks", 1000, seed=2, settings={"gen.tau_b0": 1.0})
+    result = y4s.fit("lifetime", neutral, y4s.generate("jpsi-k", 1000, seed=3), fix=["s*", "f_*"])
+    assert result.values["tau_b0"] == pytest.approx(1.0, abs=3 * result.errors["tau_b0"])
+    with pytest.raises(y4s.InputError, match="generated with tau_b0"):
+        y4s.fit("lifetime", neutral, y4s.generate("jpsi-ks", 100, seed=3))
+
+
+def test_tags_of_one_sign_are_refused(theirs):
+    with pytest.raises(y4s.InputError, match="the same q"):
+        fit_theirs(theirs | {"q": theirs["q"] > 0})
+
+
+def test_background_is_not_forgotten_with_its_flag():
+    events = y4s.generate("jpsi-ks", 3000, seed=4, settings={"background.mode": "d-pi"})
+    assert y4s.fit("cp", ak.without_field(events, "is_background")).values == y4s.fit("cp", events).values
+
+
+def with_generated(events, generated):
+    return ak.Array(events, attrs={"y4s": y4s.describe(events) | {"generated": generated}})
+
+
+def test_hepmc_input_has_no_generated_values(events):
+    assert (
+        y4s.fit("cp", with_generated(events[:1000], {"modes": ["B -> 443 310"]})).values["delta_m"] == 0.5068
+    )
+
+
+def test_another_tag_side_gives_a_notice(events):
+    with pytest.warns(y4s.Y4SWarning, match="R_np"):
+        y4s.fit("cp", with_generated(events[:1000], {"generic_tag": False}))
+
+
+@pytest.mark.parametrize("detector", ["belle-svd2", "belle2"])
+def test_each_built_in_detector_has_its_set(detector):
+    result = y4s.fit("cp", y4s.generate("jpsi-ks", 2000, seed=7, detector=detector))
+    assert result.values["S"] == pytest.approx(0.703, abs=3 * result.errors["S"])
+
+
+def test_a_failed_plot_leaves_no_output(run_y4s, sample, tmp_path, monkeypatch):
+    def refuse(result):
+        raise y4s.InputError("no plot")
+
+    monkeypatch.setattr("y4s.fitting.plots.plot_fit", refuse)
+    status, _, _ = run_y4s("fit", "cp", sample, "--json", tmp_path / "r.json", "--plot", tmp_path / "r.png")
+    assert (status, list(tmp_path.glob("*r.*"))) == (2, [])
+
+
+def test_toys_know_their_backgrounds_true_shape(events):
+    options = {"settings": {"background.mode": "d-pi"}, "free": ["bkg_mu_delta"]}
+    study = y4s.toys("cp", 3, 1000, seed=1, like=events, **options)
+    assert study.ensemble.summary()["bkg_mu_delta"]["true"] == pytest.approx(-0.03)  # Table 4
+
+
+def test_toys_like_one_tree_of_several(theirs, tmp_path):
+    with uproot.recreate(tmp_path / "a.root") as file:
+        file.mktree("mine", theirs)
+        file.mktree("other", {"x": np.zeros(1)})
+    options = {"columns": MAP, "resolution": "belle-svd1", "tree": "mine", "beta_gamma": 0.4}
+    assert len(y4s.toys("cp", 2, 500, seed=1, like=tmp_path / "a.root", **options).ensemble.valid) == 2
+    with pytest.raises(y4s.InputError, match="--like"):
+        y4s.toys("cp", 2, 500, chain=True, **options)
 
 
 def test_another_detectors_set_is_never_used_silently(events):

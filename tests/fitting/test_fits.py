@@ -201,6 +201,7 @@ def test_a_parameter_at_its_limit_leaves_the_fit_valid():
         ({"fix": {"tau_b0": -1}}, "tau_b0 = -1 is outside"),
         ({"constrain": ["tau_b0"]}, "no error for tau_b0"),
         ({"constrain": {"tau_b0": (1.5, 0)}}, "positive width"),
+        ({"constrain": {"tau_b0": 1.5}}, "is a pair"),
         ({"background": "sideband"}, "needs the column 'f_sig'"),
     ],
 )
