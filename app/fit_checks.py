@@ -10,6 +10,7 @@ import numpy as np
 from y4s.core.errors import InputError, Y4SWarning
 from y4s.core.records import Columns
 from y4s.fit_inputs import Source
+from y4s.fitting.background import SIDEBAND_HIGH, background_modes
 
 _SEPARATELY = "Give each run to the fit as a sample of its own."
 
@@ -71,6 +72,17 @@ def refuse_mixed_cp(sources: Sequence[Source], tables: Sequence[Columns]) -> Non
                 f"{source.label} joins runs with and without M_bc, as of J/ψ K_S and J/ψ K_L, whose S "
                 f"differ. {_SEPARATELY}"
             )
+
+
+def refuse_hidden_background(source: Source, table: Columns) -> None:
+    """Data that were cut to the peak look pure, and their background would dilute the result."""
+    if "sig_mbc" not in table or {"f_sig", "is_background"} & table.keys():
+        return
+    if np.isfinite(table["sig_mbc"]).any() and not (table["sig_mbc"] < SIDEBAND_HIGH).any():
+        raise InputError(
+            f"{source.label} has no sideband (M_bc < {SIDEBAND_HIGH} GeV), so the fit cannot tell whether it "
+            f"holds background. Set --background to none, or to a shape: {', '.join(background_modes())}."
+        )
 
 
 def _is_joined(source: Source, table: Columns) -> bool:

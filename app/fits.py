@@ -7,7 +7,13 @@ from typing import Any
 
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.records import Columns
-from y4s.fit_checks import generated_physics, refuse_duplicates, refuse_mixed_cp, warn_of_joined_runs
+from y4s.fit_checks import (
+    generated_physics,
+    refuse_duplicates,
+    refuse_hidden_background,
+    refuse_mixed_cp,
+    warn_of_joined_runs,
+)
 from y4s.fit_inputs import OUR_COLUMNS, Mapped, Source, choose_model, column_map
 from y4s.fitting.components import WINDOW
 from y4s.fitting.decay_fit import DecayLikelihood, Names, fit_likelihood
@@ -93,6 +99,8 @@ def likelihood(
         choice, made = choices[index % len(choices)], source.description
         if made and choice == "auto" and not {"is_background", "f_sig"} & table.keys():
             choice = "sideband" if made["settings"]["background"]["mode"] else "none"
+        if not made and choice == "auto":
+            refuse_hidden_background(source, table)
         alike = json.dumps([made["decay_text"], made["settings"], sorted(table)]) if made else index
         runs.setdefault((alike, choice), []).append(table)
     built = DecayLikelihood(

@@ -140,6 +140,13 @@ def test_background_is_not_forgotten_with_its_flag():
     assert y4s.fit("cp", ak.without_field(events, "is_background")).values == y4s.fit("cp", events).values
 
 
+def test_data_cut_to_the_peak_must_say_whether_they_are_pure(theirs):
+    peak = theirs | {"sig_mbc": np.full(1500, 5.279)}
+    with pytest.raises(y4s.InputError, match="no sideband"):
+        fit_theirs(peak)
+    assert fit_theirs(peak, background="none").values == fit_theirs(theirs).values
+
+
 def with_generated(events, generated):
     return ak.Array(events, attrs={"y4s": y4s.describe(events) | {"generated": generated}})
 
