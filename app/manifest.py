@@ -42,8 +42,9 @@ class Manifest:
         """What two runs must share for their shards to mix. The names of their input files may differ."""
         named = ("decay", "detector", "changed", "notices")
         terms = {key: value for key, value in self.description.items() if key not in named}
-        settings = terms["settings"]  # `generated` has the master table's checksum
-        terms["settings"] = settings | {"gen": settings["gen"] | {"master_table": None}}
+        settings = terms["settings"] = dict(terms["settings"])
+        for table, key in ("gen", "master_table"), ("tagging", "file"):  # known by their checksums
+            settings[table] = settings[table] | {key: None}
         return terms | {"layout": asdict(self.layout), "shard_size": self.shard_size}
 
     @property

@@ -17,6 +17,7 @@ from y4s.fitting.parameters import Kinematics
 from y4s.job import Job
 from y4s.reading import info, read
 from y4s.settings import Settings, built_in_detectors, load_settings
+from y4s.tagging.settings import TaggingSettings
 from y4s.validation.samples import TRACK_COLUMNS, Mode, Sample, Setup, joined, with_residuals
 
 DECAYS = {"jpsi-ks": "J/ψ Kₛ", "jpsi-k": "J/ψ K⁻", "d-pi": "Dπ"}  # the paper's, section 4.1
@@ -102,8 +103,8 @@ class Supplier:
 
     def _note(self, sample: Sample, role: str, description: Description, origin: str) -> None:
         has_lifetimes = description["settings"]["gen"]["secondary_lifetimes"]
-        if role != "closure" and has_lifetimes != (role == "nominal"):
-            made, used = ("with", "special") if has_lifetimes else ("without", "nominal")
+        if has_lifetimes == (role == "no secondaries"):
+            made, used = ("with", "special") if has_lifetimes else ("without", role)
             self.mistakes.append(
                 f"The {used} {sample.name} sample ({origin}) was made {made} secondary lifetimes."
             )
@@ -127,9 +128,10 @@ class Supplier:
         return sample
 
     def generate_special(self, job: Job, name: str | None = None, with_tracks: bool = False) -> Sample:
-        """The same events with no secondary lifetimes."""
+        """The same events with no secondary lifetimes. No trained tagger holds there, and no tag is read."""
         gen = job.settings.gen.model_copy(update={"secondary_lifetimes": False})
-        job = replace(job, settings=job.settings.model_copy(update={"gen": gen}))
+        changes = {"gen": gen, "tagging": TaggingSettings(tagger="table")}
+        job = replace(job, settings=job.settings.model_copy(update=changes))
         return self.generate(job, "no secondaries", name, with_tracks)
 
     def generate_modes(self, job: Job, with_tracks: bool = True) -> list[Mode]:

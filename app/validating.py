@@ -127,9 +127,10 @@ def validate(
         closure,
         is_jpsi_ks=as_belle or not inputs.nominal or inputs.nominal[0].description["decay"] == "jpsi-ks",
         source=inputs.source,
+        mistakes=supplier.mistakes,
         threads=supplier.threads,
     )
-    report.notes[:0] = [*supplier.mistakes, *supplier.notes]
+    report.notes += supplier.notes
     report.inputs = {
         "version": __version__,
         "seed": job.seed,

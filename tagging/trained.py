@@ -4,7 +4,6 @@ import hashlib
 import io
 import json
 import zipfile
-import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -142,23 +141,13 @@ class TrainedTaggers:
             return cls._parse(path.read_bytes(), path)
         except (InputError, PermissionError):
             raise
-        except (
-            ValueError,
-            LookupError,
-            TypeError,
-            OSError,
-            EOFError,
-            zipfile.BadZipFile,
-            zlib.error,
-        ) as error:
+        except Exception as error:  # zipfile, zlib and NumPy raise a dozen kinds for a damaged archive
             raise InputError(f"{path} is damaged, or no file of `y4s tagger train`: {error}") from None
 
     @classmethod
     def _parse(cls, content: bytes, path: Path) -> Self:
-        if (
-            sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
-            > MAX_FILE_BYTES
-        ):
+        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
+        if sum(member.file_size for member in members) > MAX_FILE_BYTES:
             raise ValueError(f"it unpacks to more than {MAX_FILE_BYTES:,} bytes")
         stored = np.load(io.BytesIO(content), allow_pickle=False)
         about = json.loads(stored["about"].tobytes())

@@ -1,5 +1,6 @@
 """The whole study: calibrate, compare, fit and judge."""
 
+import math
 from collections.abc import Sequence
 
 from y4s.fitting.parameters import load_set
@@ -28,11 +29,13 @@ def run_study(
     *,
     is_jpsi_ks: bool = True,
     source: str = "",
+    mistakes: Sequence[str] = (),
     threads: int | None = None,
 ) -> Report:
     """Study the first mode in full and calibrate on all. The closure fits run on the samples in `closure`.
 
     `is_jpsi_ks` says that the first mode is the one that the published vertex figures are for.
+    `mistakes` names the samples that are in the wrong role; any of them fails the report.
     """
     main, published = modes[0], published_for(setup.judged_as)
     alone = [calibrate([mode], setup, threads) for mode in modes]
@@ -50,12 +53,22 @@ def run_study(
         sections.append(closure_section(closure, resolution, independent, threads))
     sections.append(tagging_section(closure or [mode.nominal for mode in modes], resolution, setup, threads))
     small = main.nominal.size < FULL_SIZE
-    sections.append(_parameter_section(together, alone, modes, small))
+    failures = list(together.failures)
+    if len(modes) > 1:  # the first mode's own fits give the parameters that are judged
+        failures += [f"{main.nominal.name} alone: {failure}" for failure in alone[0].failures]
+    parameters = _parameter_section(together, alone, modes)
+    none = Band(high=0, reference=0)
+    invalid, misplaced = Estimate(len(failures), math.nan if small else 0.0), Estimate(len(mistakes), 0.0)
+    parameters.quantities += [
+        Quantity("invalid_fits", "Calibration fits that are invalid", invalid, none),
+        Quantity("misplaced_samples", "Samples in the wrong role, nominal or special", misplaced, none),
+    ]
+    sections.append(parameters)
 
     bands = published.get("bands", {}) | (published.get("jpsi_ks", {}) if is_jpsi_ks else {})
     belle = published_for(BELLE)["jpsi_ks"]
     judged = {q.name: judge(q, bands, belle, small) for section in sections for q in section.quantities}
-    notes = list(together.failures)
+    notes = [*mistakes, *failures]
     if not published:
         notes.append("Nothing is published for this detector, so only the checks that hold for any judge it.")
     else:
@@ -70,9 +83,7 @@ def run_study(
     return Report(setup.detector, sections, judged, resolution.set, notes)
 
 
-def _parameter_section(
-    together: Calibration, alone: Sequence[Calibration], modes: Sequence[Mode], small: bool
-) -> Section:
+def _parameter_section(together: Calibration, alone: Sequence[Calibration], modes: Sequence[Mode]) -> Section:
     own = {"resolution.toml": together}
     if len(modes) > 1:
         own |= {mode.nominal.name: calibration for mode, calibration in zip(modes, alone, strict=True)}
@@ -85,12 +96,10 @@ def _parameter_section(
         ]
         for name in together.errors
     ]
-    failures = Estimate(len(together.failures), float("nan") if small else 0.0)
     return Section(
         "Fitted parameters",
         "resolution.toml is fitted to all the decays together; give it to y4s fit --resolution. The last "
         "columns are Belle's fits to its own simulation. Times are in ps. A value without an error is at a "
         "limit or not determined.",
-        [Quantity("invalid_fits", "Calibration fits that are invalid", failures, Band(high=0, reference=0))],
         tables=[Table("", ["Parameter", *own, *belle], rows)],
     )

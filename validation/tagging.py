@@ -25,15 +25,14 @@ _FIRM_SIZE = 250_000  # selected events that give each bin's w to a third of the
 def tagging_section(
     samples: Sequence[Sample], resolution: Resolution, setup: Setup, threads: int | None
 ) -> Section:
-    """The first sample is studied in full. B± samples are left out: the stored w is that of a B⁰."""
-    samples = [sample for sample in samples if not sample.charged] or samples[:1]
+    """The first sample is studied in full; of the others, only the stored w."""
     main, truths = samples[0], [by_truth(sample.selected) for sample in samples]
     section = Section(
         "Flavour tagging",
         f"The '{main.tagger}' tagger, against the true flavour. r is the tag's quality, w its chance of "
         "being wrong, and εD² the share of perfectly tagged events that the sample is worth.",
     )
-    judged = setup.judged_as and not main.charged
+    judged = setup.judged_as and not main.selected["sig_charge"].any()  # B± are tagged far better
     band = Band(_LEAST_POWER.get(main.tagger), _LEAKING_POWER, 28.8, "Belle: 29") if judged else None
     power = Estimate(*truths[0].power).times(100)
     section.quantities.append(Quantity("tagging_power", "εD²", power, band, "%", main.size < _FIRM_SIZE))
@@ -47,7 +46,7 @@ def tagging_section(
                 f"tagging_w_mode{number}",
                 f"Stored w against the truth, worst r bin, {sample.name}",
                 max((gap for gap in gaps if np.isfinite(gap.value)), default=UNKNOWN),
-                None if sample.charged else Band(high=_W_TOLERANCE, reference=0.0),
+                Band(high=_W_TOLERANCE, reference=0.0),
                 few_events=sample.size < _FIRM_SIZE,
             )
         )

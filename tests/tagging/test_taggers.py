@@ -1,6 +1,7 @@
 """The trained taggers in the chain."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -134,7 +135,9 @@ def test_training_for_an_edited_detector(tmp_path, run_y4s):
     assert run_y4s(*generate, "--seed", 1)[0] == 0
     assert y4s.calibrate_tags(tmp_path / "shards").power.value > 0.2
 
-    # The same name with other content is another run.
+    # The same content under another name is the same run, and the same name with other content is not.
+    moved = shutil.copy(file, tmp_path / "moved.npz")
+    assert run_y4s(*generate[:-1], f"tagging.file={moved}")[0] == 0
     trained = TrainedTaggers.load(file)
     replace(trained, about=trained.about | {"seed": 5}).save(file)
     status, _, error = run_y4s(*generate)
@@ -145,7 +148,9 @@ def test_files_that_are_no_taggers(tmp_path):
     file, trained = tmp_path / "a.npz", TrainedTaggers.load("belle-svd1")
     trained.save(file)
     whole, arrays = file.read_bytes(), dict(np.load(file))
-    for content in b"", b"text", whole[:5000], whole[:2000] + bytes(50) + whole[2050:]:
+    index = whole.index(b"PK\1\2")  # then a version, flags and a compression method
+    flipped = [whole[: index + k] + b"\x7f" + whole[index + k + 1 :] for k in (6, 8, 10)]
+    for content in b"", b"text", whole[:5000], whole[:2000] + bytes(50) + whole[2050:], *flipped:
         file.write_bytes(content)
         with pytest.raises(y4s.InputError, match="damaged"):
             TrainedTaggers.load(file)

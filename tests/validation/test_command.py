@@ -78,6 +78,22 @@ def test_no_secondaries_as_nominal_exits_with_1(run_y4s, stored, tmp_path):
     assert not json.loads((tmp_path / "results.json").read_text())["passed"]
 
 
+def test_a_sample_in_the_wrong_role_fails_however_small_and_whatever_its_place(stored, tmp_path):
+    y4s.produce("jpsi-k", 3000, tmp_path / "prompt.root", seed=4, settings=NO_SECONDARIES, threads=1)
+    samples = stored[0], tmp_path / "prompt.root"
+    report = y4s.validate(None, samples, special=stored[1], closure_events=0, threads=1)
+    assert "misplaced_samples" in report.failed
+    assert report.judged["tagging_w_mode2"].band.high == 0.01  # the stored w of B± is judged too
+
+
+def test_a_named_tagger_serves_the_study(tmp_path):
+    """Its w does not hold without secondaries, which must not stop the special sample."""
+    settings = {"tagging.tagger": "product", "tagging.file": "belle-svd1"}
+    y4s.produce("jpsi-ks", 3000, tmp_path / "a.root", seed=3, settings=settings, threads=1)
+    report = y4s.validate(None, tmp_path / "a.root", closure_events=0, threads=1)
+    assert report.judged["tagging_power"].band.low == 20
+
+
 def test_small_errors_in_a_stored_sample_fail(stored, tmp_path):
     events = y4s.read(stored[0])
     events["sig"] = ak.with_field(events.sig, 0.7 * events.sig.z_err, "z_err")

@@ -14,6 +14,7 @@ from y4s.validation.proper_time import proper_time_section
 from y4s.validation.report import BELLE, judge, published_for
 from y4s.validation.samples import FULL_SIZE, Mode, joined
 from y4s.validation.study import run_study
+from y4s.validation.tagging import tagging_section
 from y4s.validation.vertices import vertex_section
 
 
@@ -128,6 +129,26 @@ def test_closure_fails_for_a_wrong_scale_and_a_wrong_tag(report, mode):
     sample, resolution = shortened(mode.nominal, 30_000), Resolution(report.resolution)
     broken = changed(sample, dt=1.08 * sample.vertices["dt"], q=-sample.vertices["q"])
     assert {"closure_tau_b0", "closure_S"} <= set(failures(closure_section([broken], resolution, False, 1)))
+
+
+def test_wrong_and_leaking_tags_fail(report, mode, setup):
+    def failed(**columns):
+        sample = changed(mode.nominal, **columns)
+        return failures(tagging_section([sample], Resolution(report.resolution), setup, 1))
+
+    events = mode.nominal.vertices
+    assert failed(w=0.85 * events["w"]) == ["tagging_w_mode1"]
+    assert failed(q=np.sign(events["tag_pdg"])) == ["tagging_power", "tagging_w_mode1"]
+
+
+def test_an_invalid_fit_of_the_judged_decay_is_counted(mode, setup, monkeypatch):
+    short = Mode(*(shortened(sample, 4000) for sample in mode))
+    sound = replace(calibrate([short], setup, threads=1), failures=[])
+    fits = iter([replace(sound, failures=["It stalled."]), sound, sound])  # each decay's, then the joint one
+    monkeypatch.setattr("y4s.validation.study.calibrate", lambda *_: next(fits))
+    report = run_study([short, short], setup, threads=1)
+    assert report.judged["invalid_fits"].quantity.estimate.value == 1
+    assert "alone: It stalled." in report.notes[0]
 
 
 def test_impossible_samples_are_refused(mode):
