@@ -13,12 +13,13 @@ from y4s.chain import Chain
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
 from y4s.events import SIDES, Description, Table
+from y4s.fitting.events import joined
 from y4s.fitting.parameters import Kinematics
 from y4s.job import Job
 from y4s.reading import info, read
 from y4s.settings import Settings, built_in_detectors, load_settings
 from y4s.tagging.settings import TaggingSettings
-from y4s.validation.samples import TRACK_COLUMNS, Mode, Sample, Setup, joined, with_residuals
+from y4s.validation.samples import TRACK_COLUMNS, Mode, Sample, Setup, with_residuals
 
 DECAYS = {"jpsi-ks": "J/ψ Kₛ", "jpsi-k": "J/ψ K⁻", "d-pi": "Dπ"}  # the paper's, section 4.1
 _BACKGROUND = "is_background"

@@ -114,13 +114,17 @@ def calibrate_tags(
     physics = WORLD_AVERAGES | generated_values(sources, ["tau_b0", "delta_m"])
     if method == "mixing":
         tables, model = _with_model(sources, resolution)
-        return from_mixing(_one_species(tables, charged=False), model, physics, threads)
+        columns = _one_species(tables, charged=False)
+        # Our own samples say if they have background. Their signal's tails in M_bc are none.
+        pure = all(source.description for source in sources) and not {"is_background", "f_sig"} & set(columns)
+        return from_mixing(columns, model, physics, threads, "none" if pure else "auto")
     for source in sources:
         if source.description and source.description["generated"].get("delta_m") is None:
             raise InputError(f"{source.label} was not generated with one known Δm, which this method needs.")
     chi = mixed_fraction(physics["tau_b0"], physics["delta_m"])
     found = from_counting(_one_species(_tables(sources, ["sig_flavour", "sig_charge"]), charged=False), chi)
-    return replace(found, method="from the time-integrated mixing", notes=[f"Fixed: χ_d = {chi:.4f}."])
+    notes = [*found.notes, f"Fixed: χ_d = {chi:.4f}."]
+    return replace(found, method="from the time-integrated mixing", notes=notes)
 
 
 def fit_binned(

@@ -158,9 +158,8 @@ def evaluate_taggers(
         columns = joined(list(blocks))
         for species, rows in ("B0", columns["sig_charge"] == 0), ("B±", columns["sig_charge"] != 0):
             if rows.any():
-                found[f"{tagger.kind}, {species}"] = replace(
-                    by_truth(take(columns, rows)), notes=tagger.notices
-                )
+                each = by_truth(take(columns, rows))
+                found[f"{tagger.kind}, {species}"] = replace(each, notes=each.notes + tagger.notices)
     if not found:
         raise InputError(
             f"None of the {len(job.events):,} events is selected, so there are no tags to judge."

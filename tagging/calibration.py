@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import chdtrc
 
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats, Integers
@@ -24,6 +25,7 @@ from y4s.fitting.selection import select
 FORMAT = 1
 BIN_EDGES = np.array([0.0, *R_EDGES, 1.0])
 N_BINS = len(R_BINS)
+_LEAST_P = 0.001  # of a line's χ²
 
 
 class Measured(NamedTuple):
@@ -44,6 +46,11 @@ class Line:
 
     def __call__(self, eta: ArrayLike) -> Floats:
         return self.p0.value + self.p1.value * (np.asarray(eta) - self.centre)
+
+    @property
+    def rejected(self) -> bool:
+        """Whether the bins rule out a straight line, as those of B± do."""
+        return self.ndf > 0 and bool(chdtrc(self.ndf, self.chi2) < _LEAST_P)
 
     @classmethod
     def fit(cls, eta: Floats, values: Floats, covariance: Floats, centre: float) -> "Line":
@@ -66,6 +73,7 @@ class Line:
         return (
             "({:.4f} ± {:.4f}) + ({:.3f} ± {:.3f})".format(*self.p0, *self.p1)
             + f" (η − {self.centre:.4f}), χ²/ndf = {self.chi2:.1f}/{self.ndf}"
+            + (": not linear" if self.rejected else "")
         )
 
 
@@ -89,10 +97,15 @@ class Calibration:
     edges = BIN_EDGES
 
     def apply(self, r: ArrayLike) -> tuple[Floats, Floats]:
-        """Each event's w and Δw from the two lines."""
+        """Each event's w and Δw from the two lines. A rejected line is moved, in each bin, onto its value."""
         eta = 0.5 * (1.0 - np.asarray(r))
-        w = np.clip(self.w_line(eta), 0.0, 1.0)
-        return w, np.clip(self.dw_line(eta), -2.0 * np.minimum(w, 1.0 - w), 2.0 * np.minimum(w, 1.0 - w))
+        w, dw = (
+            line(eta) + line.rejected * np.nan_to_num(bins.value - line(self.eta))[bin_of(r)]
+            for line, bins in ((self.w_line, self.w), (self.dw_line, self.dw))
+        )
+        w = np.clip(w, 0.0, 1.0)
+        reach = 2.0 * np.minimum(w, 1.0 - w)
+        return w, np.clip(dw, -reach, reach)
 
     def to_dict(self) -> dict[str, Any]:
         def plain(item: Any) -> Any:
@@ -203,10 +216,13 @@ def against(
         shares[row] = seen / chosen.sum()
         share_variances[row] = shares[row] * (1.0 - shares[row]) / chosen.sum()
     scale, covariance = 1.0 / (1.0 - 2.0 * chi), np.diag(variances.sum(axis=0))
-    w = (rates.mean(axis=0) - chi) * scale
-    found = _summarise(method, columns, w, 0.25 * scale**2 * covariance, rates[0] - rates[1], covariance)
+    flavours = np.isfinite(rates).sum(axis=0)  # a sample may be of B+ alone
+    w = (np.nansum(rates, axis=0) / flavours - chi) * scale
+    w_covariance = np.diag(scale**2 * np.nansum(variances, axis=0) / flavours**2)
+    found = _summarise(method, columns, w, w_covariance, rates[0] - rates[1], covariance)
     difference = Measured(scale * (shares[0] - shares[1]), scale * np.sqrt(share_variances.sum(axis=0)))
-    return replace(found, efficiency_difference=difference)
+    notes = ["A bin with one flavour only has that flavour's w, and no Δw."] if 1 in flavours else []
+    return replace(found, efficiency_difference=difference, notes=notes)
 
 
 def by_truth(events: Any) -> Calibration:
@@ -230,10 +246,11 @@ def from_mixing(
     resolution: Resolution,
     physics: Mapping[str, float] | None = None,
     threads: int | None = None,
+    background: str = "auto",
 ) -> Calibration:
     """Without truth, from the unbinned Δt fit of flavour-specific B0 decays. Δm floats with w and Δw.
 
-    `physics` gives τ(B0) and Δm's start; by default the world averages.
+    `physics` gives τ(B0) and Δm's start; by default the world averages. `background` is the fit's.
     """
     if find_column(events, "r") is None:
         raise InputError("a calibration needs the column 'r'")
@@ -241,7 +258,9 @@ def from_mixing(
     columns = selection.rows()
     # Without these two, the fit has one w and one Δw for all events of a bin.
     blind = {name: column for name, column in columns.items() if name not in ("w", "dw")}
-    result = fit_samples("mixing", [blind], resolution, free="dw_*", physics=physics, threads=threads)
+    result = fit_samples(
+        "mixing", [blind], resolution, free="dw_*", physics=physics, background=background, threads=threads
+    )
     if not result.valid:
         raise InputError(f"the mixing fit failed: {result.reason}")
     errors = np.array([*result.errors.values(), np.nan])

@@ -143,7 +143,3 @@ def of_kind(columns: Columns, kind: str, *sides: str) -> Columns:
     """The events whose vertices on these sides are all "multi"-track, or all "single"-track."""
     wanted = [(columns[f"{side}_n_tracks"] == 1) == (kind == "single") for side in sides]
     return take(columns, np.logical_and.reduce(wanted))
-
-
-def joined(parts: list[Columns]) -> Columns:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

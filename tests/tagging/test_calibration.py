@@ -85,3 +85,22 @@ def test_the_stored_curves_keep_only_a_real_flavour_difference(dw):
     w, found = fit_curves(events["q"] * 2 * np.arctanh(events["r"]), np.sign(events["tag_pdg"]))
     assert w == pytest.approx(true_w((1 - KNOTS) / 2), abs=0.02)
     assert found == pytest.approx(dw((1 - KNOTS) / 2), abs=0.01 * (dw is true_dw))
+
+
+def test_a_curved_w_is_applied_truly():
+    rng = np.random.default_rng(2)
+    r, flavour = rng.random(200_000), rng.choice([-1, 1], 200_000)
+    true = 0.5 * (1 - r) ** 2
+    q = np.where(rng.random(len(r)) < true, -flavour, flavour)
+    found = by_truth({"q": q, "r": r, "tag_pdg": 521 * flavour})
+    assert found.w_line.rejected and not found.dw_line.rejected
+    bins = np.digitize(r, found.edges[1:-1])
+    assert abs(np.bincount(bins, found.apply(r)[0] - true) / np.bincount(bins)).max() < 0.01
+
+
+def test_a_sample_of_one_flavour_has_its_w_and_power():
+    q = np.repeat([1, -1], [9000, 1000])
+    found = by_truth({"q": q, "r": np.full(len(q), 0.8), "tag_pdg": np.full(len(q), 521)})
+    assert (found.w.value[5], found.w.error[5]) == pytest.approx((0.1, 0.003), rel=0.01)
+    assert found.power.value == pytest.approx(0.64, abs=0.001)
+    assert np.isnan(found.dw.value).all() and "one flavour" in str(found)

@@ -163,6 +163,12 @@ def test_files_that_are_no_taggers(tmp_path):
         TrainedTaggers.load(file)
 
 
+def test_mixing_takes_no_tail_of_a_pure_signal_for_background():
+    events = y4s.generate("d-pi", 6000, seed=1, threads=1)
+    assert (events.sig.mbc[events.selected] < 5.26).to_numpy().any()
+    assert "Background: none assumed." in y4s.calibrate_tags(events, method="mixing", threads=1).notes
+
+
 def test_the_commands_on_samples(tmp_path, run_y4s):
     neutral, charged = tmp_path / "b0.parquet", tmp_path / "b+.parquet"
     y4s.produce("dstar-lnu", 40_000, neutral, seed=1, threads=1)
