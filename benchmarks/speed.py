@@ -12,6 +12,8 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
+from collections import Counter
 from importlib import resources
 from pathlib import Path
 
@@ -19,12 +21,27 @@ import awkward as ak
 from evtgen_peer import load_peer
 
 import y4s
+from y4s.chain import BLOCK, Chain
+from y4s.job import make_job
+from y4s.parallel import split
 
 NO_RADIATION = {"gen.fsr": False}
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
 JPSI_KS = str(resources.files("y4s.gen") / "data" / "jpsi-ks.dec")
 UNTUNED = Path(__file__).with_name("untuned.dec")
+COMMANDS = [
+    "generate jpsi-ks -n 1e3 --seed 1 -o small.root",
+    "generate jpsi-ks -n 1e6 --seed 1 -o large.root",
+    "info large.root",
+    "fit cp small.root",
+    "fit cp large.root",
+    "check dstar-rho",
+    "toys cp --toys 100 -n 3000 --seed 1",
+    "tagger train -n 1e5 -o tagger.npz",
+    "validate -o report",
+    "generate jpsi-ks -n 1e7 --seed 1 -o large.root",
+]
 
 
 def best_seconds(work, clock=time.process_time, repeats=3):
@@ -56,7 +73,7 @@ def to_file(decay, name="sample.root", threads=1, **options):
 
 
 def evtgen_rate(dec=None, photos=False):
-    return max(load_peer().run(5000 if photos else 15000, dec=dec, photos=photos) for _ in range(2))
+    return max(load_peer().run(4000 if photos else 12000, dec=dec, photos=photos) for _ in range(2))
 
 
 def report(work, ours, peer=None):
@@ -72,7 +89,9 @@ def shell(*arguments, cache=None):
     environment = os.environ | ({"Y4S_CACHE": str(cache)} if cache else {})
     start = time.perf_counter()
     command = [sys.executable, "-m", "y4s", *map(str, arguments)]
-    process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        command, cwd=FOLDER, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{' '.join(command)} failed")
@@ -85,20 +104,48 @@ def generate_command(n_events, *options, cache=None):
     )
 
 
+def generator_alone(decay, settings=None):
+    source = Chain(make_job(decay, 1, stage="gen", settings=settings)).generator
+
+    def work(n_events):
+        for block in split(range(n_events), BLOCK):
+            source.generate(1, block.start, len(block))
+
+    return work
+
+
 def generator():
-    """The generator through `y4s.iterate`, so with its particles copied into awkward arrays."""
-    report(
-        "generic, no radiation",
-        rate(in_memory("generic", stage="gen", settings=NO_RADIATION), 500_000),
-        evtgen_rate(),
-    )
-    report(
-        "generic, radiation on both sides",
-        rate(in_memory("generic", stage="gen"), 500_000),
-        evtgen_rate(photos=True),
-    )
-    untuned = in_memory(UNTUNED, stage="gen", settings=NO_RADIATION)
-    report("untuned.dec, no radiation", rate(untuned, 300_000), evtgen_rate(str(UNTUNED)))
+    """Like EvtGen, it leaves its particles in memory; `y4s.iterate` also copies them into awkward arrays."""
+    peer = evtgen_rate()
+    report("generic, no radiation", rate(generator_alone("generic", NO_RADIATION), 300_000), peer)
+    as_awkward = in_memory("generic", stage="gen", settings=NO_RADIATION)
+    report("the same through `y4s.iterate`", rate(as_awkward, 300_000), peer)
+    radiating = rate(generator_alone("generic"), 300_000)
+    report("generic, radiation on both sides", radiating, evtgen_rate(photos=True))
+    untuned = rate(generator_alone(UNTUNED, NO_RADIATION), 200_000)
+    report("untuned.dec, no radiation", untuned, evtgen_rate(str(UNTUNED)))
+
+
+def stages():
+    """Each stage of the J/ψ K_S chain alone."""
+    whole, seconds, n_events = Chain(make_job("jpsi-ks", 1, seed=1)), Counter(), 100_000
+    whole.simulate(range(BLOCK))
+
+    def timed(stage, method):
+        def call(*arguments):
+            start = time.process_time()
+            result = method(*arguments)
+            seconds[stage] += time.process_time() - start
+            return result
+
+        return call
+
+    methods = {"generator": "generate", "detector": "simulate", "reconstruction": "run", "tagger": "tag"}
+    for stage, name in methods.items():
+        setattr(getattr(whole, stage), name, timed(stage, getattr(getattr(whole, stage), name)))
+    whole.simulate(range(n_events))
+    for stage in methods:
+        report(f"J/ψ K_S, the {stage} alone", n_events / seconds[stage])
 
 
 def chain():
@@ -151,21 +198,23 @@ def start_up():
     print(f"\n1,000 events from the shell: {cold:.0f} s the first time, then {warm:.2f} s")
 
 
-def memory():
-    for n_events in (10**6, 10**7):
-        seconds, megabytes = generate_command(n_events)
-        print(
-            f"\n{n_events:,} events from the shell, on all cores: {seconds:.1f} s, at most {megabytes:.0f} MB"
-        )
+def commands():
+    """Whole commands, start-up included, on all cores."""
+    print("\n| Command | Seconds | Peak MB |\n|---|---|---|")
+    for line in COMMANDS:
+        seconds, megabytes = shell(*line.split(), *["--force"] * ("-o" in line.split()))
+        print(f"| `y4s {line}` | {seconds:.1f} | {megabytes:,.0f} |", flush=True)
 
 
 GROUPS = {
-    group.__name__: group for group in (generator, chain, variety, vertex_fit, threads, start_up, memory)
+    group.__name__: group
+    for group in (generator, stages, chain, variety, vertex_fit, threads, start_up, commands)
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; by default all")
+    warnings.simplefilter("ignore", y4s.Y4SWarning)
     print("| Work | Events/s | µs an event | The peer's | Ratio |\n|---|---|---|---|---|")
     for name in parser.parse_args().groups or GROUPS:
         GROUPS[name]()
