@@ -1,19 +1,20 @@
-"""A long run of generic events through the whole chain, with every event checked.
+"""A long run of generic events with every event checked, through the whole chain or the generator alone.
 
-python benchmarks/soak.py 1e8 [THREADS]
+python benchmarks/soak.py 1e8 [full|gen]
 """
 
 import resource
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
 
 import numba
 import numpy as np
 from particle import PDGID
 
 from y4s.chain import Chain
-from y4s.core.threads import checked_threads
+from y4s.core.threads import default_threads
 from y4s.cutflow import count_outcomes
 from y4s.job import make_job
 from y4s.parallel import ordered_map, split
@@ -68,13 +69,16 @@ class CheckedGenerator:
         return particles, truth
 
 
-def main(n_events, threads):
-    chain = Chain(make_job("generic", n_events, seed=2027))
+def main(n_events, stage):
+    job = make_job("generic", n_events, seed=2027, stage=stage)
+    chain = Chain(replace(job, keep=()))  # the particles are checked where they are made
     chain.generator = checked = CheckedGenerator(chain.generator)
 
     def examine(events):
         flat = chain.simulate(events).flat
         counts = count_outcomes(flat)
+        if stage == "gen":
+            return counts | {"NaN in dt_true": int(np.sum(~np.isfinite(flat["dt_true"])))}
         for side in ("sig", "tag"):
             values = sum(flat[f"{side}.{name}"] for name in ("x", "y", "z", "z_err", "chi2"))
             counts[f"NaN in a {side} vertex"] = int(
@@ -84,7 +88,7 @@ def main(n_events, threads):
         return counts | {"NaN in a selected event": int(np.sum(~np.isfinite(values) & flat["selected"]))}
 
     totals, megabytes, start = Counter(), [], time.process_time()
-    for counts in ordered_map(examine, split(chain.job.events, 20_000), threads):
+    for counts in ordered_map(examine, split(chain.job.events, 20_000), default_threads()):
         totals.update(counts)
         totals.update(
             dict(zip(checked.FAULTS, sum(checked.counts.pop() for _ in range(20)).tolist(), strict=True))
@@ -102,4 +106,4 @@ def main(n_events, threads):
 
 if __name__ == "__main__":
     wanted = 20_000 * max(1, round(float(sys.argv[1]) / 20_000))
-    sys.exit(main(wanted, checked_threads(int(sys.argv[2]) if sys.argv[2:] else None)))
+    sys.exit(main(wanted, sys.argv[2] if sys.argv[2:] else "full"))

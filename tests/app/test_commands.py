@@ -81,8 +81,12 @@ def earlier(tmp_path):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_run_harms_nothing(earlier, stop):
     before = earlier.read_bytes()
-    command = [*Y4S, "generate", "jpsi-ks", "-n", "1e8", "-o", earlier, "--force", "--threads", "1"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
+    command = [*Y4S, "generate", "jpsi-ks", "-n", "3e6", "-o", earlier, "--force", "--threads", "1"]
+
+    def as_in_a_terminal():  # a shell's background job inherits an ignored SIGINT
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=as_in_a_terminal) as run:
         while run.poll() is None and not any(f.stat().st_size > 1e6 for f in earlier.parent.glob(".*")):
             time.sleep(0.05)
         run.send_signal(stop)
