@@ -127,7 +127,18 @@ def fit_non_primary(calibration: Calibration, modes: Sequence[Mode]) -> None:
         for kind in KINDS if len(events["dt"]) else ():
             names = non_primary_names(calibration.setup.form, species, kind)
             what = f"R_np of {SPECIES_NAMES[species]}, {kind}-track"
-            calibration.fit_vertices(what, {"tag": of_kind(events, kind, "tag")}, names, non_primary=True)
+            vertices = {"tag": of_kind(events, kind, "tag")}
+            calibration.fit_vertices(what, vertices, names, non_primary=True)
+            if _mirror_flat_tails(calibration.values, names):
+                calibration.fit_vertices(what, vertices, names, non_primary=True)
+
+
+def _mirror_flat_tails(values: dict[str, float], names: Iterable[str]) -> bool:
+    """|τ⁰ + τ¹σ| has a false minimum with τ⁰ < 0 and τ¹ at its limit, 0. From −τ⁰, τ¹ is free to rise."""
+    offsets = [name for name in names if name.startswith("tau0_") and name.replace("tau0", "tau1") in LIMITS]
+    trapped = [name for name in offsets if values[name.replace("tau0", "tau1")] < -0.01 * values[name]]
+    values |= {name: -values[name] for name in trapped}
+    return bool(trapped)
 
 
 def fit_outliers(calibration: Calibration, modes: Sequence[Mode]) -> None:

@@ -78,9 +78,9 @@ def test_hits_are_smeared_lost_and_mistaken():
 
 
 def test_pixels_measure_both_coordinates_or_neither():
-    measured = perfect({"kind": "pixels", "efficiency": 0.7, "wrong_hit_rate": 0.1}).simulate(
-        gun(2000), 1, 0, True
-    )
+    measured = perfect(
+        {"kind": "pixels", "efficiency": 0.7, "wrong_hit_rate": 0.1, "wrong_hit_window": 0.04}
+    ).simulate(gun(2000), 1, 0, True)
     hits = measured.hits.rows
     assert np.mean(np.isnan(hits["x"]) != np.isnan(hits["z"])) < 0.002  # but for one that falls off the road
     assert np.mean(hits["wrong_rphi"] != hits["wrong_z"]) < 0.002

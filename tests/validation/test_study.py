@@ -79,7 +79,7 @@ def test_the_calibration_recovers_known_parameters(mode, setup):
     assert found.failures == []
     truth |= {f"{stem}_b0_{kind}": value for stem, value in shape.items() for kind in ("multi", "single")}
     pulls = {name: (found.values[name] - value) / found.errors[name] for name, value in truth.items()}
-    assert max(map(abs, pulls.values())) < 3.5, pulls
+    assert all(abs(pull) < 3.5 for pull in pulls.values()), pulls
     assert found.errors["s0_sig"] < 0.01
     assert not any("bplus" in name for name in found.parameter_set().values)  # no Belle value is left in
 
