@@ -25,7 +25,7 @@ from y4s.tagging.tagger import Tagger
 from y4s.vertexing.reconstruction import Reconstruction
 from y4s.vertexing.status import Status
 
-BLOCK = 1_000  # events a kernel call: their records stay in the processor's cache from stage to stage
+BLOCK = 2_000  # events a kernel call: their records stay in the processor's cache from stage to stage
 CHUNK = 20_000  # events a task, and a basket in the file: about half a second
 
 

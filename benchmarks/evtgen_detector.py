@@ -5,7 +5,6 @@ Y4S_PEERS=FOLDER python benchmarks/evtgen_detector.py [N]
 
 import sys
 import tempfile
-from importlib import resources
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +44,7 @@ def main(n_events):
     peer = load_peer()
     with tempfile.TemporaryDirectory() as folder:
         dump, listing = Path(folder) / "events.bin", Path(folder) / "events.hepmc"
-        peer.run(n_events, dec=str(resources.files("y4s.gen") / "data" / "jpsi-ks.dec"), out=dump)
+        peer.run(n_events, dec=str(Path(__file__).with_name("jpsi-ks.dec")), out=dump)
         write_hepmc(peer.load(dump), listing)
         theirs = residuals(y4s.generate(listing, n_events, seed=1))
     ours = residuals(y4s.generate("jpsi-ks", 4 * n_events, seed=2, settings={"gen.fsr": False}))

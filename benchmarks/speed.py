@@ -14,7 +14,6 @@ import tempfile
 import time
 import warnings
 from collections import Counter
-from importlib import resources
 from pathlib import Path
 
 import awkward as ak
@@ -28,7 +27,7 @@ from y4s.parallel import split
 NO_RADIATION = {"gen.fsr": False}
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
-JPSI_KS = str(resources.files("y4s.gen") / "data" / "jpsi-ks.dec")
+JPSI_KS = str(Path(__file__).with_name("jpsi-ks.dec"))
 UNTUNED = Path(__file__).with_name("untuned.dec")
 COMMANDS = [
     "generate jpsi-ks -n 1e3 --seed 1 -o small.root",
