@@ -14,6 +14,7 @@ import tempfile
 import time
 import warnings
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import awkward as ak
@@ -52,9 +53,9 @@ def best_seconds(work, clock=time.process_time, repeats=3):
     return min(once() for _ in range(repeats))
 
 
-def rate(work, n_events):
+def rate(work, n_events, repeats=3):
     work(1000)
-    return n_events / best_seconds(lambda: work(n_events))
+    return n_events / best_seconds(lambda: work(n_events), repeats=repeats)
 
 
 def in_memory(decay, **options):
@@ -71,8 +72,15 @@ def to_file(decay, name="sample.root", threads=1, **options):
     )
 
 
-def evtgen_rate(dec=None, photos=False):
-    return max(load_peer().run(4000 if photos else 12000, dec=dec, photos=photos) for _ in range(2))
+def beside_evtgen(works, n_events, dec=None, photos=False):
+    """The two sides take turns, since a machine's speed drifts; each is given its best of three."""
+    ours, peer = dict.fromkeys(works, 0.0), 0.0
+    for _ in range(3):
+        peer = max(peer, load_peer().run(3000 if photos else 10_000, dec=dec and str(dec), photos=photos))
+        for label, work in works.items():
+            ours[label] = max(ours[label], rate(work, n_events, repeats=1))
+    for label in works:
+        report(label, ours[label], peer)
 
 
 def report(work, ours, peer=None):
@@ -115,14 +123,13 @@ def generator_alone(decay, settings=None):
 
 def generator():
     """Like EvtGen, it leaves its particles in memory; `y4s.iterate` also copies them into awkward arrays."""
-    peer = evtgen_rate()
-    report("generic, no radiation", rate(generator_alone("generic", NO_RADIATION), 300_000), peer)
-    as_awkward = in_memory("generic", stage="gen", settings=NO_RADIATION)
-    report("the same through `y4s.iterate`", rate(as_awkward, 300_000), peer)
-    radiating = rate(generator_alone("generic"), 300_000)
-    report("generic, radiation on both sides", radiating, evtgen_rate(photos=True))
-    untuned = rate(generator_alone(UNTUNED, NO_RADIATION), 200_000)
-    report("untuned.dec, no radiation", untuned, evtgen_rate(str(UNTUNED)))
+    generic = {
+        "generic, no radiation": generator_alone("generic", NO_RADIATION),
+        "the same through `y4s.iterate`": in_memory("generic", stage="gen", settings=NO_RADIATION),
+    }
+    beside_evtgen(generic, 300_000)
+    beside_evtgen({"generic, radiation on both sides": generator_alone("generic")}, 300_000, photos=True)
+    beside_evtgen({"untuned.dec, no radiation": generator_alone(UNTUNED, NO_RADIATION)}, 200_000, UNTUNED)
 
 
 def stages():
@@ -149,23 +156,25 @@ def stages():
 
 def chain():
     """The whole chain for J/ψ K_S, file included, beside EvtGen's generation alone without radiation."""
-    peer = evtgen_rate(JPSI_KS)
-    report("chain to ROOT, no radiation", rate(to_file("jpsi-ks", settings=NO_RADIATION), 200_000), peer)
-    report("default chain to ROOT", rate(to_file("jpsi-ks"), 200_000), peer)
-    report("with --keep mc,tracks", rate(to_file("jpsi-ks", keep="mc,tracks"), 100_000), peer)
+    works = {
+        "chain to ROOT, no radiation": to_file("jpsi-ks", settings=NO_RADIATION),
+        "default chain to ROOT": to_file("jpsi-ks"),
+        "with `--keep mc,tracks`": to_file("jpsi-ks", keep="mc,tracks"),
+    }
+    beside_evtgen(works, 120_000, JPSI_KS)
 
 
 def variety():
     """Other decays, detectors, lists and formats; and reading the files back."""
     for decay in ("generic", "dstar-rho", UNTUNED):
-        report(f"{Path(decay).name} to ROOT", rate(to_file(decay), 60_000))
+        report(f"{Path(decay).name} to ROOT", rate(to_file(decay), 40_000))
     for detector in ("belle-svd2", "belle2"):
-        report(f"{detector} to ROOT", rate(to_file("jpsi-ks", detector=detector), 60_000))
+        report(f"{detector} to ROOT", rate(to_file("jpsi-ks", detector=detector), 40_000))
     for name, format in (("a.root", "root"), ("b.root", "rntuple"), ("c.parquet", "parquet")):
         for keep in ("", "mc,tracks,hits"):
             label = f"{format}{keep and f' with {keep}'}"
-            report(f"chain to {label}", rate(to_file("jpsi-ks", name, format=format, keep=keep), 60_000))
-            report(f"reading {label}", 60_000 / best_seconds(lambda name=name: y4s.read(FOLDER / name)))
+            report(f"chain to {label}", rate(to_file("jpsi-ks", name, format=format, keep=keep), 40_000))
+            report(f"reading {label}", 40_000 / best_seconds(lambda name=name: y4s.read(FOLDER / name)))
     report("generator to HepMC3", rate(to_file("jpsi-ks", "d.hepmc", stage="gen"), 10_000))
     report("HepMC3 through the chain to ROOT", rate(to_file(FOLDER / "d.hepmc"), 10_000))
 
@@ -184,10 +193,10 @@ def vertex_fit():
 
 
 def threads():
-    one, two = (
-        best_seconds(lambda count=count: to_file("jpsi-ks", threads=count)(500_000), time.perf_counter)
-        for count in (1, 2)
-    )
+    to_file("jpsi-ks")(1000)
+    runs = [partial(to_file("jpsi-ks", threads=count), 400_000) for count in (1, 2)]
+    rounds = [[best_seconds(run, time.perf_counter, repeats=1) for run in runs] for _ in range(3)]
+    one, two = map(min, zip(*rounds, strict=True))
     print(f"\nTwo threads over one, by the wall clock, file included: {one / two:.2f}×")
 
 
