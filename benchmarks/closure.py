@@ -2,7 +2,7 @@
 
     python benchmarks/closure.py [-n 1e7] [--detector NAME] [--resolution FILE]
 
-Each of three decays has N generated events. 10⁷ need about 8 GB.
+Each of three decays has N generated events. 10⁷ need 5 GB and 20 CPU minutes.
 """
 
 import argparse
@@ -12,16 +12,9 @@ from y4s.fit_inputs import choose_model
 from y4s.fitting.components import WINDOW
 from y4s.fitting.decay_fit import PHYSICS, WORLD_AVERAGES, fit_samples
 from y4s.fitting.events import columns_of, joined
-from y4s.fitting.parameters import SCALE_FACTORS
 
 SEEDS = {"jpsi-ks": 101, "d-pi": 102, "jpsi-k": 103}
-FITS = [
-    ("cp", ["jpsi-ks"], {}),
-    ("mixing", ["d-pi"], {}),
-    ("lifetime", list(SEEDS), {}),
-    ("lifetime", ["jpsi-ks", "jpsi-k"], {}),  # one kind of signal vertex, so one s¹ suits all events
-    ("lifetime", list(SEEDS), {"fix": SCALE_FACTORS}),
-]
+FITS = {"cp": ["jpsi-ks"], "mixing": ["d-pi"], "lifetime": list(SEEDS)}
 
 
 def selected_events(decay, arguments):
@@ -43,12 +36,12 @@ def main():
     arguments = parser.parse_args()
     samples = {}
     print("| Fit | Decays | Fitted events | Parameter | Generated | Bias |\n|---|---|---|---|---|---|")
-    for kind, decays, options in FITS:
+    for kind, decays in FITS.items():
         samples |= {decay: selected_events(decay, arguments) for decay in decays if decay not in samples}
         _, generated, model = samples[decays[0]]
         physics = {name: generated[name] for name in WORLD_AVERAGES if generated[name] is not None}
-        result = fit_samples(kind, [samples[decay][0] for decay in decays], model, physics=physics, **options)
-        label = kind + (", resolution fixed" if options else "") + ("" if result.valid else " (INVALID)")
+        result = fit_samples(kind, [samples[decay][0] for decay in decays], model, physics=physics)
+        label = kind + ("" if result.valid else " (INVALID)")
         for name in [name for name in PHYSICS if name in result.errors]:
             bias = f"{result.values[name] - generated[name]:+.4f} ± {result.errors[name]:.4f}"
             cells = label, ", ".join(decays), f"{result.n_events:,}", name, f"{generated[name]:.4f}", bias
