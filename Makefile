@@ -32,11 +32,11 @@ install: .venv/installed-$(SOURCES)
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-# After any change of physics, remake what is shipped for each detector. It takes 16 CPU minutes and 6 GB.
+# After any change of physics, remake what is shipped for each detector. It takes 20 CPU minutes and 6 GB.
 DETECTORS := $(basename $(notdir $(wildcard detector/data/*.toml)))
 calibrate: install
 	for name in $(DETECTORS); do \
-	    $(BIN)/y4s tagger train --detector $$name -n $$(test $$name = belle-svd1 && echo 2e6 || echo 8e5) \
+	    $(BIN)/y4s tagger train --detector $$name -n $$(test $$name = belle2 && echo 8e5 || echo 2e6) \
 	        -o tagging/data/$$name.npz --force && \
 	    $(BIN)/y4s validate --calibrate-only --detector $$name -n 5e5 -o fitting/data/$$name.toml --force \
 	    || exit 1; \
