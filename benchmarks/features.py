@@ -189,6 +189,13 @@ GROUPS = {
             "toys cp --toys {toys} -n 500 --seed 1 --chain",
             share=0.1,
         ),
+        Feature(
+            "`toys hadron`, of 10,000 signal events each",
+            lambda n: y4s.hadron_toys(n // 10_000, 10_000, seed=1),
+            "toys hadron --toys {hadron_toys} -n 10000 --seed 1",
+            share=0.1,
+            fewest=20_000,
+        ),
         Feature("`tagger toys -n 20`", lambda n: D0Toys().study(20, 1), "tagger toys -n 20", share=0),
     ],
     "tagging": [
@@ -204,6 +211,20 @@ GROUPS = {
             lambda n: y4s.evaluate_taggers("dstar-rho", n, seed=1),
             "tagger evaluate dstar-rho -n {n}",
             share=0.1,
+        ),
+        Feature(
+            "`tagger train-charm`",
+            lambda n: y4s.train_charm_tagger("charm.npz", n, force=True),
+            "tagger train-charm -n {n} -o charm.npz --force",
+            share=0.2,
+            fewest=50_000,
+        ),
+        Feature(
+            "`tagger evaluate-charm`",
+            lambda n: y4s.evaluate_charm_tagger(n_events=n, seed=1),
+            "tagger evaluate-charm -n {n}",
+            share=0.1,
+            fewest=10_000,
         ),
         Feature(
             "`tagger calibrate`",
@@ -238,7 +259,12 @@ def measure(feature, n_events, warm_up=False):
     if warm_up:
         feature.call(n_events, *inputs)
     python = seconds(feature.call, n_events, *inputs)
-    sizes = {"n": n_events, "quarter": n_events // 4, "toys": n_events // 500}
+    sizes = {
+        "n": n_events,
+        "quarter": n_events // 4,
+        "toys": n_events // 500,
+        "hadron_toys": n_events // 10_000,
+    }
     words = [word.format(*inputs, **sizes) for word in shlex.split(feature.command)]
     # Samples this small may fail the report's checks.
     return *python, *(shell(words, may_fail_checks=words[0] == "validate") if words else (None, None))

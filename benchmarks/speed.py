@@ -29,7 +29,7 @@ from measuring import (
 )
 
 import y4s
-from y4s.chain import BLOCK, Chain
+from y4s.chain import BLOCK, CHUNK, Chain
 from y4s.job import make_job
 from y4s.parallel import split
 
@@ -118,10 +118,17 @@ def vertex_fit(n_events, rounds):
     tracks = tracks[tracks.vertex == 2][:, :4]
     tracks = tracks[ak.num(tracks) == 4]
     tracks = ak.to_packed(tracks[np.arange(n_events) % len(tracks)])
+
+    def in_calls_of(size):
+        def work(n_events):
+            for part in split(range(n_events), size):
+                y4s.fit_vertices(tracks[part.start : part.stop], ip_size=(0.0102, 0.0022, 0.3))
+
+        return work
+
     works = {
-        "a 4-track vertex fit through `y4s.fit_vertices`": lambda n: y4s.fit_vertices(
-            tracks[:n], ip_size=(0.0102, 0.0022, 0.3)
-        )
+        "a 4-track vertex fit through `y4s.fit_vertices`, all in one call": in_calls_of(n_events),
+        f"the same in calls of {CHUNK:,}": in_calls_of(CHUNK),
     }
     beside("Delphes's VertexFit", delphes, works, n_events, rounds)
 

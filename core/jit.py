@@ -1,7 +1,8 @@
 """How the project compiles: `kernel` for a loop over a chunk, `routine` for what it calls.
 
-Both run without Numba's runtime (`_nrt=False`). Compiled code therefore counts no references, and cannot
-allocate or return arrays: Python hands in every output and scratch array.
+Both run without Numba's runtime. Compiled code therefore counts no references, and cannot allocate or return
+arrays: Python hands in every output and scratch array. An array that a kernel writes to must not overlap
+another of its arguments; the compiler relies on that.
 """
 
 from collections.abc import Callable
@@ -10,13 +11,11 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
-from numba.extending import register_jitable
 
 from y4s.core.cache import can_be_written, enable_cache, say_once
+from y4s.core.compiler import KernelCompiler, register_routine
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "nogil": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -24,7 +23,14 @@ def kernel(function: Function) -> Function:
     if numba.config.DISABLE_JIT:
         # As when compiled, random streams wrap around and idle lanes hold NaN without a warning.
         return np.errstate(all="ignore")(function)
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(
+        function,
+        pipeline_class=KernelCompiler,
+        error_model="numpy",
+        _nrt=False,
+        nogil=True,
+        no_cfunc_wrapper=True,
+    )
     # Other packages' Numba extensions are of no use here. Loading them is slow, and unsafe on two threads.
     dispatcher._compilation_chain_init_hook = lambda: None
     enable_cache(dispatcher)
@@ -32,13 +38,15 @@ def kernel(function: Function) -> Function:
 
 
 def routine(function: Function) -> Function:
-    """Let kernels call a function. Called from Python, it stays plain Python."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    """Let kernels call a function, with every argument by position. For Python, it stays plain Python."""
+    register_routine(function, inline=False)
+    return function
 
 
 def inlined(function: Function) -> Function:
     """A `routine` that is copied into its callers: for hot code that LLVM would otherwise call."""
-    return cast(Function, register_jitable(**_OPTIONS, forceinline=True)(function))
+    register_routine(function, inline=True)
+    return function
 
 
 class _CompileNotice(event.Listener):

@@ -1,16 +1,19 @@
 """The vertex fit on a user's own tracks, in awkward arrays."""
 
+import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import awkward as ak
 import numpy as np
-from numpy.typing import ArrayLike
+from awkward.contents import ListOffsetArray, NumpyArray, RecordArray
+from numpy.typing import ArrayLike, NDArray
 
 from y4s.core.errors import InputError, did_you_mean
+from y4s.core.fourvector import position_of
 from y4s.core.helix import HELIX_NAMES, PHI0, Z0, wrapped
 from y4s.core.jit import kernel, routine
-from y4s.core.matrices import add_propagated, conditional_variance, symmetric_of
+from y4s.core.matrices import add_propagated, conditional_variance, store_symmetric, symmetric_of
 from y4s.core.records import Floats, Integers, Record, Records
 from y4s.vertexing.constraints import Constraint, profile, tube, unconstrained
 from y4s.vertexing.fit import find_start, fit_vertex, grade, new_vertices, set_failed
@@ -19,7 +22,17 @@ from y4s.vertexing.status import FitStatus
 
 TRACK_FIELDS = (*HELIX_NAMES, *(f"cov{i}{j}" for i in range(5) for j in range(i + 1)))
 _REFITTED_FIELDS = (*TRACK_FIELDS, "phi", "chi2")
-_VERTEX_FIELDS = ("status", "x", "y", "z", "chi2", "ndf", "n_tracks", "xi", "xi_marginal", "h")
+_VERTEX_INTEGERS = ("status", "ndf", "n_tracks")
+_VERTEX_FLOATS = ("x", "y", "z", "x_err", "y_err", "z_err", "chi2", "xi", "xi_marginal", "h")
+
+
+class _Results(NamedTuple):
+    """A row for each field, so that the fit writes straight into the arrays that the user gets."""
+
+    integers: NDArray[np.int32]
+    floats: Floats
+    covs: Floats
+    refitted: Floats
 
 
 def fit_vertices(
@@ -44,29 +57,31 @@ def fit_vertices(
     """
     measured, counts = _flatten(tracks)
     offsets = np.concatenate([[0], np.cumsum(counts)])
-    rank, centres, covs, directions = _constraints(len(counts), ip, ip_size, ip_cov, tube)
-    vertices, refitted = new_vertices(len(counts)), np.empty((len(_REFITTED_FIELDS), offsets[-1]))
-    legs = new_legs(int(counts.max(initial=0)))
-    _fit_all(measured, offsets, rank, centres, covs, directions, vertices, refitted, legs, new_work())
+    constraints = _constraints(len(counts), ip, ip_size, ip_cov, tube)
+    results = _Results(
+        np.empty((len(_VERTEX_INTEGERS), len(counts)), np.int32),
+        np.empty((len(_VERTEX_FLOATS), len(counts))),
+        np.empty((len(counts), 3, 3)),
+        np.empty((len(_REFITTED_FIELDS), offsets[-1])),
+    )
+    scratch = new_legs(int(counts.max(initial=0))), new_vertices(1), new_work()
+    _fit_all(measured, offsets, *constraints, *scratch, results)
 
-    fields = {name: vertices[name] for name in _VERTEX_FIELDS}
-    fields |= {f"{name}_err": np.sqrt(vertices["cov"][:, i, i]) for i, name in enumerate("xyz")}
-    fields["cov"] = vertices["cov"]
-    contents = [ak.contents.NumpyArray(np.ascontiguousarray(values)) for values in fields.values()]
-    rows = ak.contents.RecordArray([ak.contents.NumpyArray(row) for row in refitted], _REFITTED_FIELDS)
-    contents.append(ak.contents.ListOffsetArray(ak.index.Index64(offsets), rows))
-    return ak.Array(ak.contents.RecordArray(contents, [*fields, "tracks"]))
+    refitted = RecordArray([NumpyArray(row) for row in results.refitted], _REFITTED_FIELDS)
+    contents = [NumpyArray(row) for row in (*results.integers, *results.floats, results.covs)]
+    contents.append(ListOffsetArray(ak.index.Index64(offsets), refitted))
+    return ak.Array(RecordArray(contents, [*_VERTEX_INTEGERS, *_VERTEX_FLOATS, "cov", "tracks"]))
 
 
-def _flatten(tracks: Any) -> tuple[Floats, Integers]:
-    """A row for each of TRACK_FIELDS, and the number of tracks in each list."""
+def _flatten(tracks: Any) -> tuple[tuple[Floats, ...], Integers]:
+    """A column for each of TRACK_FIELDS, and the number of tracks in each list."""
     try:
         tracks = ak.Array(dict(tracks) if isinstance(tracks, Mapping) else tracks)
     except (TypeError, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"The tracks must be an awkward array, or convertible to one: {cause}") from None
     if not tracks.fields and ak.count(tracks) == 0:  # empty Python lists, which carry no type
-        return np.empty((len(TRACK_FIELDS), 0)), np.zeros(len(tracks), np.int64)
+        return (_column(np.empty(0)),) * len(TRACK_FIELDS), np.zeros(len(tracks), np.int64)
     known = tracks.fields
     for name in TRACK_FIELDS:
         if name not in known:
@@ -83,13 +98,19 @@ def _flatten(tracks: Any) -> tuple[Floats, Integers]:
         tracks = ak.zip({name: tracks[name] for name in TRACK_FIELDS}, optiontype_outside_record=True)
         tracks = ak.drop_none(tracks, axis=1)
         flat = ak.flatten(tracks).layout
-        measured = np.empty((len(TRACK_FIELDS), flat.length))
-        for row, name in zip(measured, TRACK_FIELDS, strict=True):
-            row[:] = np.ma.filled(flat[name].to_backend_array().astype(float, casting="same_kind"), np.nan)
+        measured = tuple(_column(flat[name].to_backend_array()) for name in TRACK_FIELDS)
     except (TypeError, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"The tracks' fields must be lists of numbers, of equal lengths: {cause}") from None
     return measured, np.ma.filled(ak.to_numpy(ak.num(tracks)), 0).astype(np.int64)
+
+
+def _column(values: NDArray[Any]) -> Floats:
+    """A view if it can be: new memory may cost more than the fit. Read-only, so that all have one type."""
+    values = np.ma.filled(values.astype(float, casting="same_kind", copy=False), np.nan)
+    column = np.require(values, requirements=["C", "ALIGNED"]).view()
+    column.flags.writeable = False
+    return column
 
 
 def _constraints(
@@ -132,20 +153,20 @@ def _per_vertex(name: str, value: Any, shape: tuple[int, ...], count: int) -> Fl
 
 @kernel
 def _fit_all(
-    measured: Floats,
+    measured: tuple[Floats, ...],
     offsets: Integers,
     rank: int,
     centres: Floats,
     covs: Floats,
     directions: Floats,
-    vertices: Records,
-    refitted: Floats,
     legs: Records,
+    vertices: Records,
     works: Records,
+    results: _Results,
 ) -> None:
-    work = works[0]
-    for event in range(len(vertices)):
-        first, n, vertex = offsets[event], offsets[event + 1] - offsets[event], vertices[event]
+    vertex, work = vertices[0], works[0]
+    for event in range(len(offsets) - 1):
+        first, n = offsets[event], offsets[event + 1] - offsets[event]
         sound = True
         for i in range(n):
             sound = _load(legs[i], measured, first + i, work) and sound
@@ -155,8 +176,9 @@ def _fit_all(
                 grade(legs, vertex, work)
         else:
             set_failed(vertex, FitStatus.BAD_TRACK.value)
+        _store_vertex(vertex, results, event)
         for i in range(n):
-            _store(legs[i], vertex, refitted, first + i, work)
+            _store_track(legs[i], vertex, results.refitted, first + i, work)
 
 
 @routine
@@ -169,15 +191,15 @@ def _constraint_of(event: int, rank: int, centres: Floats, covs: Floats, directi
 
 
 @routine
-def _load(leg: Record, measured: Floats, track: int, work: Record) -> bool:
+def _load(leg: Record, measured: tuple[Floats, ...], track: int, work: Record) -> bool:
     """Returns whether the track is fit for use."""
     row, total = 5, 0.0
     for i in range(5):
-        leg.helix[i] = measured[i, track]
-        total += measured[i, track]
+        leg.helix[i] = measured[i][track]
+        total += measured[i][track]
         for j in range(i + 1):
-            leg.cov[i, j] = leg.cov[j, i] = measured[row, track]
-            row, total = row + 1, total + measured[row, track]
+            leg.cov[i, j] = leg.cov[j, i] = measured[row][track]
+            row, total = row + 1, total + measured[row][track]
     if not (np.isfinite(total) and conditional_variance(leg.cov, Z0, work.square) > 0.0):
         return False
     leg.bend = 1.0
@@ -186,7 +208,20 @@ def _load(leg: Record, measured: Floats, track: int, work: Record) -> bool:
 
 
 @routine
-def _store(leg: Record, vertex: Record, refitted: Floats, track: int, work: Record) -> None:
+def _store_vertex(vertex: Record, results: _Results, event: int) -> None:
+    """In the order of _VERTEX_INTEGERS and _VERTEX_FLOATS."""
+    for row, count in enumerate((vertex.status, vertex.ndf, vertex.n_tracks)):
+        results.integers[row, event] = count
+    for axis, position in enumerate(position_of(vertex)):
+        results.floats[axis, event] = position
+        results.floats[3 + axis, event] = math.sqrt(vertex.cov[axis, axis])
+    for row, quality in enumerate((vertex.chi2, vertex.xi, vertex.xi_marginal, vertex.h)):
+        results.floats[6 + row, event] = quality
+    store_symmetric(symmetric_of(vertex.cov), results.covs[event])
+
+
+@routine
+def _store_track(leg: Record, vertex: Record, refitted: Floats, track: int, work: Record) -> None:
     if vertex.status != FitStatus.OK.value:
         for row in range(len(refitted)):
             refitted[row, track] = np.nan

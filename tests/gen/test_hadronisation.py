@@ -1,13 +1,13 @@
 from collections import Counter
 from functools import cache
 
-import numba
 import numpy as np
 import pytest
 from particle import Particle
 from scipy import stats
 
 from y4s.core import random
+from y4s.core.jit import kernel
 from y4s.core.records import PARTICLE
 from y4s.gen.decays import hadronisation_flavour as flavour
 from y4s.gen.decays.compiler import compile_table
@@ -18,7 +18,7 @@ from y4s.gen.reader import decay_table
 from y4s.gen.table import Channel
 
 
-@numba.njit(_nrt=False, error_model="numpy")
+@kernel
 def _hadronise_many(streams, tables, species, curves, line, mass, out, counts):
     random.start(streams[0], 1, line, random.DECAYS, 0)
     for event in range(len(counts)):

@@ -1,10 +1,10 @@
-import numba
 import numpy as np
 import pytest
 from scipy import integrate, stats
 
 from y4s.core import random
 from y4s.core.constants import ALPHA_QED, M_ELECTRON, M_KAON, M_MUON, M_PION
+from y4s.core.jit import kernel
 from y4s.core.records import PARTICLE
 from y4s.gen.decays.layout import MAX_PRODUCTS
 from y4s.gen.decays.radiation import SOFTEST_PHOTON, radiate
@@ -13,7 +13,7 @@ M_JPSI = 3.0969
 KEPT = 10  # products of each decay
 
 
-@numba.njit(_nrt=False, error_model="numpy")
+@kernel
 def _radiate_many(streams, mass, born, products, out, counts):
     random.start(streams[0], 1, 0, random.RADIATION, 0)
     for event in range(len(counts)):
