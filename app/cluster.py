@@ -5,7 +5,7 @@ import pickle
 import queue
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -73,12 +73,22 @@ def as_finished(
     futures = [client.submit(pickle.loads, pickle.dumps(_Call(task, item)), pure=False) for item in items]
     item_of = {future.key: item for future, item in zip(futures, items, strict=True)}
     finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def collect(future: Any) -> None:
+        """On Dask's own thread: if the worker dies now, this waits for another, and we can say so."""
+        outcome: Future[Any] = Future()
+        try:
+            outcome.set_result(future.result() if fetch or future.status != "finished" else None)
+        except BaseException as error:
+            outcome.set_exception(error)
+        finished.put((future, outcome))
+
     for future in futures:
-        future.add_done_callback(finished.put)
+        future.add_done_callback(collect)
     try:
         for _ in futures:
-            future = _next_finished(client, finished)
-            result = future.result() if fetch or future.status != "finished" else None
+            future, outcome = _next_finished(client, finished)
+            result = outcome.result()
             future.release()  # or Dask would remake a finished result when its worker dies
             yield item_of[future.key], result
     except ImportError as error:

@@ -1,3 +1,4 @@
+import functools
 import importlib
 import logging
 import os
@@ -173,6 +174,17 @@ def test_a_cluster_with_no_workers_is_noticed_and_a_lost_one_is_an_error(tmp_pat
         with pytest.raises(ConnectionError, match="scheduler was lost"):
             produce(tmp_path, client=cluster.scheduler_address)
     assert not [record for record in caplog.records if record.name == "distributed.client"]
+
+
+def test_the_loss_of_the_last_worker_during_a_fetch_is_noticed(monkeypatch):
+    # As text, because the workers cannot import the tests.
+    fatal_to_send = "type('Fatal', (), {'__reduce__': lambda _: __import__('os')._exit(1)})()"
+    monkeypatch.setattr("y4s.cluster._QUIET_SECONDS", 0.05)
+    with local_cluster(1) as cluster, Client(cluster) as client, warnings.catch_warnings():
+        warnings.simplefilter("error", y4s.Y4SWarning)
+        with pytest.raises(y4s.Y4SWarning, match="no workers"):
+            list(as_finished(client, functools.partial(eval, fatal_to_send), [{}]))
+        client.wait_for_workers(1)  # so that the cluster is not closed while one starts
 
 
 class NotInstalled:
