@@ -1,5 +1,30 @@
-"""`python -m y4s`."""
+"""The process of `y4s` and `python -m y4s`: how it starts and stops."""
 
-from y4s.cli import main
+import gc
+import os
+import signal
+import sys
 
-main()
+INTERRUPTED = 130  # also what Typer returns
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch system's stop cleans up like Ctrl-C
+    # OpenBLAS would start a thread for each core of the machine, whatever the job was given.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        from y4s import cli  # here, so that Ctrl-C while the libraries load is caught too
+
+        cli.prepare_output()
+        status = cli.run(sys.argv[1:])
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    if status == INTERRUPTED:
+        print("Interrupted.", file=sys.stderr, flush=True)
+        os._exit(status)  # without waiting for threads that are still computing or compiling
+    gc.freeze()  # collecting the libraries' objects on the way out takes a sixth of a short run
+    sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,12 +1,9 @@
 """The `y4s` command. Each module of `commands/` gives one sub-command, through its `command`."""
 
-import gc
 import importlib
 import io
 import logging
-import os
 import pkgutil
-import signal
 import sys
 import warnings
 from typing import Any
@@ -16,7 +13,7 @@ import typer
 from y4s import commands
 from y4s.core.errors import InputError, Y4SWarning
 
-USER_ERROR, SYSTEM_ERROR, INTERRUPTED = 2, 1, 130
+USER_ERROR, SYSTEM_ERROR = 2, 1
 
 
 def build_app(arguments: list[str]) -> typer.Typer:
@@ -74,8 +71,6 @@ def run(arguments: list[str]) -> int:
             build_app(arguments)(arguments, prog_name="y4s")
     except SystemExit as ending:
         return int(ending.code or 0)
-    except KeyboardInterrupt:
-        return INTERRUPTED
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         mistakes = InputError | FileNotFoundError | PermissionError | IsADirectoryError | NotADirectoryError
@@ -83,16 +78,8 @@ def run(arguments: list[str]) -> int:
     return 0
 
 
-def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch system's stop cleans up like Ctrl-C
-    # OpenBLAS would start a thread for each core of the machine, whatever the job was given.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+def prepare_output() -> None:
+    """For a process that is the command alone."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a Latin-1 terminal has no Δ
     logging.getLogger("y4s").addHandler(_Notices())
-    status = run(sys.argv[1:])
-    if status == INTERRUPTED:
-        print("Interrupted.", file=sys.stderr, flush=True)
-        os._exit(status)  # without waiting for threads that are still computing or compiling
-    gc.freeze()  # collecting the libraries' objects on the way out takes a sixth of a short run
-    sys.exit(status)

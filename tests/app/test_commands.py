@@ -100,6 +100,12 @@ def test_a_stopped_run_harms_nothing(earlier, stop):
         assert (run.returncode, leftovers) == (130, [])
 
 
+def test_ctrl_c_while_the_libraries_load(tmp_path):
+    (tmp_path / "typer.py").write_text("raise KeyboardInterrupt")  # found first, in the working folder
+    run = subprocess.run([*Y4S, "--help"], cwd=tmp_path, capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (130, "Interrupted.\n")
+
+
 @pytest.mark.parametrize("suffix", [".root", ".parquet"])
 def test_a_full_disk_harms_nothing(tmp_path, suffix):
     path = tmp_path / f"a{suffix}"
