@@ -30,9 +30,10 @@ def fitted_modes(sources: Sequence["Source"], tables: Sequence[Columns]) -> list
         made = source.description
         rows = np.isfinite(table["dt"]) & (table.get("sig_flavour", 0) == 0) & (table.get("selected", 1) == 1)
         rows &= table.get("is_background", 0) == 0
-        columns = table.get("sig_mode", -1) if made else -1, table.get("cp_eigenvalue", -1)
-        pairs = np.stack([np.broadcast_to(column, rows.shape)[rows] for column in columns], axis=1)
-        for mode, eigenvalue in np.unique(pairs[np.isfinite(pairs).all(axis=1)], axis=0).astype(int).tolist():
+        # As complex numbers: NumPy takes a second to find the distinct rows among a million.
+        pairs = (table.get("sig_mode", -1) if made else -1) + 1j * table.get("cp_eigenvalue", -1)
+        for pair in np.unique(np.broadcast_to(pairs, rows.shape)[rows & np.isfinite(pairs)]):
+            mode, eigenvalue = int(pair.real), int(pair.imag)
             names = made["generated"].get("modes", []) if made else []
             name = _final_state(names[mode], made["decay_text"]) if made and 0 <= mode < len(names) else None
             found[name, eigenvalue] = None

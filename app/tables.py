@@ -182,7 +182,8 @@ def _read_text(path: Path, skipped: int, delimiter: str, header: list[str], want
     for name in wanted:
         if header.count(name) > 1:
             raise InputError(f"it has {header.count(name)} columns called '{name}'")
-    places, lines, rows = [header.index(name) for name in wanted], [], []
+    # One list for all the cells: Python's garbage collector would keep searching a list for each row.
+    places, lines, taken = [header.index(name) for name in wanted], [], []
     width = max(k for k, name in enumerate(header) if name) + 1
     with path.open(encoding="utf-8-sig") as file:
         reader = _cells(itertools.islice(file, skipped, None), delimiter)
@@ -193,20 +194,21 @@ def _read_text(path: Path, skipped: int, delimiter: str, header: list[str], want
             lines.append(skipped + reader.line_num)
             if len(cells) < width or any(cells[len(header) :]):
                 raise InputError(f"line {lines[-1]} has {len(cells)} values, but the header has {width}")
-            rows.append([cells[place] for place in places])
+            taken += [cells[place] for place in places]
     # A comma is a decimal comma unless some number has a point, when it might mark thousands.
-    mark = "." if any("." in cell for row in rows for cell in row) else ","
-    return [_numbers([row[k] for row in rows], name, mark, lines) for k, name in enumerate(wanted)]
+    mark = "." if any("." in cell for cell in taken) else ","
+    return [_numbers(taken[k :: len(wanted)], name, mark, lines) for k, name in enumerate(wanted)]
 
 
 def _numbers(cells: list[str], name: str, decimal_mark: str, lines: list[int]) -> Floats:
-    numbers = np.empty(len(cells))
-    for i, cell in enumerate(cells):
+    def cleaned(cell: str, line: int) -> float:
         text = cell.strip().lower()
         try:
-            numbers[i] = float(_WORDS.get(text, text).replace(decimal_mark, ".").replace("−", "-"))
+            return float(_WORDS.get(text, text).replace(decimal_mark, ".").replace("−", "-"))
         except ValueError:
-            raise InputError(
-                f"line {lines[i]}: {cell[:40]!r} in the column '{name}' is not a number"
-            ) from None
-    return numbers
+            raise InputError(f"line {line}: {cell[:40]!r} in the column '{name}' is not a number") from None
+
+    try:
+        return np.fromiter(map(float, cells), float)
+    except ValueError:
+        return np.fromiter(map(cleaned, cells, lines), float)

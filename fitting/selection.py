@@ -76,7 +76,7 @@ class Selection:
         if not self.kept.any():
             reasons = "; ".join(f"{count:,} {why}" for why, count in self.left_out.items())
             raise InputError("no events are left to fit" + (f": {reasons}" if reasons else ""))
-        return take(self.columns, self.kept)
+        return take(self.columns, np.flatnonzero(self.kept))
 
 
 def select(events: Any, kind: str, model: Resolution, check_units: bool = False) -> Selection:
