@@ -6,13 +6,12 @@ import json
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from importlib import resources
-from pathlib import Path
 
 import numpy as np
 
 from y4s import __version__
 from y4s.columns import ChunkColumns
+from y4s.core.cache import files_hash
 from y4s.core.errors import Y4SWarning
 from y4s.core.records import Columns
 from y4s.detector.simulation import Detector
@@ -140,9 +139,6 @@ class Chain:
 @functools.cache
 def _code_hash() -> str:
     """Tells apart two installs with one version number, so that their shards are never mixed."""
-    digest = hashlib.sha256()
-    for folder in ("core", "gen", "detector", "vertexing", "tagging", "fitting"):
-        root = Path(str(resources.files(f"y4s.{folder}")))
-        for source in sorted([*root.rglob("*.py"), *root.glob("data/*")]):
-            digest.update(source.read_bytes())
-    return digest.hexdigest()[:12]
+    folders = "core", "gen", "detector", "vertexing", "tagging", "fitting"
+    hashes = [files_hash(folder) + files_hash(folder, "data/*") for folder in folders]
+    return hashlib.sha256("".join(hashes).encode()).hexdigest()[:12]

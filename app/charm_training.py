@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from y4s.chain import Chain
+from y4s.core.constants import M_D0
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
 from y4s.core.threads import checked_threads
@@ -16,7 +17,7 @@ from y4s.job import Job, make_job, whole_number
 from y4s.output import check_writable, complete_or_absent
 from y4s.tagging.charm_inputs import KINDS, Ranked, ranked_inputs, tagging_kinds
 from y4s.tagging.charm_performance import CharmPerformance
-from y4s.tagging.charm_tagger import D0_MASS, CharmTagger, CharmTagging, log_odds, measured_inputs
+from y4s.tagging.charm_tagger import CharmTagger, CharmTagging, log_odds, measured_inputs
 from y4s.tagging.settings import DATA
 from y4s.tagging.trained import fit_curves
 from y4s.tagging.trees import Trees, classifier_type
@@ -41,7 +42,7 @@ def _examples(
         if job.decay == str(INVISIBLE):
             d0 = particles.rows[particles.offsets[:-1] + columns["sig_mc"]]
             momentum = np.where(columns["sig_mc"] >= 0, [d0["px"], d0["py"], d0["pz"]], np.nan)
-            ranked = ranked_inputs(block.tracks, momentum, D0_MASS, *apparatus)
+            ranked = ranked_inputs(block.tracks, momentum, M_D0, *apparatus)
         else:
             ranked = measured_inputs(block.tracks, columns, *apparatus)
         truth = tagging_kinds(particles, block.tracks, ranked.tracks, columns["sig_mc"])

@@ -32,12 +32,13 @@ _DAMAGED = (EOFError, pickle.UnpicklingError)
 
 
 @functools.cache
-def _source_hash(folder: str) -> str:
+def files_hash(folder: str, pattern: str = "**/*.py") -> str:
+    """Of the installed files of one folder, such as "gen"."""
     spec = importlib.util.find_spec(f"y4s.{folder}")
     assert spec is not None and spec.origin is not None
     digest = hashlib.sha256()
-    for source in sorted(Path(spec.origin).parent.rglob("*.py")):
-        digest.update(source.read_bytes())
+    for file in sorted(Path(spec.origin).parent.glob(pattern)):
+        digest.update(file.read_bytes())
     return digest.hexdigest()
 
 
@@ -47,7 +48,7 @@ def cache_folder(folder: str) -> Path | None:
 
     It may be read-only, as when it was filled while a container image was built.
     """
-    sources = [_source_hash(name) for name in ("core", folder, *_ALSO_CALLS.get(folder, ()))]
+    sources = [files_hash(name) for name in ("core", folder, *_ALSO_CALLS.get(folder, ()))]
     flags = [numba.__version__, np.__version__, numba.config.BOUNDSCHECK, int(numba.config.OPT)]
     # Numba tells processors apart too, but two kinds that fill one folder at once can mix up their files.
     processor = llvmlite.binding.get_host_cpu_name(), llvmlite.binding.get_host_cpu_features().flatten()

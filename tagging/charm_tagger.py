@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from y4s.core.beams import Beams
+from y4s.core.constants import M_D0
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats, Jagged
 from y4s.tagging import archive
@@ -17,7 +18,7 @@ from y4s.tagging.trees import Trees
 
 FORMAT = 1  # a change to the inputs needs a new one
 COMMAND = "train-charm"
-D0_CODE, D0_MASS = 421, 1.86484  # GeV, PDG
+D0_CODE = 421
 
 
 def log_odds(trees: Trees, ranked: Ranked) -> Floats:
@@ -30,7 +31,7 @@ def log_odds(trees: Trees, ranked: Ranked) -> Floats:
 
 def measured_inputs(tracks: Jagged, columns: Columns, beams: Beams, field: float) -> Ranked:
     signal = np.array([columns[f"sig_p{axis}"] for axis in "xyz"])
-    return ranked_inputs(tracks, signal, D0_MASS, beams, field)
+    return ranked_inputs(tracks, signal, M_D0, beams, field)
 
 
 @dataclass(frozen=True)
@@ -94,15 +95,13 @@ class CharmTagging:
                 f"the charm tagger was made for {made_for}, not for this detector "
                 f"(`y4s tagger {COMMAND}` makes one for tagging.file)"
             )
+        reason = " and ".join(faults)
+        if faults and not (asked or settings.allow_uncalibrated):
+            remedy = "For tags all the same, set tagging.allow_uncalibrated=true."
+            self.notices.append(f"The D0's flavour is not tagged, as {reason}. {remedy}")
+            return
         if faults:
-            reason = " and ".join(faults)
-            if not settings.allow_uncalibrated:
-                remedy = "For tags all the same, set tagging.allow_uncalibrated=true."
-                if asked:
-                    raise InputError(f"The stored w may be wrong: {reason}. {remedy}")
-                self.notices.append(f"The D0's flavour is not tagged, as {reason}. {remedy}")
-                return
-            self.notices.append(f"The stored w may be wrong: {reason}.")
+            self.notices.append(settings.admit_uncalibrated(reason))
         self.trained = trained = (fitting or candidates)[0]
         self.summary = {"kind": "charm", "sha256": trained.sha256}
         self.summary |= {name: trained.about[name] for name in ("detector", "detector_id")}

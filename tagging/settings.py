@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import field_validator, model_validator
 
+from y4s.core.errors import InputError
 from y4s.core.settings import Section
 
 SUFFIX = ".npz"
@@ -37,3 +38,11 @@ class TaggingSettings(Section):
                 "the table tagger reads no file; leave out tagging.file, or choose another tagger"
             )
         return self
+
+    def admit_uncalibrated(self, reason: str, remedy: str = "") -> str:
+        """The notice for a tagger whose w may be wrong. It is an error, unless the user has allowed it."""
+        message = f"The stored w may be wrong: {reason}."
+        if not self.allow_uncalibrated:
+            advice = [message, remedy, "To run as it is, set tagging.allow_uncalibrated=true."]
+            raise InputError(" ".join(filter(None, advice)))
+        return message

@@ -70,11 +70,9 @@ class Tagger:
             made_for = f"{trained.about['detector']} ({own}), not for this detector ({detector_id})"
             faults.append(f"the tagger {settings.file} was made for {made_for}")
         if faults:
-            message = f"The stored w may be wrong: {' and '.join(faults)}."
-            if not settings.allow_uncalibrated:
-                remedy = f" {_TRAIN.replace('one', 'a tagger for it')}" if generic_tag else ""
-                raise InputError(f"{message}{remedy} To run as it is, set tagging.allow_uncalibrated=true.")
-            self.notices.append(f"{message} `y4s tagger calibrate` measures it.")
+            remedy = _TRAIN.replace("one", "a tagger for it") if generic_tag else ""
+            notice = settings.admit_uncalibrated(" and ".join(faults), remedy)
+            self.notices.append(f"{notice} `y4s tagger calibrate` measures it.")
         return trained
 
     def tag(

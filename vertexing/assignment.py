@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from y4s.core.constants import M_KSHORT, TRACKED_MASSES
+from y4s.core.constants import M_D0, M_KSHORT, TRACKED_MASSES
 from y4s.core.jit import kernel, routine
 from y4s.core.prefetch import prefetch_after
 from y4s.core.records import SIGNAL, Integers, Jagged, Record, Records, record_type
@@ -39,7 +39,7 @@ _WEAK_DECAYS = {
     15: 1.77693,  # τ
     310: M_KSHORT,
     411: 1.86966,  # D+
-    421: 1.86484,  # D0
+    421: M_D0,
     431: 1.96835,  # D_s
     3112: 1.197449,  # Σ−
     3122: 1.115683,  # Λ
