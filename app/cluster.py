@@ -3,6 +3,7 @@
 import logging
 import pickle
 import queue
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
@@ -52,6 +53,20 @@ class _Call:
         return self.task, (self.item,)
 
 
+def _collect(done: "queue.SimpleQueue[Any]", finished: "queue.SimpleQueue[Any]", fetch: bool) -> None:
+    """Fetch results until `done` gives None.
+
+    A fetch can wait for ever, if its worker dies or the client closes. So it has a thread that nobody awaits.
+    """
+    for future in iter(done.get, None):
+        outcome: Future[Any] = Future()
+        try:
+            outcome.set_result(future.result() if fetch or future.status != "finished" else None)
+        except BaseException as error:
+            outcome.set_exception(error)
+        finished.put((future, outcome))
+
+
 def _next_finished(client: Any, finished: "queue.SimpleQueue[Any]") -> Any:
     """A batch system may start workers late, or replace them, so their absence is no error."""
     has_workers = True
@@ -72,19 +87,11 @@ def as_finished(
     """
     futures = [client.submit(pickle.loads, pickle.dumps(_Call(task, item)), pure=False) for item in items]
     item_of = {future.key: item for future, item in zip(futures, items, strict=True)}
+    done: queue.SimpleQueue[Any] = queue.SimpleQueue()
     finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
-
-    def collect(future: Any) -> None:
-        """On Dask's own thread: if the worker dies now, this waits for another, and we can say so."""
-        outcome: Future[Any] = Future()
-        try:
-            outcome.set_result(future.result() if fetch or future.status != "finished" else None)
-        except BaseException as error:
-            outcome.set_exception(error)
-        finished.put((future, outcome))
-
+    threading.Thread(target=_collect, args=(done, finished, fetch), daemon=True).start()
     for future in futures:
-        future.add_done_callback(collect)
+        future.add_done_callback(done.put)
     try:
         for _ in futures:
             future, outcome = _next_finished(client, finished)
@@ -101,5 +108,6 @@ def as_finished(
     except CancelledError as error:
         raise ConnectionError("The Dask scheduler was lost, or it cancelled the work.") from error
     finally:
+        done.put(None)
         if client.status == "running":
             client.cancel(futures)

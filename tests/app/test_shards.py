@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 import warnings
 
@@ -16,7 +17,7 @@ from distributed import Client, LocalCluster
 from samples import assert_same_events
 
 import y4s
-from y4s.cluster import as_finished
+from y4s.cluster import as_finished, connected
 from y4s.formats import root
 from y4s.job import make_job
 from y4s.producing import _remote_shard
@@ -185,6 +186,20 @@ def test_the_loss_of_the_last_worker_during_a_fetch_is_noticed(monkeypatch):
         with pytest.raises(y4s.Y4SWarning, match="no workers"):
             list(as_finished(client, functools.partial(eval, fatal_to_send), [{}]))
         client.wait_for_workers(1)  # so that the cluster is not closed while one starts
+
+
+def test_a_failed_run_does_not_block_the_next():
+    with local_cluster(1) as cluster:
+        for _ in range(5):  # the client closes while the cancelled tasks report
+            with (
+                pytest.raises(ValueError, match="non-negative"),
+                connected(cluster.scheduler_address) as client,
+            ):
+                list(as_finished(client, time.sleep, [-1] + [0.05] * 40))
+        with Client(cluster) as client:
+            reported, future = threading.Event(), client.submit(int)
+            future.add_done_callback(lambda _: reported.set())  # a process has one thread for all of these
+            assert reported.wait(30)
 
 
 class NotInstalled:
