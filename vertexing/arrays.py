@@ -96,7 +96,7 @@ def _flatten(tracks: Any) -> tuple[tuple[Floats, ...], Integers]:
     try:
         # This takes in a record of lists, as uproot gives, and masks a track if any of its fields is masked.
         tracks = ak.zip({name: tracks[name] for name in TRACK_FIELDS}, optiontype_outside_record=True)
-        tracks = ak.drop_none(tracks, axis=1)
+        tracks = ak.drop_none(ak.from_regular(tracks, axis=1), axis=1)
         flat = ak.flatten(tracks).layout
         measured = tuple(_column(flat[name].to_backend_array()) for name in TRACK_FIELDS)
     except (TypeError, ValueError) as error:

@@ -129,6 +129,11 @@ def test_takes_tracks_as_people_hold_them(pairs):
         regular,
         tracks.tolist(),
         padded,
+        ak.pad_none(tracks, 3, clip=True),
+        {
+            name: np.ma.masked_invalid(np.pad(v, (0, 1), constant_values=np.nan)[:-1])
+            for name, v in regular.items()
+        },
         ak.to_regular(tracks),
         shuffled,
     ):
