@@ -3,7 +3,8 @@
     Y4S_PEERS=FOLDER python benchmarks/speed.py [GROUP ...] [--large N] [--rounds R]
 
 Times are CPU times with the kernels compiled. A machine's speed drifts, so the sides of a ratio take turns
-and each is given its best round. features.py times all the other features.
+and each is given its best round; the ratios of the single rounds show the drift.
+features.py times all the other features.
 """
 
 import functools
@@ -68,7 +69,7 @@ def delphes():
     return float(re.search(r"fit4_us (\S+)", printed)[1])
 
 
-_peer_heading = functools.cache(lambda: heading("Work", "µs an event", "Peer", "Its µs", "Ratio"))
+_peer_heading = functools.cache(lambda: heading("Work", "µs an event", "Peer", "Its µs", "Ratio", "By round"))
 
 
 def beside(peer_name, peer, works, n_events, rounds):
@@ -79,10 +80,12 @@ def beside(peer_name, peer, works, n_events, rounds):
 
     for work in works.values():
         work(SMALL)
-    theirs, *ours = np.min([one_round() for _ in range(rounds)], axis=0)
+    theirs, *ours = np.transpose([one_round() for _ in range(rounds)])
     _peer_heading()
-    for label, cost in zip(works, ours, strict=True):
-        row(label, f"{cost:.2f}", peer_name, f"{theirs:.0f}", f"{theirs / cost:.1f}×")
+    for label, costs in zip(works, ours, strict=True):
+        best, peer_best, ratios = costs.min(), theirs.min(), theirs / costs
+        spread = f"{ratios.min():.3g}–{ratios.max():.3g}, median {np.median(ratios):.3g}"
+        row(label, f"{best:.2f}", peer_name, f"{peer_best:.0f}", f"{peer_best / best:.1f}×", spread)
 
 
 def generator(n_events, rounds):
@@ -183,7 +186,7 @@ GROUPS = {
 
 if __name__ == "__main__":
     parser = command_line(__doc__, GROUPS, large=200_000)
-    parser.add_argument("--rounds", type=int, default=3, metavar="R", help="default 3")
+    parser.add_argument("--rounds", type=int, default=8, metavar="R", help="default 8")
     asked = parser.parse_args()
     for name, group in GROUPS.items():
         if name in asked.groups or not asked.groups:
