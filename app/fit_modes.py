@@ -31,8 +31,9 @@ def fitted_modes(sources: Sequence["Source"], tables: Sequence[Columns]) -> list
         rows = np.isfinite(table["dt"]) & (table.get("sig_flavour", 0) == 0) & (table.get("selected", 1) == 1)
         rows &= table.get("is_background", 0) == 0
         # As complex numbers: NumPy takes a second to find the distinct rows among a million.
-        pairs = (table.get("sig_mode", -1) if made else -1) + 1j * table.get("cp_eigenvalue", -1)
-        for pair in np.unique(np.broadcast_to(pairs, rows.shape)[rows & np.isfinite(pairs)]):
+        pairs = np.full(rows.shape, table.get("sig_mode", -1) if made else -1, complex)
+        pairs.imag = table.get("cp_eigenvalue", -1)
+        for pair in np.unique(pairs[rows & np.isfinite(pairs)]):
             mode, eigenvalue = int(pair.real), int(pair.imag)
             names = made["generated"].get("modes", []) if made else []
             name = _final_state(names[mode], made["decay_text"]) if made and 0 <= mode < len(names) else None

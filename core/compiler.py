@@ -12,11 +12,9 @@ from typing import Any
 
 from llvmlite.binding import Linkage
 from numba import types
-from numba.core import codegen, compiler, config, registry
+from numba.core import codegen, compiler, config, errors, registry
 from numba.core.typing import templates
 from numba.extending import lower_builtin
-
-_WRAPPER = "_ZN7cpython"  # how the name starts of the one function that Python calls
 
 
 class _Library(codegen.JITCodeLibrary):
@@ -35,15 +33,13 @@ class _RoutineLibrary(_Library):
 
 
 class _KernelLibrary(_Library):
-    def add_linking_library(self, library: Any) -> None:
-        if library not in self._linking_libraries:
-            super().add_linking_library(library)
-            for called in library._linking_libraries if isinstance(library, _RoutineLibrary) else ():
-                self.add_linking_library(called)
+    def finalize(self) -> None:
+        self._public = {each.name for each in self._final_module.functions if not each.is_declaration}
+        super().finalize()  # links the routines, and optimises
 
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
-            if not (function.is_declaration or function.name.startswith(_WRAPPER)):
+            if not (function.is_declaration or function.name in self._public):
                 function.linkage = Linkage.internal
         passes, builder = self.codegen._module_pass_manager()
         passes.run(self._final_module, builder)
@@ -87,12 +83,14 @@ def register_routine(function: Callable[..., Any], inline: bool) -> None:
         key = staticmethod(function)
 
         def generic(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            if keywords or len(arguments) != function.__code__.co_argcount:
+                raise errors.TypingError(f"{function.__name__} needs all its arguments, by position")
             return _compiled(function, arguments, inline).signature
 
     @lower_builtin(function, types.VarArg(types.Any))
     def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         routine = _compiled(function, signature.args, inline)
-        context.add_linking_libs([routine.library])
+        context.add_linking_libs([routine.library, *dict.fromkeys(routine.library._linking_libraries)])
         return context.call_internal(builder, routine.fndesc, signature, values)
 
     templates.infer_global(function, types.Function(Call))

@@ -123,12 +123,12 @@ def test_particles_work_with_vector(events):
 
 @pytest.mark.parametrize("variable", ["NUMBA_BOUNDSCHECK", "NUMBA_DISABLE_JIT"])
 def test_bounds_checks_and_plain_python_agree_with_the_compiled_chain(variable, tmp_path):
-    count = 5000 if variable == "NUMBA_BOUNDSCHECK" else 60
+    count, rtol = (5000, 0) if variable == "NUMBA_BOUNDSCHECK" else (60, 1e-5)
     arguments = ["generate", "generic", "-n", str(count), "--seed", "7", "--keep", "mc,tracks,hits"]
     command = [sys.executable, "-m", "y4s", *arguments, "-o", tmp_path / "a.root"]
     subprocess.run(command, env=os.environ | {variable: "1"}, check=True)
     expected = y4s.generate("generic", count, seed=7, keep=EVERYTHING)
-    assert_same_events(y4s.read(tmp_path / "a.root"), expected, rtol=1e-5)
+    assert_same_events(y4s.read(tmp_path / "a.root"), expected, rtol=rtol)
 
 
 @pytest.mark.parametrize(

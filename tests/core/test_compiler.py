@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 import pytest
 
@@ -31,3 +32,18 @@ def test_an_error_comes_up_through_the_routines():
     """As that of a bounds check must."""
     with pytest.raises(ValueError, match="negative"):
         quarter_both(np.array([-1]), np.array([1.0]))
+
+
+@pytest.mark.parametrize("compiled", [kernel, numba.njit])
+def test_any_compiled_code_may_call_routines_and_kernels(compiled):
+    @compiled
+    def sixteenth(integers, floats):
+        quarter_both(integers, floats)
+        return quartered(integers[0])
+
+    assert sixteenth(np.array([160]), np.zeros(1)) == 10
+
+
+def test_a_routine_takes_no_keywords():
+    with pytest.raises(numba.TypingError, match="halved needs all its arguments, by position"):
+        kernel(lambda: halved(value=2))()
