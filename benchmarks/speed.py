@@ -72,6 +72,10 @@ def delphes():
 _peer_heading = functools.cache(lambda: heading("Work", "µs an event", "Peer", "Its µs", "Ratio", "By round"))
 
 
+def _spread(ratios):
+    return f"{ratios.min():.3g}–{ratios.max():.3g}, median {np.median(ratios):.3g}"
+
+
 def beside(peer_name, peer, works, n_events, rounds):
     """`peer` gives its µs an event; each of `works` takes a number of events."""
 
@@ -83,8 +87,7 @@ def beside(peer_name, peer, works, n_events, rounds):
     theirs, *ours = np.transpose([one_round() for _ in range(rounds)])
     _peer_heading()
     for label, costs in zip(works, ours, strict=True):
-        best, peer_best, ratios = costs.min(), theirs.min(), theirs / costs
-        spread = f"{ratios.min():.3g}–{ratios.max():.3g}, median {np.median(ratios):.3g}"
+        best, peer_best, spread = costs.min(), theirs.min(), _spread(theirs / costs)
         row(label, f"{best:.2f}", peer_name, f"{peer_best:.0f}", f"{peer_best / best:.1f}×", spread)
 
 
@@ -168,9 +171,10 @@ def stages(n_events, rounds):
 
 def threads(n_events, rounds):
     to_root(SMALL)
-    walls = [[seconds(to_root, 2 * n_events, count)[0] for count in (1, 2)] for _ in range(rounds)]
-    one, two = np.min(walls, axis=0)
-    print(f"\nTwo threads over one, by the wall clock, file included: {one / two:.2f}×")
+    walls = [[seconds(to_root, 5 * n_events, count)[0] for count in (1, 2)] for _ in range(rounds)]
+    one, two = np.transpose(walls)
+    print(f"\nTwo threads over one, by the wall clock, file included: {one.min() / two.min():.2f}×")
+    print(f"By round: {_spread(one / two)}")
 
 
 def start_up(_, rounds):
