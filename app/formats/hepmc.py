@@ -7,6 +7,7 @@ import json
 import mmap
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -28,6 +29,7 @@ _END = b"HepMC::Asciiv3-END_EVENT_LISTING\n"
 _COLUMN_TYPES = "y4s_columns"  # a run attribute: the names and types of the values in each event's attribute
 _HEADER_PIECE = 100_000  # characters an attribute: HepMC3 cannot read a line of more than 262,143
 _BLOCK = 1_000  # events that are parsed at a time, so that their text is not copied whole
+_SCANNED = 2**24  # bytes that are searched for events at a time
 _DECAYED, _FINAL = 2, 1  # HepMC's status codes
 
 
@@ -122,7 +124,18 @@ class Listing:
     @functools.cached_property
     def _bounds(self) -> Integers:
         """Where each event starts, and the last ends. This reads the whole file."""
-        return np.array([*(match.start() + 1 for match in re.finditer(rb"\nE ", self.text)), self._end])
+        starts = []
+        for place in range(0, self._end, _SCANNED):
+            piece = self._piece(place, place + _SCANNED + 2)  # a mark may straddle the cut
+            starts.append(np.array([place + mark.start() + 1 for mark in re.finditer(rb"\nE ", piece)], int))
+        return np.concatenate([*starts, [self._end]])
+
+    def _piece(self, start: int, stop: int) -> bytes:
+        """The pages that were read would stay mapped, and a batch system counts those as the job's memory."""
+        piece = self.text[start:stop]
+        if sys.platform != "win32":
+            self.text.madvise(mmap.MADV_DONTNEED)
+        return piece
 
     def __len__(self) -> int:
         return len(self._bounds) - 1
@@ -133,7 +146,7 @@ class Listing:
 
     def particles(self, events: range) -> ListColumns:
         """The events' particles with the fields of `mc`, in the file's order and in our units."""
-        body = self.text[self._bounds[events.start] : self._bounds[events.stop]]
+        body = self._piece(self._bounds[events.start], self._bounds[events.stop])
         text = b"".join([self.preamble, body, self.text[self._end :]])
         if b"\r" in text:  # a search for one byte is ten times as fast as `replace`
             text = text.replace(b"\r\n", b"\n")

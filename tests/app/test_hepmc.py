@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import awkward as ak
 import numpy as np
 import pyhepmc
@@ -5,6 +8,7 @@ import pytest
 from samples import assert_same_events
 
 import y4s
+from y4s.formats import hepmc
 
 TRUTH = ["pdg", "t_true", "x_true", "z_true"]
 
@@ -19,6 +23,23 @@ def stored(events, tmp_path_factory):
     path = tmp_path_factory.mktemp("hepmc") / "a.hepmc"
     y4s.write(events, path)
     return path
+
+
+def test_events_are_found_across_the_pieces_of_the_search(events, tmp_path, monkeypatch):
+    y4s.write(events[:3], tmp_path / "a.hepmc")
+    for size in 1, 2, 3, 7:
+        monkeypatch.setattr(hepmc, "_SCANNED", size)
+        found = hepmc.Listing(tmp_path / "a.hepmc").particles(range(3))
+        assert found.counts.tolist() == ak.num(events.mc[:3]).tolist()
+
+
+@pytest.mark.skipif(not Path("/proc/self/smaps").exists(), reason="it asks Linux")
+def test_the_file_does_not_stay_in_memory(stored):
+    listing = hepmc.Listing(stored)
+    listing.particles(range(len(listing)))
+    maps = Path("/proc/self/smaps").read_text()
+    kilobytes = int(re.search(rf"{re.escape(str(stored))}.*?Rss: +(\d+)", maps, re.DOTALL)[1])
+    assert 1024 * kilobytes < stored.stat().st_size / 2
 
 
 def test_round_trip(events, stored):
