@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from y4s.core.jit import kernel, routine
+from y4s.core.jit import inlined, kernel, routine
 from y4s.core.records import Floats
 from y4s.fitting.dual import Number, chain, exp, value_of
 
@@ -39,7 +39,7 @@ def reciprocal(z: Scalar) -> Scalar:
     return z.conjugate() * (1.0 / (z.real * z.real + z.imag * z.imag))
 
 
-@routine
+@inlined
 def erfcx(z: Scalar) -> Scalar:
     """exp(z²) erfc(z) for Re z ≥ 0, which is the Faddeeva function w(iz)."""
     inverse = reciprocal(_SCALE + z)
@@ -56,7 +56,7 @@ def erfcx(z: Scalar) -> Scalar:
     return ((series + series) * inverse + 1.0 / math.sqrt(math.pi)) * inverse
 
 
-@routine
+@inlined
 def smeared(rate: Scalar, x: float, sigma: float, bell: float) -> tuple[Scalar, Scalar, Scalar]:
     """F = ∫₀^∞ exp(−rate t) G(x − t; σ) dt, ∂F/∂rate and ∂F/∂σ. `bell` is exp(−x²/2σ²)."""
     pull = x / sigma
