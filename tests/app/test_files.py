@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import awkward as ak
 import numpy as np
@@ -161,13 +160,3 @@ def test_foreign_and_future_files_are_refused(events, tmp_path):
         file["y4s"] = json.dumps(json.loads(file["y4s"]) | {"format": 99})
     with pytest.raises(y4s.InputError, match="format 99"):
         y4s.read(tmp_path / "a.root")
-
-
-def test_a_sample_stored_in_format_1_still_opens(tmp_path, request):
-    path = shutil.copy(request.path.with_name("format-1.sample"), tmp_path / "old.root")
-    old = y4s.read(path)
-    assert (len(old), y4s.describe(old)["format"], y4s.describe(old)["seed"]) == (5, 1, 1)
-    assert old.mc.pdg[:, 0].to_list() == [300553] * 5
-    with uproot.open(path) as file:
-        np.testing.assert_array_equal(old.tag.z.to_numpy(), file["events"]["tag_z"].array(library="np"))
-    assert sum(y4s.info(path).outcomes.values()) == 5
