@@ -13,10 +13,12 @@ def main() -> None:
     # OpenBLAS would start a thread for each core of the machine, whatever the job was given.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        from y4s import cli  # here, so that Ctrl-C while the libraries load is caught too
+        from y4s.cli import (
+            main as command_line,  # here, so that Ctrl-C while the libraries load is caught too
+        )
 
-        cli.prepare_output()
-        status = cli.run(sys.argv[1:])
+        command_line.prepare_output()
+        status = command_line.run(sys.argv[1:])
     except KeyboardInterrupt:
         status = INTERRUPTED
     if status == INTERRUPTED:

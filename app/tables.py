@@ -12,9 +12,9 @@ import awkward as ak
 import numpy as np
 
 from y4s.core.errors import InputError, did_you_mean
+from y4s.core.output_files import complete_or_absent
 from y4s.core.records import Columns, Floats
-from y4s.formats import load_format
-from y4s.output import complete_or_absent
+from y4s.samples.formats import load_format
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
 _WRITTEN = (".root", ".parquet", ".csv")

@@ -22,7 +22,7 @@ from evtgen_peer import load_peer
 from scipy import stats
 
 import y4s
-from y4s.gen.decays.models import MODELS
+from y4s.gen.decays.models.catalogue import MODELS
 
 THRESHOLD = 0.001
 BINS = 20

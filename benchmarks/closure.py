@@ -8,10 +8,10 @@ Each of three decays has N generated events. 10⁷ need 5 GB and 20 CPU minutes.
 import argparse
 
 import y4s
-from y4s.fit_inputs import choose_model
-from y4s.fitting.components import WINDOW
-from y4s.fitting.decay_fit import PHYSICS, WORLD_AVERAGES, fit_samples
-from y4s.fitting.events import columns_of, joined
+from y4s.analysis.fit_inputs import choose_model
+from y4s.fitting.bfactory.decay_fit import PHYSICS, WORLD_AVERAGES, fit_samples
+from y4s.fitting.engine.events import columns_of, joined
+from y4s.fitting.resolution.components import WINDOW
 
 SEEDS = {"jpsi-ks": 101, "d-pi": 102, "jpsi-k": 103}
 FITS = {"cp": ["jpsi-ks"], "mixing": ["d-pi"], "lifetime": list(SEEDS)}

@@ -12,7 +12,7 @@ import awkward as ak
 import numpy as np
 
 import y4s
-from y4s.events import Table
+from y4s.samples.events import Table
 
 # Every value of every branch, as doubles, into one file a branch.
 MACRO = """

@@ -14,11 +14,11 @@ import numba
 import numpy as np
 from particle import PDGID
 
-from y4s.chain import Chain
+from y4s.core.parallel import ordered_map, split
 from y4s.core.threads import default_threads
-from y4s.cutflow import count_outcomes
-from y4s.job import make_job
-from y4s.parallel import ordered_map, split
+from y4s.run.chain import Chain
+from y4s.run.job import make_job
+from y4s.samples.cutflow import count_outcomes
 
 TOLERANCE = 1e-6  # GeV
 

@@ -30,9 +30,9 @@ from measuring import (
 )
 
 import y4s
-from y4s.chain import BLOCK, CHUNK, Chain
-from y4s.job import make_job
-from y4s.parallel import split
+from y4s.core.parallel import split
+from y4s.run.chain import BLOCK, CHUNK, Chain
+from y4s.run.job import make_job
 
 NO_RADIATION = {"gen.fsr": False}
 JPSI_KS = HERE / "jpsi-ks.dec"

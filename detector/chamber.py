@@ -8,7 +8,7 @@ from y4s.core import random
 from y4s.core.elementary import atan2, log
 from y4s.core.helix import Helix
 from y4s.core.jit import inlined, routine
-from y4s.core.lanes import LANES, lane
+from y4s.core.jit.lanes import LANES, lane
 from y4s.core.random import normal_pair
 from y4s.core.records import Floats, Record
 from y4s.detector.covariance import clear_covariance, get_helix, set_helix, shifted, widen

@@ -2,7 +2,7 @@
 
 from y4s.core.helix import HELIX_NAMES, Helix
 from y4s.core.jit import inlined, routine
-from y4s.core.lanes import batch_type
+from y4s.core.jit.lanes import batch_type
 from y4s.core.records import Record
 
 ESTIMATE = batch_type(

@@ -10,7 +10,7 @@ from y4s.core.elementary import atan2, log
 from y4s.core.fourvector import Vector3, breakup_momentum, moved, norm, position_of
 from y4s.core.helix import Helix, wrapped
 from y4s.core.jit import inlined, routine
-from y4s.core.lanes import LANES, batch_type, lane
+from y4s.core.jit.lanes import LANES, batch_type, lane
 from y4s.core.records import Record, Records
 from y4s.detector.cylinders import Place, after_arc
 from y4s.detector.identification import KAON, MUON, PION, species_of

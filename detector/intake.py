@@ -7,7 +7,7 @@ import numpy as np
 
 from y4s.core.errors import InputError
 from y4s.core.jit import kernel, routine
-from y4s.core.prefetch import prefetch_after
+from y4s.core.jit.prefetch import prefetch_after
 from y4s.core.records import PARTICLE, Integers, Jagged, Records, record_type
 
 MAX_PARTICLES = 2**15 - 1  # in one event: indices are 16 bits wide

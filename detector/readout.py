@@ -5,7 +5,7 @@ import math
 from y4s.core import random
 from y4s.core.helix import Helix, wrapped
 from y4s.core.jit import inlined, routine
-from y4s.core.lanes import lane
+from y4s.core.jit.lanes import lane
 from y4s.core.records import Floats, Record, Records
 from y4s.detector.calorimeter import detect_photon
 from y4s.detector.covariance import covariance_rows

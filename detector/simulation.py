@@ -7,9 +7,9 @@ import numpy as np
 from y4s.core import random
 from y4s.core.fourvector import position_of
 from y4s.core.jit import inlined, kernel
-from y4s.core.lanes import LANES, lane, new_batches
+from y4s.core.jit.lanes import LANES, lane, new_batches
+from y4s.core.jit.prefetch import prefetch_after
 from y4s.core.measured import HIT, PHOTON, TRACK
-from y4s.core.prefetch import prefetch_after
 from y4s.core.records import Floats, Integers, Jagged, Record, Records
 from y4s.detector import tables
 from y4s.detector.calorimeter import detect_photon

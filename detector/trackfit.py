@@ -9,7 +9,7 @@ import numpy as np
 from y4s.core.elementary import atan2, log
 from y4s.core.helix import HELIX_NAMES, OMEGA, Helix, wrapped
 from y4s.core.jit import inlined, routine
-from y4s.core.lanes import LANES, batch_type, lane
+from y4s.core.jit.lanes import LANES, batch_type, lane
 from y4s.core.records import Record, Records
 from y4s.detector.covariance import (
     covariance_rows,

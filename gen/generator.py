@@ -11,14 +11,14 @@ from y4s.core import random
 from y4s.core.beams import Beams
 from y4s.core.errors import InputError
 from y4s.core.records import PARTICLE, SIGNAL, Columns, Jagged
-from y4s.gen import pair
 from y4s.gen.decays.cascade import B_DECAY, Cascade
+from y4s.gen.files.sources import Source, decay_source, master_source
+from y4s.gen.pair import drawing as pair
 from y4s.gen.settings import GenSettings
-from y4s.gen.sources import Source, decay_source, master_source
-from y4s.gen.store import Arrays, stored
+from y4s.gen.table_cache import Arrays, stored
 
 if TYPE_CHECKING:
-    from y4s.gen.plan import Plan
+    from y4s.gen.pair.plan import Plan
 
 TIMES_FAILED = -1  # in `gen_status`; the cascade's failures are positive
 
@@ -31,7 +31,7 @@ class _Builder:
 
     @functools.cached_property
     def _plan(self) -> "Plan":
-        from y4s.gen.plan import Plan
+        from y4s.gen.pair.plan import Plan
 
         plan = Plan(*self._inputs)
         if plan.refusal:
@@ -39,7 +39,7 @@ class _Builder:
         return plan
 
     def pair_tables(self) -> Arrays:
-        from y4s.gen.pair_tables import pair_tables
+        from y4s.gen.pair.tables import pair_tables
 
         text = json.dumps({"notices": self._plan.notices, "summary": self._plan.summary})
         return pair_tables(self._plan) | {"text": np.frombuffer(text.encode(), np.uint8)}

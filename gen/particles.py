@@ -10,7 +10,7 @@ from importlib import resources
 from particle import Particle
 
 from y4s.core.constants import HBAR
-from y4s.gen.table import DecayTable, Species
+from y4s.gen.decay_table import DecayTable, Species
 
 LINE_SHAPE_WIDTHS = 15.0  # EvtGen's reach of a line shape on either side of the mass
 NARROWEST_WIDTH = 1e-5  # GeV; a narrower particle has a fixed mass

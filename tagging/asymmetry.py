@@ -15,11 +15,11 @@ from scipy.optimize import least_squares
 
 from y4s.core.errors import InputError
 from y4s.core.records import Floats
-from y4s.fitting.decay_fit import WORLD_AVERAGES
-from y4s.fitting.events import take
-from y4s.fitting.resolution import Resolution
-from y4s.fitting.result import FitResult
-from y4s.tagging.calibration import BIN_EDGES, bin_of, signal_rows
+from y4s.fitting.bfactory.decay_fit import WORLD_AVERAGES
+from y4s.fitting.engine.events import take
+from y4s.fitting.engine.result import FitResult
+from y4s.fitting.resolution.function import Resolution
+from y4s.tagging.calibration.wrong_tags import BIN_EDGES, bin_of, signal_rows
 from y4s.tagging.responses import Response, delta_t_shares, prompt_shares
 
 DILUTIONS = {"b0": "D_d", "bplus": "D_u"}
@@ -131,7 +131,7 @@ class AsymmetryResult(FitResult):
         return super().to_dict() | {"chi2": 2.0 * self.nll, "ndf": self.ndf}
 
     def plot(self) -> Any:
-        from y4s.tagging.plots import plot_asymmetries
+        from y4s.tagging.calibration.plots import plot_asymmetries
 
         return plot_asymmetries(self)
 

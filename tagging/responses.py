@@ -13,8 +13,8 @@ from scipy.special import ndtr
 from y4s.core.constants import C_LIGHT
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats
-from y4s.fitting.events import take
-from y4s.fitting.resolution import Resolution
+from y4s.fitting.engine.events import take
+from y4s.fitting.resolution.function import Resolution
 
 _LIFETIMES, _STEPS = 15.0, 1500  # of the grid of true times
 # Draws from the Δt resolution: their noise adds under 1% to the asymmetries' variance.

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from y4s.core.records import Columns
-from y4s.fitting.components import Components, Values, vertex_density
-from y4s.fitting.dual import Number
-from y4s.fitting.events import Group, joined, split, take
-from y4s.fitting.likelihood import Likelihood
-from y4s.fitting.minimise import ALL_HELD, minimise
-from y4s.fitting.parameters import SPECIES, ParameterSet, load_set, non_primary_names
-from y4s.fitting.resolution import Resolution
-from y4s.fitting.special import gauss
+from y4s.fitting.engine.dual import Number
+from y4s.fitting.engine.events import Group, joined, split, take
+from y4s.fitting.engine.likelihood import Likelihood
+from y4s.fitting.engine.minimise import ALL_HELD, minimise
+from y4s.fitting.resolution.components import Components, Values, vertex_density
+from y4s.fitting.resolution.function import Resolution
+from y4s.fitting.resolution.parameters import SPECIES, ParameterSet, load_set, non_primary_names
+from y4s.fitting.resolution.special import gauss
 from y4s.validation.estimates import Estimate
 from y4s.validation.samples import SIDE_NAMES, SIDES, Mode, Setup, of_kind
 

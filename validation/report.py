@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any, Literal, NamedTuple
 
-from y4s.fitting.parameters import ParameterSet
-from y4s.fitting.result import without_nan
+from y4s.fitting.engine.result import without_nan
+from y4s.fitting.resolution.parameters import ParameterSet
 from y4s.validation.findings import Band, Quantity, Section, quoted
 
 FORMAT = 1  # of results.json

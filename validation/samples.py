@@ -10,8 +10,8 @@ import numpy as np
 from y4s.core.errors import InputError
 from y4s.core.fourvector import Vector3
 from y4s.core.records import Columns, Floats
-from y4s.fitting.events import ALONG_AXIS, take
-from y4s.fitting.parameters import Kinematics
+from y4s.fitting.engine.events import ALONG_AXIS, take
+from y4s.fitting.resolution.parameters import Kinematics
 
 SIDES = ("sig", "tag")
 SIDE_NAMES = {"sig": "signal vertex", "tag": "tag vertex"}

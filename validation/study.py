@@ -3,21 +3,21 @@
 import math
 from collections.abc import Sequence
 
-from y4s.fitting.parameters import load_set
-from y4s.fitting.resolution import Resolution
+from y4s.fitting.resolution.function import Resolution
+from y4s.fitting.resolution.parameters import load_set
 from y4s.validation.calibration import Calibration, calibrate
-from y4s.validation.closure import closure_section
-from y4s.validation.detector_resolution import detector_section
 from y4s.validation.estimates import Estimate
 from y4s.validation.findings import Band, Quantity, Section, Table, quoted
-from y4s.validation.non_primary import non_primary_section
 from y4s.validation.panels import residual_edges
-from y4s.validation.proper_time import proper_time_section
 from y4s.validation.report import BELLE, Report, judge, published_for
 from y4s.validation.samples import FULL_SIZE, Mode, Sample, Setup
-from y4s.validation.tagging import tagging_section
-from y4s.validation.tracks import track_section
-from y4s.validation.vertices import vertex_section
+from y4s.validation.sections.closure import closure_section
+from y4s.validation.sections.detector_resolution import detector_section
+from y4s.validation.sections.non_primary import non_primary_section
+from y4s.validation.sections.proper_time import proper_time_section
+from y4s.validation.sections.tagging import tagging_section
+from y4s.validation.sections.tracks import track_section
+from y4s.validation.sections.vertices import vertex_section
 
 _BELLE_SETS = {"xi": ("belle-29fb-mc", "belle-78fb-mc"), "h": ("belle-2010-svd1-mc", "belle-2010-svd2-mc")}
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from y4s.core.constants import M_D0, M_KSHORT, TRACKED_MASSES
 from y4s.core.jit import kernel, routine
-from y4s.core.prefetch import prefetch_after
+from y4s.core.jit.prefetch import prefetch_after
 from y4s.core.records import SIGNAL, Integers, Jagged, Record, Records, record_type
 from y4s.vertexing.status import Role
 

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from y4s.core.fourvector import dot, momentum_of, moved, norm, position_of, set_momentum, spatial
 from y4s.core.jit import kernel, routine
+from y4s.core.jit.prefetch import prefetch_after
 from y4s.core.matrices import store_symmetric, symmetric_of
-from y4s.core.prefetch import prefetch_after
 from y4s.core.records import NEITHER, SIGNAL, Integers, Jagged, Record, Records, record_type
 from y4s.vertexing import composite
 from y4s.vertexing.assignment import INVISIBLE, LONG_LIVED, LOST, PHOTON, TRACK, Assignment

@@ -12,19 +12,19 @@ from y4s.core.constants import C_LIGHT
 from y4s.core.errors import Y4SWarning
 from y4s.core.fourvector import boost_from, momentum_of, moved, position_of, set_momentum, spatial
 from y4s.core.jit import inlined, kernel
-from y4s.core.prefetch import prefetch_after
+from y4s.core.jit.prefetch import prefetch_after
 from y4s.core.records import PARTICLE, Floats, Integers, Jagged, Record, Records
 from y4s.gen.decays import layout, spin
 from y4s.gen.decays.curves import CURVE, draw
-from y4s.gen.decays.dalitz import isobars
-from y4s.gen.decays.hadronisation import Tables, hadron_tables, hadronise
-from y4s.gen.decays.helicity import PHOTON, helicity_terms, spin_at_decay
+from y4s.gen.decays.hadronisation.strings import Tables, hadron_tables, hadronise
 from y4s.gen.decays.layout import B_DECAY, MAX_PARTICLES, MAX_PRODUCTS
 from y4s.gen.decays.masses import CLOSED, STABLE, pick_channel, pick_resonances
+from y4s.gen.decays.models.dalitz import isobars
+from y4s.gen.decays.models.helicity import PHOTON, helicity_terms, spin_at_decay
+from y4s.gen.decays.models.semileptonic import semileptonic
+from y4s.gen.decays.models.weighted import lepton_pair, weighted
 from y4s.gen.decays.phase_space import back_to_back, phase_space
 from y4s.gen.decays.radiation import radiate
-from y4s.gen.decays.semileptonic import semileptonic
-from y4s.gen.decays.weighted import lepton_pair, weighted
 
 __all__ = ["B_DECAY", "FAILED", "Cascade"]
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from y4s.core.jit import routine
 from y4s.core.records import Floats
+from y4s.gen.decay_table import Species
 from y4s.gen.decays.curves import NODES, make_curve
-from y4s.gen.table import Species
 
 NARROW = 1e-5  # GeV; a narrower particle keeps its pole mass
 BIRTH_RADIUS = 1.0  # of the barrier at a resonance's production, 1/GeV

@@ -6,7 +6,7 @@ from detector.gun import MASS, chi2, core_width, detector, gun, pulls, residuals
 from scipy.optimize import brentq, least_squares
 
 from y4s.core.helix import alpha_of, helix_through, momentum_at, point_at
-from y4s.core.lanes import lane, new_batches
+from y4s.core.jit.lanes import lane, new_batches
 from y4s.detector import tables
 from y4s.detector.covariance import ESTIMATE, covariance_rows, get_helix, set_helix, widen
 from y4s.detector.cylinders import helix_change, hit_derivatives, next_crossing

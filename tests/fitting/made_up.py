@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from y4s.fitting.background import BackgroundSettings
-from y4s.fitting.resolution import Resolution, draw_cos_theta
-from y4s.fitting.toys import PdfToys
+from y4s.fitting.bfactory.background import BackgroundSettings
+from y4s.fitting.bfactory.toys import PdfToys
+from y4s.fitting.resolution.function import Resolution, draw_cos_theta
 
 TRUTH = {"tau_b0": 1.52, "tau_bplus": 1.64, "delta_m": 0.507, "S": 0.7, "A": 0.1}
 KNOWN = {name: TRUTH[name] for name in ("tau_b0", "tau_bplus", "delta_m")}

@@ -1,7 +1,7 @@
 import pytest
 
-from y4s.job import make_job
-from y4s.study_samples import Supplier, setup_of
+from y4s.analysis.validation_samples import Supplier, setup_of
+from y4s.run.job import make_job
 from y4s.validation.samples import Mode
 
 JOB = make_job("jpsi-ks", 95_000, seed=11)

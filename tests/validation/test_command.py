@@ -8,8 +8,8 @@ import awkward as ak
 import pytest
 
 import y4s
-from y4s.fitting.parameters import load_set
-from y4s.report_folder import write_report
+from y4s.analysis.report_folder import write_report
+from y4s.fitting.resolution.parameters import load_set
 from y4s.settings import built_in_detectors, load_settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::y4s.core.errors.Y4SWarning")

@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 from y4s.core.errors import InputError
-from y4s.fitting.events import joined, take
-from y4s.fitting.resolution import Resolution
+from y4s.fitting.engine.events import joined, take
+from y4s.fitting.resolution.function import Resolution
 from y4s.validation.calibration import calibrate
-from y4s.validation.closure import closure_section
-from y4s.validation.proper_time import proper_time_section
 from y4s.validation.report import BELLE, judge, published_for
 from y4s.validation.samples import FULL_SIZE, Mode
+from y4s.validation.sections.closure import closure_section
+from y4s.validation.sections.proper_time import proper_time_section
+from y4s.validation.sections.tagging import tagging_section
+from y4s.validation.sections.vertices import vertex_section
 from y4s.validation.study import run_study
-from y4s.validation.tagging import tagging_section
-from y4s.validation.vertices import vertex_section
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,1 @@
+"""Feeds samples to the fits, the training and calibration of taggers, and the validation."""

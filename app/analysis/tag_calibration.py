@@ -1,0 +1,161 @@
+"""Calibrations of the tags in samples and files, and the binned asymmetry fit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from y4s.analysis.fit_checks import generated_values, refuse_duplicates
+from y4s.analysis.fit_inputs import Source, choose_model
+from y4s.core.errors import InputError, did_you_mean
+from y4s.core.records import Columns
+from y4s.fitting.bfactory.decay_fit import WORLD_AVERAGES
+from y4s.fitting.bfactory.selection import wanted_columns
+from y4s.fitting.engine.events import ALONG_AXIS, joined
+from y4s.fitting.resolution.components import WINDOW
+from y4s.fitting.resolution.function import Resolution
+from y4s.fitting.resolution.parameters import ParameterSet
+from y4s.tables import as_numbers
+from y4s.tagging.asymmetry import AsymmetryResult, bin_in_delta_t, fit_asymmetry
+from y4s.tagging.calibration.wrong_tags import (
+    Calibration,
+    by_truth,
+    from_counting,
+    from_mixing,
+    mixed_fraction,
+)
+
+METHODS = ("truth", "mixing", "integrated", "charged")
+_OPTIONAL = ("w", "selected", "is_background", "event", "dt", "sig_charge")
+
+ResolutionChoice = str | Path | ParameterSet | None
+
+
+def _open(samples: Sequence[Any]) -> list[Source]:
+    if not samples:
+        raise InputError("Give at least one sample.")
+    sources = [Source.open(given, number, None, "q") for number, given in enumerate(samples, 1)]
+    for source in sources:
+        if source.description and source.description["stage"] != "full":
+            raise InputError(f"{source.label} was made with --stage gen, so it has no tags.")
+    if len({str(source.description.get("tagger")) for source in sources if source.description}) > 1:
+        raise InputError(
+            "The samples were tagged by different taggers, so one calibration cannot describe them."
+        )
+    return sources
+
+
+def _tables(sources: list[Source], required: Sequence[str], optional: Sequence[str] = ()) -> list[Columns]:
+    tables = []
+    for source in sources:
+        names = dict.fromkeys(["q", "r", *required, *optional, *_OPTIONAL])
+        own = {name: source.find(ALONG_AXIS.get(name, name)) or source.find(name) for name in names}
+        for name in "q", "r", *required:
+            if own[name] is None:
+                raise InputError(f"{source.label} has no column '{name}'.")
+        found = {name: spelled for name, spelled in own.items() if spelled}
+        try:
+            raw = source.table.read(list(found.values()))
+            tables.append({name: as_numbers(values, name) for name, values in zip(found, raw, strict=True)})
+        except InputError as error:
+            raise InputError(f"{source.label}: {error}") from None
+    if all("dt" in table for table in tables):
+        refuse_duplicates(sources, tables)
+    return tables
+
+
+def _with_model(sources: list[Source], resolution: ResolutionChoice) -> tuple[list[Columns], Resolution]:
+    model = choose_model([source.description for source in sources], resolution, WINDOW)
+    required, optional = wanted_columns("mixing", model)
+    return _tables(sources, [*required, "sig_charge"], optional), model
+
+
+def _one_species(tables: list[Columns], charged: bool | None) -> Columns:
+    """The rows of B± or of B0 pairs; with None, whichever the samples hold."""
+    shared = set.intersection(*map(set, tables))
+    for name in {"selected", "is_background"} & set.union(*map(set, tables)) - shared:
+        tables = [{name: np.full(len(table["q"]), float(name == "selected"))} | table for table in tables]
+        shared.add(name)
+    columns = joined([{name: table[name] for name in shared} for table in tables])
+    is_charged = columns.get("sig_charge", np.zeros(len(columns["q"]))) != 0
+    if charged is None and is_charged.any() and not is_charged.all():
+        raise InputError(
+            "The samples hold B0 and B± pairs, whose w differ. Choose with --species b0 or bplus."
+        )
+    kept = np.ones(len(is_charged), bool) if charged is None else is_charged == charged
+    if not kept.any():
+        raise InputError(f"The samples hold no {'B±' if charged else 'B0'} pairs.")
+    return {name: column[kept] for name, column in columns.items()}
+
+
+def calibrate_tags(
+    *samples: Any,
+    method: str = "truth",
+    species: str | None = None,
+    resolution: ResolutionChoice = None,
+    threads: int | None = None,
+) -> Calibration:
+    """Measure the efficiency, w and Δw of the samples' tags. A sample is what `y4s.fit` takes.
+
+    method      "truth"; "mixing", the Δt fit of flavour-specific B0 decays; "integrated", the same decays
+                counted without Δt; or "charged", from B± decays
+    species     "b0" or "bplus", for a calibration by truth of samples that hold both
+    resolution  for "mixing"; by default the set calibrated for the samples' detector
+    """
+    if method not in METHODS:
+        raise InputError(
+            f"The method is one of {', '.join(METHODS)}, not '{method}'.{did_you_mean(method, METHODS)}"
+        )
+    if species not in (None, "b0", "bplus") or (species and method != "truth"):
+        raise InputError("The species is b0 or bplus, and goes with the method 'truth' alone.")
+    if resolution is not None and method != "mixing":
+        raise InputError(f"The method '{method}' takes no resolution set.")
+    sources = _open(samples)
+    if method == "truth":
+        return by_truth(_one_species(_tables(sources, ["tag_pdg"]), species == "bplus" if species else None))
+    if method == "charged":
+        return from_counting(_one_species(_tables(sources, ["sig_flavour", "sig_charge"]), charged=True))
+    physics = WORLD_AVERAGES | generated_values(sources, ["tau_b0", "delta_m"])
+    if method == "mixing":
+        tables, model = _with_model(sources, resolution)
+        columns = _one_species(tables, charged=False)
+        # Our own samples say if they have background. Their signal's tails in M_bc are none.
+        pure = all(source.description for source in sources) and not {"is_background", "f_sig"} & set(columns)
+        return from_mixing(columns, model, physics, threads, "none" if pure else "auto")
+    for source in sources:
+        if source.description and source.description["generated"].get("delta_m") is None:
+            raise InputError(f"{source.label} was not generated with one known Δm, which this method needs.")
+    chi = mixed_fraction(physics["tau_b0"], physics["delta_m"])
+    found = from_counting(_one_species(_tables(sources, ["sig_flavour", "sig_charge"]), charged=False), chi)
+    notes = [*found.notes, f"Fixed: χ_d = {chi:.4f}."]
+    return replace(found, method="from the time-integrated mixing", notes=notes)
+
+
+def fit_binned(
+    *samples: Any,
+    resolution: ResolutionChoice = None,
+    prompt_width: float | None = None,
+    fix: Mapping[str, float] | None = None,
+) -> AsymmetryResult:
+    """DØ's binned fit on Δt: Δm, and the B0's and B±'s dilutions in each bin of r.
+
+    The samples hold flavour-specific decays. `prompt_width`, in ps, adds a Gaussian background without
+    asymmetry, whose fraction floats. `fix` holds parameters at values.
+    """
+    if prompt_width is not None and not 0 < prompt_width < np.inf:
+        raise InputError(f"The prompt background's width must be positive, not {prompt_width}.")
+    sources = _open(samples)
+    tables, model = _with_model(sources, resolution)
+    lifetimes = WORLD_AVERAGES | generated_values(sources, ["tau_b0", "tau_bplus", "delta_m"])
+    binned = [
+        bin_in_delta_t(Path(source.label).name, table, model, lifetimes, prompt_width)
+        for source, table in zip(sources, tables, strict=True)
+    ]
+    result = fit_asymmetry(binned, fix)
+    result.inputs = {"fit": "asymmetry", "samples": [source.label for source in sources]}
+    result.notes.append(
+        f"Resolution: {model.set.detector}. D_d is the B0's dilution, 1 − 2w, and D_u the B±'s."
+    )
+    return result

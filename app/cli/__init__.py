@@ -1,0 +1,1 @@
+"""The `y4s` command: its sub-commands and the options that they share."""

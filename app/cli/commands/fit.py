@@ -1,0 +1,73 @@
+"""`y4s fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from y4s.cli import fit_options
+from y4s.cli.options import ForceOption, ThreadsOption
+
+_UNUSED = {
+    fit_options.B_FACTORY_KINDS: "model sweights",
+    fit_options.HADRON_KINDS: "resolution systematics background window beta_gamma",
+    ("hadron",): "sweights",
+    ("hadron-mass",): "minos",
+}
+
+
+def command(
+    context: typer.Context,
+    kind: fit_options.KindArgument,
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="y4s samples, or other ROOT, Parquet or CSV files.")
+    ],
+    resolution: fit_options.ResolutionOption = None,
+    json_path: fit_options.JsonOption = None,
+    plot: fit_options.PlotOption = None,
+    fix: fit_options.FixOption = None,
+    free: fit_options.FloatOption = None,
+    constrain: fit_options.ConstrainOption = None,
+    minos: Annotated[
+        bool, typer.Option("--minos", help="Minos intervals for the physics parameters.")
+    ] = False,
+    systematics: fit_options.SystematicsOption = False,
+    background: Annotated[
+        str,
+        typer.Option(
+            metavar="HOW", help="auto, none, sideband, or a mode such as jpsi-ks; or one a file, as a,b."
+        ),
+    ] = "auto",
+    column: fit_options.ColumnOption = None,
+    tree: fit_options.TreeOption = None,
+    window: Annotated[float, typer.Option(metavar="PS", help="The limit on |Δt|.")] = 70.0,
+    beta_gamma: fit_options.BetaGammaOption = None,
+    model: fit_options.ModelOption = None,
+    sweights: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="hadron-mass: write sWeights; .root, .parquet or .csv.")
+    ] = None,
+    threads: ThreadsOption = None,
+    force: ForceOption = False,
+) -> None:
+    """Fit the lifetimes, Δm, or S and A (hadron: S and C = −A). An invalid fit exits with status 1."""
+    fit_options.check_kind(context, kind, _UNUSED)
+    inputs = [str(name) for name in (*files, resolution, model) if name]
+    fit_options.check_outputs(json_path, plot, force, inputs, sweights)
+    options = fit_options.fit_options(fix, free, constrain, column)
+    options |= {"minos": minos, "tree": tree, "threads": threads}
+
+    if kind in fit_options.HADRON_KINDS:
+        from y4s.analysis import hadron
+        from y4s.tables import write_table
+
+        result = hadron.fit_hadron(*files, model=model, mass_only=kind == "hadron-mass", **options)
+        if sweights and result.valid:
+            write_table(hadron.sweights(result), sweights, force)
+    else:
+        from y4s.analysis.fits import fit
+
+        options |= {"resolution": resolution, "window": window, "beta_gamma": beta_gamma}
+        result = fit(kind, *files, systematics=systematics, background=background.split(","), **options)
+    fit_options.report(result, json_path, plot, force)
+    if not result.valid:
+        raise typer.Exit(1)

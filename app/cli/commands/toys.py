@@ -1,0 +1,146 @@
+"""`y4s toys`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from y4s.cli import fit_options
+from y4s.cli.options import (
+    ConfigOption,
+    DetectorOption,
+    ForceOption,
+    SchedulerOption,
+    SetOption,
+    ThreadsOption,
+    count,
+    progress_bar,
+)
+from y4s.core.output_files import complete_or_absent
+
+_UNUSED = {
+    fit_options.B_FACTORY_KINDS: "model write_sample write_model",
+    fit_options.HADRON_KINDS: "decay chain background systematics resolution like column tree beta_gamma "
+    "detector config",
+}
+_FOR_FITS = "n_toys linearity json_path plot fix free constrain scheduler"
+
+
+def _write_sample(path: Path, force: bool, n_events: int | None, seed: int | None, **options: Any) -> None:
+    from y4s.analysis.hadron import checked_seed, hadron_sample
+    from y4s.tables import write_table
+
+    seed = checked_seed(seed)
+    events = hadron_sample(n_events, seed=seed, **options)
+    write_table(events, path, force)
+    signal, background = (~events["is_background"]).sum(), events["is_background"].sum()
+    print(f"{path}: {signal:,} signal and {background:,} background events (seed {seed}).")
+
+
+def command(
+    context: typer.Context,
+    kind: fit_options.KindArgument,
+    n_toys: Annotated[int, typer.Option("--toys", parser=count, metavar="N", help="How many toys.")] = 500,
+    n_events: Annotated[
+        int | None,
+        typer.Option(
+            "-n",
+            "--events",
+            parser=count,
+            metavar="N",
+            help="A toy's events to fit; with --chain, to generate; for hadron, its expected signal. "
+            "[default: 3000; for hadron, the model's]",
+        ),
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="S", help="[default: drawn, shown and stored]")] = None,
+    decay: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="[default: jpsi-ks for cp, else d-pi]")
+    ] = None,
+    chain: Annotated[bool, typer.Option("--chain", help="Run the full chain for each toy.")] = False,
+    background: Annotated[
+        str | None, typer.Option(metavar="MODE", help="Add the paper's background of a mode such as jpsi-ks.")
+    ] = None,
+    linearity: Annotated[
+        bool, typer.Option("--linearity", help="Also fit toys at seven values of S.")
+    ] = False,
+    systematics: fit_options.SystematicsOption = False,
+    json_path: fit_options.JsonOption = None,
+    plot: fit_options.PlotOption = None,
+    resolution: fit_options.ResolutionOption = None,
+    fix: fit_options.FixOption = None,
+    free: fit_options.FloatOption = None,
+    constrain: fit_options.ConstrainOption = None,
+    like: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Take the vertex errors and tags from these events.")
+    ] = None,
+    column: fit_options.ColumnOption = None,
+    tree: fit_options.TreeOption = None,
+    beta_gamma: fit_options.BetaGammaOption = None,
+    model: fit_options.ModelOption = None,
+    write_sample: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT", help="hadron: only write the first toy; .root, .parquet or .csv."),
+    ] = None,
+    write_model: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="hadron: only write the default model, to be edited.")
+    ] = None,
+    detector: DetectorOption = "belle-svd1",
+    config: ConfigOption = None,
+    assignments: SetOption = None,
+    threads: ThreadsOption = None,
+    scheduler: SchedulerOption = None,
+    force: ForceOption = False,
+) -> None:
+    """Make and fit many samples, and give the pulls, biases and expected errors."""
+    fit_options.check_kind(context, kind, _UNUSED)
+    inputs = [str(name) for name in (like, resolution, decay, config, model) if name]
+    fit_options.check_outputs(json_path, plot, force, inputs, write_sample)
+    if write_model:
+        from y4s.fitting.resolution.parameters import HADRON_MODEL
+
+        fit_options.refuse_options(
+            context, f"{_FOR_FITS} n_events seed model assignments write_sample", "--write-model"
+        )
+        with complete_or_absent(write_model, force) as temporary:
+            temporary.write_bytes(HADRON_MODEL.read_bytes())
+        return
+    options = fit_options.fit_options(fix, free, constrain, column)
+
+    from y4s.analysis.toy_studies import SCAN, toys
+    from y4s.settings import parse_assignments
+
+    settings = parse_assignments(assignments or [])
+    settings |= {"background.mode": background} if background else {}
+    if write_sample:
+        fit_options.refuse_options(context, _FOR_FITS, "--write-sample")
+        _write_sample(write_sample, force, n_events, seed, model=model, values=settings)
+        return
+    with progress_bar(n_toys * (1 + len(SCAN) * linearity), "toys") as advance:
+        options |= {"seed": seed, "linearity": linearity}
+        options |= {"threads": threads, "client": scheduler, "progress": advance}
+        if kind in fit_options.HADRON_KINDS:
+            from y4s.analysis.hadron import hadron_toys
+
+            del options["columns"]
+            mass_only = kind == "hadron-mass"
+            study = hadron_toys(
+                n_toys, n_events, model=model, values=settings, mass_only=mass_only, **options
+            )
+        else:
+            study = toys(
+                kind,
+                n_toys,
+                3000 if n_events is None else n_events,
+                decay=decay,
+                chain=chain,
+                like=like,
+                tree=tree,
+                beta_gamma=beta_gamma,
+                resolution=resolution,
+                systematics=systematics,
+                detector=detector,
+                config=config,
+                settings=settings,
+                **options,
+            )
+    fit_options.report(study, json_path, plot, force)

@@ -1,0 +1,135 @@
+"""Options and output files that `y4s fit` and `y4s toys` share."""
+
+import json
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from y4s.core.errors import InputError, did_you_mean
+from y4s.core.output_files import check_writable, complete_or_absent, picture
+
+PLOT_SUFFIXES = (".png", ".pdf", ".svg")
+HADRON_KINDS = ("hadron", "hadron-mass")
+B_FACTORY_KINDS = ("lifetime", "mixing", "cp")
+KINDS = (*B_FACTORY_KINDS, *HADRON_KINDS)
+
+KindArgument = Annotated[str, typer.Argument(metavar="|".join(KINDS), help="The fit.")]
+ModelOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="hadron: the model, or `default`, as for toys.")
+]
+ResolutionOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|FILE", help="A resolution set. [default: the one calibrated for the detector]"
+    ),
+]
+FixOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME[=VALUE]", help="Hold a parameter, or all that match, as 'w_*'."),
+]
+FloatOption = Annotated[
+    list[str] | None,
+    typer.Option("--float", metavar="NAME[=START]", help="Float a parameter beside the usual."),
+]
+ConstrainOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME[=MEAN,WIDTH]", help="Float within a Gaussian. [default: the set's value and error]"
+    ),
+]
+ColumnOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=COLUMN[:UNIT]", help="Where other people's data have a column; or a constant."
+    ),
+]
+TreeOption = Annotated[str | None, typer.Option(metavar="NAME", help="The tree in a ROOT file of several.")]
+BetaGammaOption = Annotated[
+    float | None, typer.Option(metavar="X", help="The boost of other people's data. [default: the set's]")
+]
+SystematicsOption = Annotated[
+    bool, typer.Option("--systematics", help="Vary each fixed resolution parameter by its error.")
+]
+JsonOption = Annotated[Path | None, typer.Option("--json", metavar="OUT", help="Write the result as JSON.")]
+PlotOption = Annotated[Path | None, typer.Option(metavar="OUT", help="Write a figure: .png, .pdf or .svg.")]
+
+
+def _numbers(option: str, texts: list[str] | None, how_many: int) -> dict[str, Any]:
+    parsed: dict[str, Any] = {}
+    for text in texts or []:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not equals:
+            parsed |= dict.fromkeys(part.strip() for part in name.split(","))
+            continue
+        try:
+            numbers = tuple(float(part) for part in value.split(","))
+        except ValueError:
+            numbers = ()
+        if len(numbers) != how_many:
+            raise InputError(
+                f"{option} takes NAME or NAME={'MEAN,WIDTH' if how_many > 1 else 'VALUE'}, not '{text}'."
+            )
+        parsed[name] = numbers if how_many > 1 else numbers[0]
+    return parsed
+
+
+def fit_options(
+    fix: list[str] | None, free: list[str] | None, constrain: list[str] | None, column: list[str] | None
+) -> dict[str, Any]:
+    for text in column or []:
+        if "=" not in text:
+            raise InputError(f"--column takes NAME=COLUMN[:UNIT], such as dt=DeltaT:ns, not '{text}'.")
+    return {
+        "fix": _numbers("--fix", fix, 1),
+        "free": _numbers("--float", free, 1),
+        "constrain": _numbers("--constrain", constrain, 2),
+        "columns": {text.partition("=")[0].strip(): text.partition("=")[2] for text in column or []},
+    }
+
+
+def refuse_options(context: typer.Context, names: str, what: str) -> None:
+    """An option that would have no effect is a mistake. `names` are the command's arguments, with spaces."""
+    for option in context.command.params:
+        source = context.get_parameter_source(option.name or "")
+        if option.name in names.split() and source is not None and source.name == "COMMANDLINE":
+            raise InputError(f"{option.opts[0]} does not apply to {what}.")
+
+
+def check_kind(context: typer.Context, kind: str, unused: Mapping[tuple[str, ...], str]) -> None:
+    """`unused` gives the options that each group of fits does not take."""
+    if kind not in KINDS:
+        hint = did_you_mean(kind, KINDS)
+        raise InputError(f"the fit must be one of {', '.join(KINDS)}, not '{kind}'.{hint}")
+    refuse_options(context, " ".join(unused[kinds] for kinds in unused if kind in kinds), f"the fit '{kind}'")
+
+
+def check_outputs(
+    json_path: Path | None, plot: Path | None, force: bool, inputs: list[str], table: Path | None = None
+) -> None:
+    if table:
+        from y4s.tables import written_suffix
+
+        written_suffix(table)
+    if plot and plot.suffix.lower() not in PLOT_SUFFIXES:
+        raise InputError(f"The name of the plot, {plot}, must end in {', '.join(PLOT_SUFFIXES)}.")
+    taken = {Path(name).resolve() for name in inputs}
+    for path in filter(None, (json_path, plot, table)):
+        if path.resolve() in taken:
+            raise InputError(f"{path} is already an input or an output of this command.")
+        taken.add(path.resolve())
+        check_writable(path, force)
+
+
+def report(result: Any, json_path: Path | None, plot: Path | None, force: bool) -> None:
+    """Print a FitResult or a ToyStudy, and write its files."""
+    print(result)
+    with ExitStack() as outputs:  # a failure in either leaves neither
+        if json_path:
+            temporary = outputs.enter_context(complete_or_absent(json_path, force))
+            temporary.write_text(json.dumps(result.to_dict(), indent=1) + "\n", encoding="utf-8")
+        if plot:
+            temporary = outputs.enter_context(complete_or_absent(plot, force))
+            temporary.write_bytes(picture(result.plot(), plot.suffix))

@@ -1,0 +1,166 @@
+"""One event, as a picture and as a printed decay tree."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import awkward as ak
+import numpy as np
+
+from y4s.core.errors import InputError
+from y4s.core.output_files import check_writable, complete_or_absent, picture
+from y4s.display.text import describe_event
+from y4s.gen.files.sources import built_in_names
+from y4s.run.chain import Chain
+from y4s.run.in_memory import generate
+from y4s.run.job import MAX_EVENT, Job, whole_number
+from y4s.samples.events import LISTS, SIDES, Description, describe
+from y4s.samples.formats import SUFFIXES
+from y4s.samples.manifest import Manifest
+from y4s.samples.reading import info, read
+from y4s.settings import Settings
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
+_SEARCHED = 200  # events of a decay, for the first that is selected
+# They tell whether a remade event is the stored one. The counts are those of continuum events.
+_COMPARED = ("sig.z_true", "sig.z", "tag.z_true", "tag.z", "n_primaries", "n_tracks", "n_photons")
+
+
+@dataclass(frozen=True)
+class EventDisplay:
+    """`print` gives the decay tree and the vertices, `figure` and `save` the picture."""
+
+    event: ak.Record  # with mc, tracks and hits
+    description: Description
+
+    @property
+    def title(self) -> str:
+        made = self.description
+        decay, detector = Path(made["decay"]).name, Path(made["detector"]).name
+        return f"{decay} in {detector}, seed {made['seed']}, event {self.event.event}"
+
+    def __str__(self) -> str:
+        return f"{self.title}\n\n{describe_event(self.event.tolist())}"
+
+    def figure(self) -> "Figure":
+        from y4s.display.figure import draw_event
+
+        return draw_event(
+            self.event.tolist(), Settings.model_validate(self.description["settings"]), self.title
+        )
+
+    def save(self, path: str | Path, force: bool = False) -> None:
+        check_picture_path(Path(path), force)
+        with complete_or_absent(path, force) as partial:
+            partial.write_bytes(picture(self.figure(), Path(path).suffix))
+
+
+def check_picture_path(path: Path, force: bool) -> None:
+    if path.suffix.lower() not in PICTURE_SUFFIXES:
+        raise InputError(
+            f"Cannot tell the format of {path}: its name must end in {', '.join(PICTURE_SUFFIXES)}."
+        )
+    check_writable(path, force)
+
+
+def event_display(source: str | Path | ak.Array, event: float | None = None, **options: Any) -> EventDisplay:
+    """One event of a sample (an array, a file or a folder of shards), or of anything that `generate` takes.
+
+    `event` is a value of the `event` column; by default it is the first selected event. A decay takes the
+    options seed, detector, config and settings, as in `generate`.
+    """
+    number = None if event is None else whole_number("event", event, 0, MAX_EVENT - 1)
+    if isinstance(source, ak.Array) or _is_sample(source):
+        if options:
+            raise InputError(
+                f"A sample brings its own seed, detector and settings; leave out '{min(options)}'."
+            )
+        return _from_sample(source, number)
+    count = 1 if number is not None or _is_hepmc(source) else _SEARCHED
+    events = generate(source, count, first_event=number or 0, keep=LISTS, threads=1, **options)
+    return EventDisplay(events[_row_of(events, number)], describe(events))
+
+
+def _is_hepmc(source: str | Path) -> bool:
+    return SUFFIXES.get(Path(source).suffix.lower()) == "hepmc"
+
+
+def _is_sample(source: str | Path) -> bool:
+    if Path(source).is_dir():
+        return source not in built_in_names(continuum=True)  # as in `generate`, ./generic is the path
+    return Path(source).suffix.lower() in SUFFIXES and not _is_hepmc(source)
+
+
+def _row_of(events: ak.Array, number: int | None) -> int:
+    if "event" not in events.fields or len(events) == 0:
+        raise InputError("The sample has no events, or no `event` column.")
+    if number is None:
+        return int(np.argmax(events.selected.to_numpy())) if "selected" in events.fields else 0
+    numbers = events.event.to_numpy()
+    if number not in numbers:
+        raise InputError(
+            f"The sample has no event {number}. Its {len(numbers):,} rows have numbers from {numbers.min()} "
+            f"to {numbers.max()}."
+        )
+    return int(np.argmax(numbers == number))
+
+
+def _from_sample(source: str | Path | ak.Array, number: int | None) -> EventDisplay:
+    """An event is made again from its seed, which needs no stored lists and spares reading them."""
+    if not isinstance(source, ak.Array) and Path(source).is_dir():
+        source = _shard_with(Path(source), number)
+    if isinstance(source, ak.Array):
+        events, fields = source, set(source.fields)
+    else:
+        columns = info(source).columns
+        wanted = {"event", "selected", *_COMPARED}
+        events = read(source, wanted.intersection(columns) or columns[:1])
+        fields = {column.partition(".")[0] for column in columns}
+    description, row = describe(events), _row_of(events, number)
+    try:
+        return EventDisplay(_remade(events[row], description), description)
+    except InputError as error:
+        if not fields >= {*LISTS, *(["quark"] if description["generated"].get("continuum") else SIDES)}:
+            raise InputError(
+                f"The sample was not written with --keep {','.join(LISTS)}, and event {events[row].event} "
+                f"cannot be made again. {error}"
+            ) from None
+    return EventDisplay((source if isinstance(source, ak.Array) else read(source))[row], description)
+
+
+def _shard_with(folder: Path, number: int | None) -> Path:
+    manifest = Manifest.load(folder)
+    shards = manifest.shards
+    for shard, file in zip(shards, manifest.complete_files(folder), strict=True):
+        if number is None or number in shard:
+            return file
+    raise InputError(f"{folder} has the events {shards[0].start} to {shards[-1].stop - 1}, not {number}.")
+
+
+def _has(record: ak.Record, path: tuple[str, ...]) -> bool:
+    return not path or (path[0] in record.fields and _has(record[path[0]], path[1:]))
+
+
+def _remade(stored: ak.Record, made: Description) -> ak.Record:
+    number, settings = int(stored.event), Settings.model_validate(made["settings"])
+    with tempfile.TemporaryDirectory() as folder:
+        decay = Path(made["decay"])
+        if not _is_hepmc(decay):
+            decay = Path(folder) / "stored.dec"
+            decay.write_text(made["decay_text"], encoding="utf-8")
+        job = Job(
+            str(decay), range(number, number + 1), made["seed"], "full", LISTS, made["detector"], {}, settings
+        )
+        event = Chain(job).simulate(job.events).to_awkward(None)[0]
+    for path in (tuple(column.split(".")) for column in _COMPARED):
+        in_both = all(_has(each, path) for each in (stored, event))
+        if in_both and not np.isclose(event[path], stored[path], rtol=0, atol=1e-7, equal_nan=True):
+            raise InputError(
+                f"Its seed gives another event with this y4s; the sample is from version "
+                f"{made['version']}, code {made['code']}."
+            )
+    return event

@@ -1,0 +1,42 @@
+"""Filling the compile cache ahead of time."""
+
+import importlib.util
+import tempfile
+import warnings
+from pathlib import Path
+
+from y4s.analysis.fits import fit
+from y4s.analysis.hadron import fit_hadron, hadron_sample
+from y4s.core.errors import InputError, Y4SWarning
+from y4s.core.jit.cache import cache_folder, can_be_written
+from y4s.gen.files.sources import built_in_names
+from y4s.run.in_memory import generate
+from y4s.run.to_disk import produce
+from y4s.vertexing.arrays import fit_vertices
+
+
+def warmup(*decays: str | Path) -> Path:
+    """Compile the chain, the fits and the tables of these decays (by default, all built-in ones).
+
+    Returns the cache's folder.
+    """
+    folder = cache_folder("gen")
+    if folder is None or not can_be_written("gen"):
+        raise InputError("The cache cannot be written. Set Y4S_CACHE to a folder that can.")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", Y4SWarning)
+        for decay in decays or built_in_names():
+            generate(decay, 1, seed=1)
+        events = generate("jpsi-ks", 2000, seed=1, keep="mc,tracks,hits")
+        fit_vertices(events.tracks[:1])
+        fit("cp", events)
+        fit_hadron(hadron_sample(2000, seed=1), fix="bkg_*")
+        others = {"tagging.tagger": "table", "background.mode": "d-pi"}
+        fit("lifetime", generate("d-pi", 2000, seed=1, settings=others))
+        if importlib.util.find_spec("pyhepmc"):
+            with tempfile.TemporaryDirectory() as scratch:
+                produce("jpsi-ks", 1, hepmc := Path(scratch, "a.hepmc"), seed=1, stage="gen")
+                generate(hepmc, 1, seed=1)
+        if importlib.util.find_spec("pythia8mc"):
+            generate("ccbar-kpi", 1, seed=1, detector="belle2")
+    return folder.parent

@@ -1,0 +1,49 @@
+"""Generating events into memory."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import awkward as ak
+
+from y4s.core.threads import checked_threads
+from y4s.run.chain import Chain
+from y4s.run.job import MAX_EVENT, make_job, whole_number
+from y4s.samples.buffers import concatenate
+
+
+def generate(decay: str | Path, n_events: float, *, threads: int | None = None, **options: Any) -> ak.Array:
+    """Generate events as an awkward array, one row an event, failures included.
+
+    `decay` is a built-in name such as "jpsi-ks", an EvtGen file, or a HepMC3 file. The options are:
+
+    seed         drawn if not given; `describe(events)["seed"]` has it
+    first_event  the first event's number. An event depends on the seed and its number alone
+    threads      by default, the cores that the job was given
+    stage        "full", or "gen" to stop after the generator
+    keep         any of "mc", "tracks" and "hits"
+    detector     a built-in name or a detector file
+    config       a TOML file of settings
+    settings     single settings on top, such as {"gen.fsr": False}
+    """
+    chain = Chain(make_job(decay, n_events, **options))
+    chain.warn()
+    chunks = chain.chunks(chain.job.events, checked_threads(threads))
+    return concatenate(chunks, len(chain.job.events)).to_awkward(chain.description)
+
+
+def iterate(
+    decay: str | Path,
+    n_events: float,
+    *,
+    threads: int | None = None,
+    chunk_size: int | None = None,
+    **options: Any,
+) -> Iterator[ak.Array]:
+    """The events of `generate`, in chunks and in constant memory. Each has the whole run's description."""
+    size = None if chunk_size is None else whole_number("chunk_size", chunk_size, 1, MAX_EVENT)
+    chain = Chain(make_job(decay, n_events, **options))
+    chain.warn()
+    description = chain.description
+    chunks = chain.chunks(chain.job.events, checked_threads(threads), size)
+    return (chunk.to_awkward(description) for chunk in chunks)

@@ -1,0 +1,99 @@
+"""What to generate: everything that decides a sample's events, and nothing about where or how fast."""
+
+import operator
+import secrets
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from y4s.core.errors import InputError, did_you_mean
+from y4s.gen.files.sources import built_in_names
+from y4s.samples.events import LISTS
+from y4s.settings import DEFAULT_DETECTOR, Settings, load_settings, requested_changes
+
+MAX_SEED = 2**63 - 1
+MAX_EVENT = 10**12
+
+
+@dataclass(frozen=True)
+class Job:
+    decay: str
+    events: range
+    seed: int
+    stage: str
+    keep: tuple[str, ...]
+    detector: str
+    changed: dict[str, Any]  # what the user set, on top of the detector file
+    settings: Settings
+
+    def with_absolute_paths(self) -> "Job":
+        """For a process that started in another folder."""
+        gen = self.settings.gen
+        if gen.master_table:
+            gen = gen.model_copy(update={"master_table": _absolute(gen.master_table)})
+        decay = self.decay if self.decay in built_in_names(continuum=True) else _absolute(self.decay)
+        return replace(self, decay=decay, settings=self.settings.model_copy(update={"gen": gen}))
+
+
+def _absolute(path: str) -> str:
+    return str(Path(path).expanduser().absolute())
+
+
+def make_job(
+    decay: str | Path,
+    n_events: float,
+    *,
+    seed: int | None = None,
+    first_event: float = 0,
+    stage: str = "full",
+    keep: str | Iterable[str] | None = None,
+    detector: str | Path = DEFAULT_DETECTOR,
+    config: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Job:
+    """Check the arguments that `generate`, `iterate` and `produce` share."""
+    first = whole_number("first_event", first_event, 0, MAX_EVENT - 1)
+    count = whole_number("The number of events", n_events, 1, MAX_EVENT - first)
+    if stage not in ("gen", "full"):
+        raise InputError(f"stage must be 'gen' or 'full', not '{stage}'.")
+    changes = requested_changes(config, settings)
+    checked = load_settings(detector, overrides=changes)
+    if stage == "gen" and checked.background.mode is not None:
+        raise InputError("Background is made of measured quantities, so it needs stage 'full'.")
+    return Job(
+        decay=f"./{decay}"
+        if isinstance(decay, Path) and str(decay) in built_in_names(continuum=True)
+        else str(decay),
+        events=range(first, first + count),
+        # A drawn seed stays below 2**53, so that it survives any reader of JSON.
+        seed=secrets.randbits(53) if seed is None else whole_number("seed", seed, 0, MAX_SEED),
+        stage=stage,
+        keep=_kept_lists(keep or (), stage),
+        detector=str(detector),
+        changed=changes,
+        settings=checked,
+    )
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    """Takes 1e6 as well as 1000000."""
+    try:
+        number = operator.index(int(value) if isinstance(value, float) and value.is_integer() else value)
+    except TypeError:
+        raise InputError(f"{name} must be a whole number, not {value!r}.") from None
+    if not low <= number <= high:
+        raise InputError(f"{name} must be between {low:,} and {high:,}, not {value}.")
+    return number
+
+
+def _kept_lists(keep: str | Iterable[str], stage: str) -> tuple[str, ...]:
+    names = {name.strip() for name in (keep.split(",") if isinstance(keep, str) else keep)} - {""}
+    for name in sorted(names):
+        if name not in LISTS:
+            raise InputError(
+                f"Cannot keep '{name}': the lists are {', '.join(LISTS)}.{did_you_mean(name, LISTS)}"
+            )
+        if stage == "gen" and name != "mc":
+            raise InputError(f"Cannot keep '{name}' at stage 'gen', which stops before the detector.")
+    return ("mc",) if stage == "gen" else tuple(name for name in LISTS if name in names)

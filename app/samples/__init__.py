@@ -1,0 +1,1 @@
+"""Samples: their columns, their file formats, reading, writing and shards."""

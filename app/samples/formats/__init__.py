@@ -1,0 +1,46 @@
+"""File formats. Each module has a `Writer` and a `Reader`, which know branches but not what they mean."""
+
+import importlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Protocol
+
+from y4s.core.errors import InputError
+from y4s.samples.events import Table
+
+SUFFIXES = {".root": "root", ".parquet": "parquet", ".hepmc": "hepmc", ".hepmc3": "hepmc"}
+_OPTIONAL_LIBRARIES = ("pyarrow", "pyhepmc")
+
+
+class Writer(Protocol):
+    def append(self, table: Table) -> None:
+        """Flat columns come under their branch names; field f of list l is stored as `l_f`."""
+
+    def finish(self, header: str) -> None:
+        """Store the JSON header. A file without one is incomplete."""
+
+    def close(self) -> None: ...
+
+
+class Reader(Protocol):
+    def header(self) -> str | None: ...
+
+    def branches(self, names: Iterable[str]) -> dict[str, Any]:
+        """Whole branches, as awkward arrays."""
+
+    def close(self) -> None: ...
+
+
+def format_of(path: Path) -> str:
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"Cannot tell the format of {path}: its name must end in {', '.join(SUFFIXES)}.")
+    return SUFFIXES[path.suffix.lower()]
+
+
+def load_format(name: str) -> Any:
+    try:
+        return importlib.import_module(f"y4s.samples.formats.{name}")
+    except ModuleNotFoundError as error:
+        if error.name not in _OPTIONAL_LIBRARIES:
+            raise
+        raise InputError(f"The {name} format needs a library: pip install {error.name}") from None

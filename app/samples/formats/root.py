@@ -1,0 +1,89 @@
+"""ROOT files: a TTree or an RNTuple called `events`, and the header as a string called `y4s`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import awkward as ak
+import numpy as np
+import uproot
+
+from y4s.samples.events import DESCRIPTION, Table, list_layout
+
+TREE = "events"
+_COMPRESSION = uproot.LZ4(1)  # of a TTree: five times as fast as ZSTD, for a file up to a tenth larger
+_PROBE = 2_000  # values of a branch that are compressed as a trial
+_WORTHWHILE = 0.75  # a branch that does not shrink to this is left raw
+_BASKETS = 128  # uproot rewrites the tree's header, slowly, whenever it has more baskets than it planned for
+_LARGEST_RECYCLED = 31 * 2**20  # bytes; see _keep_freed_memory
+
+
+def _keep_freed_memory() -> None:
+    """uproot copies each chunk, and glibc would return that memory to the system, to fault it in again.
+
+    But glibc holds on to twice the largest block that it has seen freed, up to 32 MiB (mallopt(3)).
+    """
+    np.empty(_LARGEST_RECYCLED, np.uint8)
+
+
+class Writer:
+    def __init__(self, path: Path, rntuple: bool = False) -> None:
+        _keep_freed_memory()
+        self._stream = path.open("w+b")  # uproot would read a colon in a name as part of a URL
+        self._file = uproot.recreate(self._stream, compression=uproot.ZSTD(1) if rntuple else _COMPRESSION)
+        self._rntuple = rntuple
+        self._events: Any = None
+
+    def append(self, table: Table) -> None:
+        if self._rntuple:
+            branches = ak.Array(table.branches())
+            if self._events is None:
+                self._events = self._file.mkrntuple(TREE, branches.layout.form)
+        else:
+            # As records, so that a list's branches share one counter: mc_pdg[nmc].
+            branches = table.flat | {
+                name: ak.Array(list_layout(lists)) for name, lists in table.lists.items()
+            }
+            if self._events is None:
+                types = {name: ak.type(values).content for name, values in branches.items()}
+                self._events = self._file.mktree(TREE, types, initial_basket_capacity=_BASKETS)
+                self._spare_noise(table)
+        if table.n_rows:
+            self._events.extend(branches)
+
+    def _spare_noise(self, table: Table) -> None:
+        """Measured values do not repeat, so trying to compress them only costs time. Leave those raw."""
+        columns = table.flat | {
+            f"{name}_{field}": values
+            for name, lists in table.lists.items()
+            for field, values in lists.fields.items()
+        }
+        for name, values in columns.items():
+            trial = values[:_PROBE].tobytes()
+            if len(trial) >= _PROBE and len(_COMPRESSION.compress(trial)) > _WORTHWHILE * len(trial):
+                self._events[name].compression = None
+
+    def finish(self, header: str) -> None:
+        self._file[DESCRIPTION] = header
+
+    def close(self) -> None:
+        with self._stream:
+            self._file.close()
+
+
+class Reader:
+    def __init__(self, path: Path) -> None:
+        self._file = uproot.open(path.open("rb"), array_cache=None)
+        if self._file.file.fEND > path.stat().st_size:
+            self.close()
+            raise EOFError(f"it has {path.stat().st_size:,} of its {self._file.file.fEND:,} bytes")
+
+    def header(self) -> str | None:
+        return str(self._file[DESCRIPTION]) if DESCRIPTION in self._file else None
+
+    def branches(self, names: Iterable[str]) -> dict[str, Any]:
+        events = self._file[TREE]
+        return {name: events[name].array() for name in names}
+
+    def close(self) -> None:
+        self._file.close()

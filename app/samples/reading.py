@@ -1,0 +1,130 @@
+"""Reading a sample from a file or a folder of shards."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import awkward as ak
+
+from y4s.core.errors import InputError, did_you_mean
+from y4s.samples.buffers import concatenate
+from y4s.samples.cutflow import count_outcomes
+from y4s.samples.events import Description, ListColumns, Table, check_format
+from y4s.samples.formats import Reader, format_of, load_format
+from y4s.samples.manifest import Manifest
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Reader, Description]]:
+    if not path.exists():
+        raise InputError(f"There is no file {path}.")
+    module = load_format(format_of(path))
+    try:
+        with closing(module.Reader(path)) as reader:
+            header = reader.header()
+            if header is None:
+                raise InputError(f"{path} is not a complete y4s sample: it has no y4s header.")
+            yield reader, check_format(json.loads(header), path)
+    except (InputError, PermissionError, MemoryError):
+        raise
+    except Exception as error:  # each library has its own errors for bad bytes
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"{path} is truncated, damaged or not in the format of its name: {cause}") from error
+
+
+def _wanted(available: Iterable[str], columns: Iterable[str] | None, path: Path) -> list[str]:
+    available = list(available)
+    if columns is None:
+        return available
+    wanted = set()
+    for column in columns:
+        matches = [name for name in available if column in (name, name.partition(".")[0])]
+        if not matches:
+            raise InputError(f"{path} has no column '{column}'.{did_you_mean(column, available)}")
+        wanted.update(matches)
+    if not wanted:
+        raise InputError("columns is empty: name at least one, or leave it out to read all.")
+    return [name for name in available if name in wanted]
+
+
+def _read_file(path: Path, columns: Iterable[str] | None) -> Table:
+    table = Table({}, {})
+    with _opened(path) as (reader, description):
+        stored = description["stored"]
+        wanted = _wanted(stored["branches"], columns, path)
+        branches = reader.branches(stored["branches"][column] for column in wanted)
+        for column, values in zip(wanted, branches.values(), strict=True):
+            if len(values) != stored["rows"]:
+                raise InputError(
+                    f"{path} has {len(values):,} rows but was written with {stored['rows']:,}. If it was "
+                    "merged or skimmed by another program, read the original files instead."
+                )
+            group, _, field = column.partition(".")
+            if group in stored["lists"]:
+                lists = table.lists.setdefault(group, ListColumns(ak.num(values).to_numpy(), {}))
+                lists.fields[field] = ak.flatten(values).to_numpy(allow_missing=False)
+            else:
+                table.flat[column] = values.to_numpy(allow_missing=False)
+    return table
+
+
+def _header(path: Path) -> Description:
+    with _opened(path) as (_, description):
+        return description
+
+
+def _files(path: Path) -> tuple[list[Path], Description]:
+    """A sample's files in order, and the description of the whole."""
+    if not path.is_dir():
+        description = _header(path)
+        del description["stored"]
+        return [path], description
+    manifest = Manifest.load(path)
+    files = manifest.complete_files(path)
+    outcomes: Counter[str] = Counter()
+    for file, shard in zip(files, manifest.shards, strict=True):
+        try:
+            header = _header(file)
+            manifest.check_shard(file, shard, header)
+        except InputError as error:
+            remedy = "Delete that shard and run the same generate command again."
+            raise InputError(f"{str(error).rstrip('.')}. {remedy}") from error
+        outcomes.update(header.get("outcomes", {}))
+    return files, manifest.description | ({"outcomes": dict(outcomes)} if outcomes else {})
+
+
+def read(path: str | Path, columns: Iterable[str] | None = None) -> ak.Array:
+    """Read a sample from a file or a folder of shards.
+
+    `columns` reads only some: "dt", "sig.z", or a whole group such as "tag" or "mc".
+    """
+    files, description = _files(Path(path))
+    columns = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    n_rows = sum(_header(file)["stored"]["rows"] for file in files)
+    return concatenate((_read_file(file, columns) for file in files), n_rows).to_awkward(description)
+
+
+@dataclass(frozen=True)
+class SampleInfo:
+    description: Description
+    rows: int
+    columns: list[str]
+    outcomes: dict[str, int]  # events by status, dropped rows included
+
+
+def info(path: str | Path) -> SampleInfo:
+    """How a stored sample was made, its counts and its cut flow."""
+    files, description = _files(Path(path))
+    stored: list[dict[str, Any]] = [_header(file)["stored"] for file in files]
+    columns = list(stored[0]["branches"])
+    counted: Counter[str] = Counter()
+    for file in files:  # reading a column also checks the rows against the header
+        counted.update(
+            count_outcomes(_read_file(file, ["status"] if "status" in columns else columns[:1]).flat)
+        )
+    outcomes = description.get("outcomes", dict(counted))
+    return SampleInfo(description, sum(file["rows"] for file in stored), columns, outcomes)

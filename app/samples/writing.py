@@ -1,0 +1,139 @@
+"""Writing a sample to one file."""
+
+import json
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import awkward as ak
+import numpy as np
+
+from y4s.core.errors import InputError, Y4SWarning
+from y4s.core.output_files import complete_or_absent
+from y4s.names import branch_names, check_naming
+from y4s.samples.cutflow import count_outcomes
+from y4s.samples.events import Description, Table, describe
+from y4s.samples.formats import Writer, format_of, load_format
+
+ROWS_PER_BASKET = 100_000
+ROWS_PER_BASKET_WITH_LISTS = 10_000  # a row is then 15 times as large, and the libraries copy it often
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a sample is laid out in its files."""
+
+    format: str  # "root", "rntuple", "parquet" or "hepmc"
+    names: str = "y4s"
+    selected_only: bool = False
+
+    @classmethod
+    def for_file(cls, path: Path, format: str | None, names: str, selected_only: bool) -> "Layout":
+        layout = cls(format or format_of(path), names, selected_only)
+        if layout.module != format_of(path):
+            raise InputError(f"A file in the {format} format must end in {layout.suffix}, unlike {path}.")
+        return layout
+
+    def __post_init__(self) -> None:
+        if self.format not in ("root", "rntuple", "parquet", "hepmc"):
+            raise InputError(f"format must be root, rntuple, parquet or hepmc, not '{self.format}'.")
+        check_naming(self.names)
+
+    @property
+    def module(self) -> str:
+        return "root" if self.format == "rntuple" else self.format
+
+    @property
+    def suffix(self) -> str:
+        return f".{self.module}"
+
+    def check_lists(self, lists: Iterable[str]) -> None:
+        if self.format == "hepmc" and list(lists) != ["mc"]:
+            raise InputError("HepMC holds the particles and no other list: use --keep mc, or --stage gen.")
+
+    def open(self, path: Path) -> Writer:
+        options = {"rntuple": True} if self.format == "rntuple" else {}
+        return load_format(self.module).Writer(path, **options)
+
+
+def write_tables(
+    tables: Iterable[Table], path: Path, description: Description, layout: Layout, force: bool
+) -> Counter[str]:
+    """Stream one or more tables into a file, and return the outcomes of all their rows."""
+    outcomes: Counter[str] = Counter()
+    rows = 0
+    with complete_or_absent(path, force) as partial, closing(layout.open(partial)) as writer:
+        for table in tables:
+            layout.check_lists(table.lists)
+            outcomes.update(count_outcomes(table.flat))
+            if layout.selected_only:
+                table = table.where(_selected(table))
+            branches = branch_names(table.paths, table.lists, layout.names)
+            writer.append(Table({branches[key]: values for key, values in table.flat.items()}, table.lists))
+            rows += table.n_rows
+        if layout.selected_only:
+            description = {"outcomes": dict(outcomes)} | description  # those of an earlier selection stand
+        stored = {"rows": rows, "branches": branches, "lists": list(table.lists)}
+        writer.finish(json.dumps(description | {"stored": stored}))
+    return outcomes
+
+
+def _selected(table: Table) -> np.ndarray:
+    if "selected" not in table.flat:
+        raise InputError("These events have no `selected` column, so they cannot be written selected-only.")
+    return table.flat["selected"]
+
+
+def write(
+    events: ak.Array,
+    path: str | Path,
+    *,
+    force: bool = False,
+    format: str | None = None,
+    names: str = "y4s",
+    selected_only: bool = False,
+) -> None:
+    """Write events, with their description, to a .root, .parquet or .hepmc file.
+
+    `format="rntuple"` gives an RNTuple instead of a TTree, and `names="basf2"` Belle II's branch names.
+    An existing file is replaced only with `force`.
+    """
+    path = Path(path)
+    layout = Layout.for_file(path, format, names, selected_only)
+    description = _description_that_fits(events)
+    _check_names(events)
+    has_lists = any(events[name].ndim > 1 for name in events.fields)
+    size = ROWS_PER_BASKET_WITH_LISTS if has_lists else ROWS_PER_BASKET
+    starts = range(0, max(len(events), 1), size)
+    tables = (Table.from_awkward(events[start : start + size]) for start in starts)
+    write_tables(tables, path, description, layout, force)
+
+
+def _check_names(events: ak.Array) -> None:
+    if not events.fields:
+        raise InputError("These are one column's values, not events. Select columns as in events[['dt']].")
+    for name in events.fields:
+        if "." in name:
+            raise InputError(
+                f"Cannot store the column '{name}': a dot marks a group, as in sig.z. Rename it."
+            )
+
+
+def _description_that_fits(events: ak.Array) -> Description:
+    """Concatenated arrays keep the first one's description; its seed would not remake them."""
+    description = describe(events)
+    if "event" not in events.fields or description["seed"] is None:
+        return description
+    positions = np.sort(events.event.to_numpy()) - description["first_event"]
+    if np.all((positions >= 0) & (positions < description["n_events"])) and np.all(np.diff(positions) > 0):
+        return description
+    warnings.warn(
+        "These rows come from more than one run. The file gets the first run's settings, and no seed.",
+        Y4SWarning,
+        stacklevel=3,
+    )
+    description.pop("outcomes", None)  # they would count the first run's events alone
+    return description | {"seed": None}

@@ -1,0 +1,3 @@
+"""The release's number, which every stored file records."""
+
+VERSION = "0.1.0"

@@ -1,0 +1,1 @@
+"""Lifetime, mixing and CP fits at a B factory, with their backgrounds, plots and toys."""

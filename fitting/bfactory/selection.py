@@ -1,0 +1,170 @@
+"""Which rows a fit takes, with a count of the others, and the checks that their values make sense."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from y4s.core.errors import InputError
+from y4s.core.records import Columns
+from y4s.fitting.engine.events import columns_of, find_column, take
+from y4s.fitting.resolution.function import Resolution
+
+KINDS = ("lifetime", "mixing", "cp")
+SIDES = ("sig", "tag")
+QUALITY_CUTS = {"xi": 100.0, "h": 50.0}
+_H_ERROR_CUTS = 0.02, 0.05  # cm, on σ_z of multi- and single-track vertices: Belle's cuts that go with h
+_ENOUGH_TO_JUDGE = 20  # events, for a median or a mean
+_NEUTRAL_ONLY = {"sig_charge": 0}
+
+_RANGES = {
+    "sig_cos_theta": (-1.0, 1.0),
+    **dict.fromkeys(["r", "w", "f_sig"], (0.0, 1.0)),
+    "dw": (-1.0, 1.0),
+    **{f"{side}_{name}": (0.0, np.inf) for side in SIDES for name in QUALITY_CUTS},
+}
+_CHOICES = {
+    **dict.fromkeys(["q", "sig_charge", "sig_flavour"], (-1, 0, 1)),
+    "cp_eigenvalue": (-1, 1),
+    **dict.fromkeys(["selected", "tag_has_lepton"], (0, 1)),
+}
+
+
+def check_kind(kind: str) -> None:
+    if kind not in KINDS:
+        raise InputError(f"the fit must be one of {', '.join(KINDS)}, not '{kind}'; see also fit_hadron")
+
+
+def wanted_columns(kind: str, model: Resolution) -> tuple[list[str], list[str]]:
+    """The columns that a fit needs, and those that it uses if they are there."""
+    check_kind(kind)
+    required = ["dt", *(name for side in SIDES for name in model.components.vertex_columns(side))]
+    required += [
+        "sig_cos_theta",
+        *{"lifetime": ["sig_charge"], "mixing": ["q", "sig_flavour"], "cp": ["q"]}[kind],
+    ]
+    optional = ["selected", "f_sig", "sig_mbc", "sig_delta_e", "is_background"]
+    if kind != "lifetime":
+        optional += ["sig_charge", "r", "w", "dw"]
+    return required, optional + (["sig_flavour", "cp_eigenvalue"] if kind == "cp" else [])
+
+
+class Selection:
+    """Rows of one sample, which cuts remove one after another."""
+
+    def __init__(self, columns: Columns) -> None:
+        self.columns = columns
+        self.kept = np.ones(len(columns["dt"]), bool)
+        self.left_out: Counter[str] = Counter()
+
+    def drop(self, rows: NDArray[np.bool_], why: str) -> None:
+        if count := int((rows & self.kept).sum()):
+            self.left_out[why] += count
+            self.kept &= ~rows
+
+    def refuse(self, name: str, wrong: NDArray[np.bool_], rule: str) -> None:
+        rows = np.flatnonzero(wrong & self.kept)
+        if len(rows):
+            raise InputError(
+                f"the column '{name}' {rule}, but is {self.columns[name][rows[0]]:g} in event {rows[0] + 1:,}"
+                + (f" and wrong in {len(rows) - 1:,} more" if len(rows) > 1 else "")
+            )
+
+    def rows(self) -> Columns:
+        """The rows that are left; having none is an error that says where they went."""
+        if not self.kept.any():
+            reasons = "; ".join(f"{count:,} {why}" for why, count in self.left_out.items())
+            raise InputError("no events are left to fit" + (f": {reasons}" if reasons else ""))
+        return take(self.columns, np.flatnonzero(self.kept))
+
+
+def select(events: Any, kind: str, model: Resolution, check_units: bool = False) -> Selection:
+    required, optional = wanted_columns(kind, model)
+    present = [name for name in optional if find_column(events, name) is not None]
+    selection = Selection(columns_of(events, required + present, {} if kind == "lifetime" else _NEUTRAL_ONLY))
+    columns = selection.columns
+    if "selected" in columns:
+        selection.refuse("selected", ~np.isin(columns["selected"], (0, 1)), "must be 0 or 1")
+        selection.drop(columns["selected"] == 0, "not selected")
+    for side in SIDES:
+        selection.drop(~(columns[f"{side}_n_tracks"] > 0), "without both vertices")
+    _check_values(selection, model.set.form)
+    if check_units and selection.kept.sum() >= _ENOUGH_TO_JUDGE:
+        _check_units(selection, model)
+    _cut_on_vertices(selection, model)
+    if kind != "lifetime":
+        selection.drop(columns["sig_charge"] != 0, "with a charged B, which does not mix")
+    if kind == "mixing":
+        selection.drop(columns["sig_flavour"] == 0, "with a CP eigenstate, which shows no flavour")
+    if kind == "cp" and "sig_flavour" in columns:
+        selection.drop(columns["sig_flavour"] != 0, "with a flavour-specific decay (sig_flavour ≠ 0)")
+    return selection
+
+
+def _check_values(selection: Selection, form: str) -> None:
+    """A row that lacks a value is left out. A value that cannot be right is an error."""
+    for name, column in selection.columns.items():
+        if name in ("sig_mbc", "sig_delta_e", "is_background", "selected"):
+            continue
+        used = np.ones(len(column), bool)
+        if name.endswith(f"_{form}"):
+            used = selection.columns[f"{name[:3]}_n_tracks"] > 1
+        elif name in ("r", "w", "dw"):
+            used = selection.columns["q"] != 0
+        if name != "sig_cos_theta":
+            selection.drop(used & ~np.isfinite(column), f"with no finite value of {name}")
+        if name in _RANGES:
+            low, high = _RANGES[name]
+            selection.refuse(
+                name, used & ((column < low) | (column > high)), f"must lie in [{low:g}, {high:g}]"
+            )
+        elif name in _CHOICES:
+            selection.refuse(name, ~np.isin(column, _CHOICES[name]), f"must be one of {_CHOICES[name]}")
+        elif name.endswith("_z_err"):
+            selection.refuse(name, column <= 0, "must be positive")
+        elif name.endswith("_n_tracks"):
+            selection.refuse(name, column != np.round(column), "must be a whole number")
+    if "w" in selection.columns:
+        w = selection.columns["w"][selection.kept & (selection.columns["q"] != 0)]
+        if len(w) >= _ENOUGH_TO_JUDGE and w.mean() > 0.55:
+            raise InputError(
+                f"the column 'w' has a mean of {w.mean():.2f}, so it is no wrong-tag probability"
+            )
+
+
+def _check_units(selection: Selection, model: Resolution) -> None:
+    """Typical values that no B factory could have, which betray a wrong unit."""
+    plausible = {
+        "dt": (0.3, 10.0, "ps"),
+        **{f"{side}_z_err": (2e-4, 0.03, "cm") for side in SIDES},
+        "sig_mbc": (5.0, 5.4, "GeV"),
+        "sig_delta_e": (5e-4, 0.5, "GeV"),
+    }
+    for name, (low, high, unit) in plausible.items():
+        sizes = abs(selection.columns[name][selection.kept]) if name in selection.columns else np.zeros(0)
+        if np.isfinite(sizes).any() and not low <= (typical := np.nanmedian(sizes)) <= high:
+            raise InputError(
+                f"the column '{name}' has a typical size of {typical:.3g} {unit}, outside the plausible "
+                f"{low:g} to {high:g} {unit}. Is it in another unit?"
+            )
+    columns = selection.columns
+    error = np.median(np.hypot(columns["sig_z_err"], columns["tag_z_err"])[selection.kept])
+    error, spread = error / model.kinematics.cm_per_ps, np.median(abs(columns["dt"][selection.kept]))
+    if spread < 0.35 * error:  # the resolution alone gives 0.67
+        raise InputError(
+            f"the columns 'sig_z_err' and 'tag_z_err' give a typical Δt error of {error:.3g} ps, but "
+            f"'dt' has a typical size of only {spread:.3g} ps. Is one of them in another unit?"
+        )
+
+
+def _cut_on_vertices(selection: Selection, model: Resolution) -> None:
+    columns, form = selection.columns, model.set.form
+    for side in SIDES:
+        multi = columns[f"{side}_n_tracks"] > 1
+        poor = multi & (columns[f"{side}_{form}"] >= QUALITY_CUTS[form])
+        selection.drop(poor, f"with {form} ≥ {QUALITY_CUTS[form]:g}")
+        if form == "h":
+            vague = columns[f"{side}_z_err"] >= np.where(multi, *_H_ERROR_CUTS)
+            selection.drop(vague, "with σ_z ≥ 200 µm (500 µm for one track)")
+    selection.drop(abs(columns["dt"]) >= model.window, f"with |Δt| ≥ {model.window:g} ps")

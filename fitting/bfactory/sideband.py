@@ -1,0 +1,99 @@
+"""A sample's background: its share of each event from M_bc and ΔE, and its Δt shape from the sideband."""
+
+import numpy as np
+
+from y4s.core.errors import InputError, did_you_mean
+from y4s.core.records import Columns
+from y4s.fitting.bfactory.background import (
+    DELTA_E_RANGE,
+    MBC_LOW,
+    SIDEBAND_HIGH,
+    SIGNAL_REGION,
+    background_modes,
+    published_shape,
+)
+from y4s.fitting.bfactory.decay_rate import DecayRate, blocks_of, tag_sign
+from y4s.fitting.bfactory.peak import signal_fractions
+from y4s.fitting.bfactory.selection import Selection
+from y4s.fitting.engine.events import take
+from y4s.fitting.engine.likelihood import Likelihood
+from y4s.fitting.engine.minimise import settle
+from y4s.fitting.resolution.components import Values
+from y4s.fitting.resolution.function import Resolution
+
+_FEWEST = 50  # sideband events
+_EVIDENT = 0.05  # a sideband with this share of the events is more than the signal's own tail
+_MOSTLY_BACKGROUND = 0.1  # f_sig below which a user's event counts as sideband
+_START = {"tau_decay": 1.0, "mu_delta": 0.0, "mu_tau": 0.0} | {
+    f"{name}_{kind}": value
+    for kind in ("multi", "single")
+    for name, value in {"s_main": 0.9, "s_tail": 5.0, "f_tail": 0.15, "f_delta": 0.4}.items()
+}
+# A small sideband would otherwise let a Gaussian shrink onto single events, or a part leave the window.
+_RANGES = {"s": (0.1, 30.0), "f": (0.0, 1.0), "mu": (-3.0, 3.0), "tau": (0.05, 10.0)}
+_LIMITS = {f"bkg_{name}": _RANGES[name.partition("_")[0]] for name in _START}
+
+
+def treatment(choice: str, columns: Columns) -> str:
+    """Resolve "auto" into "none" or "sideband"; the other choices are the modes of Table 4."""
+    known = ["auto", "none", "sideband", *background_modes()]
+    if choice not in known:
+        raise InputError(
+            f"the background is one of {', '.join(known)}, not '{choice}'.{did_you_mean(choice, known)}"
+        )
+    if choice != "auto":
+        return choice
+    flagged = "is_background" in columns and columns["is_background"].any()
+    impure = "f_sig" in columns and (columns["f_sig"] < 1).any()
+    populated = "sig_mbc" in columns and np.mean(columns["sig_mbc"] < SIDEBAND_HIGH) > _EVIDENT
+    return "sideband" if flagged or impure or populated else "none"
+
+
+def describe_background(
+    selection: Selection, choice: str, kind: str, model: Resolution, signal: Values, threads: int | None
+) -> tuple[dict[str, float], str]:
+    """Give the selection an `f_sig` and cut it to the signal region; return the shape, and how it was found.
+
+    `signal` has the parameters for the little signal that the sideband holds.
+    """
+    columns, given = selection.columns, "f_sig" in selection.columns
+    if given:
+        sideband = selection.kept & (columns["f_sig"] < _MOSTLY_BACKGROUND)
+    else:
+        _add_signal_fractions(selection, model, threads)
+        sideband = selection.kept & (columns["sig_mbc"] < SIDEBAND_HIGH)
+        outside = (columns["sig_mbc"] <= SIGNAL_REGION[0]) | (columns["sig_mbc"] >= SIGNAL_REGION[1])
+        selection.drop(outside, "outside the signal region of M_bc")
+    purity = f"purity {selection.rows()['f_sig'].mean():.3f} from {'f_sig' if given else 'M_bc and ΔE'}"
+    if choice != "sideband":
+        return published_shape(choice) | {"asymmetry": 0.0}, f"{purity}, shape from Table 4 ({choice})"
+    if (count := sideband.sum()) < _FEWEST:
+        where = f"f_sig < {_MOSTLY_BACKGROUND}" if given else f"M_bc < {SIDEBAND_HIGH} GeV"
+        raise InputError(
+            f"the sideband ({where}) has {count} events, and the background's shape needs {_FEWEST}. "
+            f"Set --background to none, or to one of the paper's shapes: {', '.join(background_modes())}."
+        )
+    rows = take(columns, sideband)
+    start = {f"bkg_{name}": value for name, value in _START.items()}
+    rate, blocks = DecayRate("lifetime", model.components), blocks_of(rows, "bkg_")
+    likelihood = Likelihood(rate, blocks, {**signal, **start}, start, limits=_LIMITS, threads=threads)
+    found = settle(likelihood, "the sideband's Δt")
+    shape = {name: found[f"bkg_{name}"] for name in _START} | {"asymmetry": 0.0}
+    if kind == "mixing" and rows["q"].any():  # a background has no CP asymmetry, but may favour one pairing
+        shape["asymmetry"] = float(tag_sign(kind, rows)[rows["q"] != 0].mean())
+    return shape, f"{purity}, shape from {count:,} sideband events"
+
+
+def _add_signal_fractions(selection: Selection, model: Resolution, threads: int | None) -> None:
+    columns = selection.columns
+    for name in "sig_mbc", "sig_delta_e":
+        if name not in columns:
+            raise InputError(f"a background needs the column 'f_sig', or else '{name}'; there is neither")
+    inside = (columns["sig_mbc"] >= MBC_LOW) & (abs(columns["sig_delta_e"]) <= DELTA_E_RANGE)
+    selection.drop(~inside, f"outside M_bc > {MBC_LOW} GeV and |ΔE| < {DELTA_E_RANGE} GeV")
+    rows = selection.rows()
+    columns["f_sig"] = np.zeros(len(inside))
+    beam_energy = model.kinematics.sqrt_s / 2
+    columns["f_sig"][selection.kept] = signal_fractions(
+        rows["sig_mbc"], rows["sig_delta_e"], beam_energy, threads
+    )

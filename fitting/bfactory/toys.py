@@ -1,0 +1,90 @@
+"""Pseudo-experiments drawn from the likelihood's own density."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from y4s.core.errors import InputError
+from y4s.core.records import Columns, Floats
+from y4s.fitting.bfactory.background import BackgroundSettings, mix_background
+from y4s.fitting.bfactory.decay_rate import DecayRate
+from y4s.fitting.engine.events import take
+from y4s.fitting.resolution.function import Resolution
+from y4s.fitting.resolution.parameters import M_B0
+
+_MBC_WIDTH, _DELTA_E_WIDTH = 0.0027, 0.012  # GeV; typical of a fully charged mode, unverified
+_TRIES = 1000  # to draw a Δt inside the window
+
+
+@dataclass(frozen=True)
+class PdfToys:
+    """Called with (seed, index), it gives that toy's events, wherever and whenever it runs.
+
+    Each event takes its vertex errors, angle and tag quality from a random row of `template`, which holds
+    selected events. `n_events` is the number in the signal region: exact without background, else expected.
+    """
+
+    kind: str
+    template: Columns
+    model: Resolution
+    truth: Mapping[str, float]  # tau_b0, tau_bplus, delta_m, S and A, as far as the fit has them
+    n_events: int
+    background: BackgroundSettings = field(default_factory=BackgroundSettings)
+
+    def __post_init__(self) -> None:
+        if self.kind == "cp" and np.hypot(self.truth["S"], self.truth["A"]) > 1.0 + 1e-9:
+            raise InputError(f"S = {self.truth['S']:g} and A = {self.truth['A']:g} break S² + A² ≤ 1")
+        if self.kind != "lifetime" and "w" not in self.template:
+            raise InputError("toys need the column 'w' in the events that they imitate")
+
+    def __call__(self, seed: int, index: int) -> Columns:
+        rng, model = np.random.default_rng([seed, index]), self.model
+        background = self.background.model_copy(
+            update={"signal_in_region": 1.0}
+        )  # the peak here has no tails
+        size = round(self.n_events / background.shares(model.kinematics)[1])
+        unused = "f_sig", "is_background", "selected", "sig_mbc", "sig_delta_e"
+        template = {name: column for name, column in self.template.items() if name not in unused}
+        events = take(template, rng.integers(len(template["dt"]), size=size))
+        self._draw_signal(events, rng)
+        if self.background.mode is not None:
+            mbc = rng.normal(M_B0, _MBC_WIDTH, size)
+            events["sig_mbc"] = np.where(mbc < model.kinematics.sqrt_s / 2, mbc, 2 * M_B0 - mbc)
+            events["sig_delta_e"] = rng.normal(0.0, _DELTA_E_WIDTH, size)
+            events = mix_background(
+                events, background, model.kinematics, int(rng.integers(2**63)), 0, model.window
+            )
+        outliers = np.flatnonzero(rng.random(size) < model.outlier_fraction(events))
+        events["dt"][outliers] = self._draw_outliers(len(outliers), rng)
+        if self.kind != "lifetime":
+            events["q"][outliers] *= rng.choice([-1, 1], len(outliers))
+        return events
+
+    def _draw_signal(self, events: Columns, rng: np.random.Generator) -> None:
+        tau = np.where(
+            events["sig_charge"] != 0, self.truth.get("tau_bplus", np.nan), self.truth.get("tau_b0", np.nan)
+        )
+        events["dt"], events["dt_true"] = np.zeros((2, len(tau)))
+        rows = np.arange(len(tau))
+        for _ in range(_TRIES):
+            events["dt_true"][rows] = true = rng.laplace(0.0, tau[rows])
+            events["dt"][rows] = self.model.smear(true, take(events, rows), tau[rows], rng)
+            rows = rows[abs(events["dt"][rows]) >= self.model.window]
+            if not len(rows):
+                break
+        else:
+            raise InputError(f"the resolution is too wide for |Δt| < {self.model.window:g} ps")
+        if self.kind != "lifetime":
+            sine, cosine = DecayRate(self.kind, self.model.components).amplitudes(self.truth, events)
+            phase = self.truth["delta_m"] * events["dt_true"]
+            is_b0 = rng.uniform(-1, 1, len(tau)) < sine * np.sin(phase) + cosine * np.cos(phase)
+            flavour = np.where(is_b0, 1, -1)
+            wrong = rng.random(len(tau)) < events["w"] + 0.5 * flavour * events.get("dw", 0.0)
+            events["q"] = np.where(wrong, -flavour, flavour) * (events["q"] != 0)
+
+    def _draw_outliers(self, size: int, rng: np.random.Generator) -> Floats:
+        dt = np.full(size, np.inf)
+        while (outside := abs(dt) >= self.model.window).any():
+            dt[outside] = rng.normal(0.0, self.model.values["sigma_ol"], outside.sum())
+        return dt

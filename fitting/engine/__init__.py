@@ -1,0 +1,1 @@
+"""What every fit shares: derivatives, the likelihood, the minimiser, results and ensembles of toys."""

@@ -1,0 +1,137 @@
+"""An unbinned negative log-likelihood with analytic derivatives, for any density written with Duals."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from y4s.core.errors import InputError
+from y4s.core.records import Floats
+from y4s.core.threads import checked_threads
+from y4s.fitting.engine.dual import Dual, Number, value_of
+from y4s.fitting.resolution.components import Values
+from y4s.fitting.resolution.parameters import limits as usual_limits
+
+Result = TypeVar("Result")
+
+_SMALLEST = 1e-300  # a density below this counts as this, which walls off the parameters that give it
+_THREADED_FROM = 30_000  # events; with fewer, starting threads costs more than it saves
+
+
+class Evaluation(NamedTuple):
+    """−ln L at one point, with what comes at no further cost."""
+
+    value: float
+    gradient: Floats
+    information: Floats  # the summed outer products of the events' scores: Fisher's matrix, estimated
+    impossible: int  # events whose density is not positive
+
+
+def once(store: dict[str, Any], key: str, compute: Callable[[], Result]) -> Result:
+    """Keep per-event terms that depend on no floating parameter, which shows as their holding no Dual."""
+    if key in store:
+        return store[key]
+    result = compute()
+    if not any(isinstance(part, Dual) for part in (result if isinstance(result, tuple) else [result])):
+        store[key] = result
+    return result
+
+
+class Likelihood:
+    """−ln L as a function of the array of floating parameters, in the order of `names`.
+
+    `density(values, block)` gives the density of each event in a block. `values` holds every parameter's
+    fixed or starting value, and `constraints` a Gaussian's (mean, width) for some of the floating ones.
+    """
+
+    errordef = 0.5  # for iminuit
+    linear: Collection[str] = ()  # parameters in which the density is jointly linear; it saves evaluations
+
+    def __init__(
+        self,
+        density: Callable[[Values, Any], Number],
+        blocks: Iterable[Any],
+        values: Mapping[str, float],
+        floating: Iterable[str],
+        *,
+        constraints: Mapping[str, tuple[float, float]] | None = None,
+        limits: Mapping[str, tuple[float, float]] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self.density, self.blocks = density, list(blocks)
+        self.values = {name: float(value) for name, value in values.items()}
+        self.names = list(dict.fromkeys(floating))
+        self.constraints = dict(constraints or {})
+        self.limits = [(limits or {}).get(name) or usual_limits(name) for name in self.names]
+        self.start = np.array([self.values[name] for name in self.names])
+        self.threads = checked_threads(threads)
+        self.calls = 0
+        self.n_events = 0  # known after the first evaluation
+        self._recent: dict[bytes, Evaluation] = {}
+
+    def __call__(self, x: ArrayLike) -> float:
+        return self.evaluate(x).value
+
+    def gradient(self, x: ArrayLike) -> Floats:
+        return self.evaluate(x).gradient.copy()
+
+    def hessian(self, x: ArrayLike, among: Sequence[int] | None = None) -> Floats:
+        """Second derivatives, from differences of the analytic gradient; `among` picks the parameters."""
+        x, centre = np.asarray(x, float), self.evaluate(x)
+        indices = np.array(range(len(x)) if among is None else among)
+        curved = np.array([self.names[k] not in self.linear for k in indices])
+        matrix = centre.information[np.ix_(indices, indices)]  # exact among the linear parameters
+        for row, k in zip(np.flatnonzero(curved), indices[curved], strict=True):
+            step = 1e-4 * min(1.0, max(centre.information[k, k], _SMALLEST) ** -0.5)
+            shifted = x.copy()
+            shifted[k] += step if x[k] + step < self.limits[k][1] else -step
+            matrix[row] = (self._compute(shifted).gradient - centre.gradient)[indices] / (shifted[k] - x[k])
+        matrix[np.ix_(~curved, curved)] = matrix[np.ix_(curved, ~curved)].T
+        return 0.5 * (matrix + matrix.T)
+
+    def evaluate(self, x: ArrayLike) -> Evaluation:
+        x = np.asarray(x, float)
+        if x.shape != self.start.shape:
+            raise InputError(f"the likelihood takes one array of {len(self.names)} values: {self.names}")
+        key = x.tobytes()
+        if key not in self._recent:  # minimisers ask for the value and the gradient in separate calls
+            self._recent = dict(list(self._recent.items())[-3:]) | {key: self._compute(x)}
+        return self._recent[key]
+
+    def _compute(self, x: Floats) -> Evaluation:
+        self.calls += 1
+        values = self.values | {
+            name: Dual(float(v), {name: 1.0}) for name, v in zip(self.names, x, strict=True)
+        }
+        if self.threads > 1 and self.n_events >= _THREADED_FROM:
+            with ThreadPoolExecutor(self.threads) as pool:
+                parts = list(pool.map(lambda block: self._block(values, block), self.blocks))
+        else:
+            parts = [self._block(values, block) for block in self.blocks]
+        # Summed in the blocks' order, so that the result does not depend on the threads.
+        sums: list[Any] = [sum(column) for column in zip(*parts, strict=True)]
+        value, gradient, information, impossible, self.n_events = sums
+        for name, (mean, width) in self.constraints.items():
+            k = self.names.index(name)
+            value += 0.5 * ((x[k] - mean) / width) ** 2
+            gradient[k] += (x[k] - mean) / width**2
+            information[k, k] += 1.0 / width**2
+        return Evaluation(float(value), gradient, information, impossible)
+
+    @np.errstate(all="ignore")  # a wild trial point may leave events with no density, or with NaN
+    def _block(self, values: Values, block: Any) -> tuple[Any, ...]:
+        density = self.density(values, block)
+        impossible = np.flatnonzero(~(value_of(density) > _SMALLEST))
+        inverse = 1.0 / value_of(density)
+        inverse[impossible] = 1.0 / _SMALLEST
+        partials = density.partials if isinstance(density, Dual) else {}
+        read = np.flatnonzero([name in partials for name in self.names])  # a block may need few of them
+        scores = np.empty((len(read), len(inverse)))
+        for row, k in zip(scores, read, strict=True):
+            np.multiply(partials[self.names[k]], inverse, out=row)
+        scores[:, impossible] = 0.0
+        gradient, information = np.zeros(len(self.names)), np.zeros((len(self.names), len(self.names)))
+        gradient[read], information[np.ix_(read, read)] = -scores.sum(axis=1), scores @ scores.T
+        return np.log(inverse).sum(), gradient, information, len(impossible), len(inverse)

@@ -1,0 +1,226 @@
+"""Minimise a Likelihood: Fisher scoring to come close in a few evaluations, then Migrad and Hesse."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from iminuit import Minuit
+
+from y4s.core.errors import InputError
+from y4s.core.records import Floats, Integers
+from y4s.fitting.engine.likelihood import Evaluation, Likelihood
+from y4s.fitting.engine.result import FitResult
+
+ALL_HELD = "no floating parameter has a minimum within its limits"
+_CLOSE = 2e-5  # in −ln L; a tenth of what Migrad asks
+_SCORING_STEPS, _ATTEMPTS = 50, 4
+_NO_INFORMATION = 1e-10
+_FLAT = 1e-5  # a curvature, in units of the parameters' own, that the differences cannot tell from zero
+
+
+def _held(likelihood: Likelihood, x: Floats, at: Evaluation) -> dict[int, str]:
+    """The parameters that have no parabolic minimum, with the reason."""
+    held = {}
+    for k, (low, high) in enumerate(likelihood.limits):
+        if at.information[k, k] < _NO_INFORMATION:
+            held[k] = "not determined by these events"
+        elif (x[k] <= low and at.gradient[k] >= 0) or (x[k] >= high and at.gradient[k] <= 0):
+            held[k] = "at its limit"
+    return held
+
+
+def _free(x: Floats, held: dict[int, str]) -> Integers:
+    return np.array([k for k in range(len(x)) if k not in held], np.int64)
+
+
+def _approach(likelihood: Likelihood, start: Floats, steps: int, close: float) -> tuple[Floats, float]:
+    """Damped Newton steps within the limits, with Fisher's matrix for the Hessian.
+
+    Gives the point reached, and by how much the next step promised to lower −ln L.
+    """
+    low, high = np.reshape(likelihood.limits, (-1, 2)).T
+    x = np.clip(start, low, high)
+    at, damping, promised = likelihood.evaluate(x), 1e-9, math.inf
+    secants: list[tuple[Floats, Floats]] = []
+    for _ in range(steps):
+        free = _free(x, _held(likelihood, x, at))
+        scale = np.sqrt(at.information.diagonal()[free])
+        if not np.isfinite(scale).all():
+            break
+        matrix = _corrected(at.information, secants)[np.ix_(free, free)] / np.outer(scale, scale)
+        matrix, slope = matrix + damping * np.eye(len(free)), at.gradient[free] / scale
+        # A width or a lifetime may at most halve or double, lest it leap into another part's role.
+        lowest, highest = np.where(low > 0, np.clip([x / 2, 2 * x], low, high), [low, high])
+        # A fraction nears zero by stages: at zero, the few events that need it would have next to no density.
+        lowest = np.where((low == 0) & (x > 1e-6), x / 10, lowest)
+        step = _step_within(matrix, slope, (lowest - x)[free] * scale, (highest - x)[free] * scale)
+        promised = -step @ (slope + 0.5 * matrix @ step)
+        if 0.0 <= promised < close:
+            break
+        trial = x.copy()
+        trial[free] += step / scale
+        trial = np.where(trial < low + 1e-12, low, np.where(trial > high - 1e-12, high, trial))
+        there = likelihood.evaluate(trial)
+        if there.value < at.value and np.isfinite(there.information).all():
+            short = at.value - there.value < 0.5
+            secants = [*secants[-5:], (trial - x, there.gradient - at.gradient)] if short else []
+            x, at, damping = trial, there, max(0.2 * damping, 1e-9)
+        else:
+            secants, damping = [], max(8.0 * damping, 0.01)
+    return x, promised
+
+
+def _corrected(information: Floats, secants: Sequence[tuple[Floats, Floats]]) -> Floats:
+    """Fisher's matrix with BFGS updates from recent steps: it is the Hessian only where the model is true."""
+    matrix = information
+    for step, change in secants:
+        expected = matrix @ step
+        if step @ change > 0.05 * step @ expected > 0:
+            matrix = matrix + np.outer(change, change) / (step @ change)
+            matrix = matrix - np.outer(expected, expected) / (step @ expected)
+    return matrix
+
+
+def _step_within(matrix: Floats, slope: Floats, low: Floats, high: Floats) -> Floats:
+    """Newton's step. What would cross a limit stops on it, and the rest is solved for again."""
+    step, moving = np.zeros(len(slope)), np.ones(len(slope), bool)
+    while moving.any():
+        pull = slope + matrix[:, ~moving] @ step[~moving]
+        target = step.copy()
+        target[moving] = np.linalg.solve(matrix[np.ix_(moving, moving)], -pull[moving])
+        crossing = np.flatnonzero(moving & ((target < low) | (target > high)))
+        if not len(crossing):
+            return target
+        shares = (np.clip(target, low, high) - step)[crossing] / (target - step)[crossing]
+        step += shares.min() * (target - step)
+        moving[crossing[shares.argmin()]] = False
+    return step
+
+
+def settle(likelihood: Likelihood, what: str) -> dict[str, float]:
+    """The best values alone, for an auxiliary shape: its parameters need not each be determined."""
+    x, promised = _approach(likelihood, likelihood.start, 200, 0.005)
+    if not promised < 0.5:
+        raise InputError(f"the fit to {what} did not converge; its shapes do not describe these events")
+    return likelihood.values | dict(zip(likelihood.names, x.tolist(), strict=True))
+
+
+class _Reduced:
+    """A likelihood as Minuit sees it: without the held parameters."""
+
+    errordef = 0.5
+
+    def __init__(self, likelihood: Likelihood, x: Floats, free: Integers) -> None:
+        self.likelihood, self.x, self.free = likelihood, x, free
+        self.steps = likelihood.evaluate(x).information.diagonal()[free] ** -0.5
+        self.convex = False
+        self._curvature: tuple[Floats, Floats] | None = None
+
+    def full(self, y: Any) -> Floats:
+        x = self.x.copy()
+        x[self.free] = y
+        return x
+
+    def __call__(self, y: Floats) -> float:
+        return self.likelihood(self.full(y))
+
+    def gradient(self, y: Floats) -> Floats:
+        return self.likelihood.gradient(self.full(y))[self.free]
+
+    def hessian(self, y: Floats) -> Floats:
+        """It costs an evaluation a parameter, so it is kept within 0.05 standard deviations.
+
+        Minuit cannot take a negative curvature from us. It gets the size, and `convex` keeps the sign.
+        """
+        moved = y - self._curvature[0] if self._curvature else y
+        if self._curvature is None or moved @ self._curvature[1] @ moved > 0.05**2:
+            scale = np.outer(self.steps, self.steps)
+            scaled = self.likelihood.hessian(self.full(y), list(self.free)) * scale
+            curvatures, axes = np.linalg.eigh(np.nan_to_num(scaled))
+            self.convex = bool(curvatures[0] > _FLAT)
+            self._curvature = np.array(y), (axes * np.maximum(abs(curvatures), _FLAT)) @ axes.T / scale
+        return self._curvature[1]
+
+    def minuit(self, exact_hessian: bool) -> Any:
+        names = [self.likelihood.names[k] for k in self.free]
+        hessian = self.hessian if exact_hessian else None
+        minuit = Minuit(self, self.x[self.free], name=names, grad=self.gradient, hessian=hessian)
+        minuit.errors, minuit.limits = self.steps, [self.likelihood.limits[k] for k in self.free]
+        minuit.strategy = 0
+        return minuit
+
+
+class _Minimum(NamedTuple):
+    x: Floats
+    held: dict[int, str]
+    minuit: Any  # None if every parameter is held
+    fault: str
+
+
+def _migrad(likelihood: Likelihood, x: Floats) -> _Minimum:
+    """Migrad and Hesse, again if they fail or if a parameter reaches or leaves a limit meanwhile."""
+    low, high = np.reshape(likelihood.limits, (-1, 2)).T
+    for attempt in range(_ATTEMPTS):
+        held = _held(likelihood, x, likelihood.evaluate(x))
+        if len(held) == len(x):
+            return _Minimum(x, held, None, ALL_HELD)
+        reduced = _Reduced(likelihood, x, _free(x, held))
+        if attempt:  # Migrad's own estimate of the Hessian is the safer one far from the minimum
+            reduced.x = reduced.full(reduced.minuit(exact_hessian=False).migrad(1000, iterate=1).values)
+        minuit = reduced.minuit(exact_hessian=True).migrad(300, iterate=1).hesse()
+        x = reduced.full(minuit.values)
+        # Minuit only ever comes close to a limit.
+        touching = np.zeros(len(x))
+        touching[reduced.free] = 0.01 * reduced.steps
+        snapped = np.where(x - low < touching, low, np.where(high - x < touching, high, x))
+        x = snapped if likelihood(snapped) < likelihood(x) + _CLOSE else x
+        fault = _fault(minuit, reduced.convex)
+        if _held(likelihood, x, likelihood.evaluate(x)).keys() != held.keys():
+            fault = fault or "parameters keep reaching and leaving their limits"
+        if not fault:
+            break
+    return _Minimum(x, held, minuit, fault)
+
+
+def _fault(minuit: Any, convex: bool) -> str:
+    if minuit.fmin.has_reached_call_limit:
+        return "Migrad reached its limit of calls"
+    if not (convex and minuit.fmin.has_posdef_covar):
+        return "the Hessian is not positive definite, so the events do not determine all floating parameters"
+    return "" if minuit.valid else f"Migrad did not converge: EDM = {minuit.fmin.edm:.2g}"
+
+
+def minimise(likelihood: Likelihood, minos: Sequence[str] = (), start: Floats | None = None) -> FitResult:
+    """Fit, with Minos errors for the parameters named in `minos`."""
+    names = likelihood.names
+    if not names:
+        raise InputError("every parameter is fixed, so there is nothing to fit")
+    near, _ = _approach(likelihood, likelihood.start if start is None else start, _SCORING_STEPS, _CLOSE)
+    x, held, minuit, reason = _migrad(likelihood, near)
+    at, free = likelihood.evaluate(x), _free(x, held)
+    covariance = np.full((len(x), len(x)), np.nan)
+    if minuit is not None and minuit.covariance is not None:
+        covariance[np.ix_(free, free)] = minuit.covariance
+    errors = np.sqrt(covariance.diagonal())
+    if at.impossible:
+        reason = f"the density is not positive for {at.impossible} events"
+    result = FitResult(
+        reason,
+        likelihood.values | dict(zip(names, x.tolist(), strict=True)),
+        dict(zip(names, errors.tolist(), strict=True)),
+        covariance / np.outer(errors, errors),
+        at.value,
+        math.nan if minuit is None else minuit.fmin.edm,
+        {names[k]: why for k, why in held.items()},
+        n_events=likelihood.n_events,
+        likelihood=likelihood,
+    )
+    for name in minos:
+        if result.valid and name not in result.held:
+            interval = minuit.minos(name).merrors[name]
+            if interval.is_valid:
+                result.minos[name] = interval.lower, interval.upper
+            else:
+                result.notes.append(f"Minos found no interval for {name}.")
+    return result

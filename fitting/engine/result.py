@@ -1,0 +1,115 @@
+"""What a fit found, as data, JSON and text."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from y4s.core.records import Floats
+
+FORMAT = 1
+
+
+@dataclass
+class FitResult:
+    """`values` has every parameter. `errors` has the floating ones, in the order of `correlation`.
+
+    A parameter that ended at a limit, or that the events do not determine, is in `held` with the reason.
+    Its error is NaN, and the others' errors take it as fixed.
+    """
+
+    reason: str  # why the fit is invalid; empty if it is valid
+    values: dict[str, float]
+    errors: dict[str, float]
+    correlation: Floats
+    nll: float
+    edm: float  # the estimated distance to the minimum, in −ln L
+    held: dict[str, str] = field(default_factory=dict)
+    minos: dict[str, tuple[float, float]] = field(default_factory=dict)
+    systematics: dict[str, dict[str, float]] = field(default_factory=dict)  # by parameter, then by source
+    n_events: int = 0
+    left_out: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    inputs: dict[str, Any] = field(default_factory=dict)  # what was fitted, and with which resolution
+    likelihood: Any = field(default=None, repr=False, compare=False)
+
+    @property
+    def valid(self) -> bool:
+        return not self.reason
+
+    def systematic_error(self, name: str) -> float:
+        return math.hypot(*self.systematics[name].values())
+
+    def _entry(self, name: str) -> dict[str, Any]:
+        entry: dict[str, Any] = {"value": self.values[name], "error": self.errors[name]}
+        if name in self.held:
+            entry["held"] = self.held[name]
+        if name in self.minos:
+            entry["minos"] = self.minos[name]
+        if name in self.systematics:
+            entry |= {"systematic": self.systematic_error(name), "shifts": self.systematics[name]}
+        return entry
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of `--json`."""
+        content = {
+            "format": FORMAT,
+            "valid": self.valid,
+            "reason": self.reason or None,
+            "parameters": {name: self._entry(name) for name in self.errors},
+            "correlation": {"names": list(self.errors), "matrix": self.correlation.tolist()},
+            "fixed": {name: value for name, value in self.values.items() if name not in self.errors},
+        }
+        extras = "nll", "edm", "n_events", "left_out", "notes", "inputs"
+        return without_nan(content | {name: getattr(self, name) for name in extras})
+
+    def plot(self) -> Any:
+        """A matplotlib Figure of the events with the fitted curves."""
+        from y4s.fitting.bfactory.plots import plot_fit
+        from y4s.fitting.hadron.plots import plot_hadron_fit
+
+        return plot_hadron_fit(self) if self.inputs.get("fit", "").startswith("hadron") else plot_fit(self)
+
+    def _digits(self, name: str) -> int:
+        error = self.errors[name]
+        return max(0, 1 - math.floor(math.log10(error))) if 0 < error < math.inf else 4
+
+    def quoted(self, name: str) -> str:
+        """Such as "0.703 ± 0.012"."""
+        return "{:.{n}f} ± {:.{n}f}".format(self.values[name], self.errors[name], n=self._digits(name))
+
+    def _line(self, name: str) -> str:
+        if name in self.held:
+            return f"  {name:<22}{self.values[name]:>11.5g}   {self.held[name]}"
+        value, error = self.quoted(name).split(" ± ")
+        line, digits = f"  {name:<22}{value:>11} ± {error}", self._digits(name)
+        if name in self.minos:
+            line += "   Minos {:+.{n}f} {:+.{n}f}".format(*self.minos[name], n=digits)
+        if name in self.systematics:
+            line += f"   ± {self.systematic_error(name):.{digits + 1}f} (resolution)"
+        return line
+
+    def __str__(self) -> str:
+        verdict = "Valid fit" if self.valid else f"INVALID fit ({self.reason})"
+        lines = [
+            f"{verdict} of {self.n_events:,} events, −ln L = {self.nll:.2f}",
+            *map(self._line, self.errors),
+        ]
+        names = list(self.errors)
+        strong = [
+            f"{names[j]}–{names[i]} {self.correlation[i, j]:+.2f}"
+            for i in range(len(names))
+            for j in range(i)
+            if abs(self.correlation[i, j]) >= 0.5
+        ]
+        lines += [f"Correlations beyond 0.5: {', '.join(strong)}"] if strong else []
+        lines += [f"Left out: {count:,} {why}" for why, count in self.left_out.items()]
+        return "\n".join(lines + self.notes)
+
+
+def without_nan(content: Any) -> Any:
+    """JSON has no NaN, so it becomes null."""
+    if isinstance(content, dict):
+        return {key: without_nan(value) for key, value in content.items()}
+    if isinstance(content, list | tuple):
+        return [without_nan(value) for value in content]
+    return None if isinstance(content, float) and not math.isfinite(content) else content

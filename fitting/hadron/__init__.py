@@ -1,0 +1,1 @@
+"""The time-dependent CP fit at a hadron collider."""

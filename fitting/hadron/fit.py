@@ -1,0 +1,284 @@
+"""The hadron-collider fit: its selection, its extended likelihood over categories, and sWeights."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from y4s.core.errors import InputError
+from y4s.core.records import Columns, Floats, Integers
+from y4s.fitting.bfactory.decay_fit import ENOUGH_TAGS, Names, checked_constraint, matched
+from y4s.fitting.engine.dual import Dual, Number, value_of
+from y4s.fitting.engine.likelihood import Evaluation, Likelihood
+from y4s.fitting.engine.minimise import minimise
+from y4s.fitting.engine.result import FitResult
+from y4s.fitting.hadron import shapes
+from y4s.fitting.hadron.acceptance import Spline
+from y4s.fitting.hadron.model import (
+    CALIBRATION,
+    ERROR_ROLES,
+    MASS_ROLES,
+    RESOLUTION_ROLES,
+    SPECIES,
+    Category,
+    HadronModel,
+)
+from y4s.fitting.resolution.components import Values
+
+CONVENTION = "a B0 at t = 0 decays as 1 − S sin Δmt + C cos Δmt; C = −A, with the A of the B-factory fits"
+_BLOCK = 12_000
+
+
+def _check_tags(tagger: str, d: Floats, eta: Floats) -> None:
+    coding = f"d_{tagger} is +1 for a meson produced as B0, −1 for B̄0 and 0 for no tag"
+    if len(wrong := d[~np.isnan(d) & ~np.isin(d, (-1, 0, 1))]):
+        raise InputError(f"{coding}, but it holds {wrong[0]:g}")
+    if np.count_nonzero(abs(d) == 1) >= ENOUGH_TAGS and not ((d == 1).any() and (d == -1).any()):
+        raise InputError(f"{coding}, but all its tags have one sign")
+    if len(wrong := eta[(abs(d) == 1) & ((eta < 0) | (eta > 1))]):
+        raise InputError(f"eta_{tagger} is a probability, but a tagged event has {wrong[0]:g}")
+
+
+def categorise(events: Columns, model: HadronModel) -> tuple[Integers, Counter[str]]:
+    """Each row's place in `model.categories`, or −1; and the count of those left out, by reason."""
+    if not len(events["mass"]):
+        raise InputError("it has no rows")
+    kept, left_out = np.ones(len(events["mass"]), bool), Counter[str]()
+
+    def keep(passing: Any, otherwise: str) -> None:
+        left_out[otherwise] += int(np.count_nonzero(kept & ~passing))
+        np.logical_and(kept, passing, out=kept)
+
+    for name, (low, high) in model.ranges.items():
+        if name in events:
+            keep(~np.isnan(events[name]), f"with no {name}")
+            unit = "GeV" if name == "mass" else "ps"
+            keep(
+                (events[name] >= low) & (events[name] <= high), f"with {name} outside {low:g}–{high:g} {unit}"
+            )
+    fired = {}
+    for tagger in model.taggers:
+        d, eta, knots = events[f"d_{tagger}"], events[f"eta_{tagger}"], model.knots[tagger]
+        _check_tags(tagger, d, eta)
+        keep((d == 0) | ~np.isnan(d + eta), f"with no d_{tagger} or eta_{tagger}")
+        keep((d == 0) | (eta >= knots[0]), f"with eta_{tagger} below its first knot, {knots[0]:g}")
+        fired[tagger] = (d != 0) & (eta <= knots[-1])
+    index = np.full(len(kept), -1)
+    for k, category in enumerate(model.categories):
+        tests = [events[column] == value for column, value in category.selection.items()]
+        tests += [tagged == (tagger in category.taggers) for tagger, tagged in fired.items()]
+        index[np.all([kept, *tests], axis=0)] = k
+    keep((index >= 0) | np.any([~kept, *fired.values()], axis=0), "untagged, and in no category")
+    keep(index >= 0, "in no category of the model")
+    if not kept.any():
+        why = "; ".join(f"{count:,} {reason}" for reason, count in (+left_out).items())
+        raise InputError(f"no event is left to fit: {why}. Give other units as --column NAME=COLUMN:UNIT.")
+    return index, +left_out
+
+
+def _rough_yields(model: HadronModel, category: Category, mass: Floats) -> tuple[float, float]:
+    """Where the yields start: a few steps of expectation–maximisation, with the model's mass shapes."""
+    p, edges, share = category.view(model.values), model.ranges["mass"], 0.5
+    ratio = shapes.exponential(p, mass, edges) / np.maximum(shapes.hypatia(p, mass, edges), 1e-100)
+    for _ in range(10):
+        share = float(np.clip(np.mean(share / (share + (1.0 - share) * ratio)), 0.01, 0.99))
+    return share * len(mass), (1.0 - share) * len(mass)
+
+
+class Block(NamedTuple):
+    category: Category
+    rows: Integers
+    events: Columns
+    store: dict[str, Any]  # each factor's last result, with the parameters that gave it
+
+
+class HadronLikelihood(Likelihood):
+    """Σ yields − Σ ln(N_sig P_sig + N_bkg P_bkg), with the constraints; in the mass alone if `mass_only`.
+
+    `fix`, `free` and `constrain` are as in the other fits, and overrule the model's file.
+    """
+
+    def __init__(
+        self,
+        events: Columns,
+        model: HadronModel,
+        *,
+        mass_only: bool = False,
+        fix: Names = (),
+        free: Names = (),
+        constrain: Names = (),
+        threads: int | None = None,
+    ) -> None:
+        model.check(mass_only)
+        self.events, self.model, self.mass_only, self._storing = events, model, mass_only, True
+        self.index, self.left_out = categorise(events, model)
+        self.inputs: dict[str, Any] = {"fit": "hadron-mass" if mass_only else "hadron", "model": model.label}
+        starts: dict[str, float] = {}
+        blocks, used, self.yields = [], set(), []
+        for k, category in enumerate(model.categories):
+            if not len(rows := np.flatnonzero(self.index == k)):
+                continue
+            if not mass_only:  # neighbours then take the same branches in the kernels
+                rows = rows[np.argsort(events["t_err"][rows], kind="stable")]
+            for part in np.array_split(rows, math.ceil(len(rows) / _BLOCK)):
+                blocks.append(Block(category, part, {n: column[part] for n, column in events.items()}, {}))
+            roles = [*MASS_ROLES, "n_sig", "n_bkg"] if mass_only else category.names
+            used |= {name for role in roles for name in category.names[role]}
+            self.yields += (pair := [category.names[f"n_{species}"][0] for species in SPECIES])
+            starts |= dict(zip(pair, _rough_yields(model, category, events["mass"][rows]), strict=True))
+        known = [name for name in model.parameters if name in used]
+        fixed, freed, bound = (matched(names, known) for names in (fix, free, constrain))
+        if both := sorted(fixed.keys() & {*freed, *bound}):
+            raise InputError(f"{both[0]} cannot be both fixed and floating")
+        floating = [n for n in known if (model.parameters[n].floats or n in freed | bound) and n not in fixed]
+        usual = {n: None for n in floating if model.parameters[n].error and n not in freed}
+        constraints = {name: self._constraint(name, given) for name, given in (usual | bound).items()}
+        stated = {name: mean for name, (mean, _) in constraints.items()}
+        stated |= {name: value for name, value in (fixed | freed).items() if value is not None}
+        starts = {name: value for name, value in (starts | {"S": 0.0, "C": 0.0}).items() if name in floating}
+        started = model.with_values(starts | stated)
+        started.check(mass_only)
+        self._all_values, self.linear = started.values, set(self.yields)
+        values = {name: self._all_values[name] for name in known}
+        limits = model.limits if mass_only else started.fit_limits()
+        options: dict[str, Any] = {"constraints": constraints, "limits": limits, "threads": threads}
+        super().__init__(self._intensity, blocks, values, floating, **options)
+
+    def _constraint(self, name: str, given: Any) -> tuple[float, float]:
+        parameter = self.model.parameters[name]
+        if given is None and parameter.error is None:
+            raise InputError(f"the model has no error for {name}; give the constraint's mean and width")
+        return checked_constraint(name, (parameter.value, parameter.error) if given is None else given)
+
+    def view(self, values: Values, category: Category) -> dict[str, Any]:
+        return category.view({**self._all_values, **values})
+
+    def _kept(
+        self, values: Values, block: Block, key: str, roles: Iterable[str], make: Callable[[], Any]
+    ) -> Any:
+        """A factor is computed again only if one of its own parameters has moved."""
+        numbers = (values.get(name) for role in roles for name in block.category.names[role])
+        state = [(value_of(number), isinstance(number, Dual)) for number in numbers]
+        if key in block.store and block.store[key][0] == state:
+            return block.store[key][1]
+        result = make()
+        if self._storing:
+            block.store[key] = state, result
+        return result
+
+    def parts(self, values: Values, block: Block) -> tuple[Number, Number]:
+        """N_sig P_sig and N_bkg P_bkg of each event, Eqs. (5.22)–(5.25)."""
+        p, events, taggers = self.view(values, block.category), block.events, block.category.taggers
+        ranges, knots = self.model.ranges, self.model.knots
+
+        def kept(roles: Iterable[str], factor: Callable[..., Any], *arguments: Any) -> Any:
+            return self._kept(values, block, factor.__name__, roles, lambda: factor(p, *arguments))
+
+        mass = events["mass"], ranges["mass"]
+        signal = p["n_sig"] * kept(MASS_ROLES.keys() - {"bkg_slope"}, shapes.hypatia, *mass)
+        background = p["n_bkg"] * kept(["bkg_slope"], shapes.exponential, *mass)
+        if self.mass_only:
+            return signal, background
+        decay = ["tau_b0", "delta_m", "acceptance", *RESOLUTION_ROLES]
+        tagging = [
+            "production_asymmetry",
+            *(f"{tagger}_{name}" for tagger in taggers for name in CALIBRATION),
+        ]
+        terms = kept(decay, shapes.signal_terms, events, knots["acceptance"])
+        tags = kept(tagging, shapes.tag_weights, events, taggers)
+        time = kept(["S", "C", *decay, *tagging], shapes.signal_time, terms, tags)
+        bkg_time = kept(
+            ["bkg_tau", "bkg_fraction", *RESOLUTION_ROLES], shapes.background_time, events, ranges["t"]
+        )
+        others = [f"{tagger}_{n}" for tagger in taggers for n in ("sig_eta", "bkg_eta", "bkg_asymmetry")]
+        sig_rest, bkg_rest = kept([*ERROR_ROLES, *others], self._estimates, events, taggers)
+        return signal * sig_rest * time, background * bkg_rest * bkg_time
+
+    def _estimates(self, p: shapes.Roles, events: Columns, taggers: Sequence[str]) -> list[Number]:
+        """The signal's and the background's densities of σ_t and η; the latter with that of its tags."""
+        both = [shapes.lognormals(p, s, events["t_err"], self.model.ranges["t_err"]) for s in SPECIES]
+        for tagger in taggers:
+            for k, species in enumerate(SPECIES):
+                spline = Spline(self.model.knots[tagger], p[f"{tagger}_{species}_eta"])
+                both[k] = both[k] * spline.density(events[f"eta_{tagger}"])
+            both[1] = both[1] * (0.5 + 0.5 * p[f"{tagger}_bkg_asymmetry"] * events[f"d_{tagger}"])
+        return both
+
+    def _intensity(self, values: Values, block: Block) -> Number:
+        signal, background = self.parts(values, block)
+        return signal + background
+
+    def _block(self, values: Values, block: Block) -> tuple[Any, ...]:
+        sums = super()._block
+        return self._kept(values, block, "sums", block.category.names, lambda: sums(values, block))
+
+    def _compute(self, x: Floats) -> Evaluation:
+        at, values = super()._compute(x), self.values | dict(zip(self.names, x, strict=True))
+        is_yield = np.array([name in self.linear for name in self.names], bool)
+        # A yield that no event needs still costs its own value, so it must not pass for undetermined.
+        np.fill_diagonal(at.information, np.maximum(at.information.diagonal(), 1e-9 * is_yield))
+        gradient = at.gradient + is_yield
+        return at._replace(value=float(at.value + sum(values[n] for n in self.yields)), gradient=gradient)
+
+    def hessian(self, x: ArrayLike, among: Sequence[int] | None = None) -> Floats:
+        """Each step moves one parameter, so all that it does not touch is kept from the centre."""
+        self._compute(np.asarray(x, float))
+        self._storing = False
+        try:
+            return super().hessian(x, among)
+        finally:
+            self._storing = True
+
+
+def is_physics(name: str) -> bool:
+    """S or C, of all categories or of some."""
+    return name.partition("_")[0] in ("S", "C")
+
+
+def fit_likelihood(likelihood: HadronLikelihood, minos: bool | Names = False) -> FitResult:
+    """Minimise. `minos=True` asks for the intervals of S and C."""
+    physics = list(filter(is_physics, likelihood.names))
+    wanted = (physics if minos else []) if isinstance(minos, bool) else matched(minos, likelihood.names)
+    result = minimise(likelihood, list(wanted))
+    if result.valid and (lost := [name for name in physics if name in result.held]):
+        result.reason = f"{lost[0]} is {result.held[lost[0]]}"
+    result.left_out = dict(likelihood.left_out)
+    result.inputs = likelihood.inputs | {"constraints": likelihood.constraints}
+    result.notes.append(f"Model: {likelihood.model.label}.")
+    if empty := [c.name for k, c in enumerate(likelihood.model.categories) if k not in likelihood.index]:
+        result.notes.append(f"Categories without events: {', '.join(empty)}.")
+    if not likelihood.mass_only:
+        # `modes` is as for other people's data in a CP fit: S is that of a decay which we cannot name.
+        result.inputs |= {"convention": CONVENTION, "modes": [{"final_state": None, "cp_eigenvalue": -1}]}
+        result.notes.append(f"Convention: {CONVENTION}.")
+    return result
+
+
+def sweights(result: FitResult) -> Columns:
+    """Each input row's signal and background sWeight, from a mass fit; 0 for a row that was left out.
+
+    In a category, w = V P / (N · P) with V⁻¹ = Σ P Pᵀ / (N · P)², where P is (P_sig, P_bkg). Then Σ w P(m)
+    over the background is zero for the signal's weight, and the reverse.
+    """
+    likelihood = result.likelihood
+    if not (isinstance(likelihood, HadronLikelihood) and likelihood.mass_only):
+        raise InputError("sWeights come from the fit to the mass alone: hadron-mass, or mass_only=True")
+    if not result.valid:
+        raise InputError(f"the mass fit is invalid, so it gives no sWeights: {result.reason}")
+    if bound := [n for n in likelihood.yields if n not in result.errors or n in likelihood.constraints]:
+        raise InputError(f"sWeights need every yield to float freely, and {bound[0]} does not")
+    densities, totals = np.zeros((2, len(likelihood.index))), np.ones(len(likelihood.index))
+    unit_yields: Mapping[str, float] = result.values | dict.fromkeys(likelihood.yields, 1.0)
+    for block in likelihood.blocks:
+        densities[:, block.rows] = likelihood.parts(unit_yields, block)
+        totals[block.rows] = likelihood.density(result.values, block)
+    weights = densities / totals
+    for k in np.unique(likelihood.index[likelihood.index >= 0]):
+        rows, name = likelihood.index == k, likelihood.model.categories[k].name
+        if not np.ptp(likelihood.events["mass"][rows]):
+            raise InputError(f"the category {name} has only one value of the mass, too few for sWeights")
+        weights[:, rows] = np.linalg.solve(weights[:, rows] @ weights[:, rows].T, weights[:, rows])
+    return {"category_index": likelihood.index, "sweight_sig": weights[0], "sweight_bkg": weights[1]}

@@ -1,0 +1,137 @@
+"""A hadron-collider fit's projections, summed over its categories, and its CP asymmetry."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from y4s.core.records import Floats
+from y4s.fitting.bfactory.plots import COLOURS, Projection, title_of
+from y4s.fitting.engine.result import FitResult
+from y4s.fitting.hadron import shapes
+from y4s.fitting.hadron.acceptance import Spline
+from y4s.fitting.hadron.fit import HadronLikelihood
+from y4s.fitting.hadron.model import SPECIES, HadronModel
+
+_LABELS = {"mass": "Mass (GeV)", "t": "$t$ (ps)", "t_err": r"$\sigma_t$ (ps)"}
+_LABELS |= {"eta_os": r"$\eta_\mathrm{OS}$", "eta_ss": r"$\eta_\mathrm{SS}$"}
+_BINS, _STEPS, _ERROR_NODES = 60, 8, 40  # steps of a curve in each bin; nodes of the average over σ_t
+
+
+def _marginals(p: shapes.Roles, model: HadronModel, name: str, x: Floats) -> list[Floats]:
+    """The signal's and the background's density in one observable."""
+    ranges = model.ranges
+    if name == "mass":
+        return [shapes.hypatia(p, x, ranges[name]), shapes.exponential(p, x, ranges[name])]
+    if name == "t_err":
+        return [shapes.lognormals(p, species, x, ranges[name]) for species in SPECIES]
+    if name != "t":
+        tagger = name.removeprefix("eta_")
+        return [Spline(model.knots[tagger], p[f"{tagger}_{species}_eta"]).density(x) for species in SPECIES]
+    errors = np.geomspace(*ranges["t_err"], 2 * _ERROR_NODES + 1)[1::2]
+    grid = {"t": np.tile(x, len(errors)), "t_err": np.repeat(errors, len(x))}
+    terms = shapes.signal_terms(p, grid, model.knots["acceptance"])
+    given = (
+        shapes.signal_time(p, terms, shapes.tag_weights(p, grid, ())),
+        shapes.background_time(p, grid, ranges[name]),
+    )
+    return [
+        np.average(density.reshape(len(errors), -1), 0, weights * errors)
+        for density, weights in zip(given, _marginals(p, model, "t_err", errors), strict=True)
+    ]
+
+
+class _Projection(Projection):
+    """Its curves are the signal and the background, at a fixed number of points a bin."""
+
+    @property
+    def points(self) -> Floats:
+        return np.linspace(self.edges[0], self.edges[-1], self.curves.shape[1])
+
+
+def project(result: FitResult, name: str) -> Projection:
+    likelihood: HadronLikelihood = result.likelihood
+    model, tagger = likelihood.model, name.removeprefix("eta_")
+    span = model.ranges.get(name) or model.knots[tagger]
+    found = _Projection(
+        np.linspace(span[0], span[-1], _BINS + 1), np.zeros(_BINS), np.zeros((2, _BINS * _STEPS + 1))
+    )
+    for k, category in enumerate(model.categories):
+        if k in likelihood.index and (name in model.ranges or tagger in category.taggers):
+            p = likelihood.view(result.values, category)
+            yields = np.array([[p["n_sig"]], [p["n_bkg"]]]) * (span[-1] - span[0]) / _BINS
+            found.counts[:] += np.histogram(likelihood.events[name][likelihood.index == k], found.edges)[0]
+            found.curves[:] += yields * _marginals(p, model, name, found.points)
+    return found
+
+
+def asymmetry(result: FitResult, edges: Floats) -> tuple[Floats, Floats, Floats]:
+    """(B̄0 − B0) / (B̄0 + B0) of the signal in bins of t: measured, its error, and the fit's expectation.
+
+    With x an event's signal probability times its dilution, signed by its tags, Σ x / Σ x² undoes both.
+    Each event is weighed against itself with the opposite tags. That gives the expectation, and the offset
+    that Δw and the background's tags would leave with no asymmetry, which is taken away.
+    """
+    likelihood: HadronLikelihood = result.likelihood
+    sums = np.zeros((3, len(edges) - 1))
+    for block in likelihood.blocks:
+        p, taggers, sides = likelihood.view(result.values, block.category), block.category.taggers, []
+        if not taggers:
+            continue
+        for sign in 1, -1:
+            events = block.events | {f"d_{name}": sign * block.events[f"d_{name}"] for name in taggers}
+            tags = shapes.tag_weights(p | {"production_asymmetry": 0.0}, events, taggers)
+            sides.append([*tags, *likelihood.parts(result.values, block._replace(events=events, store={}))])
+        either, _, signal, background = np.add(sides[0], sides[1])
+        total = signal + background
+        by_either, by_flavour, by_signal, by_background = np.subtract(sides[0], sides[1]) / total
+        x, offset = -by_flavour * signal / either, by_either * signal / either + by_background
+        terms = x * (1.0 - offset), x * x, x * (by_signal + by_background - offset)
+        for row, weights in zip(sums, terms, strict=True):
+            row += np.histogram(block.events["t"], edges, weights=weights)[0]
+    squares = np.where(sums[1] > 1.0, sums[1], np.nan)  # a bin with an error above 1 says nothing
+    return sums[0] / squares, squares**-0.5, sums[2] / squares
+
+
+def _draw(figure: Any, found: Projection, name: str) -> None:
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=[4, 1])
+    edges, counts, (signal, background) = found
+    centres, seen = 0.5 * (edges[1:] + edges[:-1]), counts > 0
+    top.errorbar(centres[seen], counts[seen], np.sqrt(counts[seen]), fmt="ko", ms=2.5, lw=0.8)
+    top.plot(found.points, signal + background, color=COLOURS[0], lw=1.4, label="Fit")
+    top.plot(found.points, signal, "--", color=COLOURS[0], lw=1.0, label="Signal")
+    top.plot(found.points, background, ":", color=COLOURS[1], lw=1.4, label="Background")
+    unit = _LABELS[name].partition(" (")[2].removesuffix(")")
+    top.set(ylabel=f"Events / {edges[1] - edges[0]:.2g} {unit}", xlim=edges[[0, -1]])
+    top.set(**{"yscale": "log", "ylim": (0.1, 3 * counts.max())} if name == "t" else {"ylim": (0, None)})
+    if name == "mass":
+        top.legend(frameon=False)
+    bottom.stairs(found.pulls, edges, fill=True, color=COLOURS[0], alpha=0.6)
+    reach = max(4.0, 1.1 * abs(found.pulls).max())
+    bottom.set(xlabel=_LABELS[name], ylabel="Pull", ylim=(-reach, reach))
+
+
+def _draw_asymmetry(axes: Any, result: FitResult) -> None:
+    low, high = result.likelihood.model.ranges["t"]
+    edges = low + (high - low) * np.linspace(0.0, 1.0, 17) ** 2
+    measured, error, expected = asymmetry(result, edges)
+    axes.axhline(0, color="grey", lw=0.6)
+    axes.stairs(expected, edges, baseline=None, color=COLOURS[0], lw=1.4)
+    axes.errorbar(0.5 * (edges[1:] + edges[:-1]), measured, error, fmt="ko", ms=3.5, lw=0.9)
+    axes.set(xlabel=_LABELS["t"], ylabel=r"Signal $(\bar B^0 - B^0) / (\bar B^0 + B^0)$", ylim=(-1.5, 1.5))
+
+
+def plot_hadron_fit(result: FitResult) -> Figure:
+    likelihood: HadronLikelihood = result.likelihood
+    if likelihood.mass_only:
+        figure = Figure(figsize=(6.4, 5), layout="constrained")
+        _draw(figure, project(result, "mass"), "mass")
+    else:
+        figure = Figure(figsize=(15, 9), layout="constrained")
+        taggers = sorted({tagger for block in likelihood.blocks for tagger in block.category.taggers})
+        panels = list(figure.subfigures(2, 3, squeeze=False).flat)
+        _draw_asymmetry(panels.pop(2).subplots(), result)
+        for panel, name in zip(panels, ["mass", "t", "t_err", *(f"eta_{t}" for t in taggers)], strict=False):
+            _draw(panel, project(result, name), name)
+    figure.suptitle(title_of(result))
+    return figure

@@ -1,0 +1,1 @@
+"""The Δt resolution function and its parameter sets."""

@@ -1,0 +1,145 @@
+"""From parameters and a group's vertices to the widths, weights and densities of the model, all in ps.
+
+Parameters may be Duals, so these formulas serve the public densities and the fits alike.
+"""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from y4s.core.errors import InputError
+from y4s.core.records import Floats
+from y4s.fitting.engine.dual import Number, choose, clip, hypot
+from y4s.fitting.engine.events import Group
+from y4s.fitting.resolution.convolution import Smearing, Terms, convolve
+from y4s.fitting.resolution.parameters import Kinematics
+from y4s.fitting.resolution.special import gauss, gauss_cdf, tail_gauss
+
+Values: TypeAlias = Mapping[str, Number]
+Mixture: TypeAlias = list[tuple[Number, Smearing]]  # weights that sum to 1, each with its shape
+
+WINDOW = 70.0  # ps; the paper keeps |Δt| below this
+
+
+def two_gaussians(f_tail: Number, main: Number, tail: Number) -> list[tuple[Number, Number]]:
+    """(weight, σ) of a core and a tail. A tail that is fixed at zero is not computed."""
+    if isinstance(f_tail, float) and f_tail == 0.0:
+        return [(1.0, main)]
+    return [(1.0 - f_tail, main), (f_tail, tail)]
+
+
+class Components:
+    """The parts of one form of the resolution function ("xi" or "h") at one collider."""
+
+    def __init__(self, form: str, kinematics: Kinematics, window: float = WINDOW) -> None:
+        self.form, self.kinematics, self.window = form, kinematics, window
+
+    def vertex_columns(self, side: str) -> list[str]:
+        lepton = ["tag_has_lepton"] if (side, self.form) == ("tag", "h") else []
+        return [f"{side}_z_err", f"{side}_{self.form}", f"{side}_n_tracks", *lepton]
+
+    def error(self, group: Group, side: str) -> Floats:
+        return group.columns[f"{side}_z_err"] / self.kinematics.cm_per_ps
+
+    def detector(self, p: Values, group: Group, side: str) -> Mixture:
+        """R_ful or R_asc: Eq. (8) for several tracks, Eq. (10) for one."""
+        error = self.error(group, side)
+        if group.sig_single if side == "sig" else group.tag_single:
+            parts = two_gaussians(p["f_tail"], p["s_main"] * error, p["s_tail"] * error)
+            return [(weight, Smearing(sigma)) for weight, sigma in parts]
+        quality = group.columns[f"{side}_{self.form}"]
+        return [(1.0, Smearing((p[f"s0_{side}"] + p[f"s1_{side}"] * quality) * error))]
+
+    def tag(self, p: Values, group: Group) -> Mixture:
+        """R_asc ⊗ R_np, Eqs. (13)–(18)."""
+        suffix = f"_{group.species}_{'single' if group.tag_single else 'multi'}"
+        shape = {name.removesuffix(suffix): p[name] for name in p if name.endswith(suffix)}
+        if not shape:
+            raise InputError(f"the resolution set has no R_np for {'B+' if group.charged else 'B0'} events")
+        gaussians = self.detector(p, group, "tag")
+        if self.form == "xi":
+            return [(weight, _tails_in_xi(shape, part.sigma)) for weight, part in gaussians]
+        tails = _tails_in_h(shape, p["s_np"], group, self.error(group, "tag"))
+        return [(weight, Smearing(part.sigma, *tails)) for weight, part in gaussians]
+
+    def both(self, p: Values, group: Group) -> Mixture:
+        """R_ful ⊗ R_asc ⊗ R_np."""
+        tag = self.tag(p, group)
+        return [
+            (sig_weight * tag_weight, tag_part._replace(sigma=hypot(sig_part.sigma, tag_part.sigma)))
+            for sig_weight, sig_part in self.detector(p, group, "sig")
+            for tag_weight, tag_part in tag
+        ]
+
+    def terms(self, p: Values, group: Group, tau: Number, delta_m: Number | None) -> Terms:
+        """The convolved terms at the group's `dt`, over the integral of the first within the window."""
+        a, c_max = self.kinematics.boost_ratio(group.charged)
+        c = c_max * group.columns["sig_cos_theta"]
+        parts = []
+        for weight, smearing in self.both(p, group):
+            terms, inside = convolve(group.columns["dt"], smearing, tau, delta_m, a, c, c_max, self.window)
+            parts.append([weight * term for term in (*terms[: 1 if delta_m is None else 3], inside)])
+        *sums, inside = (sum(rest, first) for first, *rest in zip(*parts, strict=True))
+        scale = 1.0 / inside
+        if delta_m is None:
+            return Terms(sums[0] * scale, 0.0, 0.0)
+        return Terms(*(term * scale for term in sums))
+
+    def outliers(self, p: Values, dt: Floats) -> Number:
+        """P_ol of Eq. (30), normalised within the window."""
+        return gauss(dt, p["sigma_ol"]) / (2.0 * gauss_cdf(self.window, p["sigma_ol"]) - 1.0)
+
+
+def _tails_in_xi(shape: Values, sigma: Number) -> Smearing:
+    """Eqs. (13)–(17). A negative time constant counts by its size, as in Belle's own fits."""
+    late = 1.0 - shape["f_delta"]
+    tau_p, tau_n = (abs(shape[f"tau0_{tail}"] + shape[f"tau1_{tail}"] * sigma) for tail in "pn")
+    return Smearing(sigma, late * shape["f_p"], late * (1.0 - shape["f_p"]), tau_p, tau_n)
+
+
+def _tails_in_h(shape: Values, scale: Number, group: Group, error: Floats) -> tuple[Number, ...]:
+    """The weights and time constants of the two tails in Belle's form of 2010."""
+    lepton = (group.columns["tag_has_lepton"] != 0).astype(np.intp)
+    if group.tag_single:
+        late = (1.0 - shape["f_delta"]) * (1.0 - lepton)
+        return (
+            late * shape["f_p"],
+            late * (1.0 - shape["f_p"]),
+            scale * shape["tau_p"],
+            scale * shape["tau_n"],
+        )
+    h = group.columns["tag_h"]
+    capped_error, capped_h = np.minimum(error, 0.75), np.minimum(h, 3.5)
+    prompt = choose(lepton, [shape["prompt0"], shape["prompt0_lepton"]]) + shape["prompt_h"] * capped_h
+    prompt = clip(prompt + (shape["prompt_sigma"] + shape["prompt_sigma_h"] * capped_h) * capped_error, 0, 1)
+
+    def time_constant(tail: str) -> Number:
+        t0, t1, t2, t3 = (shape[f"tau{term}_{tail}"] for term in range(4))
+        return abs(scale * (t0 + t2 * h + (t1 + t3 * h) * error))
+
+    return (1.0 - shape["f_n"]) * (1.0 - prompt), shape["f_n"], time_constant("p"), time_constant("n")
+
+
+def vertex_density(x: Floats, mixture: Mixture) -> Number:
+    """The density of a vertex's own residual, with R_np's tails as they are, not mirrored."""
+    total = 0.0
+    for weight, part in mixture:
+        density = (1.0 - part.weight_p - part.weight_n) * gauss(x, part.sigma)
+        for sign, share, tau in (1.0, part.weight_p, part.tau_p), (-1.0, part.weight_n, part.tau_n):
+            if not (isinstance(share, float) and share == 0.0):
+                density = density + share * tail_gauss(sign * x, tau, part.sigma)
+        total = total + weight * density
+    return total
+
+
+def draw_residuals(mixture: Mixture, size: int, rng: np.random.Generator) -> Floats:
+    """Draw from `vertex_density`."""
+    pick, tail = rng.random((2, size))
+    normal, length = rng.standard_normal(size), rng.standard_exponential(size)
+    residuals, below = np.zeros(size), 0.0
+    for weight, part in mixture:
+        shift = np.select([tail < part.weight_p, tail > 1.0 - part.weight_n], [part.tau_p, -part.tau_n])
+        residuals = np.where(pick >= below, part.sigma * normal + shift * length, residuals)
+        below += weight
+    return residuals

@@ -1,0 +1,216 @@
+"""The decay's exponential, cosine and sine terms convolved with R_k, R_np and a Gaussian, in closed form.
+
+With a = E/m and c = p cos θ / βm of the B in the cms, Eqs. (19)–(21) say that a perfect detector measures
+(a + c) t_sig − (a − c) t_tag. The rate's factor exp(−(t_sig + t_tag)/τ + ω (t_sig − t_tag)), with ω = 0 or
+iΔm, splits into one exponential for each B. So R_k turns it into a two-sided exponential, Eq. (26) for ω = 0:
+
+    N exp(−λp x) for x > 0,  N exp(λn x) for x < 0;
+    λp = (1/τ − ω)/(a + c),  λn = (1/τ + ω)/(a − c),  N = 1 / 2τ(a + cτω).
+
+Partial fractions then reduce the convolution with each tail of R_np to sums of `smeared` exponentials.
+"""
+
+import functools
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from y4s.core.jit import inlined, kernel
+from y4s.core.records import Floats
+from y4s.fitting.engine.dual import Number, chain, value_of
+from y4s.fitting.resolution.special import (
+    SHORTEST_TAIL,
+    Scalar,
+    flattened,
+    reciprocal,
+    smeared,
+    smeared_integral,
+)
+
+Piece: TypeAlias = tuple[Scalar, Scalar, Scalar]  # a smeared exponential, and its derivatives by rate and σ
+Shape: TypeAlias = tuple[float, float, float, float]  # R_np's weight_p, weight_n, tau_p, tau_n
+
+_DEGENERATE = 1e-6  # time constants closer than this, relatively, cancel in the partial fractions
+_FEW_NODES, _MANY_NODES = 6, 16  # for the average over cos θ, near the peak and in the tails
+_NEGLIGIBLE_LEAK = 21.0  # exp(−21) = 8e-10 of a density may lie outside the window unaccounted for
+
+
+class Smearing(NamedTuple):
+    """One Gaussian with its R_np (Eq. 13), in ps. The tails are those of δz_tag, so Δt sees them mirrored."""
+
+    sigma: Number
+    weight_p: Number = 0.0  # (1 − f_δ) f_p
+    weight_n: Number = 0.0  # (1 − f_δ) (1 − f_p)
+    tau_p: Number = 0.0
+    tau_n: Number = 0.0
+
+
+class Terms(NamedTuple):
+    """exp(−|Δt|/τ)/2τ times 1, cos ΔmΔt and sin ΔmΔt, each convolved with the resolution."""
+
+    exp: Number
+    cos: Number
+    sin: Number
+
+
+@functools.cache
+def polar_nodes(count: int) -> Floats:
+    """Rows of (cos θ, weight): Gauss quadrature for the B's sin²θ distribution (Golub and Welsch)."""
+    k = np.arange(1, count)
+    nodes, vectors = np.linalg.eigh(np.diag(np.sqrt(k * (k + 2) / ((2 * k + 1) * (2 * k + 3))), -1))
+    return np.column_stack([nodes, vectors[0] ** 2])
+
+
+@inlined
+def _with_tail(
+    away: Piece, along: Piece, tail: Piece, rate_away: Scalar, rate_along: Scalar, tau: float
+) -> tuple[Scalar, Scalar, Scalar, Scalar, Scalar]:
+    """Both sides of the decay ⊗ one tail of R_np, and its derivatives by the two rates, σ and τ_np.
+
+    The side `along` falls off in the tail's direction, and `away` in the other.
+    """
+    u, v = reciprocal(1.0 + rate_away * tau), reciprocal(1.0 - rate_along * tau)
+    first, second = (away[0] + tail[0]) * u, (along[0] - tail[0]) * v
+    return (
+        first + second,
+        (away[1] - first * tau) * u,
+        (along[1] + second * tau) * v,
+        (away[2] + tail[2]) * u + (along[2] - tail[2]) * v,
+        (v - u) * (tail[1] / (tau * tau)) - first * u * rate_away + second * v * rate_along,
+    )
+
+
+@inlined
+def _add_term(
+    out: NDArray[Any],
+    i: int,
+    weight: float,
+    decay: tuple[float, Scalar, float, float],
+    pieces: tuple[Piece, Piece, Piece, Piece],
+    shape: Shape,
+) -> None:
+    """Add one term and its derivatives by τ, ω and the fields of Smearing to out[:, i]."""
+    tau, omega, a, c = decay
+    later, earlier, tail_p, tail_n = pieces
+    weight_p, weight_n, tau_p, tau_n = shape
+    prompt = 1.0 - weight_p - weight_n
+    rate_p, rate_n = _rates(decay)
+    bare = later[0] + earlier[0]
+    p = _with_tail(later, earlier, tail_p, rate_p, rate_n, tau_p)
+    n = _with_tail(earlier, later, tail_n, rate_n, rate_p, tau_n)
+
+    inverse = reciprocal(a + c * tau * omega)
+    norm = inverse * (0.5 * weight / tau)
+    value = norm * (prompt * bare + weight_p * p[0] + weight_n * n[0])
+    by_later = norm * (prompt * later[1] + weight_p * p[1] + weight_n * n[2]) * (1.0 / (a + c))
+    by_earlier = norm * (prompt * earlier[1] + weight_p * p[2] + weight_n * n[1]) * (1.0 / (a - c))
+    out[0, i] += value
+    out[1, i] -= value * (1.0 / tau + c * omega * inverse) + (by_later + by_earlier) * (1.0 / (tau * tau))
+    out[2, i] += by_earlier - by_later - value * inverse * (c * tau)
+    out[3, i] += norm * (prompt * (later[2] + earlier[2]) + weight_p * p[3] + weight_n * n[3])
+    out[4, i] += norm * (p[0] - bare)
+    out[5, i] += norm * (n[0] - bare)
+    out[6, i] += norm * p[4] * weight_p
+    out[7, i] += norm * n[4] * weight_n
+
+
+@inlined
+def _rates(decay: tuple[float, Scalar, float, float]) -> tuple[Scalar, Scalar]:
+    tau, omega, a, c = decay
+    return (1.0 / tau - omega) * (1.0 / (a + c)), (1.0 / tau + omega) * (1.0 / (a - c))
+
+
+@inlined
+def _leaks(longest: float, sigma: float, window: float) -> bool:
+    """Whether a density with these widths may reach past the window (a Chernoff bound)."""
+    slope = min(1.0 / longest, window / (sigma * sigma))
+    return slope * (window - 0.5 * slope * sigma * sigma) < _NEGLIGIBLE_LEAK
+
+
+@kernel
+def _fill_terms(
+    inputs: tuple[Floats, ...],
+    tau: float,
+    delta_m: float,
+    c_max: float,
+    window: float,
+    nodes: Floats,
+    plain: Floats,
+    wave: NDArray[np.complex128],
+    inside: Floats,
+) -> None:
+    """Add the ω = 0 term to `plain`, its integral to `inside` and, if it has room, the iΔm term to `wave`."""
+    xs, a_values, c_values, sigmas, weights_p, weights_n, taus_p, taus_n = inputs
+    for i in range(len(xs)):
+        x, a, sigma = xs[i], a_values[i], sigmas[i]
+        tau_p, tau_n = max(taus_p[i], SHORTEST_TAIL), max(taus_n[i], SHORTEST_TAIL)
+        shape = weights_p[i], weights_n[i], tau_p, tau_n
+        bell = math.exp(-0.5 * (x / sigma) ** 2)
+        tail_p, tail_n = smeared(1.0 / tau_p, -x, sigma, bell), smeared(1.0 / tau_n, x, sigma, bell)
+        leaks = _leaks(max(tau * (a + c_max), tau_p, tau_n), sigma, window)
+        if not leaks:
+            inside[0, i] = 1.0
+
+        averaged = math.isnan(c_values[i])
+        first, count = (0, _FEW_NODES) if abs(x) * c_max < 1.5 else (_FEW_NODES, _MANY_NODES)
+        for node in range(first, first + (count if averaged else 1)):
+            c, weight = (c_max * nodes[node, 0], nodes[node, 1]) if averaged else (c_values[i], 1.0)
+            # At equal time constants, the mean of two points on either side gives the limit.
+            gap = min(abs(tau_p / (tau * (a - c)) - 1.0), abs(tau_n / (tau * (a + c)) - 1.0))
+            points = 2 if gap < _DEGENERATE else 1
+            for point in range(points):
+                shifted = tau * (1.0 + 2.0 * _DEGENERATE * (2 * point + 1 - points))
+                decay = shifted, 0.0, a, c
+                rate_p, rate_n = _rates(decay)
+                pieces = smeared(rate_p, x, sigma, bell), smeared(rate_n, -x, sigma, bell), tail_p, tail_n
+                _add_term(plain, i, weight / points, decay, pieces, shape)
+                if leaks:
+                    areas = (
+                        smeared_integral(rate_p, window, sigma),
+                        smeared_integral(rate_n, window, sigma),
+                        smeared_integral(1.0 / tau_p, window, sigma),
+                        smeared_integral(1.0 / tau_n, window, sigma),
+                    )
+                    _add_term(inside, i, weight / points, decay, areas, shape)
+                if wave.shape[1]:
+                    mixing = shifted, 1j * delta_m, a, c
+                    wave_p, wave_n = _rates(mixing)
+                    waves = smeared(wave_p, x, sigma, bell), smeared(wave_n, -x, sigma, bell), tail_p, tail_n
+                    _add_term(wave, i, weight / points, mixing, waves, shape)
+
+
+def convolve(
+    dt: Floats,
+    smearing: Smearing,
+    tau: Number,
+    delta_m: Number | None,
+    a: Number = 1.0,
+    c: Number = 0.0,
+    c_max: float = 0.0,
+    window: float = math.inf,
+) -> tuple[Terms, Number]:
+    """The three terms at `dt`, and the integral of the first over |Δt| < window.
+
+    `a` and `c` are as in the module's formula; the defaults switch R_k off. `c_max` is c at cos θ = 1,
+    and where c is NaN, the terms are averaged over sin²θ. With `delta_m=None`, cos and sin are left at 0.
+    """
+    shape, inputs = flattened(dt, a, c, *smearing)
+    size = len(inputs[0])
+    plain, inside = np.zeros((2, 8, size))
+    wave = np.zeros((8, 0 if delta_m is None else size), complex)
+    nodes = np.concatenate([polar_nodes(_FEW_NODES), polar_nodes(_MANY_NODES)])
+    frequency = 0.0 if delta_m is None else value_of(delta_m)
+    scalars = map(float, (value_of(tau), frequency, c_max, window))
+    _fill_terms(tuple(inputs), *scalars, nodes, plain, wave, inside)  # type: ignore[call-arg, arg-type]
+
+    def linked(rows: Floats, frequency: Number) -> Number:
+        value, *slopes = rows.reshape(8, *shape)
+        return chain(value, *zip((tau, frequency, *smearing), slopes, strict=True))
+
+    if delta_m is None:
+        return Terms(linked(plain, 0.0), 0.0, 0.0), linked(inside, 0.0)
+    wave[2] *= 1j  # from ∂/∂ω to ∂/∂Δm
+    terms = Terms(linked(plain, 0.0), linked(wave.real, delta_m), linked(wave.imag, delta_m))
+    return terms, linked(inside, 0.0)

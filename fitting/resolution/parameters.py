@@ -1,0 +1,187 @@
+"""Parameter sets of the resolution function: what they hold, what they are for, and their files."""
+
+import json
+import math
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+from pydantic import Field, ValidationError, model_validator
+
+from y4s.core.beams import B_PAIR_THRESHOLD, Beams
+from y4s.core.constants import C_LIGHT
+from y4s.core.errors import InputError, did_you_mean
+from y4s.core.settings import Section
+
+Content = TypeVar("Content", bound=Section)
+
+FORMAT = 1
+DATA = Path(__file__).parents[1] / "data"
+BACKGROUNDS = DATA / "backgrounds.toml"
+HADRON_MODEL = DATA / "hadron-collider.toml"
+M_B0, M_BPLUS = 5.27972, 5.27941  # GeV, PDG 2026
+SPECIES = ("b0", "bplus")
+
+_DETECTOR = ("s0_sig", "s1_sig", "s0_tag", "s1_tag", "s_main", "s_tail", "f_tail")
+_OUTLIERS = ("sigma_ol", "f_ol_multi", "f_ol_single")
+SCALE_FACTORS = _DETECTOR + _OUTLIERS  # what the paper's lifetime fit floats beside the two lifetimes
+_NP_XI = ("f_delta", "f_p", "tau0_p", "tau1_p", "tau0_n", "tau1_n")
+_NP_H_MULTI = (
+    *("prompt0", "prompt0_lepton", "prompt_sigma", "prompt_h", "prompt_sigma_h", "f_n"),
+    *(f"tau{term}_{tail}" for tail in "pn" for term in range(4)),
+)
+_NP_H_SINGLE = ("f_delta", "f_p", "tau_p", "tau_n")
+_LIMITS = {  # by how a name starts
+    ("f_", "w_"): (0.0, 1.0),
+    ("s1_", "delta_m"): (0.0, 100.0),
+    ("s0_", "s_", "tau_"): (0.01, 100.0),
+    ("sigma_ol",): (1.0, 200.0),  # wider is flat within the window
+    ("asymmetry", "dw_"): (-1.0, 1.0),
+}
+
+
+def non_primary_names(form: str, species: str, kind: str) -> list[str]:
+    """The parameters of R_np for "b0" or "bplus", and "multi" or "single"."""
+    stems = _NP_XI if form == "xi" else _NP_H_MULTI if kind == "multi" else _NP_H_SINGLE
+    return [f"{stem}_{species}_{kind}" for stem in stems]
+
+
+def limits(name: str) -> tuple[float, float]:
+    """The range in which a parameter has a meaning, for this module's names and the fits' own."""
+    stem = re.sub(r"^bkg\d*_", "", name)
+    return next(
+        (bounds for start, bounds in _LIMITS.items() if stem.startswith(start)), (-math.inf, math.inf)
+    )
+
+
+class Kinematics(Section):
+    """What turns a distance into Δt, and what R_k needs."""
+
+    beta_gamma: float = Field(ge=0.1, le=10)  # Δt = Δz / βγc
+    sqrt_s: float = Field(gt=B_PAIR_THRESHOLD, lt=10.7)  # GeV
+    axis_cosine: float = Field(default=1.0, gt=0.9, le=1)  # of the angle from the boost to Δz's axis
+
+    @classmethod
+    def from_beams(cls, beams: Beams, along_boost: bool = False) -> Self:
+        cosine = 1.0 if along_boost else abs(beams.momentum[3]) / (beams.beta_gamma * beams.sqrt_s)
+        return cls(beta_gamma=beams.beta_gamma, sqrt_s=beams.sqrt_s, axis_cosine=min(cosine, 1.0))
+
+    @model_validator(mode="after")
+    def _both_fly_forward(self) -> Self:
+        a, c_max = self.boost_ratio(charged=True)
+        if c_max > 0.6 * a:
+            raise ValueError("the boost is too small, beside the B's own motion, for Δz to measure Δt")
+        return self
+
+    @property
+    def cm_per_ps(self) -> float:
+        return self.beta_gamma * C_LIGHT
+
+    def boost_ratio(self, charged: bool) -> tuple[float, float]:
+        """(a, c) with (βγ)_B / (βγ)_Υ = a + c cos θ, Eq. (20)."""
+        mass, energy = M_BPLUS if charged else M_B0, self.sqrt_s / 2
+        beta = self.beta_gamma / math.hypot(1.0, self.beta_gamma)
+        return self.axis_cosine * energy / mass, math.sqrt(energy**2 - mass**2) / (beta * mass)
+
+
+class Measurement(Section):
+    value: float
+    error: float = Field(default=0.0, ge=0)
+
+
+class ParameterSet(Section):
+    """The numbers of one resolution function. It may leave out the R_np of B0 or of B+."""
+
+    format: Literal[1] = 1
+    form: Literal["xi", "h"] = "xi"  # the paper's, or Belle's of 2010
+    source: str
+    detector: str  # what the set describes
+    detector_id: str | None = None  # of the sample that it was calibrated on; none for a published set
+    kinematics: Kinematics
+    parameters: dict[str, Measurement]
+
+    @model_validator(mode="after")
+    def _complete_and_in_range(self) -> Self:
+        required = [*SCALE_FACTORS, *(["s_np"] if self.form == "h" else [])]
+        known = list(required)
+        for species in SPECIES:
+            names = [n for kind in ("multi", "single") for n in non_primary_names(self.form, species, kind)]
+            known += names
+            required += names if any(name in self.parameters for name in names) else []
+        for name, measurement in self.parameters.items():
+            if name not in known:
+                raise ValueError(f"there is no parameter '{name}'.{did_you_mean(name, known)}")
+            low, high = limits(name)
+            if not low <= measurement.value <= high:
+                raise ValueError(f"{name} = {measurement.value} is outside [{low}, {high}]")
+        if missing := [name for name in required if name not in self.parameters]:
+            raise ValueError(f"parameters are missing: {', '.join(missing)}")
+        return self
+
+    @property
+    def values(self) -> dict[str, float]:
+        return {name: measurement.value for name, measurement in self.parameters.items()}
+
+    @property
+    def errors(self) -> dict[str, float]:
+        return {name: measurement.error for name, measurement in self.parameters.items()}
+
+    def updated(
+        self,
+        values: Mapping[str, float] | None = None,
+        errors: Mapping[str, float] | None = None,
+        **fields: Any,
+    ) -> "ParameterSet":
+        """A checked copy with other values, errors or fields, such as `detector=`."""
+        content = self.model_dump() | fields
+        for key, changes in ("value", values), ("error", errors):
+            for name, number in (changes or {}).items():
+                content["parameters"].setdefault(name, {})[key] = float(number)
+        return validated(ParameterSet, content, "the parameter set")
+
+    def save(self, path: str | Path) -> None:
+        def table(entries: Mapping[str, Any]) -> list[str]:
+            return [f"{key} = {json.dumps(v, ensure_ascii=False)}" for key, v in entries.items()]
+
+        lines = table(self.model_dump(exclude={"kinematics", "parameters"}, exclude_none=True))
+        lines += ["", "[kinematics]", *table(self.kinematics.model_dump()), "", "[parameters]"]
+        lines += [f"{n} = {{ value = {m.value!r}, error = {m.error!r} }}" for n, m in self.parameters.items()]
+        Path(path).write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def validated(kind: type[Content], content: Mapping[str, Any], origin: str) -> Content:
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        faults = [
+            f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}".lstrip(": ")
+            for fault in error.errors()
+        ]
+        raise InputError(f"{origin}: {'; '.join(faults)}") from None
+
+
+def shipped_sets() -> list[str]:
+    return sorted(path.stem for path in DATA.glob("*.toml") if path not in (BACKGROUNDS, HADRON_MODEL))
+
+
+def load_set(name: str | Path) -> ParameterSet:
+    """A shipped set by its name, or a file that `ParameterSet.save` or `y4s validate` wrote."""
+    path = DATA / f"{name}.toml" if name in shipped_sets() else Path(name)
+    if not path.is_file():
+        raise InputError(
+            f"'{name}' is neither a file nor one of the resolution sets {', '.join(shipped_sets())}."
+            + did_you_mean(str(name), shipped_sets())
+        )
+    return validated(ParameterSet, read_toml(path, "a resolution set"), str(path))
+
+
+def read_toml(path: Path, what: str) -> dict[str, Any]:
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as {what}: {error}") from None
+    if content.get("format") != FORMAT:
+        raise InputError(f"{path} has format = {content.get('format')!r}; {what} has format = {FORMAT}")
+    return content

@@ -1,0 +1,1 @@
+"""Continuum events, e⁺e⁻ → q q̄."""

@@ -1,0 +1,1 @@
+"""Quark-level decays: from partons to hadrons."""

@@ -1,0 +1,1 @@
+"""The decay models: their catalogue, their amplitudes and their form factors."""

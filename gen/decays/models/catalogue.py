@@ -1,0 +1,239 @@
+"""The decay models that we know: what each takes, and how it departs from EvtGen's, if it does."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from decaylanguage.dec.enums import known_decay_models
+
+from y4s.core.errors import did_you_mean
+from y4s.gen.decay_table import Channel, DecayTable, Species
+from y4s.gen.decays import layout
+from y4s.gen.decays.hadronisation.lines import is_parton, is_quark_level, line_fault
+from y4s.gen.decays.models import helicity, quark_model
+from y4s.gen.decays.models.dalitz import find_mode
+
+LEPTONS, TAU = (11, 13, 15), 15
+_KINDS = {
+    "S": "spin 0",
+    "D": "spin 1/2",
+    "V": "spin 1",
+    "T": "spin 2",
+    "P": "photon",
+    "L": "charged lepton",
+    "N": "neutrino",
+    "*": "any",
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    kind: int  # how its momenta are drawn; see layout.py
+    # Each form is a letter of _KINDS for the parent and for each daughter, with the argument counts that it
+    # takes. The form "" fits any particles; no counts means that they depend on the line.
+    forms: dict[str, tuple[int, ...]]
+    approximation: str | None = None
+
+
+class Review(NamedTuple):
+    error: str | None = None
+    approximation: str | None = None
+
+
+def _two_body(*counts: int, forms: str) -> Model:
+    return Model(layout.HELICITY, dict.fromkeys(forms.split(), counts))
+
+
+def _form_factors(**counts: tuple[int, ...]) -> Model:
+    return Model(layout.SEMILEPTONIC, {f"S{meson}LN": taken for meson, taken in counts.items()})
+
+
+_FLAT, _FREE_QUARK = "phase space", "V−A without form factors or spin"
+_INCLUSIVE = "a simpler spectrum of the hadrons' mass"
+MODELS: dict[str, Model] = {
+    "PHSP": Model(layout.PHASE_SPACE, {"": (0,)}),
+    "PYTHIA": Model(layout.HADRONISE, {"": (0, 1)}),
+    "SVS": _two_body(0, forms="SVS"),
+    "STS": _two_body(0, forms="STS"),
+    "VSS": _two_body(0, forms="VSS"),
+    "TSS": _two_body(0, forms="TSS"),
+    "VLL": _two_body(0, forms="VDD"),
+    "SLN": _two_body(0, forms="SLN"),
+    "SVV_HELAMP": _two_body(6, forms="SVV"),
+    "SVP_HELAMP": _two_body(4, forms="SVP"),
+    "VSP_PWAVE": _two_body(0, forms="VSP"),
+    "VVS_PWAVE": _two_body(6, forms="VVS"),
+    "TVS_PWAVE": _two_body(6, forms="TVS"),
+    "VVP": _two_body(0, 8, forms="VVP"),
+    "HELAMP": _two_body(forms="***"),
+    "PARTWAVE": _two_body(forms="***"),
+    "HypNonLepton": _two_body(2, 3, forms="DDS"),
+    # The pair generator gives these their time dependence.
+    "VSS_MIX": _two_body(1, forms="VSS"),
+    "VSS_BMIX": Model(layout.PHASE_SPACE, {"VSS": (), "VSSSS": ()}),
+    "SSD_CP": _two_body(8, 12, 14, forms="SSS SVS SSV STS SST"),
+    "SSS_CP": _two_body(7, forms="SSS"),
+    "SVS_CP": _two_body(7, forms="SVS"),
+    "SVS_CPLH": _two_body(8, forms="SVS"),
+    "SVV_CP": _two_body(9, forms="SVV"),
+    "PHSP_CP": Model(layout.PHASE_SPACE, {"": (7,)}),
+    "HQET": _form_factors(S=(1, 2), V=(3, 4)),
+    "HQET2": _form_factors(S=(2, 3), V=(4, 5)),
+    "HQET3": _form_factors(S=(3,), V=(5,)),
+    "BGL": _form_factors(S=(8,), V=(6,)),
+    "BCL": _form_factors(S=(8,), V=(11,)),
+    "LLSW": _form_factors(S=(3,), V=(3, 4), T=(4,)),
+    "SLPOLE": _form_factors(S=(8,), V=(16,)),
+    "SLBKPOLE": _form_factors(S=(4,)),
+    "ISGW2": _form_factors(S=(0,), V=(0,), T=(0,)),
+    "GOITY_ROBERTS": Model(layout.FREE_QUARK, {"SSSLN": (0,), "SVSLN": (0,)}, _FREE_QUARK),
+    "VUB": Model(layout.FREE_QUARK, {"S*LN": ()}, f"{_INCLUSIVE}, and V−A at that mass"),
+    "BTOXSGAMMA": Model(layout.PHASE_SPACE, {"S*P": ()}, _INCLUSIVE),
+    "BTOXSLL": Model(layout.PHASE_SPACE, {"S*LL": (0, 4, 5)}, f"{_INCLUSIVE}, and phase space"),
+    "BTOSLLBALL": Model(layout.PHASE_SPACE, {"S*LL": (0, 1)}, _FLAT),
+    "BTOSLLALI": Model(layout.PHASE_SPACE, {"S*LL": (0,)}, _FLAT),
+    "BTO3PI_CP": Model(layout.PHASE_SPACE, {"SSSS": (2,)}, "phase space, without CP violation"),
+    "TAULNUNU": Model(layout.FREE_QUARK, {"LLNN": (0,)}),
+    "TAUSCALARNU": _two_body(0, forms="LSN"),
+    "TAUVECTORNU": _two_body(0, forms="LVN"),
+    "TAUHADNU": Model(layout.TAU_PIONS, {"LSN": (0,), "LSSN": (5,), "LSSSN": (7,)}),
+    "D_DALITZ": Model(layout.ISOBARS, {"SSSS": (0,)}),
+    "PI0_DALITZ": Model(
+        layout.LEPTON_PAIR,
+        {"SLLP": (0,)},
+        "Kroll and Wada's rate, with more pairs near threshold than EvtGen",
+    ),
+    "OMEGA_DALITZ": Model(layout.VECTOR_TO_THREE, {"VSSS": (0,)}),
+    "ETA_DALITZ": Model(layout.DALITZ_POLYNOMIAL, {"SSSS": (0,)}),
+    "ETA_FULLDALITZ": Model(layout.DALITZ_POLYNOMIAL, {"SSSS": (6,)}),
+    "ETA_PI0DALITZ": Model(layout.DALITZ_POLYNOMIAL, {"SSSS": (1,)}),
+    "ETAPRIME_DALITZ": Model(layout.DALITZ_POLYNOMIAL, {"SSSS": (4,)}),
+    "VVPIPI": Model(layout.DIPION, {"VVSS": (0,)}),
+    "YMSTOYNSPIPICLEOBOOST": Model(layout.DIPION, {"VVSS": ()}, "VVPIPI"),
+}
+
+
+def _is(species: Species, letter: str) -> bool:
+    if letter == "P" or species.pdg == helicity.PHOTON:
+        return letter in "P*" and species.pdg == helicity.PHOTON
+    if letter in "LN":
+        return abs(species.pdg) in (LEPTONS if letter == "L" else helicity.NEUTRINOS)
+    return letter == "*" or species.two_spin == {"S": 0, "D": 1, "V": 2, "T": 4}[letter]
+
+
+def _fits(form: str, particles: list[Species]) -> bool:
+    return not form or (len(form) == len(particles) and all(map(_is, particles, form)))
+
+
+def _counts(channel: Channel, form: str, parent: Species, daughters: list[Species]) -> tuple[int, ...]:
+    match channel.model:
+        case "HELAMP":
+            return (2 * len(helicity.projections(parent, *daughters)),)
+        case "PARTWAVE":
+            return (2 * len(helicity.partial_waves(parent, *daughters)),)
+        case "VUB":  # the fourth argument counts the pairs of mass and weight
+            return (4 + 2 * max(abs(int(channel.arguments[3])), 1) if len(channel.arguments) > 3 else 6,)
+    return MODELS[channel.model].forms[form] or (len(channel.arguments),)
+
+
+def _helicity_fault(channel: Channel, parent: Species, daughters: list[Species]) -> str | None:
+    arguments = channel.arguments
+    if channel.model == "VVS_PWAVE" and arguments[2]:
+        return "VVS_PWAVE has no P wave, here or in EvtGen. Use PARTWAVE."
+    if channel.model == "TVS_PWAVE" and (arguments[0] or arguments[4] or not arguments[2]):
+        return "TVS_PWAVE has only its D wave, the third argument, here and in EvtGen. Use PARTWAVE."
+    if channel.model == "HypNonLepton" and abs(arguments[0]) > 1:
+        return "the asymmetry α, the first argument, must lie between −1 and 1."
+    if not helicity.amplitudes(channel.model, arguments, parent, *daughters):
+        return "every amplitude that these particles allow is zero. Give one a magnitude."
+    return None
+
+
+def _vub_fault(parent: Species, arguments: tuple[float, ...]) -> str | None:
+    masses, weights = list(arguments[4::2]), arguments[5::2]
+    if not 0 < arguments[0] < parent.mass or min(arguments[1:3]) < 0:
+        return "VUB needs an m_b between 0 and the parent's mass, and no negative a or α_s."
+    if masses != sorted(masses) or min(weights) < 0 or not any(weights):
+        return "VUB needs rising masses, and weights that are not negative nor all zero."
+    return None
+
+
+def _fault(table: DecayTable, parent: Species, channel: Channel, daughters: list[Species]) -> str | None:
+    name, arguments = channel.model, channel.arguments
+    if name not in MODELS and name in known_decay_models:
+        return f"y4s lacks EvtGen's model {name}. PHSP gives plain phase space."
+    if name not in MODELS:
+        return f"y4s has no model {name}.{did_you_mean(name, MODELS)} PHSP gives plain phase space."
+    if len(daughters) > layout.MAX_DAUGHTERS:
+        return f"a line may have {layout.MAX_DAUGHTERS} daughters at most. Decay some in a step of their own."
+    model = MODELS[name]
+    form = next((form for form in model.forms if _fits(form, [parent, *daughters])), None)
+    if form is None:
+        wanted = [
+            f"({_KINDS[form[0]]} → {', '.join(map(_KINDS.__getitem__, form[1:]))})" for form in model.forms
+        ]
+        return f"{name} needs {' or '.join(wanted)}, in that order. Reorder the daughters, or change model."
+    if name in ("HELAMP", "PARTWAVE"):
+        spins = [particle.two_spin for particle in (parent, *daughters)]
+        if sum(spins) % 2 or max(spins) >= layout.MAX_STATES:
+            return f"{name} needs spins up to 3 that can add up to the parent's. Check the daughters."
+    if len(arguments) not in (counts := _counts(channel, form, parent, daughters)):
+        allowed = " or ".join(map(str, counts))
+        return f"{name} takes {allowed} arguments for these particles, not {len(arguments)}."
+    if name == "PYTHIA" and is_quark_level(table, channel):
+        return (fault := line_fault(table, parent, channel)) and f"{fault}."
+    if not daughters or any(map(is_parton, daughters)):
+        return f"{name} needs hadrons, leptons or photons as daughters. Only PYTHIA hadronises partons."
+    if model.kind == layout.HELICITY:
+        return _helicity_fault(channel, parent, daughters)
+    if name == "D_DALITZ" and not find_mode(parent, daughters):
+        return (
+            "D_DALITZ has no amplitudes for this mode, here or in EvtGen. Use PHSP, or list its resonances."
+        )
+    if name == "VUB":
+        return _vub_fault(parent, arguments)
+    if name == "TAUHADNU" and len(daughters) > 2:
+        codes = [daughter.pdg for daughter in daughters[:-1]]
+        if len(set(codes)) != 2 or any(abs(code) not in (111, 211) for code in codes):
+            return "TAUHADNU has currents for two pions, or three of which two are alike. Use PHSP."
+    return None
+
+
+def is_charm_p_wave(meson: Species) -> bool:
+    return abs(meson.pdg) in (
+        base + quarks for base in (10001, 10003, 20003, 5) for quarks in (410, 420, 430)
+    )
+
+
+def pythia_kind(parent: Species, daughters: list[Species], channel: Channel) -> int:
+    """How a PYTHIA line without partons is drawn, by Pythia's code for its matrix element."""
+    code = int(channel.arguments[0]) if channel.arguments else 0
+    neutrinos = sum(_is(d, "N") for d in daughters)
+    if len(daughters) > 2 and code == 21 and abs(parent.pdg) == TAU and neutrinos:
+        return layout.TAU_HADRONS
+    if len(daughters) > 2 and code in (22, 23) and neutrinos == 1 and any(_is(d, "L") for d in daughters):
+        return layout.FREE_QUARK
+    return layout.PHASE_SPACE
+
+
+def _approximation(
+    table: DecayTable, parent: Species, channel: Channel, daughters: list[Species]
+) -> str | None:
+    if channel.model == "PYTHIA":
+        if is_quark_level(table, channel):
+            return "y4s's own hadronisation"
+        if pythia_kind(parent, daughters, channel) == layout.TAU_HADRONS:
+            return "phase space with a V−A neutrino spectrum, without spin"
+        if pythia_kind(parent, daughters, channel) == layout.FREE_QUARK:
+            return _FREE_QUARK
+        return _FLAT if any(channel.arguments) and len(daughters) > 2 else None
+    if channel.model == "ISGW2" and not quark_model.covers(parent.pdg, daughters[0].pdg):
+        return "LLSW form factors" if is_charm_p_wave(daughters[0]) else _FREE_QUARK
+    return MODELS[channel.model].approximation
+
+
+def review(table: DecayTable, parent: Species, channel: Channel) -> Review:
+    """What is wrong with a line's model, or else how we approximate it. Time dependence is not judged."""
+    daughters = [table[name] for name in channel.daughters]
+    if error := _fault(table, parent, channel, daughters):
+        return Review(error)
+    return Review(None, _approximation(table, parent, channel, daughters))

@@ -1,0 +1,174 @@
+"""Fills in the part of a compiled channel that its model needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from y4s.core.records import Record
+from y4s.gen.decay_table import Channel, Species
+from y4s.gen.decays import layout
+from y4s.gen.decays.curves import Store
+from y4s.gen.decays.models import (
+    dalitz,
+    form_factors,
+    helicity,
+    inclusive,
+    quark_model,
+    semileptonic,
+    tau,
+    weighted,
+)
+from y4s.gen.decays.models.catalogue import LEPTONS, MODELS, TAU, is_charm_p_wave, pythia_kind
+
+_FORM_FACTORS: dict[str, form_factors.FormFactors] = {
+    "HQET": form_factors.hqet,
+    "HQET2": form_factors.hqet2,
+    "HQET3": form_factors.hqet3,
+    "BGL": form_factors.bgl,
+    "BCL": form_factors.bcl,
+    "LLSW": form_factors.llsw,
+    "SLPOLE": form_factors.pole,
+    "SLBKPOLE": form_factors.modified_pole,
+    "ISGW2": quark_model.isgw2,
+}
+# The master table's LLSW arguments, which stand in for ISGW2.
+_BROAD_DOUBLET, _NARROW_DOUBLET = (0.68, -0.2, 0.3), (0.71, -1.6, -0.5, 2.9)
+
+
+@dataclass
+class Setup:
+    store: Store
+    parent: Species
+    line: Channel
+    daughters: list[Species]
+    floors: list[float]  # the daughters' least masses; for the first, the least at which it can decay
+    channel: Record
+
+    def fill(self) -> None:
+        channel, model = self.channel, self.line.model
+        channel.kind = MODELS[model].kind
+        channel.roles = 0, 1, 2
+        if model == "PYTHIA":
+            channel.kind = pythia_kind(self.parent, self.daughters, self.line)
+        elif model == "TAUHADNU" and len(self.daughters) == 2:
+            channel.kind = layout.HELICITY
+        if model in ("VUB", "BTOXSGAMMA", "BTOXSLL"):
+            self._inclusive_mass()
+        _BY_KIND.get(channel.kind, lambda _: None)(self)
+
+    @property
+    def _masses(self) -> list[float]:
+        return [daughter.mass for daughter in self.daughters]
+
+    def _place(self, codes: tuple[int, ...]) -> int:
+        return next(i for i, daughter in enumerate(self.daughters) if abs(daughter.pdg) in codes)
+
+    def _once(self, inputs: object, work: Callable[[], tuple[int, int]]) -> None:
+        """Share a costly table between lines, such as conjugate ones."""
+        if inputs not in self.store.known:
+            self.store.known[inputs] = work()
+        self.channel.curve, self.channel.start = self.store.known[inputs]
+
+    def _inclusive_mass(self) -> None:
+        arguments, model = self.line.arguments, self.line.model
+        low = max(arguments[4] if model == "VUB" else inclusive.LIGHTEST_STRANGE, self.floors[0] + 1e-3)
+        high = self.parent.mass - sum(self.floors[1:]) - 1e-3
+        if low >= high:
+            raise ValueError(f"the hadrons must weigh {low:.3f} GeV at least, which leaves no room")
+        parameters, weights = (arguments[:3], arguments[4:]) if model == "VUB" else (inclusive.USUAL, ())
+        curve = inclusive.mass_curve(self.parent.mass, low, high, parameters, model == "BTOXSGAMMA", weights)
+        self.channel.curve, self.channel.sets_mass = self.store.add_curves(curve), True
+
+    def helicity(self) -> None:
+        particles = self.parent, self.daughters[0], self.daughters[1]
+        table = helicity.amplitudes(self.line.model, self.line.arguments, *particles)
+        self.channel.start = self.store.add_numbers(helicity.as_numbers(table, self.line.model, *particles))
+        self.channel.reads_spin, self.channel.gives_spin = self.parent.two_spin > 0, True
+
+    def semileptonic(self) -> None:
+        parent, (meson, lepton, _) = self.parent, self.daughters
+        model, arguments = _FORM_FACTORS[self.line.model], self.line.arguments
+        if self.line.model == "ISGW2" and not quark_model.covers(parent.pdg, meson.pdg):
+            if not is_charm_p_wave(meson):
+                self.channel.kind = layout.FREE_QUARK
+                self.free_quark()
+                return
+            is_broad = meson.two_spin == 0 or abs(meson.pdg) > 20000
+            model, arguments = form_factors.llsw, _BROAD_DOUBLET if is_broad else _NARROW_DOUBLET
+        low = self.floors[0]
+        shape = abs(meson.pdg), meson.mass, meson.width, low, meson.mass_max
+        self._once(
+            (model, arguments, abs(parent.pdg), parent.mass, shape, lepton.mass),
+            lambda: semileptonic.tabulate(self.store, model, arguments, parent, meson, lepton.mass, low),
+        )
+        self.channel.sign = 1 if lepton.pdg > 0 else -1
+        self.channel.gives_spin = meson.two_spin > 0 or abs(lepton.pdg) == TAU
+
+    def free_quark(self) -> None:
+        lepton = self._place(LEPTONS)
+        if self.line.model == "TAULNUNU":
+            self.channel.roles = 2, 1, 0
+            if abs(self.daughters[1].pdg) == TAU + 1:
+                self.channel.roles = 1, 2, 0
+            self.channel.sign, self.channel.reads_spin = 1 if self.parent.pdg > 0 else -1, True
+        else:  # the parent pairs with a b quark's neutrino, but with a c quark's charged lepton
+            neutrino = self._place(helicity.NEUTRINOS)
+            is_charm = semileptonic.has_charm_decay(self.parent)
+            self.channel.roles = (0, lepton, neutrino) if is_charm else (0, neutrino, lepton)
+
+    def isobars(self) -> None:
+        found = dalitz.find_mode(self.parent, self.daughters)
+        assert found is not None
+        number, self.channel.roles = found
+        mass, masses = self.parent.mass, [self._masses[place] for place in found[1]]
+        self._once((number, mass, *masses), lambda: (-1, dalitz.tabulate(self.store, number, mass, masses)))
+
+    def polynomial(self) -> None:
+        arguments, masses, y_scale = self.line.arguments, self._masses, 3.0
+        if self.line.model == "ETA_DALITZ":
+            arguments = (-1.07,)
+        elif self.line.model == "ETA_PI0DALITZ":  # 1 + 2α (X² + Y²)
+            arguments = (0.0, 2 * arguments[0], 0.0, 2 * arguments[0])
+        elif self.line.model == "ETAPRIME_DALITZ":
+            y_scale = 2 + masses[2] / masses[1]
+        numbers = weighted.polynomial_numbers(arguments, y_scale, self.parent.mass, masses)
+        self.channel.start = self.store.add_numbers(numbers)
+
+    def vector_to_three(self) -> None:
+        self.channel.reads_spin = True
+
+    def dipion(self) -> None:
+        self.channel.reads_spin = self.channel.gives_spin = True
+
+    def lepton_pair(self) -> None:
+        self.channel.curve = self.store.add_curves(
+            weighted.lepton_pair_curve(self.parent.mass, self._masses[0])
+        )
+
+    def tau_pions(self) -> None:
+        codes = [daughter.pdg for daughter in self.daughters[:-1]]
+        like = [i for i, code in enumerate(codes) if codes.count(code) == 2]
+        order = [*like, 3 - sum(like)] if like else [0, 1]
+        self.channel.roles = order[0], order[1], order[-1]
+        numbers = tau.as_numbers(self.line.arguments, self.parent.mass, [self._masses[i] for i in order])
+        self.channel.start = self.store.add_numbers(numbers)
+        self.channel.sign, self.channel.reads_spin = 1 if self.parent.pdg > 0 else -1, True
+
+    def tau_hadrons(self) -> None:
+        neutrinos = [
+            i for i, daughter in enumerate(self.daughters) if abs(daughter.pdg) in helicity.NEUTRINOS
+        ]
+        self.channel.roles[0] = max(neutrinos, key=lambda i: abs(self.daughters[i].pdg))
+
+
+_BY_KIND: dict[int, Callable[[Setup], None]] = {
+    layout.HELICITY: Setup.helicity,
+    layout.SEMILEPTONIC: Setup.semileptonic,
+    layout.FREE_QUARK: Setup.free_quark,
+    layout.ISOBARS: Setup.isobars,
+    layout.DALITZ_POLYNOMIAL: Setup.polynomial,
+    layout.VECTOR_TO_THREE: Setup.vector_to_three,
+    layout.DIPION: Setup.dipion,
+    layout.LEPTON_PAIR: Setup.lepton_pair,
+    layout.TAU_PIONS: Setup.tau_pions,
+    layout.TAU_HADRONS: Setup.tau_hadrons,
+}

@@ -1,0 +1,1 @@
+"""EvtGen decay files: their syntax, their meaning and their mistakes."""

@@ -1,0 +1,348 @@
+"""Apply the statements of decay files in order, as EvtGen does: the master table, then the user's file."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from decaylanguage.dec.enums import known_decay_models
+
+from y4s.core.errors import InputError, did_you_mean
+from y4s.gen.decay_table import B_MESONS, Channel, DecayTable, Species
+from y4s.gen.decays.models.catalogue import MODELS
+from y4s.gen.files import particle_shapes as shapes
+from y4s.gen.files.sources import Source, decay_source, master_source
+from y4s.gen.files.syntax import Line, Statement, mistake, parse
+from y4s.gen.files.timing import CP_MODELS
+from y4s.gen.particles import known_particles
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_FLAGS = ("PHOTOS", "FSR", "VERBOSE", "SUMMARY")  # may stand between the daughters and the model
+_LINKS = ("Decay", "CDecay", "CopyDecay", "ChargeConj")  # statements that name further particles
+_READ_MODELS = {*MODELS, *CP_MODELS, "VSS_BMIX", "VSS_MIX"}
+_MODEL_NAMES = {*known_decay_models, *_READ_MODELS}
+MAX_ALIASES = 2000
+MAX_CHANNELS = 100_000  # written or copied, over both files; Belle II's master table has 10,000
+WHOLE_TABLE_BLOCKS = 150  # Decay blocks from which on a user's file may be a master table
+
+
+def _file(where: str) -> str:
+    return where.rpartition(":")[0]
+
+
+def _is_whole_table(statements: list[Statement]) -> bool:
+    decayed = {statement.words[0] for statement in statements if statement.keyword == "Decay"}
+    return len(decayed) >= WHOLE_TABLE_BLOCKS and {"Upsilon(4S)", "B0", "D0", "pi0"} <= decayed
+
+
+class Reader:
+    """Reads both files into `table`, and remembers where each thing was said.
+
+    `angles` replaces the values that the master table defines for those symbols.
+    """
+
+    def __init__(self, master: Source, user: Source, angles: Mapping[str, float] | None = None) -> None:
+        self.table = known_particles()
+        self.user_file: str | None = None
+        self.blocks: dict[str, str] = {}  # particle → where its decays were last set
+        self.aliases: dict[str, str] = {}  # alias → where it was declared
+        self.changed: dict[str, str] = {}  # particle → where its mass, width or range was last changed
+        # A master table may hold particles that we lack. Its mistakes count once an event can reach them.
+        self.faults: dict[str, InputError] = {}
+        self.emptied: set[str] = set()  # left undecayed on purpose, by an empty block
+        self.originals: dict[str, str] = {}  # alias → its particle
+        self.idle_symbols: dict[str, str] = {}  # a symbol's new value that no later line uses → where
+        self.angle_lines: set[str] = set()  # where one of `angles` is used
+        self._angles = angles or {}
+        self._symbols: dict[str, float] = dict(self._angles)
+        self._derived: set[str] = set()  # symbols that are defined as one of the angles
+        self._model_aliases: dict[str, list[str]] = {}
+        self._paired: set[str] = set()  # aliases with a ChargeConj
+        self._radiation = "normal"
+        self._tuning: list[str] = []
+        self._said: set[str] = set()
+        self._n_channels = 0
+        statements, notices = parse(user.text, user.name)
+        self.notices = list(notices)
+        if _is_whole_table(statements):
+            self.notices.append(f"{user.name} is a whole decay table, and is read as the master table.")
+        else:
+            first, notices = parse(master.text, master.name if master.name != user.name else "master table")
+            statements, self.notices = first + statements, notices + self.notices
+            self.user_file = user.name
+        for statement in statements:
+            try:
+                self._apply(statement)
+            except InputError as error:
+                changes_particle = statement.keyword not in _LINKS and statement.words[0] in self.table
+                if self.is_users(statement.where) or changes_particle:
+                    raise
+                self.faults[statement.words[0]] = error
+        self._finish()
+
+    def is_users(self, where: str) -> bool:
+        """Whether a statement stands in the user's file on top of the master table."""
+        return _file(where) == self.user_file
+
+    def is_own(self, name: str) -> bool:
+        """Whether a particle's decays are the user's choice, not the master table's nor a copy of those."""
+        species = self.table[name]
+        if not species.channels:
+            return self.is_users(self.blocks.get(name, ""))
+        where = species.channels[0].where
+        if self.is_users(where) or not species.is_alias or abs(species.pdg) not in B_MESONS:
+            return self.is_users(where)
+        original = self.table[self.originals[name]]  # a master table of the user's may hold a signal B too
+        usual = (self.table[n].channels[:1] for n in (original.name, original.conjugate))
+        return all(c.where != where for first in usual for c in first)
+
+    def require(self, name: str) -> Species:
+        """A particle that an event can reach."""
+        if name in self.faults:
+            raise self.faults[name]
+        return self.table[name]
+
+    def notify(self, where: str, message: str, once: str | None = None) -> None:
+        """Add a notice, unless the same one, or one with the same `once`, is there."""
+        if (key := once or where + message) not in self._said:
+            self._said.add(key)
+            self.notices.append(f"{where}: {message}")
+
+    def _finish(self) -> None:
+        """Apply what holds for the whole table wherever it stands."""
+        if self._tuning:
+            self.notices.append(
+                f"{self._tuning[0]}: skipped {len(self._tuning)} statement(s) that tune Pythia or JETSET; "
+                "y4s has its own hadronisation."
+            )
+        for name, where in self.changed.items():
+            if remark := shapes.settle_range(self.table[name], where):
+                self.notify(where, remark)
+        self._share_pythia_codes()
+        if self._radiation != "normal":
+            radiates = self._radiation == "yes"
+            for species in self.table.values():
+                species.channels = [replace(channel, radiates=radiates) for channel in species.channels]
+
+    def _share_pythia_codes(self) -> None:
+        """Give the master table's PYTHIA lines of an antiparticle the codes of the particle's.
+
+        EvtGen hands Pythia only the particle's lines, so it never uses two odd codes of Belle II's anti-B0.
+        """
+        table, codes = self.table, {}
+
+        def lines(name: str) -> list[Channel]:
+            return [c for c in table[name].channels if c.model == "PYTHIA" and not self.is_users(c.where)]
+
+        for species in table.values():
+            if species.pdg < 0 and not species.is_alias:
+                free = lines(species.conjugate)
+                for line in lines(species.name):
+                    mirrored = tuple(table[name].conjugate for name in line.daughters)
+                    if twin := next((c for c in free if c.daughters == mirrored), None):
+                        free.remove(twin)
+                        if twin.arguments != line.arguments:
+                            codes[line.where] = twin.arguments
+        for species in table.values():
+            species.channels = [
+                replace(c, arguments=codes[c.where]) if c.model == "PYTHIA" and c.where in codes else c
+                for c in species.channels
+            ]
+
+    def _apply(self, statement: Statement) -> None:
+        keyword, words, where, lines = statement
+        match keyword:
+            case "Decay":
+                self._set_decays(self._species(words[0], where), self._block(lines, where), where)
+                if not lines:
+                    self.emptied.add(words[0])
+            case "CDecay":
+                self._conjugate_decays(self._species(words[0], where), where)
+            case "CopyDecay":
+                new, old = (self._species(word, where) for word in words)
+                self._copy_decays(new, old, list(old.channels), where)
+            case "Alias":
+                self._alias(words[0], self._species(words[1], where), where)
+            case "ChargeConj":
+                self._pair(self._species(words[0], where), self._species(words[1], where), where)
+            case "Define" if words[0] in self._angles:
+                if self.is_users(where):  # it may mean something else here, or go with phases of its own
+                    raise mistake(
+                        where, f"gen.rho_bar and gen.eta_bar set {words[0]} too. Remove this line, or them."
+                    )
+            case "Define":
+                value = self._number(words[1], where)
+                self._derived.discard(words[0])
+                if where in self.angle_lines:
+                    self._derived.add(words[0])
+                if self._symbols.get(words[0], value) != value:
+                    self.idle_symbols[words[0]] = where
+                self._symbols[words[0]] = value
+            case "ModelAlias":
+                self._model_aliases[words[0]] = words[1:]
+            case _ if keyword.startswith(("Pythia", "JetSet")):
+                self._tuning.append(where)
+            case _ if keyword.endswith(("Photos", "FSR")):
+                self._radiation = keyword.removesuffix("Photos").removesuffix("FSR")
+            case _:
+                self._change(keyword, self._species(words[0], where), words[1:], where)
+
+    def _species(self, name: str, where: str) -> Species:
+        if name not in self.table:
+            hint = did_you_mean(name, self.table)
+            raise mistake(
+                where, f"unknown particle '{name}'.{hint} An alias must be declared before its use."
+            )
+        return self.table[name]
+
+    def _number(self, word: str, where: str) -> float:
+        self.idle_symbols.pop(symbol := word.removeprefix("-"), None)
+        if symbol in self._angles or symbol in self._derived:
+            self.angle_lines.add(where)
+        if word in self._symbols:
+            return self._symbols[word]
+        if word.startswith("-") and word[1:] in self._symbols:
+            return -self._symbols[word[1:]]
+        if not _NUMBER.fullmatch(word):
+            if re.match(r"\W*\d", word):
+                raise mistake(where, f"{word!a} is no number. Write numbers like -0.5 or 0.507e12.")
+            hint = did_you_mean(word, self._symbols)
+            raise mistake(where, f"'{word}' is not defined.{hint} Add 'Define {word} VALUE' above this line.")
+        if not math.isfinite(float(word)):
+            raise mistake(where, f"the number {word} is too large.")
+        return float(word)
+
+    def _alias(self, name: str, original: Species, where: str) -> None:
+        if name in self.table:
+            if self.table[name].pdg != original.pdg:
+                raise mistake(where, f"'{name}' already names another particle. Choose a new name.")
+            return
+        if len(self.aliases) == MAX_ALIASES:
+            raise mistake(where, f"more than {MAX_ALIASES} aliases.")
+        self.aliases[name] = where
+        if original.name in self.changed:
+            self.changed[name] = self.changed[original.name]
+        self.originals[name] = self.originals.get(original.name, original.name)
+        # Until a ChargeConj names its partner, an alias has the plain antiparticle, or is its own.
+        conjugate = self.table[self.originals[name]].conjugate
+        conjugate = name if conjugate == self.originals[name] else conjugate
+        waves = dict(original.partial_waves)
+        self.table[name] = replace(
+            original, name=name, conjugate=conjugate, is_alias=True, channels=[], partial_waves=waves
+        )
+
+    def _pair(self, first: Species, second: Species, where: str) -> None:
+        if self.table[first.conjugate].pdg != second.pdg:
+            raise mistake(where, f"{first.name} and {second.name} are not each other's antiparticles.")
+        first.conjugate, second.conjugate = second.name, first.name
+        self._paired |= {first.name, second.name}
+
+    def conjugate(self, name: str, where: str) -> str:
+        """The antiparticle's name. A missing ChargeConj is made good if only one alias can be meant."""
+        species = self.table[name]
+        if not species.is_alias or species.name in self._paired or species.conjugate == species.name:
+            return species.conjugate
+        file = _file(self.aliases[name])
+        unpaired = [
+            self.table[n] for n, at in self.aliases.items() if n not in self._paired and _file(at) == file
+        ]
+        alike = [other for other in unpaired if other.pdg == species.pdg]
+        partners = [other.name for other in unpaired if other.pdg == -species.pdg]
+        if len(partners) != 1 or len(alike) != 1:
+            partner = partners[0] if partners else "ITS-ANTIPARTICLE'S-ALIAS"
+            raise mistake(
+                where,
+                f"this line needs the antiparticle of the alias {species.name}. "
+                f"Add a line such as 'ChargeConj {species.name} {partner}' above.",
+            )
+        self.notify(where, f"assumed the missing 'ChargeConj {species.name} {partners[0]}'.")
+        self._pair(species, self.table[partners[0]], where)
+        return partners[0]
+
+    def _set_decays(self, species: Species, channels: list[Channel], where: str) -> None:
+        self._n_channels += len(channels)
+        if self._n_channels > MAX_CHANNELS:
+            raise mistake(where, f"with this block the table has more than {MAX_CHANNELS:,} channels.")
+        species.channels = channels
+        if channels and species.lifetime == math.inf:  # a massive alias of the photon, say: EvtGen's cτ is 0
+            species.lifetime = 0.0
+        self.blocks[species.name] = where
+        self.emptied.discard(species.name)
+        self.faults.pop(species.name, None)
+
+    def _copy_decays(self, new: Species, old: Species, channels: list[Channel], where: str) -> None:
+        self._set_decays(new, channels, where)
+        if old.name in self.emptied:
+            self.emptied.add(new.name)
+        if old.name in self.faults:
+            self.faults[new.name] = self.faults[old.name]
+
+    def _conjugate_decays(self, species: Species, where: str) -> None:
+        original = self.table[self.conjugate(species.name, where)]
+        channels = [
+            replace(channel, daughters=tuple(self.conjugate(d, where) for d in channel.daughters))
+            for channel in original.channels
+        ]
+        self._copy_decays(species, original, channels, where)
+
+    def _block(self, lines: list[Line], where: str) -> list[Channel]:
+        channels = [self._channel(line) for line in lines]
+        total = sum(channel.fraction for channel in channels)
+        if channels and not 0 < total < math.inf:
+            raise mistake(where, f"the branching fractions of this block add up to {total:g}.")
+        return [
+            replace(channel, fraction=channel.fraction / total) for channel in channels if channel.fraction
+        ]
+
+    def _channel(self, line: Line) -> Channel:
+        (first, *words), where = line
+        if not _NUMBER.fullmatch(first) or float(first) < 0:
+            raise mistake(where, f"'{first}' is no branching fraction. Write a number ≥ 0 such as 0.25.")
+        count = next((index for index, word in enumerate(words) if word not in self.table), len(words))
+        daughters, rest = words[:count], words[count:]
+        model = [word for word in rest if word not in _FLAGS]
+        if not model:
+            raise mistake(where, "this channel names no model. For phase space, end it with 'PHSP;'.")
+        if any(map(self._is_model, model[1:])):
+            if not self._is_model(model[0]):
+                self._species(model[0], where)
+            if any(word in self.table and word not in self._symbols for word in model[1:]):
+                raise mistake(
+                    where, "this channel runs into the next. Add ';' after its model and arguments."
+                )
+        if not daughters and model[0] != "PYTHIA":  # where Pythia would choose them itself
+            raise mistake(where, "this channel has no daughters. Its form is 'FRACTION DAUGHTERS MODEL;'.")
+        name, *arguments = self._model_aliases.get(model[0], model[:1]) + model[1:]
+        if name not in _READ_MODELS:  # it may take words, and is refused by name if an event can reach it
+            arguments = [word for word in arguments if word in self._symbols or _NUMBER.fullmatch(word)]
+        values = tuple(self._number(word, where) for word in arguments)
+        return Channel(float(first), tuple(daughters), name, values, "PHOTOS" in rest or "FSR" in rest, where)
+
+    def _is_model(self, word: str) -> bool:
+        return word in _MODEL_NAMES or word in self._model_aliases
+
+    def _change(self, keyword: str, species: Species, words: list[str], where: str) -> None:
+        if keyword == "IncludeBirthFactor":
+            species.birth_factor = words[0] == "yes"
+        elif keyword == "IncludeDecayFactor":
+            species.decay_factor = words[0] == "yes"
+        elif keyword == "SetLineshapePW":
+            if int(words[2]) > 4:
+                raise mistake(where, "a line shape's partial wave must be one of 0 to 4.")
+            daughters = sorted(self._species(word, where).name for word in words[:2])
+            species.partial_waves[tuple(daughters)] = int(words[2])
+        elif keyword.startswith("LS"):
+            original = self.table[self.originals.get(species.name, species.name)]
+            shapes.set_line_shape(
+                keyword, species, original.name if original.pdg > 0 else original.conjugate, where
+            )
+            self.changed[species.name] = where
+        else:
+            shapes.set_figures(keyword, species, [self._number(word, where) for word in words], where)
+            self.changed[species.name] = where
+
+
+def decay_table(decay: str | Path = "generic") -> DecayTable:
+    """The whole table that a built-in name or a file gives on top of Belle II's, unchecked."""
+    return Reader(master_source(None), decay_source(decay)).table

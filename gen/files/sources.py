@@ -1,0 +1,70 @@
+"""Where the text of a decay file comes from: a built-in name, a user's file, or the master table."""
+
+import importlib.util
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from y4s.core.errors import InputError, did_you_mean
+from y4s.gen.decay_table import UPSILON, VIRTUAL_PHOTON
+
+MAX_FILE_BYTES = 5_000_000  # six times Belle II's master table
+_CONTINUUM = ("ccbar", "ccbar-kpi", "uds")
+_DATA = Path(__file__).parents[1] / "data"
+
+
+class Source(NamedTuple):
+    name: str  # for messages
+    text: str
+
+    @property
+    def is_continuum(self) -> bool:
+        """It decays the virtual photon, and not the Υ(4S). This is known without parsing, which is slow."""
+        blocks = re.findall(r"^[^\S\n]*Decay[^\S\n]+([^\s#]+)", self.text, re.MULTILINE)
+        return VIRTUAL_PHOTON in blocks and UPSILON not in blocks
+
+
+def built_in_names(continuum: bool = False) -> list[str]:
+    """Those of B pairs, and with `continuum` also those that need Pythia."""
+    return sorted(path.stem for path in _DATA.glob("*.dec") if continuum or path.stem not in _CONTINUUM)
+
+
+def _read(path: Path, name: str) -> Source:
+    try:
+        # Only comments hold anything but ASCII, so their encoding does not matter.
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read the decay file {path}: {error.strerror}.") from None
+    if text.lstrip().startswith("HepMC::") or Path(path.stem).suffix.startswith(".hepmc"):
+        raise InputError(
+            f"{name} is no decay file. `generate` reads a HepMC file that is uncompressed and ends in .hepmc."
+        )
+    if len(text) > MAX_FILE_BYTES:
+        raise InputError(f"{name} is larger than {MAX_FILE_BYTES // 10**6} MB, the limit for a decay file.")
+    if "\0" in text:
+        raise InputError(f"{name} is not a plain text file. If it is UTF-16, save it as UTF-8.")
+    return Source(name, text)
+
+
+def decay_source(decay: str | Path) -> Source:
+    """A built-in name, or else a path. `./generic` names a file that is called like a built-in."""
+    names = built_in_names(continuum=True)
+    if isinstance(decay, str) and decay in names:
+        return _read(_DATA / f"{decay}.dec", f"{decay}.dec")
+    path = Path(decay).expanduser()
+    if not path.exists():
+        raise InputError(
+            f"'{decay}' is neither a file nor a built-in decay.{did_you_mean(path.stem, names)} "
+            f"The built-in decays are {', '.join(names)}."
+        )
+    return _read(path, str(decay))
+
+
+def master_source(path: str | None) -> Source:
+    """A user's own master table, or else Belle II's, found without importing decaylanguage."""
+    if path is not None:
+        return _read(Path(path).expanduser(), path)
+    package = importlib.util.find_spec("decaylanguage")
+    assert package is not None and package.origin is not None
+    return _read(Path(package.origin).with_name("data") / "DECAY_BELLE2.DEC", "DECAY_BELLE2.DEC")

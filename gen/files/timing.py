@@ -1,0 +1,152 @@
+"""What EvtGen's mixing and CP models say about a neutral B's decay time, in one common form.
+
+A final state has the amplitudes `from_b0` and `from_anti_b0`; the second includes the phase of q/p, so that
+λ = |q/p| from_anti_b0 / from_b0.
+"""
+
+import cmath
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from y4s.core.errors import InputError
+from y4s.gen.decay_table import Channel, DecayTable
+from y4s.gen.files.syntax import mistake
+from y4s.gen.settings import ROUNDING
+
+CP_MODELS = ("SSD_CP", "SVS_CP", "SSS_CP", "PHSP_CP", "SVS_CPLH", "SVV_CP")
+PER_SECOND = 1e-12  # in 1/ps
+
+
+@dataclass(frozen=True)
+class Oscillation:
+    delta_m: float  # 1/ps
+    delta_gamma: float = 0.0  # (Γ_light − Γ_heavy) / Γ
+    q_over_p: float = 1.0  # its magnitude
+    z: complex = 0j  # CPT violation
+
+    @property
+    def bound(self) -> float:
+        """The largest rate of two normalised states: the squared condition number of the eigenvectors."""
+        root = cmath.sqrt(1 - self.z**2)
+        _, vectors = np.linalg.eig([[self.z, root / self.q_over_p], [root * self.q_over_p, -self.z]])
+        return float(np.linalg.cond(vectors)) ** 2
+
+
+@dataclass(frozen=True)
+class Timing:
+    """One amplitude, or for two vector mesons the three of helicity +, 0 and −."""
+
+    oscillation: Oscillation
+    from_b0: tuple[complex, ...]
+    from_anti_b0: tuple[complex, ...]
+
+    @property
+    def strength(self) -> float:
+        return sum(abs(amplitude) ** 2 for amplitude in self.from_b0 + self.from_anti_b0)
+
+    @property
+    def asymmetries(self) -> tuple[float, float]:
+        """S and A, summed over helicities."""
+        a, b = np.array(self.from_b0), self.oscillation.q_over_p * np.array(self.from_anti_b0)
+        direct, mixed = np.vdot(a, a).real, np.vdot(b, b).real
+        return float(2 * np.vdot(a, b).imag / (direct + mixed)), float((mixed - direct) / (direct + mixed))
+
+
+def oscillation_of(where: str, delta_m: float, *rest: float, z: complex = 0j) -> Oscillation:
+    """From a model's arguments Δm (1/s), ΔΓ/Γ and |q/p|."""
+    found = replace(Oscillation(delta_m * PER_SECOND, *rest), z=z)
+    if abs(found.delta_m) > 1000:
+        raise mistake(where, f"Δm = {delta_m:g} /s is too large. The measured value is 0.507e12.")
+    if abs(found.delta_gamma) > 1.9:
+        raise mistake(where, f"ΔΓ/Γ = {found.delta_gamma:g} must lie between −1.9 and 1.9.")
+    if not 0.1 <= found.q_over_p <= 10:
+        raise mistake(where, f"|q/p| = {found.q_over_p:g} must lie between 0.1 and 10.")
+    if abs(z) > 0.9:
+        raise mistake(where, f"the CPT parameter has |z| = {abs(z):g}; at most 0.9 is supported.")
+    return found
+
+
+def _polar(numbers: tuple[float, ...]) -> list[complex]:
+    """Pairs of a magnitude, which may be negative, and a phase."""
+    return [cmath.rect(size, phase) for size, phase in zip(numbers[::2], numbers[1::2], strict=True)]
+
+
+def _with_free_mixing(channel: Channel) -> Timing:
+    """SSD_CP and SVS_CPLH: Δm, ΔΓ/Γ, then q/p, A and Ā."""
+    arguments = channel.arguments
+    q_over_p, a, a_bar = _polar(arguments[2:8])
+    z = complex(*arguments[12:14])
+    oscillation = oscillation_of(channel.where, *arguments[:2], abs(q_over_p), z=z)
+    sign = -1 if channel.model == "SVS_CPLH" else 1  # the two models define q/p with opposite signs
+    return Timing(oscillation, (a,), (sign * q_over_p / abs(q_over_p) * a_bar,))
+
+
+def _with_weak_phase(channel: Channel) -> Timing:
+    """SVS_CP, SSS_CP, PHSP_CP and SVV_CP: φ, Δm, η, then the amplitudes."""
+    phase, delta_m, eta = channel.arguments[:3]
+    oscillation, factor = oscillation_of(channel.where, delta_m), eta * cmath.exp(-2j * phase)
+    if abs(eta) != 1:
+        raise mistake(channel.where, f"the third argument of {channel.model}, η, is {eta:g}; write 1 or -1.")
+    if channel.model != "SVV_CP":
+        a, a_bar = _polar(channel.arguments[3:])
+        return Timing(oscillation, (a,), (factor * a_bar,))
+    # As in EvtGen, all three get 1/√2, so the longitudinal rate is half of what its argument suggests.
+    parallel, longitudinal, perpendicular = _polar(channel.arguments[3:])
+    helicities = parallel + perpendicular, longitudinal, parallel - perpendicular
+    return Timing(oscillation, helicities, tuple(factor * amplitude for amplitude in reversed(helicities)))
+
+
+def timing_of(channel: Channel) -> Timing | None:
+    """None for a channel that only one flavour reaches."""
+    if channel.model not in CP_MODELS:
+        return None
+    if max(map(abs, channel.arguments)) > 1e30:
+        raise mistake(channel.where, f"an argument of {channel.model} is too large.")
+    return (_with_free_mixing if channel.model in ("SSD_CP", "SVS_CPLH") else _with_weak_phase)(channel)
+
+
+def has_twin(channel: Channel) -> bool:
+    """Whether `with_conjugate_states` has put the conjugate final state beside this channel."""
+    return channel.model == "SSD_CP" and len(channel.arguments) > 8
+
+
+def with_conjugate_states(
+    table: DecayTable, channels: list[Channel], conjugate: Callable[[str, str], str]
+) -> list[Channel]:
+    """An SSD_CP line to a state that is no CP eigenstate also makes its conjugate: give each a channel."""
+    expanded = []
+    for channel in channels:
+        arguments, codes = channel.arguments, sorted(table[name].pdg for name in channel.daughters)
+        eigenstate = codes == sorted(table[table[name].conjugate].pdg for name in channel.daughters)
+        if (
+            channel.model != "SSD_CP"
+            or len(arguments) not in (8, 12, 14)
+            or (eigenstate and len(arguments) == 8)
+        ):
+            expanded.append(channel)
+            continue
+        mixing, own, cpt = arguments[:4], arguments[4:8], arguments[12:]
+        other = arguments[8:12] or (own[2], 0.0 - own[3], own[0], 0.0 - own[1])  # A(f̄) = Ā(f)*, Ā(f̄) = A(f)*
+        daughters = tuple(conjugate(name, channel.where) for name in channel.daughters)
+        half = replace(channel, fraction=channel.fraction / 2)
+        expanded.append(replace(half, arguments=mixing + own + other + cpt))
+        expanded.append(replace(half, arguments=mixing + other + own + cpt, daughters=daughters))
+    return expanded
+
+
+def with_asymmetries(timing: Timing, s: float | None, a: float | None) -> Timing:
+    """The same decay with another S, A or both. The sign of Re λ stays."""
+    old_s, old_a = timing.asymmetries
+    s, a = old_s if s is None else s, old_a if a is None else a
+    if s * s + a * a > 1 + ROUNDING:
+        raise InputError(
+            f"S = {s:.4g} and A = {a:.4g}, one of them from the decay file, give S² + A² > 1 and a negative "
+            "rate. Set both gen.S and gen.A."
+        )
+    real = (timing.from_anti_b0[0] * timing.from_b0[0].conjugate()).real
+    phase = math.atan2(s, math.copysign(math.sqrt(max(1 - s * s - a * a, 0.0)), real))
+    from_anti_b0 = cmath.rect(math.sqrt(1 + a) / timing.oscillation.q_over_p, phase)
+    return Timing(timing.oscillation, (complex(math.sqrt(1 - a)),), (from_anti_b0,))

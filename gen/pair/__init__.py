@@ -1,0 +1,1 @@
+"""The Υ(4S) and its two B mesons: which pairs a file asks for, and drawing them."""

@@ -1,0 +1,161 @@
+"""Everything that a decay file and the settings mean, checked and ready to be compiled or printed."""
+
+import collections
+import hashlib
+from typing import Any, NamedTuple
+
+from y4s.gen.files.checks import Survey, written
+from y4s.gen.files.reader import Reader
+from y4s.gen.files.sources import Source
+from y4s.gen.files.syntax import mistake
+from y4s.gen.files.timing import with_conjugate_states
+from y4s.gen.pair import likely_mistakes as doubts
+from y4s.gen.pair.channels import BChannels, FinalState
+from y4s.gen.pair.production import Production
+from y4s.gen.settings import GenSettings
+
+
+class Approximation(NamedTuple):
+    model: str
+    how: str
+    per_signal: float  # decays with it, for each signal B and each tag B
+    per_tag: float
+
+
+class Plan:
+    """Raises InputError at the first mistake."""
+
+    def __init__(self, master: Source, user: Source, settings: GenSettings) -> None:
+        self.settings = settings
+        self._master_hash = hashlib.sha256(master.text.encode()).hexdigest()[:12]
+        self.reader = reader = Reader(master, user, settings.ckm_angles)
+        self.table = table = reader.table
+        self.production = Production(reader, settings)
+        for name in self.production.mesons:
+            table[name].channels = with_conjugate_states(table, table[name].channels, reader.conjugate)
+        self.survey = Survey(reader, self.production.mesons)
+        self.channels = BChannels(reader, self.production, settings)
+        self._check_angles()
+        self.approximations = self._approximations()
+        doubts.notify(self)
+        self._notify_approximations()
+        self.notices = reader.notices
+        for name in table.keys() - self.survey.order:  # unchecked, so they must not be compiled
+            table[name].channels = []
+
+    @property
+    def signal_states(self) -> list[FinalState]:
+        """The channels that the user's file gives to the signal B."""
+        names = dict.fromkeys(pair.names[0] for pair in self.production.pairs)
+        return [state for n in names if self.reader.is_own(n) for state in self.channels.states[n]]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The generated values. One that the sample lacks, or in which its channels differ, is None."""
+        states, pairs = self.signal_states, self.production.pairs
+        timings = [state.timing for state in states if state.timing]
+        oscillations = [timing.oscillation for timing in timings]
+        if not timings or len(timings) < len(states):
+            oscillations += [pair.oscillation for pair in pairs if pair.oscillation]
+        asymmetries = [s.timing.asymmetries for s in states if s.timing and s.twin is None]
+        if len(asymmetries) < sum(bool(state.timing) or not state.flavour for state in states):
+            asymmetries = []
+        return {
+            "modes": self.channels.modes,
+            "master_table_sha256": self._master_hash,
+            "generic_tag": self._has_generic_tag(),
+            "tau_b0": self.production.tau_b0,
+            "tau_bplus": self.production.tau_bplus,
+            "delta_m": _common([oscillation.delta_m for oscillation in oscillations]),
+            "S": _common([s for s, _ in asymmetries]),
+            "A": _common([a for _, a in asymmetries]),
+        }
+
+    @property
+    def refusal(self) -> str | None:
+        """Why the signal B's own decay is only approximated, unless the user has allowed that."""
+        own = {state.channel for state in self.signal_states}
+        for (parent, channel), how in self.survey.approximations.items():
+            if channel in own and not self.settings.allow_approximation:
+                return (
+                    f"{channel.where}: y4s only approximates {channel.model} in the signal decay "
+                    f"{written(self.table[parent], channel)}: {how}. "
+                    "To accept that, run with --set gen.allow_approximation=true."
+                )
+        return None
+
+    @property
+    def tag_mesons(self) -> set[str]:
+        return {name for pair in self.production.pairs for name in (pair.names[1], pair.opposites[1]) if name}
+
+    @property
+    def tag_side(self) -> set[str]:
+        """The tag Bs and every particle below them."""
+        reached = {*self.tag_mesons, *self.survey.hadrons}
+        for name in reversed(self.survey.order):
+            if name in reached:
+                reached.update(d for channel in self.table[name].channels for d in channel.daughters)
+        return reached
+
+    def _check_angles(self) -> None:
+        """A signal whose phases are written as numbers would ignore the apex unnoticed."""
+        if not self.settings.ckm_angles or self.settings.S is not None:
+            return
+        lines = [state.channel for state in self.signal_states if state.timing]
+        if lines and not any(line.where in self.reader.angle_lines for line in lines):
+            raise mistake(
+                lines[0].where,
+                f"gen.rho_bar and gen.eta_bar cannot reach this {lines[0].model} decay. Write its phases "
+                f"with the symbols {', '.join(self.settings.ckm_angles)}.",
+            )
+
+    def _has_generic_tag(self) -> bool:
+        """Whether the tag B and all below it decay as Belle II's table says, which trained taggers assume."""
+        reader = self.reader
+        if self.settings.master_table or reader.user_file is None:
+            return False
+        return all(self.table[name].channels for name in self.tag_mesons) and not any(
+            reader.is_own(name) or reader.is_users(reader.changed.get(name, "")) for name in self.tag_side
+        )
+
+    def _yields(self, side: int) -> dict[str, float]:
+        """How many of each particle one B gives, not counting those that hadronisation makes."""
+        yields: dict[str, float] = collections.defaultdict(float)
+        for pair in self.production.pairs:
+            yields[pair.names[side]] += pair.share
+        for name in reversed(self.survey.order):
+            for channel in self.table[name].channels:
+                for daughter in channel.daughters:
+                    yields[daughter] += yields[name] * channel.fraction
+        return yields
+
+    def _approximations(self) -> list[Approximation]:
+        signal, tag = self._yields(0), self._yields(1)
+        shares: dict[tuple[str, str], list[float]] = collections.defaultdict(lambda: [0.0, 0.0])
+        for (parent, channel), how in self.survey.approximations.items():
+            for side, yields in enumerate((signal, tag)):
+                shares[channel.model, how][side] += yields[parent] * channel.fraction
+        found = [Approximation(*key, *share) for key, share in shares.items()]
+        return sorted(found, key=lambda entry: -entry.per_signal - entry.per_tag)
+
+    def _notify_approximations(self) -> None:
+        chosen: dict[tuple[str, str], str] = {}
+        for (_, channel), how in self.survey.approximations.items():
+            if self.reader.is_users(channel.where):
+                chosen.setdefault((channel.model, how), channel.where)
+        for (model, how), where in chosen.items():
+            self.reader.notify(where, f"{model} is approximated: {how}.")
+        others = [
+            a for a in self.approximations if (a.model, a.how) not in chosen and a.per_signal + a.per_tag
+        ]
+        if models := list(dict.fromkeys(a.model for a in others)):
+            is_generic = not self.signal_states or any(a.per_tag for a in others)
+            whose = "Generic decays" if is_generic else "The master table's decays below the signal"
+            more = f" and {len(models) - 3} more" if len(models) > 3 else ""
+            self.reader.notices.append(
+                f"{whose} approximate {', '.join(models[:3])}{more}; `y4s check` gives their shares."
+            )
+
+
+def _common(values: list[float]) -> float | None:
+    return round(values[0], 12) + 0.0 if values and max(values) - min(values) < 1e-9 else None

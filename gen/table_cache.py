@@ -1,0 +1,62 @@
+"""Compiled tables on disk, so that a second run of a decay file reads no particle data and parses nothing."""
+
+import contextlib
+import hashlib
+import importlib.metadata
+import os
+import tempfile
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from y4s.core.jit.cache import cache_folder, in_turn
+
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+KEPT_FILES = 200  # a scan of S makes one a point; the oldest go
+
+
+def _digest(inputs: object) -> str:
+    """The cache folder's name stands for our code; this stands for everything else."""
+    digest = hashlib.sha256(repr(inputs).encode())
+    for library in ("particle", "decaylanguage"):
+        digest.update(importlib.metadata.version(library).encode())
+    for path in sorted(Path(__file__).with_name("data").iterdir()):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:32]
+
+
+def _save(arrays: Arrays, path: Path) -> None:
+    """Other processes see the file complete or not at all."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        np.savez(partial := Path(scratch) / path.name, allow_pickle=False, **arrays)
+        partial.replace(path)
+    for old in sorted(path.parent.glob("tables-*.npz"), key=os.path.getmtime)[:-KEPT_FILES]:
+        old.unlink()
+        old.with_suffix(".lock").unlink(missing_ok=True)
+
+
+def _load(path: Path) -> Arrays | None:
+    unreadable = contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile)
+    with unreadable, path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+        return dict(archive)
+    return None
+
+
+def stored(inputs: object, build: Callable[[], Arrays]) -> Arrays:
+    """What `build` returns, which must depend on `inputs` alone."""
+    folder = cache_folder("gen")
+    if folder is None:
+        return build()
+    path = folder / f"tables-{_digest(inputs)}.npz"
+    if (arrays := _load(path)) is not None:
+        return arrays
+    with in_turn(path.with_suffix(".lock")):
+        if (arrays := _load(path)) is None:
+            arrays = build()
+            with contextlib.suppress(OSError):  # a full disk only costs the next run some time
+                _save(arrays, path)
+    return arrays

@@ -1,0 +1,1 @@
+"""The flavour taggers of B mesons."""

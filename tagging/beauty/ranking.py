@@ -1,0 +1,184 @@
+"""The tree tagger's inputs: the rest of the event's tracks of each charge, ranked by kind and momentum.
+
+The event is described once from each track that can tag it, its seed. Charges and angles are counted from the
+seed's, and the trees give the seed's vote for a flavour of its own sign. The votes add up to the event's
+log-odds, so an event and its charge conjugate get exactly opposite tags.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from y4s.core.fourvector import (
+    Vector3,
+    add,
+    dot,
+    minkowski,
+    momentum_of,
+    moved,
+    norm,
+    scaled,
+    spatial,
+    subtract,
+)
+from y4s.core.jit import inlined, kernel
+from y4s.core.records import Integers, Jagged, Record, Records
+from y4s.tagging.beauty.rest import KAON, MUON, PHOTON, PION, PROTON
+from y4s.tagging.trees import Inputs, Votes
+
+OF_EVENT = (
+    *("visible_e", "missing_p", "missing_mass2", "missing_cos_theta"),
+    *("n_tracks", "n_kaons", "n_far", "far_p", "n_photons", "photon_e"),
+)
+OF_SEED = ("kind", "p", "p_lab", "miss", "significance", "cos_missing", "cos_thrust", "others_mass2")
+# Sums over the other tracks and photons. "Ahead" is the seed's hemisphere.
+AROUND_SEED = (
+    *("charge", "kaon_charge", "pion_charge", "far_charge", "displaced_charge", "momentum_charge"),
+    *(
+        "charge_flow",
+        "ahead_e",
+        "ahead_mass2",
+        "behind_mass2",
+        "photons_ahead",
+        "photons_near",
+        "photons_opposite",
+    ),
+)
+# A slot takes the fastest other track of its kind, or the slowest of the slow pions.
+SLOTS = ("lepton", "kaon", "proton", "like_pion", "unlike_pion", "like_slow_pion", "unlike_slow_pion")
+PER_SLOT = ("charged_p", "cos_seed", "pair_mass2")
+VARIABLES = (*OF_EVENT, *OF_SEED, *AROUND_SEED, *(f"{slot}_{name}" for slot in SLOTS for name in PER_SLOT))
+
+_SEED_ROW = len(OF_EVENT)
+_AROUND_ROW = _SEED_ROW + len(OF_SEED)
+_SLOT_ROW, _N_VARIABLES = _AROUND_ROW + len(AROUND_SEED), len(VARIABLES)
+_SLOW = 0.25  # GeV in the cms; a D*'s pion is slower
+_FAST_SEEDS = 2  # the fastest tracks are seeds; so are slow pions, and all that are no pions
+_CONE = 0.7  # a cosine
+_B_AT_REST = 5.29, 0.0, 0.0, 0.0  # GeV in the cms
+_TINY = 1e-9  # GeV
+
+
+class Seeds(NamedTuple):
+    inputs: Inputs  # VARIABLES, with a column for each seed
+    votes: Votes
+
+
+def find_seeds(rest: Jagged) -> Seeds:
+    most = int(np.count_nonzero(rest.rows["charge"]))
+    inputs, (event, charge) = np.empty((_N_VARIABLES, most), np.float32), np.empty((2, most), np.int64)
+    count = _fill(*rest, inputs, event, charge)
+    return Seeds(inputs[:, :count], Votes(event[:count], charge[:count], rest.n_events))
+
+
+@inlined
+def _tags(row: Record) -> bool:
+    """A far track is mostly a K_S daughter, whose charge means nothing; but a Λ's proton tags."""
+    return row.near or row.kind == PROTON
+
+
+@inlined
+def _thrust_axis(rows: Records) -> Vector3:
+    """Two steps from the fastest track towards the axis along which the summed |p_L| is largest."""
+    axis = spatial(momentum_of(rows[0]))
+    for _ in range(2):
+        total = 0.0, 0.0, 0.0
+        for i in range(len(rows)):
+            p = spatial(momentum_of(rows[i]))
+            total = moved(total, p, math.copysign(1.0, dot(p, axis)))
+        axis = total
+    return scaled(axis, 1.0 / norm(axis))
+
+
+@inlined
+def _rank(row: Record, seed: Record, cosine: float, inputs: Inputs, column: int) -> None:
+    """Put a track in its slot, unless a better one is there. They come fastest first."""
+    like, slow = row.charge * seed.charge, row.kind == PION and row.p < _SLOW
+    if row.kind == PION:
+        slot = (5 if slow else 3) + (1 if like < 0 else 0)
+    else:
+        slot = 0 if row.kind <= MUON else 1 if row.kind == KAON else 2
+    at, pair = _SLOT_ROW + 3 * slot, add(momentum_of(row), momentum_of(seed))
+    if slow or math.isnan(inputs[at, column]):
+        inputs[at, column], inputs[at + 1, column] = like * row.p, cosine
+        inputs[at + 2, column] = minkowski(pair, pair)
+
+
+@inlined
+def _surroundings(rows: Records, s: int, inputs: Inputs, column: int) -> None:
+    """Fill AROUND_SEED and the slots for the seed `rows[s]`."""
+    seed = rows[s]
+    ahead, behind = momentum_of(seed), (0.0, 0.0, 0.0, 0.0)
+    axis = scaled(spatial(ahead), 1.0 / seed.p)
+    charge = kaons = pions = far = displaced = by_momentum = flow = light_ahead = near = opposite = 0.0
+    for variable in range(_SLOT_ROW, _N_VARIABLES):
+        inputs[variable, column] = math.nan
+    for i in range(len(rows)):
+        if i == s:
+            continue
+        row, p = rows[i], momentum_of(rows[i])
+        like, cosine = float(row.charge * seed.charge), dot(spatial(p), axis) / row.p
+        ahead, behind = (add(ahead, p), behind) if cosine > 0.0 else (ahead, add(behind, p))
+        if row.kind == PHOTON:
+            light_ahead += row.e * (cosine > 0.0)
+            near += row.e * (cosine > _CONE)
+            opposite += row.e * (cosine < -_CONE)
+        elif _tags(row):
+            charge, by_momentum, flow = (
+                charge + like,
+                by_momentum + like * row.p,
+                flow + like * row.p * cosine,
+            )
+            kaons += like * (row.kind == KAON)
+            pions += like * (row.kind == PION and row.p >= _SLOW)
+            displaced += like * min(max(row.significance - 1.5, 0.0), 3.0)
+            _rank(row, seed, cosine, inputs, column)
+        else:
+            far += like
+    values = (
+        charge, kaons, pions, far, displaced, by_momentum,
+        flow, ahead[0], minkowski(ahead, ahead), minkowski(behind, behind), light_ahead, near, opposite,
+    )  # fmt: skip
+    for k in range(_SLOT_ROW - _AROUND_ROW):
+        inputs[_AROUND_ROW + k, column] = values[k]
+
+
+@kernel
+def _fill(all_rows: Records, offsets: Integers, inputs: Inputs, events: Integers, charges: Integers) -> int:
+    """Returns the number of seeds."""
+    count = 0
+    for event in range(len(offsets) - 1):
+        rows = all_rows[offsets[event] : offsets[event + 1]]
+        visible, n_tracks = (0.0, 0.0, 0.0, 0.0), 0
+        n_kaons = n_far = far_p = photon_e = 0.0
+        for i in range(len(rows)):
+            row, visible = rows[i], add(visible, momentum_of(rows[i]))
+            if row.kind == PHOTON:
+                photon_e += row.e
+            else:
+                n_tracks, n_kaons = n_tracks + 1, n_kaons + (row.kind == KAON)
+                n_far, far_p = (n_far, far_p) if _tags(row) else (n_far + 1.0, far_p + row.p)
+        if n_tracks == n_far:
+            continue
+        missing, missing_p = subtract(_B_AT_REST, visible), norm(spatial(visible)) + _TINY
+        thrust = _thrust_axis(rows)
+
+        for s in range(n_tracks):
+            seed, own = rows[s], momentum_of(rows[s])
+            if not (_tags(seed) and (s < _FAST_SEEDS or seed.kind != PION or seed.p < _SLOW)):
+                continue
+            axis, others = scaled(spatial(own), 1.0 / seed.p), subtract(visible, own)
+            values = (
+                visible[0], missing_p, minkowski(missing, missing), missing[3] / missing_p,
+                float(n_tracks), n_kaons, n_far, far_p, float(len(rows) - n_tracks), photon_e,
+                float(seed.kind), seed.p, norm((seed.lab[0], seed.lab[1], seed.lab[2])), seed.miss,
+                seed.significance, dot(axis, spatial(missing)) / missing_p, abs(dot(axis, thrust)),
+                minkowski(others, others),
+            )  # fmt: skip
+            for variable in range(_AROUND_ROW):
+                inputs[variable, count] = values[variable]
+            _surroundings(rows, s, inputs, count)
+            events[count], charges[count] = event, seed.charge
+            count += 1
+    return count

@@ -1,0 +1,1 @@
+"""Measuring a tagger's wrong-tag probability and its power."""

@@ -1,0 +1,1 @@
+"""The flavour tagger of the D0."""

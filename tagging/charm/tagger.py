@@ -1,0 +1,122 @@
+"""The charm flavour tagger: its trees, its file, and the stage that tags a continuum sample's signal D0."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from y4s.core.beams import Beams
+from y4s.core.constants import M_D0
+from y4s.core.errors import InputError
+from y4s.core.records import Columns, Floats, Jagged
+from y4s.tagging import archive
+from y4s.tagging.beauty.trained import checked_curves, tags_from
+from y4s.tagging.charm.inputs import CONJUGATE, VARIABLES, Ranked, ranked_inputs
+from y4s.tagging.settings import TaggingSettings, shipped_taggers
+from y4s.tagging.trees import Trees
+
+FORMAT = 1  # a change to the inputs needs a new one
+COMMAND = "train-charm"
+D0_CODE = 421
+
+
+def log_odds(trees: Trees, ranked: Ranked) -> Floats:
+    """For a D0 rather than a D̄0. An event without tracks is its own conjugate, and gets 0 for no tag.
+
+    Trees learn the two charges apart, and alone would give a Δw of up to 0.03 in a bin of r.
+    """
+    return 0.5 * (trees.score(ranked.inputs) - trees.score(ranked.inputs[CONJUGATE]))
+
+
+def measured_inputs(tracks: Jagged, columns: Columns, beams: Beams, field: float) -> Ranked:
+    signal = np.array([columns[f"sig_p{axis}"] for axis in "xyz"])
+    return ranked_inputs(tracks, signal, M_D0, beams, field)
+
+
+@dataclass(frozen=True)
+class CharmTagger:
+    about: dict[str, Any]  # "detector", "detector_id", and how it was trained
+    trees: Trees
+    curves: Floats  # [1, w or Δw, knot]
+    sha256: str = ""  # of the file that it came from
+
+    def tags_of(self, score: Floats) -> Columns:
+        """q, r, w and dw. q is +1 for a D0."""
+        return tags_from(self.curves, score, np.zeros(len(score), np.int64))
+
+    def save(self, path: Path) -> None:
+        about = {"format": FORMAT, "command": COMMAND} | self.about
+        archive.save(path, about, self.trees.arrays() | {"curves": self.curves})
+
+    @classmethod
+    def load(cls, name: str | Path) -> "CharmTagger":
+        def parse(about: dict[str, Any], stored: archive.Arrays, sha256: str) -> CharmTagger:
+            trees = Trees.from_arrays(stored, len(VARIABLES))
+            return cls(about, trees, checked_curves(stored["curves"], 1), sha256)
+
+        return archive.load(name, shipped_taggers(charm=True), FORMAT, COMMAND, parse)
+
+
+class CharmTagging:
+    """The tagging stage of continuum events, like `Tagger`. Where w would not be true it gives no columns.
+
+    `signal` is the signal hadron's PDG code, if there is one.
+    """
+
+    def __init__(
+        self,
+        settings: TaggingSettings,
+        beams: Beams,
+        field: float,
+        detector_id: str,
+        generic_tag: bool,
+        signal: int | None,
+    ) -> None:
+        self._beams, self._field = beams, field
+        self.notices: list[str] = []
+        self.trained: CharmTagger | None = None
+        self.summary: dict[str, Any] | None = None
+        if settings.tagger not in ("auto", "trees"):
+            raise InputError(f"The tagger '{settings.tagger}' is for B pairs, not for continuum events.")
+        asked = settings.tagger == "trees" or settings.file is not None
+        if signal != D0_CODE:
+            if asked:
+                raise InputError("The charm tagger needs a signal D0, as ccbar-kpi has.")
+            return
+        candidates = [
+            *map(CharmTagger.load, [settings.file] if settings.file else shipped_taggers(charm=True))
+        ]
+        fitting = [each for each in candidates if each.about["detector_id"] == detector_id]
+        faults = [] if generic_tag else ["the rest of the event is not that of generic c anti-c events"]
+        if not fitting:
+            made_for = ", ".join(each.about["detector"] for each in candidates)
+            faults.append(
+                f"the charm tagger was made for {made_for}, not for this detector "
+                f"(`y4s tagger {COMMAND}` makes one for tagging.file)"
+            )
+        reason = " and ".join(faults)
+        if faults and not (asked or settings.allow_uncalibrated):
+            remedy = "For tags all the same, set tagging.allow_uncalibrated=true."
+            self.notices.append(f"The D0's flavour is not tagged, as {reason}. {remedy}")
+            return
+        if faults:
+            self.notices.append(settings.admit_uncalibrated(reason))
+        self.trained = trained = (fitting or candidates)[0]
+        self.summary = {"kind": "charm", "sha256": trained.sha256}
+        self.summary |= {name: trained.about[name] for name in ("detector", "detector_id")}
+
+    def tag(
+        self,
+        particles: Jagged,
+        tracks: Jagged,
+        photons: Jagged,
+        columns: Columns,
+        seed: int,
+        first_event: int,
+    ) -> Columns:
+        """It reads the tracks and the signal's measured momentum alone."""
+        if self.trained is None:
+            return {}
+        ranked = measured_inputs(tracks, columns, self._beams, self._field)
+        return self.trained.tags_of(log_odds(self.trained.trees, ranked))

@@ -1,0 +1,127 @@
+"""`y4s check`, the built-in decays on Belle II's table, and the cache of compiled tables."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from decay_text import KEKB, MASTER, block, generator, plan, signal
+
+from y4s.core.errors import InputError
+from y4s.gen import table_cache as store
+from y4s.gen.files.sources import built_in_names, master_source
+from y4s.gen.generator import Generator
+from y4s.gen.report import Report
+from y4s.run.decay_check import check
+
+APPROXIMATED = "K*0 mu+ mu- BTOSLLBALL"
+
+
+@pytest.mark.parametrize("name", built_in_names())
+def test_built_in_decays_run_without_remarks(name):
+    report = Report(name)
+    assert report.refusal is None and report.summary["generic_tag"]
+    assert not [notice for notice in report.notices if "approximat" not in notice]
+    assert report.summary["S"] == pytest.approx({"jpsi-ks": np.sin(0.78), "jpsi-kl": -np.sin(0.78)}.get(name))
+
+
+def test_a_block_for_a_plain_particle_changes_the_tag_side(tmp_path):
+    (tmp_path / "my.dec").write_text(signal("1 anti-D0 pi0 PHSP") + block("anti-D0", "1 K+ pi- PHSP"))
+    assert not Report(tmp_path / "my.dec").summary["generic_tag"]
+
+
+def test_generic_neutral_pairs_mix_as_measured():
+    _, truth = Generator("generic", KEKB).generate(1, 0, 100_000)
+    neutral = truth["sig_charge"] == 0
+    assert neutral.mean() == pytest.approx(0.484, abs=0.007)
+    assert np.mean((truth["sig_pdg"] == truth["tag_pdg"])[neutral]) == pytest.approx(0.185, abs=0.007)
+
+
+def test_the_command_prints_the_tree_and_the_asymmetries(run_y4s):
+    status, out, _ = run_y4s("check", "jpsi-ks", "--set", "gen.A=0.1", "--show", "phi")
+    assert status == 0
+    for expected in "50.00%  mu+ mu-  [VLL]", "S = +0.703, A = +0.100", "PYTHIA: ", "K+ K-  [VSS]":
+        assert expected in out
+
+
+def test_the_command_names_a_mistake(run_y4s, tmp_path):
+    (tmp_path / "[red].dec").write_text(signal("1 pi+ pi+ PHSP"))
+    status, _, error = run_y4s("check", tmp_path / "[red].dec")
+    assert status == 2 and "[red].dec:5: charge is not conserved" in error
+    assert "Did you mean 'jpsi-ks'" in run_y4s("check", "jpsiks")[2]
+
+
+def test_check_finds_what_only_building_the_tables_shows(tmp_path):
+    (tmp_path / "master.dec").write_text(MASTER)
+    (tmp_path / "my.dec").write_text("Particle B0sig 5.4 0\n" + signal("1 D- pi+ PHSP"))
+    with pytest.raises(InputError, match="need √s"):
+        check(tmp_path / "my.dec", settings={"gen.master_table": str(tmp_path / "master.dec")})
+
+
+def test_a_stable_particles_alias_decays_by_its_block(tmp_path):
+    text = "Alias X gamma\nParticle X 1 0\n" + signal("1 X pi0 PHSP") + block("X", "1 mu+ mu- PHSP")
+    rows = generator(tmp_path, text).generate(1, 0, 5)[0].rows
+    assert (abs(rows["pdg"]) == 13).sum() == 10 and np.isfinite(rows["z"]).all()
+
+
+def test_a_users_master_table_is_stored(tmp_path):
+    assert generator(tmp_path, "End").summary["master_table_text"] == MASTER
+
+
+def test_a_whole_table_given_as_the_decay_file_is_the_master_table(tmp_path):
+    (tmp_path / "mine.dec").write_text(master_source(None).text)
+    report = Report(tmp_path / "mine.dec")
+    assert report.refusal is None and "is read as the master table" in report.notices[0]
+    assert "Left out: 0.18% of its decays, which are no B pairs" in str(report)
+
+
+def test_an_approximated_signal_model_runs_only_when_asked_for(tmp_path):
+    text = signal(f"1 {APPROXIMATED}")
+    with pytest.raises(InputError, match=r"my.dec:5: y4s only approximates .*gen.allow_approximation=true"):
+        generator(tmp_path, text)
+    assert "is approximated" in generator(tmp_path, text, allow_approximation=True).notices[0]
+
+
+def test_an_approximation_on_the_tag_side_runs_with_its_share(tmp_path):
+    master = MASTER.replace("1 K+ pi- PHSP;", f"3 K+ pi- PHSP; 1 {APPROXIMATED};")
+    assert "Generic decays approximate" in generator(tmp_path, signal("1 D- pi+ PHSP"), master).notices[0]
+    (entry,) = check(
+        tmp_path / "my.dec", settings={"gen.master_table": str(tmp_path / "master.dec")}
+    ).approximations
+    assert (entry.per_signal, entry.per_tag) == pytest.approx((0, 0.25))
+
+
+def test_cached_tables_follow_the_file_and_survive_damage(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "cache_folder", lambda _: tmp_path)
+
+    def daughters(text):
+        particles, _ = generator(tmp_path, block("Upsilon(4S)", "1 B+sig B- VSS") + text).generate(1, 0, 1)
+        return particles.rows["pdg"][(particles.rows["mother"] == 1) & ~particles.rows["radiated"]].tolist()
+
+    assert daughters(block("B+sig", "1 K+ eta PHSP")) == [321, 221]
+    assert daughters(block("B+sig", "1 pi+ eta PHSP")) == [211, 221]
+    for path in tmp_path.glob("tables-*.npz"):
+        path.write_bytes(path.read_bytes()[:300])
+    assert daughters(block("B+sig", "1 K+ eta PHSP")) == [321, 221]
+
+
+def test_a_warm_start_reads_no_particle_data():
+    Generator("generic", KEKB)
+    script = (
+        "import sys; from y4s.core.beams import Beams; from y4s.gen.generator import Generator;"
+        f"Generator('generic', Beams(**{KEKB.model_dump()}));"
+        "assert not {'particle', 'decaylanguage', 'lark'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_an_undecayed_tag_brings_no_notice_about_generic_decays():
+    text = signal("1 J/psi K_S0 SVS") + block("B0") + block("anti-B0")
+    (notice,) = plan(text, master_source(None).text).notices
+    assert notice.startswith("The master table's decays below the signal approximate PYTHIA, PI0_DALITZ;")
+
+
+def test_the_b0_and_its_antiparticle_hadronise_alike():
+    table = plan("End\n", master_source(None).text).table
+    codes = [[c.arguments for c in table[b].channels if c.model == "PYTHIA"] for b in ("B0", "anti-B0")]
+    assert sorted(codes[0]) == sorted(codes[1]) and (43,) in codes[1]

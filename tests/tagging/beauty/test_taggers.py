@@ -1,0 +1,210 @@
+"""The trained taggers in the chain."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from samples import assert_same_events
+
+import y4s
+from y4s.core.records import Jagged
+from y4s.run.chain import Chain
+from y4s.run.job import make_job
+from y4s.settings import built_in_detectors, load_settings
+from y4s.tagging.beauty.likelihood_ratio import ELECTRON_TAG, OTHER_TAG, charges
+from y4s.tagging.beauty.rest import ELECTRON, KAON, PION, REST
+from y4s.tagging.beauty.trained import KINDS, TrainedTaggers
+
+pytestmark = pytest.mark.filterwarnings("ignore::y4s.Y4SWarning")
+EDITED = {"detector.tails": False}
+FORCED_TAG = "Decay D0\n1.0 K- pi+ PHSP;\nEnddecay\nCDecay anti-D0\nEnd\n"
+
+
+def chain_of(settings, decay="jpsi-ks"):
+    return Chain(make_job(decay, 1, seed=1, settings=settings))
+
+
+@pytest.mark.parametrize("detector", built_in_detectors())
+def test_each_detector_ships_with_its_own_taggers(detector):
+    assert TrainedTaggers.load(detector).about["detector_id"] == load_settings(detector).detector_id
+
+
+@pytest.mark.parametrize("decay, species", [("jpsi-ks", "B0"), ("jpsi-k", "B±")])
+def test_w_is_true_and_the_power_is_as_documented(decay, species):
+    found = y4s.evaluate_taggers(decay, 80_000, seed=3, threads=1)
+    for kind, least in zip(KINDS, (0.31, 0.20, 0.22), strict=True):
+        each = found[f"{kind}, {species}"]
+        assert least < each.power.value < 0.48
+        assert np.sum(((each.w.value - each.stored_w) / each.w.error) ** 2) < 25
+        assert np.sum((each.dw.value / each.dw.error) ** 2) < 25
+    overconfident = found[f"product, {species}"]  # it takes its charges for independent
+    assert np.sum(((overconfident.w.value - overconfident.eta) / overconfident.w.error) ** 2) > 50
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_tags_ignore_the_truth_and_the_signal_and_turn_with_the_charges(kind):
+    chain, rng = chain_of({"tagging.tagger": kind}, "dstar-pi"), np.random.default_rng(1)
+    particles, truth = chain.generator.generate(1, 0, 500)
+    tracks, photons, _ = chain.detector.simulate(particles, 1, 0)
+    columns = chain.reconstruction.run(particles, tracks, photons) | truth
+    before = chain.tagger.tag(particles, tracks, photons, columns, 1, 0)
+    assert np.mean(before["q"] == np.sign(truth["tag_pdg"])) > 0.6
+
+    def scrambled():
+        kept = "sig_charge", "tag_n_tracks"
+        shuffled = {name: v if name in kept else rng.permutation(v) for name, v in columns.items()}
+        return chain.tagger.tag(particles, tracks, photons, shuffled, 2, 77)
+
+    for name in set(particles.rows.dtype.names) - {"side"}:
+        particles.rows[name] = rng.permutation(particles.rows[name])
+    for name in "mc", "helix_true":
+        tracks.rows[name] = rng.permutation(tracks.rows[name])
+    tracks.rows["helix"][tracks.rows["role"] < y4s.Role.TAG_VERTEX] *= 2.0
+    photon_sides = particles.rows["side"][
+        np.repeat(particles.offsets[:-1], np.diff(photons.offsets)) + photons.rows["mc"]
+    ]
+    photons.rows["e"][photon_sides == 1] *= 2.0
+    np.testing.assert_equal(scrambled(), before)
+    tracks.rows["charge"] *= -1
+    np.testing.assert_equal(scrambled(), before | {"q": -before["q"]})
+
+
+def test_the_six_charges_of_a_known_event():
+    rows = np.zeros(5, REST)
+    momenta = np.array([[0, 0, 1.5], [0, 0.6, 0.8], [0.9, 0, 0], [0.2, 0, 0], [0, 0, -0.1]])
+    rows["px"], rows["py"], rows["pz"] = momenta.T
+    rows["p"], rows["lab"] = np.linalg.norm(momenta, axis=1), momenta
+    rows["kind"], rows["charge"] = [ELECTRON, KAON, PION, PION, PION], [1, -1, 1, 1, -1]
+    rows["near"], rows["in_vertex"] = [1, 1, 0, 1, 1], [1, 1, 0, 0, 0]
+    found = charges(Jagged(rows, np.array([0, 0, 5])))
+    first, second = (1.5 * 2.3) ** 0.6, (0.6 * 0.6 + 0.8 * 2.3) ** 0.6
+    vertex = (first - second) / (first + second)
+    expected = {"lepton": 1.5, "kaon": -1.0, "slow_pion": -2.0, "jet": 0.5, "vertex": vertex, "event": 0.2}
+    assert {name: found[name][1] for name in expected} == pytest.approx(expected)
+    assert not any(found[name][0] for name in expected)
+    assert found["category"].tolist() == [OTHER_TAG, ELECTRON_TAG]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_tag_does_not_depend_on_the_block(kind):
+    options = {"seed": 1, "settings": {"tagging.tagger": kind}}
+    events = y4s.generate("generic", 300, **options)
+    for first in range(290, 300):
+        assert_same_events(
+            y4s.generate("generic", 1, first_event=first, **options), events[first : first + 1]
+        )
+
+
+def test_a_tagger_is_never_used_silently_where_its_w_is_unknown(tmp_path):
+    forced = tmp_path / "forced.dec"
+    forced.write_text(FORCED_TAG)
+    assert chain_of({}).tagger.kind == "trees" and not chain_of({}).tagger.notices
+    for settings, decay, remedy in [
+        (EDITED, "jpsi-ks", "y4s tagger train"),
+        ({}, forced, "tagging.tagger"),
+        ({"gen.secondary_lifetimes": False}, "jpsi-ks", "tagging.tagger"),
+    ]:
+        description = chain_of(settings, decay).description
+        assert description["tagger"] == {"kind": "table"} and remedy in description["notices"][-1]
+        named = settings | {"tagging.file": "belle-svd1"}
+        with pytest.raises(y4s.InputError, match="w may be wrong"):
+            chain_of(named, decay)
+        allowed = chain_of(named | {"tagging.allow_uncalibrated": True}, decay)
+        assert allowed.tagger.kind == "trees" and "w may be wrong" in allowed.notices[-1]
+    with pytest.raises(y4s.InputError, match="No shipped tagger"):
+        chain_of(EDITED | {"tagging.tagger": "trees"})
+
+
+def test_training_for_an_edited_detector(tmp_path, run_y4s):
+    file, edit = tmp_path / "my.npz", ["--set", "detector.tails=false"]
+    assert run_y4s("tagger", "train", "-n", "1e4", "-o", file, "--threads", 1, *edit)[0] == 0
+    assert run_y4s("tagger", "train", "-n", "1e4", "-o", file)[0] == 2
+    generate = [
+        "generate",
+        "jpsi-ks",
+        "-n",
+        6000,
+        "-o",
+        f"{tmp_path}/shards/",
+        *edit,
+        "--set",
+        f"tagging.file={file}",
+    ]
+    assert run_y4s(*generate, "--seed", 1)[0] == 0
+    assert y4s.calibrate_tags(tmp_path / "shards").power.value > 0.2
+
+    # The same content under another name is the same run, and the same name with other content is not.
+    moved = shutil.copy(file, tmp_path / "moved.npz")
+    assert run_y4s(*generate[:-1], f"tagging.file={moved}")[0] == 0
+    trained = TrainedTaggers.load(file)
+    replace(trained, about=trained.about | {"seed": 5}).save(file)
+    status, _, error = run_y4s(*generate)
+    assert status == 2 and "tagger.sha256" in error
+
+
+def test_files_that_are_no_taggers(tmp_path):
+    file, trained = tmp_path / "a.npz", TrainedTaggers.load("belle-svd1")
+    trained.save(file)
+    whole, arrays = file.read_bytes(), dict(np.load(file))
+    index = whole.index(b"PK\1\2")  # then a version, flags and a compression method
+    flipped = [whole[: index + k] + b"\x7f" + whole[index + k + 1 :] for k in (6, 8, 10)]
+    for content in b"", b"text", whole[:5000], whole[:2000] + bytes(50) + whole[2050:], *flipped:
+        file.write_bytes(content)
+        with pytest.raises(y4s.InputError, match="damaged"):
+            TrainedTaggers.load(file)
+    for change in {"trees.curves": 3 * arrays["trees.curves"]}, {"trees.value": np.array([print], object)}:
+        np.savez(file, **arrays | change)
+        with pytest.raises(y4s.InputError, match="damaged"):
+            TrainedTaggers.load(file)
+    replace(trained, about=trained.about | {"format": 99}).save(file)
+    with pytest.raises(y4s.InputError, match="format 99"):
+        TrainedTaggers.load(file)
+
+
+def test_mixing_takes_no_tail_of_a_pure_signal_for_background():
+    events = y4s.generate("d-pi", 6000, seed=1, threads=1)
+    assert (events.sig.mbc[events.selected] < 5.26).to_numpy().any()
+    assert "Background: none assumed." in y4s.calibrate_tags(events, method="mixing", threads=1).notes
+
+
+def test_the_commands_on_samples(tmp_path, run_y4s):
+    neutral, charged = tmp_path / "b0.parquet", tmp_path / "b+.parquet"
+    y4s.produce("dstar-lnu", 40_000, neutral, seed=1, threads=1)
+    y4s.produce("jpsi-k", 15_000, charged, seed=2, threads=1)
+
+    def result(*arguments):
+        outputs = "--json", tmp_path / "out.json", "--force"
+        assert run_y4s("tagger", *arguments, *outputs)[0] == 0
+        return json.loads(outputs[1].read_text())
+
+    truth = {sample: result("calibrate", sample) for sample in (neutral, charged)}
+    assert result("calibrate", neutral, charged, "--species", "bplus") == truth[charged]
+    assert result("calibrate", neutral, charged, "--method", "charged")["w"] == truth[charged]["w"]
+    for method in "mixing", "integrated":
+        w = result("calibrate", neutral, "--method", method, "--plot", tmp_path / "w.png")["w"]
+        assert np.all(abs(np.subtract(w["value"], truth[neutral]["w"]["value"])) < 3.5 * np.array(w["error"]))
+    fitted = result("asymmetry", neutral, charged, "--plot", tmp_path / "a.png")["parameters"]
+    expected = {"delta_m": y4s.info(neutral).description["generated"]["delta_m"]}
+    expected |= {f"D_{s}_7": 1 - 2 * truth[f]["w"]["value"][6] for s, f in (("d", neutral), ("u", charged))}
+    for name, value in expected.items():
+        assert fitted[name]["value"] == pytest.approx(value, abs=3.5 * fitted[name]["error"])
+
+    for arguments, cause in [
+        ((neutral, charged), "--species"),
+        ((neutral, neutral), "same events"),
+        ((neutral, "--method", "charged"), "no B± pairs"),
+        ((neutral, "--method", "mixin"), "Did you mean"),
+    ]:
+        status, _, error = run_y4s("tagger", "calibrate", *arguments)
+        assert status == 2 and cause in error
+
+
+def test_a_w_at_its_limit_keeps_an_error():
+    """Perfect tags leave w at 0 in some bins, and never below it: that would bias Δm in small samples."""
+    events = y4s.generate("dstar-pi", 30_000, seed=1, threads=1)
+    events["q"] = np.sign(events.tag.pdg)
+    w = y4s.calibrate_tags(events, method="mixing", threads=1).w
+    assert w.value.min() == 0.0
+    assert np.all((w.error > 0.003) & (w.error < 0.05))
