@@ -5,12 +5,13 @@ HBAR = 6.582119569e-13  # GeV ps
 ALPHA_QED = 1 / 137.035999
 MICRON = 1e-4  # cm
 
-# PDG masses of the particles that leave tracks, and of the K_S and D0, in GeV.
+# PDG masses of the particles that leave tracks, and of the π0, K_S and D0, in GeV.
 M_ELECTRON = 0.00051099895
 M_MUON = 0.1056583755
 M_PION = 0.13957039
 M_KAON = 0.493677
 M_PROTON = 0.93827208816
+M_PI0 = 0.1349768
 M_KSHORT = 0.497611
 M_D0 = 1.86484
 

@@ -1,8 +1,6 @@
 """The records that the detector hands to the reconstruction."""
 
-from y4s.core.helix import Helix
-from y4s.core.jit import routine
-from y4s.core.records import Record, record_type
+from y4s.core.records import record_type
 
 TRACK = record_type(
     ("helix", "f8", (5,)),  # fitted, about the origin
@@ -43,8 +41,3 @@ HIT = record_type(
     ("wrong_rphi", "?"),  # the particle did not make this hit
     ("wrong_z", "?"),
 )
-
-
-@routine
-def helix_of(track: Record) -> Helix:
-    return track.helix[0], track.helix[1], track.helix[2], track.helix[3], track.helix[4]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from y4s.core import random
-from y4s.core.constants import M_KAON, M_MUON, M_PION
+from y4s.core.constants import M_KAON, M_MUON, M_PI0, M_PION
 from y4s.core.elementary import atan2, log
 from y4s.core.fourvector import Vector3, breakup_momentum, moved, norm, position_of
 from y4s.core.helix import Helix, wrapped
@@ -19,7 +19,6 @@ from y4s.detector.material import stopping_power
 # PDG values.
 _C_TAU_PION, _C_TAU_KAON = 780.45, 371.1  # cm
 _KAON_TO_MUON = 0.6356
-_M_PI0 = 0.1349768
 
 FLIGHT = batch_type(
     ("along", "f8"),  # the transverse position, as in cylinders.py
@@ -167,7 +166,7 @@ def _decay(flight: Record) -> None:
     parent = M_PION if flight.species == PION else M_KAON
     muonic = flight.species == PION or random.uniform(flight) < _KAON_TO_MUON
     mass = M_MUON if muonic else M_PION
-    momentum = breakup_momentum(parent, mass, 0.0 if muonic else _M_PI0)
+    momentum = breakup_momentum(parent, mass, 0.0 if muonic else M_PI0)
     x, y, z = random.direction(flight)
     forward = (flight.energy * momentum * z + flight.p * np.sqrt(momentum**2 + mass**2)) / parent
     deflect(flight, (forward, momentum * x, momentum * y))

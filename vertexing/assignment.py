@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from y4s.core.constants import M_D0, M_KSHORT, TRACKED_MASSES
+from y4s.core.constants import M_D0, M_KSHORT, M_PI0, TRACKED_MASSES
 from y4s.core.jit import kernel, routine
 from y4s.core.jit.prefetch import prefetch_after
 from y4s.core.records import SIGNAL, Integers, Jagged, Record, Records, record_type
@@ -52,7 +52,7 @@ _WEAK_DECAYS = {
     4232: 2.46771,  # Ξc+
     4332: 2.6952,  # Ωc
 }
-_NARROW = {111: 0.1349768, 221: 0.547862, 443: 3.0969, 100443: 3.686097}  # π0, η, J/ψ, ψ(2S)
+_NARROW = {111: M_PI0, 221: 0.547862, 443: 3.0969, 100443: 3.686097}  # π0, η, J/ψ, ψ(2S)
 
 _KNOWN = TRACKED_MASSES | _NARROW | _WEAK_DECAYS
 _CODES, _MASSES = np.array(list(_KNOWN)), np.array(list(_KNOWN.values()))

@@ -12,8 +12,8 @@ from samples import columns_of
 
 import y4s
 from y4s.settings import load_settings
-from y4s.tagging.charm_tagger import CharmTagger
-from y4s.tagging.trained import TrainedTaggers
+from y4s.tagging.beauty.trained import TrainedTaggers
+from y4s.tagging.charm.tagger import CharmTagger
 
 FOLDER = Path(__file__).with_name("0.1.0")
 ARRAYS = dict(np.load(FOLDER / "expected.npz"))

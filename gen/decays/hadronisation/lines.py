@@ -20,7 +20,7 @@ JET_SPREAD = 0.2  # the rms of that number over its mean; the others are Poisson
 SEMILEPTONIC_RATE = 0.16  # 1/ps, of a charm quark into each lepton: the D⁰'s 6.5% in 0.41 ps
 CABIBBO_SHARE = 0.05  # sin² θ_C
 
-GLUON, PHOTON_PDG, SPECTATOR, RANDOM_FLAVOUR = 21, 22, 81, 82  # PDG codes
+GLUON, SPECTATOR, RANDOM_FLAVOUR = 21, 81, 82  # PDG codes
 _COUNTED_CODES = [code for tens in (40, 50, 60, 70) for code in range(tens + 2, tens + 11)]
 _JET_CODES = (91, 92, 93, 94)
 CODES = (0, 22, 23, 31, *_COUNTED_CODES, *_JET_CODES)

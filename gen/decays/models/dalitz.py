@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from y4s.core.constants import M_KAON
+from y4s.core.constants import M_KAON, M_PI0
 from y4s.core.jit import routine
 from y4s.core.random import uniform
 from y4s.core.records import Floats, Record, Records
@@ -26,7 +26,6 @@ _COLUMNS = 40  # cells in cos θ
 _SAMPLES = 8, 9  # along a cell's sides, in the search for its maximum
 _MARGIN = 1.12
 _ISOBAR_SIZE = 17
-_M_PI0 = 0.1349768
 _NEUTRAL_KAONS, _SELF_CONJUGATE = (310, 130, 311), (111,)
 
 
@@ -71,7 +70,7 @@ def _isobar(numbers: Floats, at: int, mass: float, s: Any, s_ac: Any, s_bc: Any)
     angular = s_ac - s_bc - outer * inner * scale
     real, above = pole * pole - s, 1.0 + 0.0 * s
     if shape == FLATTE:  # the f₀(980), with its couplings to π⁰π⁰ and K⁺K⁻; always above both thresholds
-        imaginary = 0.406**2 * np.sqrt(1.0 - 4.0 * _M_PI0**2 / s) + 0.8**2 * np.sqrt(
+        imaginary = 0.406**2 * np.sqrt(1.0 - 4.0 * M_PI0**2 / s) + 0.8**2 * np.sqrt(
             np.abs(1.0 - 4.0 * M_KAON**2 / s)
         )
     elif shape == PLAIN:
