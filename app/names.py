@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from y4s.core.columns import flat_name
 from y4s.core.errors import InputError
 
 NAMINGS = ("y4s", "basf2")
@@ -57,7 +58,7 @@ def branch_names(paths: list[str], lists: Iterable[str], naming: str) -> dict[st
     owners: dict[str, str] = {}
     counters = {f"n{name}": f"the length of {name}" for name in lists}
     for path in paths:
-        branch = renamed.get(path, path.replace(".", "_"))
+        branch = renamed.get(path, flat_name(path))
         if (owner := counters.get(branch) or owners.setdefault(branch, path)) != path:
             raise InputError(f"The columns '{owner}' and '{path}' would both be stored as '{branch}'.")
     return {path: branch for branch, path in owners.items()}

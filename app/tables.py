@@ -3,14 +3,15 @@
 import csv
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import awkward as ak
 import numpy as np
 
+from y4s.core.columns import NamedColumns, in_memory
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.output_files import complete_or_absent
 from y4s.core.records import Columns, Floats
@@ -26,13 +27,6 @@ _WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"} | dict.fromkeys(
 )
 
 
-class NamedColumns(NamedTuple):
-    """The names of a table's columns, and a function that reads some of them."""
-
-    names: list[str]
-    read: Callable[[list[str]], list[Any]]
-
-
 def as_numbers(values: Any, name: str) -> Floats:
     """One number an event; a missing one becomes NaN."""
     try:
@@ -44,21 +38,6 @@ def as_numbers(values: Any, name: str) -> Floats:
     if numbers is None or numbers.ndim != 1:
         raise InputError(f"the column '{name}' does not hold one number an event")
     return numbers
-
-
-def in_memory(table: Any) -> NamedColumns:
-    """An awkward array, a mapping of arrays, a data frame or a structured array."""
-    if isinstance(table, ak.Array):
-        paths = {
-            ".".join(path): path
-            for field in table.fields
-            for path in [(field, inner) for inner in table[field].fields] or [(field,)]
-        }
-        return NamedColumns(list(paths), lambda names: [table[paths[name]] for name in names])
-    fields = table.dtype.names if isinstance(table, np.ndarray) else getattr(table, "keys", tuple)()
-    if fields is None or not len(fields):
-        raise InputError(f"expected a file name or a table with named columns, not a {type(table).__name__}")
-    return NamedColumns([str(field) for field in fields], lambda names: [table[name] for name in names])
 
 
 @contextmanager

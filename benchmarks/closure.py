@@ -9,8 +9,9 @@ import argparse
 
 import y4s
 from y4s.analysis.fit_inputs import choose_model
+from y4s.core.columns import joined
 from y4s.fitting.bfactory.decay_fit import PHYSICS, WORLD_AVERAGES, fit_samples
-from y4s.fitting.engine.events import columns_of, joined
+from y4s.fitting.engine.events import columns_of
 from y4s.fitting.resolution.components import WINDOW
 
 SEEDS = {"jpsi-ks": 101, "d-pi": 102, "jpsi-k": 103}

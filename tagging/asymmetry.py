@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import least_squares
 
+from y4s.core.columns import take
 from y4s.core.errors import InputError
 from y4s.core.records import Floats
 from y4s.fitting.bfactory.decay_fit import WORLD_AVERAGES
-from y4s.fitting.engine.events import take
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.resolution.function import Resolution
 from y4s.tagging.calibration.wrong_tags import BIN_EDGES, bin_of, signal_rows

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
+from y4s.core.columns import take
 from y4s.core.constants import C_LIGHT
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats
-from y4s.fitting.engine.events import take
 from y4s.fitting.resolution.function import Resolution
 
 _LIFETIMES, _STEPS = 15.0, 1500  # of the grid of true times

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from y4s.core.columns import SIDES, joined, take
 from y4s.core.records import Columns
 from y4s.fitting.engine.dual import Number
-from y4s.fitting.engine.events import Group, joined, split, take
+from y4s.fitting.engine.events import Group, split
 from y4s.fitting.engine.likelihood import Likelihood
 from y4s.fitting.engine.minimise import ALL_HELD, minimise
 from y4s.fitting.resolution.components import Components, Values, vertex_density
@@ -17,7 +18,7 @@ from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import SPECIES, ParameterSet, load_set, non_primary_names
 from y4s.fitting.resolution.special import gauss
 from y4s.validation.estimates import Estimate
-from y4s.validation.samples import SIDE_NAMES, SIDES, Mode, Setup, of_kind
+from y4s.validation.samples import SIDE_NAMES, Mode, Setup, of_kind
 
 KINDS = ("multi", "single")
 SINGLE_TRACK = ("s_main", "s_tail", "f_tail")

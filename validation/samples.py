@@ -7,13 +7,13 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from y4s.core.columns import SIDES, take
 from y4s.core.errors import InputError
 from y4s.core.fourvector import Vector3
 from y4s.core.records import Columns, Floats
-from y4s.fitting.engine.events import ALONG_AXIS, take
+from y4s.fitting.engine.events import ALONG_AXIS
 from y4s.fitting.resolution.parameters import Kinematics
 
-SIDES = ("sig", "tag")
 SIDE_NAMES = {"sig": "signal vertex", "tag": "tag vertex"}
 FEWEST_SELECTED = 300  # below this the single-track fits have next to no events
 FULL_SIZE = 50_000  # selected events: what each histogram holds, and what the bands were set for

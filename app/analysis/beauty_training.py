@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from y4s.core.columns import joined, take
 from y4s.core.errors import InputError
 from y4s.core.output_files import check_writable, complete_or_absent
 from y4s.core.parallel import ordered_map, split
 from y4s.core.records import Columns, Jagged
 from y4s.core.threads import checked_threads
 from y4s.core.version import VERSION
-from y4s.fitting.engine.events import joined, take
 from y4s.gen.settings import GenSettings
 from y4s.run.chain import BLOCK, Chain
 from y4s.run.job import Job, make_job, whole_number

@@ -17,12 +17,12 @@ from y4s.analysis.beauty_training import (
     blocks,
     training_job,
 )
+from y4s.core.columns import joined, take
 from y4s.core.constants import M_D0
 from y4s.core.errors import InputError
 from y4s.core.output_files import check_writable, complete_or_absent
 from y4s.core.records import Columns
 from y4s.core.threads import checked_threads
-from y4s.fitting.engine.events import joined, take
 from y4s.run.chain import Chain
 from y4s.run.job import Job, make_job, whole_number
 from y4s.tagging.beauty.trained import fit_curves

@@ -10,6 +10,7 @@ import awkward as ak
 import numpy as np
 
 from y4s.core.beams import Beams
+from y4s.core.columns import NamedColumns, in_memory
 from y4s.core.errors import InputError, Y4SWarning, did_you_mean
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.selection import wanted_columns
@@ -18,7 +19,7 @@ from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import Kinematics, ParameterSet, load_set, shipped_sets
 from y4s.samples.events import DESCRIPTION, Description
 from y4s.samples.reading import info, read
-from y4s.tables import NamedColumns, as_numbers, in_memory, is_our_sample, open_table
+from y4s.tables import as_numbers, is_our_sample, open_table
 
 _LENGTHS = {"cm": 1.0, "mm": 0.1, "um": 1e-4, "µm": 1e-4, "μm": 1e-4, "m": 100.0}
 _TIMES = {"ps": 1.0, "fs": 1e-3, "ns": 1e3, "s": 1e12}

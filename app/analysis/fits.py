@@ -14,11 +14,11 @@ from y4s.analysis.fit_checks import (
 )
 from y4s.analysis.fit_inputs import OUR_COLUMNS, Mapped, Source, choose_model, column_map
 from y4s.analysis.fit_modes import fitted_modes
+from y4s.core.columns import joined
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.decay_fit import DecayLikelihood, Names, fit_likelihood
 from y4s.fitting.bfactory.selection import KINDS, check_kind, select, wanted_columns
-from y4s.fitting.engine.events import joined
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.resolution.components import WINDOW
 from y4s.fitting.resolution.function import Resolution

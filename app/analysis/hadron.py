@@ -9,11 +9,11 @@ import numpy as np
 
 from y4s.analysis.fit_inputs import Mapped, Source, column_map
 from y4s.analysis.toy_studies import MOST_TOYS, SCAN, fitted_toys
+from y4s.core.columns import joined
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.records import Columns
 from y4s.core.threads import checked_threads
 from y4s.fitting.bfactory.decay_fit import Names
-from y4s.fitting.engine.events import joined
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.engine.toy_ensemble import Ensemble, ToyStudy
 from y4s.fitting.hadron import fit as hadron_fit

@@ -9,11 +9,12 @@ import numpy as np
 
 from y4s.analysis.fit_checks import generated_values, refuse_duplicates
 from y4s.analysis.fit_inputs import Source, choose_model
+from y4s.core.columns import joined
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.decay_fit import WORLD_AVERAGES
 from y4s.fitting.bfactory.selection import wanted_columns
-from y4s.fitting.engine.events import ALONG_AXIS, joined
+from y4s.fitting.engine.events import ALONG_AXIS
 from y4s.fitting.resolution.components import WINDOW
 from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import ParameterSet

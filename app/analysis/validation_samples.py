@@ -9,13 +9,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from pydantic import ValidationError
 
+from y4s.core.columns import SIDES, joined
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
-from y4s.fitting.engine.events import joined
 from y4s.fitting.resolution.parameters import Kinematics
 from y4s.run.chain import Chain
 from y4s.run.job import Job
-from y4s.samples.events import SIDES, Description, Table
+from y4s.samples.events import Description, Table
 from y4s.samples.reading import info, read
 from y4s.settings import Settings, built_in_detectors, load_settings
 from y4s.tagging.settings import TaggingSettings

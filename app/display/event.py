@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import awkward as ak
 import numpy as np
 
+from y4s.core.columns import SIDES
 from y4s.core.errors import InputError
 from y4s.core.output_files import check_writable, complete_or_absent, picture
 from y4s.display.text import describe_event
@@ -15,7 +16,7 @@ from y4s.gen.files.sources import built_in_names
 from y4s.run.chain import Chain
 from y4s.run.in_memory import generate
 from y4s.run.job import MAX_EVENT, Job, whole_number
-from y4s.samples.events import LISTS, SIDES, Description, describe
+from y4s.samples.events import LISTS, Description, describe
 from y4s.samples.formats import SUFFIXES
 from y4s.samples.manifest import Manifest
 from y4s.samples.reading import info, read

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from y4s.core.columns import SIDES
 from y4s.core.errors import Y4SWarning
 from y4s.core.jit.cache import files_hash
 from y4s.core.parallel import ordered_map, split, tapered
@@ -20,7 +21,7 @@ from y4s.fitting.resolution.parameters import Kinematics
 from y4s.run.job import Job
 from y4s.run.particle_source import source_of
 from y4s.samples.columns import ChunkColumns
-from y4s.samples.events import FORMAT, SIDES, Description, Table
+from y4s.samples.events import FORMAT, Description, Table
 from y4s.tagging.beauty.tagger import Tagger
 from y4s.tagging.charm.tagger import CharmTagging
 from y4s.vertexing.reconstruction import ContinuumReconstruction, Reconstruction

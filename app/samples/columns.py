@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from y4s.core.columns import SIDES
 from y4s.core.helix import HELIX_NAMES
 from y4s.core.jit import kernel
 from y4s.core.measured import HIT
 from y4s.core.records import Columns, Floats, Jagged, Records
 from y4s.samples.buffers import GrowingList
-from y4s.samples.events import MC_TYPES, SIDES, ListColumns, Table
+from y4s.samples.events import MC_TYPES, ListColumns, Table
 
 _FIRST = ("event", "status", "selected", "dt", "dt_err", "dt_true", "q", "r", "w", "dw")
 _TRACK_FLOATS = (

@@ -13,7 +13,6 @@ from y4s.core.records import Columns
 
 FORMAT = 1  # of stored samples; a change needs a migration in formats/
 DESCRIPTION = "y4s"  # its key in `events.attrs` and in files
-SIDES = ("sig", "tag")
 LISTS = ("mc", "tracks", "hits")
 MC_TYPES: dict[str, DTypeLike] = {"pdg": np.int32, "mother": np.int32}
 MC_TYPES |= dict.fromkeys(("e", "px", "py", "pz", "x", "y", "z", "t"), np.float64)
@@ -158,6 +157,15 @@ def describe(events: ak.Array) -> Description:
             "These events carry no y4s description; they must come from generate, iterate or read."
         )
     return dict(events.attrs[DESCRIPTION])
+
+
+def require_b_pairs(description: Description, label: object) -> None:
+    """For all that needs two B mesons. `label` names the sample or the decay."""
+    if description["generated"].get("continuum"):
+        raise InputError(
+            f"{label} has continuum events, which have no B pair. "
+            "For their charm tags, see `y4s tagger evaluate-charm`."
+        )
 
 
 def check_format(description: Description, path: Path) -> Description:

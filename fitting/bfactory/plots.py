@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
+from y4s.core.columns import take
 from y4s.core.records import Floats
 from y4s.fitting.bfactory.decay_fit import DecayLikelihood
 from y4s.fitting.bfactory.decay_rate import Block, tag_sign
-from y4s.fitting.engine.events import take
 from y4s.fitting.engine.result import FitResult
 
 _CURVE_EVENTS = 6000  # a curve is the weighted sum of about this many events' densities

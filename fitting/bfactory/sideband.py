@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from y4s.core.columns import take
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.background import (
@@ -15,7 +16,6 @@ from y4s.fitting.bfactory.background import (
 from y4s.fitting.bfactory.decay_rate import DecayRate, blocks_of, tag_sign
 from y4s.fitting.bfactory.peak import signal_fractions
 from y4s.fitting.bfactory.selection import Selection
-from y4s.fitting.engine.events import take
 from y4s.fitting.engine.likelihood import Likelihood
 from y4s.fitting.engine.minimise import settle
 from y4s.fitting.resolution.components import Values

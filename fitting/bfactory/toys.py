@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from y4s.core.columns import take
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats
 from y4s.fitting.bfactory.background import BackgroundSettings, mix_background
 from y4s.fitting.bfactory.decay_rate import DecayRate
-from y4s.fitting.engine.events import take
 from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import M_B0
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from y4s.core.columns import take
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats, Integers
 
@@ -35,16 +36,6 @@ def columns_of(events: Any, required: Iterable[str], defaults: Mapping[str, Any]
             raise InputError(f"the events have no column '{name}'")
         columns[name] = np.asarray((defaults or {})[name]) if column is None else column
     return dict(zip(columns, np.broadcast_arrays(*columns.values()), strict=True))
-
-
-def take(columns: Columns, rows: Any) -> Columns:
-    return {name: column[rows] for name, column in columns.items()}
-
-
-def joined(parts: list[Columns]) -> Columns:
-    if len(parts) == 1:
-        return parts[0]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 class Group(NamedTuple):

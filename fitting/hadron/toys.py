@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from y4s.core.columns import joined, take
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats, Integers
-from y4s.fitting.engine.events import joined, take
 from y4s.fitting.engine.toy_ensemble import Toy, fitted_toy
 from y4s.fitting.hadron.acceptance import Spline
 from y4s.fitting.hadron.fit import HadronLikelihood, fit_likelihood

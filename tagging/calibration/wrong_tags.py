@@ -13,12 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import chdtrc
 
+from y4s.core.columns import take
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats, Integers
 from y4s.fitting.bfactory.decay_fit import fit_samples
 from y4s.fitting.bfactory.decay_rate import R_BINS, R_EDGES
 from y4s.fitting.bfactory.selection import select
-from y4s.fitting.engine.events import columns_of, find_column, take
+from y4s.fitting.engine.events import columns_of, find_column
 from y4s.fitting.engine.result import FitResult, without_nan
 from y4s.fitting.resolution.function import Resolution
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from y4s.core.columns import joined, take
 from y4s.core.errors import InputError
-from y4s.fitting.engine.events import joined, take
 from y4s.fitting.resolution.function import Resolution
 from y4s.validation.calibration import calibrate
 from y4s.validation.report import BELLE, judge, published_for

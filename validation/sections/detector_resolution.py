@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from y4s.core.columns import SIDES
 from y4s.core.records import Floats
 from y4s.fitting.engine.events import Group
 from y4s.fitting.resolution.components import Mixture, Values
@@ -13,7 +14,7 @@ from y4s.validation.calibration import SINGLE_TRACK, Calibration, scale_factors
 from y4s.validation.estimates import profile, rms
 from y4s.validation.findings import Band, Curve, Panel, Plot, Quantity, Section
 from y4s.validation.panels import DZ, VertexFit, fit_residuals, fit_vertex, histogram_panel, trend_panel
-from y4s.validation.samples import SIDE_NAMES, SIDES, Sample, of_kind
+from y4s.validation.samples import SIDE_NAMES, Sample, of_kind
 from y4s.validation.shapes import fit_two_gaussians, histogram
 
 _RIGHT_ERRORS = Band(0.75, 1.25, 1.0)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from y4s.core.columns import take
 from y4s.core.constants import MICRON
 from y4s.core.records import Columns, Floats
-from y4s.fitting.engine.events import Group, take
+from y4s.fitting.engine.events import Group
 from y4s.fitting.resolution.components import Mixture, Values
 from y4s.fitting.resolution.parameters import non_primary_names
 from y4s.validation.calibration import KINDS, SPECIES_NAMES, Calibration

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from y4s.core.columns import take
 from y4s.core.records import Columns
-from y4s.fitting.engine.events import take
 from y4s.fitting.resolution.function import Resolution
 from y4s.validation.estimates import Estimate, mean, profile, rms, within
 from y4s.validation.findings import Band, Curve, Panel, Plot, Points, Quantity, Section

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from y4s.core.columns import take
 from y4s.core.constants import MICRON
 from y4s.core.errors import InputError
 from y4s.core.records import Floats
-from y4s.fitting.engine.events import take
 from y4s.fitting.resolution.function import Resolution
 from y4s.tagging.calibration.wrong_tags import BIN_EDGES, N_BINS, Calibration, bin_of, by_truth, from_mixing
 from y4s.validation.estimates import UNKNOWN, Estimate, mean, within

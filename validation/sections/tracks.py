@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.special import ndtr
 
+from y4s.core.columns import SIDES, take
 from y4s.core.constants import MICRON, TRACKED_MASSES
 from y4s.core.helix import alpha_of
 from y4s.core.records import Columns, Floats
-from y4s.fitting.engine.events import take
 from y4s.validation.estimates import UNKNOWN, Estimate, core_width, mean, profile, within
 from y4s.validation.findings import Band, Curve, Panel, Plot, Points, Quantity, Section
 from y4s.validation.panels import DZ, SIGMA, histogram_panel
-from y4s.validation.samples import SIDE_NAMES, SIDES, Mode, Setup
+from y4s.validation.samples import SIDE_NAMES, Mode, Setup
 from y4s.validation.shapes import Comparison, histogram
 
 _SYMBOLS = {"d0": "$d_0$", "z0": "$z_0$"}

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from y4s.core.columns import SIDES
 from y4s.core.constants import MICRON
 from y4s.core.records import Columns, Floats
 from y4s.validation.estimates import (
@@ -19,7 +20,7 @@ from y4s.validation.estimates import (
 )
 from y4s.validation.findings import Band, Panel, Plot, Points, Quantity, Section
 from y4s.validation.panels import SIGMA, counted, per_bin
-from y4s.validation.samples import SIDE_NAMES, SIDES, Sample, Setup, of_kind
+from y4s.validation.samples import SIDE_NAMES, Sample, Setup, of_kind
 from y4s.validation.shapes import histogram
 
 DZ_REACH = 0.1  # cm; rms and mean are taken within this

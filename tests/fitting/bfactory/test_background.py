@@ -6,6 +6,7 @@ from fitting.made_up import KNOWN, MODEL, toys
 from pydantic import ValidationError
 from scipy import integrate, stats
 
+from y4s.core.columns import joined, take
 from y4s.core.errors import InputError
 from y4s.fitting.bfactory.background import (
     BackgroundSettings,
@@ -15,7 +16,6 @@ from y4s.fitting.bfactory.background import (
 )
 from y4s.fitting.bfactory.decay_fit import fit_samples
 from y4s.fitting.bfactory.peak import signal_fractions
-from y4s.fitting.engine.events import joined, take
 
 SHAPE = published_shape("jpsi-ks")
 

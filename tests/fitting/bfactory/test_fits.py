@@ -7,10 +7,10 @@ import pytest
 from fitting.made_up import KNOWN, MODEL, TRUTH, toys
 from scipy import optimize
 
+from y4s.core.columns import take
 from y4s.core.errors import InputError
 from y4s.fitting.bfactory.decay_fit import DecayLikelihood, fit_samples
 from y4s.fitting.bfactory.plots import project
-from y4s.fitting.engine.events import take
 from y4s.fitting.engine.toy_ensemble import Ensemble, ToyFit
 from y4s.fitting.resolution.function import Resolution
 
