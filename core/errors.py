@@ -1,7 +1,8 @@
 """Errors and warnings that are addressed to the user."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -10,6 +11,15 @@ class InputError(ValueError):
 
 class Y4SWarning(UserWarning):
     """Something that the user should know about a run that goes on."""
+
+
+@contextmanager
+def blamed_on(label: object) -> Iterator[None]:
+    """Put a file's or a sample's name before the message of an InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{label}: {error}") from None
 
 
 def closest(name: str, known: Iterable[str]) -> str | None:

@@ -61,7 +61,7 @@ def _explain(problem: Any, model: type[Section]) -> str:
     if problem["type"] == "missing":
         return f"The setting '{key}' is missing."
     if problem["type"] == "value_error":
-        return f"Setting '{key}': {problem['ctx']['error']}"
+        return f"Setting '{key}': " * bool(key) + str(problem["ctx"]["error"])
     return f"Setting '{key}' = {reprlib.repr(problem['input'])}: {problem['msg'].lower()}."
 
 

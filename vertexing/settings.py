@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from y4s.core.beams import Beams
+from y4s.core.constants import MAX_XI
 from y4s.core.errors import InputError
 from y4s.core.fourvector import Vector3, spatial, unit
 from y4s.core.settings import Section
@@ -47,7 +48,7 @@ class VertexingSettings(Section):
     lepton_momentum: NonNegativeFloat = 1.1  # GeV in the cms; the fastest lepton above it is never pruned
 
     # The selection. Belle's later analyses cut on h and on the errors along the Δt axis.
-    max_xi: PositiveFloat = 100.0
+    max_xi: PositiveFloat = MAX_XI
     max_h: PositiveFloat | None = None
     max_multi_track_error: PositiveFloat | None = None
     max_single_track_error: PositiveFloat | None = None

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from y4s.core.columns import SIDES, take
+from y4s.core.constants import MAX_XI
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
 from y4s.fitting.engine.events import columns_of, find_column
 from y4s.fitting.resolution.function import Resolution
 
 KINDS = ("lifetime", "mixing", "cp")
-QUALITY_CUTS = {"xi": 100.0, "h": 50.0}
+QUALITY_CUTS = {"xi": MAX_XI, "h": 50.0}
 _H_ERROR_CUTS = 0.02, 0.05  # cm, on σ_z of multi- and single-track vertices: Belle's cuts that go with h
 _ENOUGH_TO_JUDGE = 20  # events, for a median or a mean
 _NEUTRAL_ONLY = {"sig_charge": 0}
