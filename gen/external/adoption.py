@@ -22,6 +22,7 @@ from y4s.gen.pair.drawing import UPSILON_CODE
 
 NONE = -1
 PHOTON_CODE = 22
+HEAD_ROWS = 3  # the Υ(4S) and the two Bs
 
 # What is worked out about each row of the foreign record, and about each row of ours.
 LINK = record_type(
@@ -35,7 +36,7 @@ LINK = record_type(
     ("asymmetry", "f8"),  # of our row: 0 if it is its own conjugate, as it decayed
 )
 
-PAIR = record_type(("found", "?"), ("flavour", "i1"), ("channels", "f8", (2,)))
+PAIR = record_type(("found", "?"), ("flavour", "i1"), ("sig_channel", "f8"), ("tag_channel", "f8"))
 
 
 @routine
@@ -103,12 +104,12 @@ def _channel(foreign: Records, links: Records, b: int) -> float:
 @routine
 def _two_bs(foreign: Records, links: Records) -> tuple[int, int]:
     """NONE unless the event has exactly two, and both decay."""
-    first, second, count = NONE, NONE, 0
+    first, second, count, decayed = NONE, NONE, 0, True
     for i in range(len(foreign)):
         if abs(foreign[i].pdg) in (511, 521) and not links[i].is_copy:
-            count += 1 if links[i].first_child != NONE else 3
+            count, decayed = count + 1, decayed and links[i].first_child != NONE
             first, second = (i, NONE) if first == NONE else (first, i)
-    return (first, second) if count == 2 else (NONE, NONE)
+    return (first, second) if count == 2 and decayed else (NONE, NONE)
 
 
 @routine
@@ -140,7 +141,7 @@ def _copy_tree(foreign: Records, links: Records, signal: int, tag: int, ours: Re
     set_momentum(upsilon, total)
     upsilon.pdg, upsilon.mass, upsilon.charge, upsilon.side = UPSILON_CODE, invariant_mass(total), 0, NEITHER
     upsilon.mother, upsilon.first_daughter, upsilon.n_daughters = NONE, 1, 2
-    row, count = 1, 3
+    row, count = SIGNAL, HEAD_ROWS
     while row < count:
         ours[row].first_daughter, child = count, links[links[row].source].first_child
         while child != NONE and count <= len(foreign):
@@ -154,10 +155,8 @@ def _copy_tree(foreign: Records, links: Records, signal: int, tag: int, ours: Re
 @routine
 def _own_asymmetry(particle: Record) -> float:
     code = abs(int(particle.pdg))
-    neutral_kaon, quarkonium = (
-        code in (130, 310, 311),
-        code % 10000 < 1000 and code // 100 % 10 == code // 10 % 10,
-    )
+    neutral_kaon = code in (130, 310, 311)
+    quarkonium = code % 10000 < 1000 and code // 100 % 10 == code // 10 % 10
     if code == PHOTON_CODE or neutral_kaon or quarkonium:
         return 0.0
     return math.copysign(fingerprint(code), particle.pdg)
@@ -187,15 +186,14 @@ def adopt_events(
     """The signal is the first B, unless only the second has `signal_channel`. The outputs come zeroed."""
     for event in range(len(pairs)):
         record, pair = foreign[foreign_offsets[event] : foreign_offsets[event + 1]], pairs[event]
-        rows, count = ours[offsets[event] :], 3
+        rows, count = ours[offsets[event] :], HEAD_ROWS
         _link(record, links)
         signal, tag = _two_bs(record, links)
         pair.found = signal != NONE
         if pair.found:
-            channels = _channel(record, links, signal), _channel(record, links, tag)
-            if channels[0] != signal_channel and channels[1] == signal_channel:
-                signal, tag, channels = tag, signal, (channels[1], channels[0])
-            pair.channels[0], pair.channels[1] = channels
+            if _channel(record, links, signal) != signal_channel == _channel(record, links, tag):
+                signal, tag = tag, signal
+            pair.sig_channel, pair.tag_channel = _channel(record, links, signal), _channel(record, links, tag)
             count = _copy_tree(record, links, signal, tag, rows)
             pair.flavour = _signal_flavour(rows, count, links)
         else:  # three empty rows, so that the later stages find their Υ(4S) and Bs

@@ -68,16 +68,16 @@ class ExternalEvents:
             self.notices.append(f"{name} leaves {', '.join(left)} undecayed, and y4s does not decay them.")
 
     def _choose_signal(self, wanted: tuple[int, ...], preview: Jagged, pairs: Records) -> str:
-        channels = pairs["channels"][pairs["found"]]
+        first, second = (pairs[name][pairs["found"]] for name in ("sig_channel", "tag_channel"))
         if wanted:
-            if not np.any(channels == self._signal):
+            if self._signal not in first:
                 raise InputError(
                     f"No B in the first events of {self._name} has the daughters {list(wanted)}."
                 )
             return f"B -> {' '.join(map(str, wanted))}"
-        for side in (SIGNAL, TAG):
-            if len(channels) > 1 and np.mean(np.any(channels == channels[0, side - 1], axis=1)) > 0.9:
-                self._signal = channels[0, side - 1]
+        for side, channel in (SIGNAL, first[0]), (TAG, second[0]):
+            if len(first) > 1 and np.mean((first == channel) | (second == channel)) > 0.9:
+                self._signal = channel
                 event = preview.rows[preview.offsets[np.argmax(pairs["found"])] :]
                 daughters = event[event["first_daughter"][side] :][: event["n_daughters"][side]]
                 mode = f"B -> {' '.join(map(str, daughters['pdg'][~daughters['radiated']]))}"
@@ -118,14 +118,9 @@ class ExternalEvents:
         codes, which = np.unique(fields["pdg"], return_inverse=True)
         foreign["charge"] = np.array([int((three_charge(int(code)) or 0) / 3) for code in codes])[which]
 
-        ours, offsets = (
-            np.zeros(len(foreign) + 3 * len(counts), PARTICLE),
-            np.zeros(len(counts) + 1, np.int64),
-        )
-        links, pairs = (
-            np.zeros(counts.max(initial=0) + 3, adoption.LINK),
-            np.zeros(len(counts), adoption.PAIR),
-        )
+        ours = np.zeros(len(foreign) + adoption.HEAD_ROWS * len(counts), PARTICLE)
+        links = np.zeros(counts.max(initial=0) + adoption.HEAD_ROWS, adoption.LINK)
+        offsets, pairs = np.zeros(len(counts) + 1, np.int64), np.zeros(len(counts), adoption.PAIR)
         starts = np.append(0, np.cumsum(counts))
         adoption.adopt_events(foreign, starts, float(self._signal), links, ours, offsets, pairs)
         return Jagged(ours[: offsets[-1]], offsets), pairs
@@ -133,7 +128,7 @@ class ExternalEvents:
     def generate(self, seed: int, first_event: int, n_events: int) -> tuple[Jagged, Columns]:
         particles, pairs = self._adopt(range(first_event, first_event + n_events))
         self._move_to_beams(particles, seed, first_event)
-        has_signal = np.isnan(self._signal) | (pairs["channels"][:, 0] == self._signal)
+        has_signal = np.isnan(self._signal) | (pairs["sig_channel"] == self._signal)
         failed = ~(pairs["found"] & has_signal)
         return particles, _truth(particles, pairs) | {
             "sig_mode": -failed.astype(np.int32),
@@ -158,9 +153,10 @@ class ExternalEvents:
                 _MOMENTUM, self._boosted([rows[p] for p in _MOMENTUM], self._frame), strict=True
             ):
                 rows[name] = values
-        rows["t"] = flight[0] / C_LIGHT
-        for i, axis in enumerate(_POINT):
-            rows[axis] = flight[i + 1] + np.repeat(placed[:, i], counts)
+        ct, *steps = flight
+        rows["t"] = ct / C_LIGHT
+        for axis, step, collision in zip(_POINT, steps, placed.T, strict=True):
+            rows[axis] = step + np.repeat(collision, counts)
 
     def _boosted(self, vectors: Any, frame: Vector4) -> Vector4:
         at_rest = boost_to(vectors, frame, invariant_mass(frame))

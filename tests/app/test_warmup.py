@@ -3,14 +3,14 @@ import sys
 
 UNUSED_KERNELS = """
 import importlib, pkgutil
-from numba.core.dispatcher import Dispatcher
+from numba.extending import is_jitted
 import y4s
 
 y4s.warmup("generic")
 for module in pkgutil.walk_packages(y4s.__path__, "y4s."):
     if module.name != "y4s.__main__":
         for name, value in vars(importlib.import_module(module.name)).items():
-            if isinstance(value, Dispatcher):
+            if is_jitted(value):
                 print(module.name, name, "compiled" if value.signatures else "unused")
 """
 

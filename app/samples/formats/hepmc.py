@@ -193,7 +193,8 @@ def _link(particles: Any, vertices: Any, links: Any, origins: Any) -> ListColumn
     points = np.zeros((4, len(particles)))
     points[:, made] = [vertices[name][where] for name in "xyzt"]
     _inherit_points(points, fields["mother"], counts, np.array(origins))
-    return ListColumns(counts, fields | dict(zip("xyzt", [*points[:3], points[3] / C_LIGHT], strict=True)))
+    x, y, z, ct = points
+    return ListColumns(counts, fields | {"x": x, "y": y, "z": z, "t": ct / C_LIGHT})
 
 
 def _inherit_points(points: Any, mother: Any, counts: Any, origins: Any) -> None:

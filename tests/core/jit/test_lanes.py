@@ -1,11 +1,16 @@
-"""The series against the library's functions, in a loop over lanes and in plain Python."""
+"""Loops over lanes: their series against the library and plain Python, and their vectorisation."""
+
+import math
+import re
 
 import numpy as np
 
+import y4s
 from y4s.core.elementary import atan2, cos_sin, log
 from y4s.core.jit import kernel
 from y4s.core.jit.lanes import LANES, batch_type, lane, new_batches
 from y4s.core.jit.prefetch import prefetch_after
+from y4s.detector import simulation
 
 POINT = batch_type(*((name, "f8") for name in ("x", "y", "log", "atan2", "cos", "sin")), ("above", "i8"))
 
@@ -46,3 +51,35 @@ def test_lanes_get_the_numbers_of_plain_python():
     kernel(evaluate)(compiled)
     evaluate(plain)
     assert np.array_equal(compiled, plain)
+
+
+def long_vector_loops(compiled):
+    """The vector width of each loop with much arithmetic in it. A cached kernel keeps its optimised code."""
+    result = next(iter(compiled.overloads.values()))
+    code = str(result.library._get_module_for_linking())
+    loops = re.findall(r"^vector\.body\d*:.*?!llvm\.loop", code, re.MULTILINE | re.DOTALL)
+    widths = [re.findall(r"= f(?:add|sub|mul|div) <(?:vscale x )?(\d+) x double>", loop) for loop in loops]
+    return [int(each[0]) for each in widths if len(each) >= 50]
+
+
+def test_the_detector_is_vectorised():
+    """Eleven of its loops over lanes are long. For vectors of two, as on Arm, LLVM may leave out that of the
+    silicon hits, which is mostly integer work. Short loops are a matter of its taste on any processor.
+    """
+    y4s.generate("jpsi-ks", 1, seed=1)
+    widths = long_vector_loops(simulation._simulate)
+    assert len(widths) >= (11 if max(widths, default=2) > 2 else 10)
+
+
+def test_a_call_that_is_not_inlined_spoils_the_vectors():
+    def spoilt(batches):
+        for i in range(LANES):
+            point = lane(batches[0], i)
+            point.log, point.atan2 = log(abs(point.x)), atan2(point.y, point.x)
+            point.cos, point.sin = cos_sin(point.y)
+            point.above = math.lgamma(point.y) > point.x
+
+    for function, count in (evaluate, 1), (spoilt, 0):
+        compiled = kernel(function)
+        compiled(points(1))
+        assert len(long_vector_loops(compiled)) == count
