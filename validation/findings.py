@@ -70,7 +70,7 @@ class Plot(NamedTuple):
     content: "Sequence[Panel] | Callable[[], Figure]"
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -82,7 +82,7 @@ class Section:
     text: str
     quantities: list[Quantity] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
+    tables: list[ReportTable] = field(default_factory=list)
 
 
 def quoted(estimate: Estimate) -> str:

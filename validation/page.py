@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from importlib import resources
 
-from y4s.validation.findings import Section, Table
+from y4s.validation.findings import ReportTable, Section
 from y4s.validation.report import Check, Report
 
 _CLASSES = {"pass": "pass", "FAIL": "fail", "too few events": "open", "not judged": "open"}
@@ -52,7 +52,7 @@ def _grid(header: Sequence[str], rows: Iterable[str], caption: str = "", classes
     return f'<div class="scroll"><table class="{classes}">{top}\n{body}</table></div>'
 
 
-def _table(table: Table) -> str:
+def _table(table: ReportTable) -> str:
     return _grid(
         table.header, ("".join(_tag("td", cell) for cell in row) for row in table.rows), table.caption
     )
@@ -95,7 +95,7 @@ def _inputs(report: Report) -> str:
     cells = [
         [f"{v:,}" if k in ("generated", "selected") else str(v) for k, v in row.items()] for row in samples
     ]
-    table = _table(Table("", [key.capitalize() for key in samples[0]], cells)) if samples else ""
+    table = _table(ReportTable("", [key.capitalize() for key in samples[0]], cells)) if samples else ""
     settings = _tag("pre", json.dumps(inputs, indent=2, ensure_ascii=False))
     details = f"<details><summary>Version and settings</summary>{settings}</details>"
     return f"<section><h2>Samples</h2>\n{table}\n{details}</section>"

@@ -7,7 +7,7 @@ from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import load_set
 from y4s.validation.calibration import Calibration, calibrate
 from y4s.validation.estimates import Estimate
-from y4s.validation.findings import Band, Quantity, Section, Table, quoted
+from y4s.validation.findings import Band, Quantity, ReportTable, Section, quoted
 from y4s.validation.panels import residual_edges
 from y4s.validation.report import BELLE, Report, judge, published_for
 from y4s.validation.samples import FULL_SIZE, Mode, Sample, Setup
@@ -101,5 +101,5 @@ def _parameter_section(together: Calibration, alone: Sequence[Calibration], mode
         "resolution.toml is fitted to all the decays together; give it to y4s fit --resolution. The last "
         "columns are Belle's fits to its own simulation. Times are in ps. A value without an error is at a "
         "limit or not determined.",
-        tables=[Table("", ["Parameter", *own, *belle], rows)],
+        tables=[ReportTable("", ["Parameter", *own, *belle], rows)],
     )

@@ -20,18 +20,12 @@ from numpy.typing import NDArray
 from y4s.core.jit import inlined, kernel
 from y4s.core.records import Floats
 from y4s.fitting.engine.dual import Number, chain, value_of
-from y4s.fitting.resolution.special import (
-    SHORTEST_TAIL,
-    Scalar,
-    flattened,
-    reciprocal,
-    smeared,
-    smeared_integral,
-)
+from y4s.fitting.resolution import special
+from y4s.fitting.resolution.special import SHORTEST_TAIL, Scalar, Smeared, reciprocal, smeared
 
-Piece: TypeAlias = tuple[Scalar, Scalar, Scalar]  # a smeared exponential, and its derivatives by rate and σ
 Shape: TypeAlias = tuple[float, float, float, float]  # R_np's weight_p, weight_n, tau_p, tau_n
 
+_VALUE, _BY_TAU, _BY_OMEGA, _BY_SIGMA, _BY_WEIGHT_P, _BY_WEIGHT_N, _BY_TAU_P, _BY_TAU_N = range(8)
 _DEGENERATE = 1e-6  # time constants closer than this, relatively, cancel in the partial fractions
 _FEW_NODES, _MANY_NODES = 6, 16  # for the average over cos θ, near the peak and in the tails
 _NEGLIGIBLE_LEAK = 21.0  # exp(−21) = 8e-10 of a density may lie outside the window unaccounted for
@@ -55,6 +49,14 @@ class Terms(NamedTuple):
     sin: Number
 
 
+class _Tailed(NamedTuple):
+    value: Scalar
+    by_away: Scalar
+    by_along: Scalar
+    by_sigma: Scalar
+    by_tau: Scalar
+
+
 @functools.cache
 def polar_nodes(count: int) -> Floats:
     """Rows of (cos θ, weight): Gauss quadrature for the B's sin²θ distribution (Golub and Welsch)."""
@@ -65,20 +67,20 @@ def polar_nodes(count: int) -> Floats:
 
 @inlined
 def _with_tail(
-    away: Piece, along: Piece, tail: Piece, rate_away: Scalar, rate_along: Scalar, tau: float
-) -> tuple[Scalar, Scalar, Scalar, Scalar, Scalar]:
+    away: Smeared, along: Smeared, tail: Smeared, rate_away: Scalar, rate_along: Scalar, tau: float
+) -> _Tailed:
     """Both sides of the decay ⊗ one tail of R_np, and its derivatives by the two rates, σ and τ_np.
 
     The side `along` falls off in the tail's direction, and `away` in the other.
     """
     u, v = reciprocal(1.0 + rate_away * tau), reciprocal(1.0 - rate_along * tau)
-    first, second = (away[0] + tail[0]) * u, (along[0] - tail[0]) * v
-    return (
+    first, second = (away.value + tail.value) * u, (along.value - tail.value) * v
+    return _Tailed(
         first + second,
-        (away[1] - first * tau) * u,
-        (along[1] + second * tau) * v,
-        (away[2] + tail[2]) * u + (along[2] - tail[2]) * v,
-        (v - u) * (tail[1] / (tau * tau)) - first * u * rate_away + second * v * rate_along,
+        (away.by_rate - first * tau) * u,
+        (along.by_rate + second * tau) * v,
+        (away.by_sigma + tail.by_sigma) * u + (along.by_sigma - tail.by_sigma) * v,
+        (v - u) * (tail.by_rate / (tau * tau)) - first * u * rate_away + second * v * rate_along,
     )
 
 
@@ -88,7 +90,7 @@ def _add_term(
     i: int,
     weight: float,
     decay: tuple[float, Scalar, float, float],
-    pieces: tuple[Piece, Piece, Piece, Piece],
+    pieces: tuple[Smeared, Smeared, Smeared, Smeared],
     shape: Shape,
 ) -> None:
     """Add one term and its derivatives by τ, ω and the fields of Smearing to out[:, i]."""
@@ -97,23 +99,29 @@ def _add_term(
     weight_p, weight_n, tau_p, tau_n = shape
     prompt = 1.0 - weight_p - weight_n
     rate_p, rate_n = _rates(decay)
-    bare = later[0] + earlier[0]
+    bare = later.value + earlier.value
     p = _with_tail(later, earlier, tail_p, rate_p, rate_n, tau_p)
     n = _with_tail(earlier, later, tail_n, rate_n, rate_p, tau_n)
 
     inverse = reciprocal(a + c * tau * omega)
     norm = inverse * (0.5 * weight / tau)
-    value = norm * (prompt * bare + weight_p * p[0] + weight_n * n[0])
-    by_later = norm * (prompt * later[1] + weight_p * p[1] + weight_n * n[2]) * (1.0 / (a + c))
-    by_earlier = norm * (prompt * earlier[1] + weight_p * p[2] + weight_n * n[1]) * (1.0 / (a - c))
-    out[0, i] += value
-    out[1, i] -= value * (1.0 / tau + c * omega * inverse) + (by_later + by_earlier) * (1.0 / (tau * tau))
-    out[2, i] += by_earlier - by_later - value * inverse * (c * tau)
-    out[3, i] += norm * (prompt * (later[2] + earlier[2]) + weight_p * p[3] + weight_n * n[3])
-    out[4, i] += norm * (p[0] - bare)
-    out[5, i] += norm * (n[0] - bare)
-    out[6, i] += norm * p[4] * weight_p
-    out[7, i] += norm * n[4] * weight_n
+    value = norm * (prompt * bare + weight_p * p.value + weight_n * n.value)
+    by_later = (
+        norm * (prompt * later.by_rate + weight_p * p.by_away + weight_n * n.by_along) * (1.0 / (a + c))
+    )
+    by_earlier = (
+        norm * (prompt * earlier.by_rate + weight_p * p.by_along + weight_n * n.by_away) * (1.0 / (a - c))
+    )
+    out[_VALUE, i] += value
+    by_rates = (by_later + by_earlier) * (1.0 / (tau * tau))
+    out[_BY_TAU, i] -= value * (1.0 / tau + c * omega * inverse) + by_rates
+    out[_BY_OMEGA, i] += by_earlier - by_later - value * inverse * (c * tau)
+    bare_by_sigma = later.by_sigma + earlier.by_sigma
+    out[_BY_SIGMA, i] += norm * (prompt * bare_by_sigma + weight_p * p.by_sigma + weight_n * n.by_sigma)
+    out[_BY_WEIGHT_P, i] += norm * (p.value - bare)
+    out[_BY_WEIGHT_N, i] += norm * (n.value - bare)
+    out[_BY_TAU_P, i] += norm * p.by_tau * weight_p
+    out[_BY_TAU_N, i] += norm * n.by_tau * weight_n
 
 
 @inlined
@@ -151,7 +159,7 @@ def _fill_terms(
         tail_p, tail_n = smeared(1.0 / tau_p, -x, sigma, bell), smeared(1.0 / tau_n, x, sigma, bell)
         leaks = _leaks(max(tau * (a + c_max), tau_p, tau_n), sigma, window)
         if not leaks:
-            inside[0, i] = 1.0
+            inside[_VALUE, i] = 1.0
 
         averaged = math.isnan(c_values[i])
         first, count = (0, _FEW_NODES) if abs(x) * c_max < 1.5 else (_FEW_NODES, _MANY_NODES)
@@ -168,10 +176,10 @@ def _fill_terms(
                 _add_term(plain, i, weight / points, decay, pieces, shape)
                 if leaks:
                     areas = (
-                        smeared_integral(rate_p, window, sigma),
-                        smeared_integral(rate_n, window, sigma),
-                        smeared_integral(1.0 / tau_p, window, sigma),
-                        smeared_integral(1.0 / tau_n, window, sigma),
+                        special.smeared_integral(rate_p, window, sigma),
+                        special.smeared_integral(rate_n, window, sigma),
+                        special.smeared_integral(1.0 / tau_p, window, sigma),
+                        special.smeared_integral(1.0 / tau_n, window, sigma),
                     )
                     _add_term(inside, i, weight / points, decay, areas, shape)
                 if wave.shape[1]:
@@ -196,7 +204,7 @@ def convolve(
     `a` and `c` are as in the module's formula; the defaults switch R_k off. `c_max` is c at cos θ = 1,
     and where c is NaN, the terms are averaged over sin²θ. With `delta_m=None`, cos and sin are left at 0.
     """
-    shape, inputs = flattened(dt, a, c, *smearing)
+    shape, inputs = special.flattened(dt, a, c, *smearing)
     size = len(inputs[0])
     plain, inside = np.zeros((2, 8, size))
     wave = np.zeros((8, 0 if delta_m is None else size), complex)
@@ -211,6 +219,6 @@ def convolve(
 
     if delta_m is None:
         return Terms(linked(plain, 0.0), 0.0, 0.0), linked(inside, 0.0)
-    wave[2] *= 1j  # from ∂/∂ω to ∂/∂Δm
+    wave[_BY_OMEGA] *= 1j  # from ∂/∂ω to ∂/∂Δm
     terms = Terms(linked(plain, 0.0), linked(wave.real, delta_m), linked(wave.imag, delta_m))
     return terms, linked(inside, 0.0)

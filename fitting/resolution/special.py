@@ -4,7 +4,7 @@ The public functions take floats, arrays or Duals, and broadcast.
 """
 
 import math
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,12 @@ SHORTEST_TAIL = 1e-10  # ps; stands in for a time constant of zero
 
 _ORDER = 36  # a multiple of 4; gives a relative error near 1e-14
 _SCALE = math.sqrt(_ORDER / math.sqrt(2))
+
+
+class Smeared(NamedTuple):
+    value: Scalar
+    by_rate: Scalar
+    by_sigma: Scalar
 
 
 def _series_coefficients() -> Floats:
@@ -57,7 +63,7 @@ def erfcx(z: Scalar) -> Scalar:
 
 
 @inlined
-def smeared(rate: Scalar, x: float, sigma: float, bell: float) -> tuple[Scalar, Scalar, Scalar]:
+def smeared(rate: Scalar, x: float, sigma: float, bell: float) -> Smeared:
     """F = ∫₀^∞ exp(−rate t) G(x − t; σ) dt, ∂F/∂rate and ∂F/∂σ. `bell` is exp(−x²/2σ²)."""
     pull = x / sigma
     width = rate * sigma
@@ -69,19 +75,19 @@ def smeared(rate: Scalar, x: float, sigma: float, bell: float) -> tuple[Scalar, 
     gauss = bell / SQRT_2PI
     by_rate = ((width - pull) * value - gauss) * sigma
     by_sigma = (width * width * value - (width + pull) * gauss) * (1.0 / sigma)
-    return value, by_rate, by_sigma
+    return Smeared(value, by_rate, by_sigma)
 
 
 @routine
-def smeared_integral(rate: float, window: float, sigma: float) -> tuple[float, float, float]:
+def smeared_integral(rate: float, window: float, sigma: float) -> Smeared:
     """The integral of `smeared` over |x| < window, with the same derivatives."""
     pull = window / sigma
     bell = math.exp(-0.5 * pull * pull)
     above = smeared(rate, window, sigma, bell)
     below = smeared(rate, -window, sigma, bell)
-    value = (math.erf(pull * SQRT_HALF) - above[0] + below[0]) / rate
-    by_sigma = below[2] - above[2] - 2.0 * bell * pull / (SQRT_2PI * sigma)
-    return value, (below[1] - above[1] - value) / rate, by_sigma / rate
+    value = (math.erf(pull * SQRT_HALF) - above.value + below.value) / rate
+    by_sigma = below.by_sigma - above.by_sigma - 2.0 * bell * pull / (SQRT_2PI * sigma)
+    return Smeared(value, (below.by_rate - above.by_rate - value) / rate, by_sigma / rate)
 
 
 @kernel

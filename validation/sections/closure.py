@@ -8,7 +8,7 @@ from y4s.fitting.bfactory.decay_fit import fit_samples
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.resolution.function import Resolution
 from y4s.validation.estimates import UNKNOWN, Estimate
-from y4s.validation.findings import Band, Plot, Quantity, Section, Table, quoted
+from y4s.validation.findings import Band, Plot, Quantity, ReportTable, Section, quoted
 from y4s.validation.samples import Sample
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def closure_section(
             )
         section.plots.append(Plot(*_FIGURES[kind], functools.partial(_figure, result)))
     section.tables.append(
-        Table("", ["Parameter", "Decays", "Events", "Generated", "Fitted − generated"], rows)
+        ReportTable("", ["Parameter", "Decays", "Events", "Generated", "Fitted − generated"], rows)
     )
     return section
 

@@ -11,7 +11,7 @@ from y4s.core.records import Floats
 from y4s.fitting.resolution.function import Resolution
 from y4s.tagging.calibration.wrong_tags import BIN_EDGES, N_BINS, Calibration, bin_of, by_truth, from_mixing
 from y4s.validation.estimates import UNKNOWN, Estimate, mean, within
-from y4s.validation.findings import Band, Curve, Panel, Plot, Points, Quantity, Section, Table, quoted
+from y4s.validation.findings import Band, Curve, Panel, Plot, Points, Quantity, ReportTable, Section, quoted
 from y4s.validation.panels import DZ, GOOD_FIT
 from y4s.validation.samples import Sample, Setup
 from y4s.validation.sections.vertices import DZ_REACH
@@ -115,7 +115,7 @@ def _bias_panel(title: str, truth: Calibration, ours: list[Estimate], model: lis
     )
 
 
-def _table(sample: Sample, truth: Calibration, ours: list[Estimate], model: list[Estimate]) -> Table:
+def _table(sample: Sample, truth: Calibration, ours: list[Estimate], model: list[Estimate]) -> ReportTable:
     rows = [
         [
             f"{BIN_EDGES[k]:g}–{BIN_EDGES[k + 1]:g}",
@@ -128,4 +128,4 @@ def _table(sample: Sample, truth: Calibration, ours: list[Estimate], model: list
         for k in np.flatnonzero(truth.counts)
     ]
     header = "r", "Share (%)", "Stored w", "True w", "True Δw", "Mean δz_tag (µm)", "In the model (µm)"
-    return Table(f"{sample.name}, {sample.size:,} events", header, rows)
+    return ReportTable(f"{sample.name}, {sample.size:,} events", header, rows)
