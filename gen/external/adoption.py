@@ -22,7 +22,7 @@ from y4s.gen.pair.drawing import UPSILON_CODE
 
 NONE = -1
 PHOTON_CODE = 22
-HEAD_ROWS = 3  # the Υ(4S) and the two Bs
+UPSILON, HEAD_ROWS = 0, 3  # its row; and the rows that it and the two Bs take
 
 # What is worked out about each row of the foreign record, and about each row of ours.
 LINK = record_type(
@@ -127,20 +127,19 @@ def _take(
     ours[row] = foreign[source]
     particle, made = ours[row], foreign[links[source].made_at]
     particle.x, particle.y, particle.z = position_of(made)
-    particle.t = _time_of_arrival(ours[mother], particle) if mother > 0 else 0.0
+    particle.t = _time_of_arrival(ours[mother], particle) if mother != UPSILON else 0.0
     particle.mother, particle.side, links[row].source = mother, side, source
-    particle.radiated = mother > 0 and particle.pdg == PHOTON_CODE and _is_radiated(foreign, links, source)
+    particle.radiated = particle.pdg == PHOTON_CODE and _is_radiated(foreign, links, source)
 
 
 @routine
 def _copy_tree(foreign: Records, links: Records, signal: int, tag: int, ours: Records) -> int:
-    _take(foreign, links, signal, 0, SIGNAL, ours, SIGNAL)
-    _take(foreign, links, tag, 0, TAG, ours, TAG)
-    ours[0] = ours[SIGNAL]
-    upsilon, total = ours[0], add(momentum_of(ours[SIGNAL]), momentum_of(ours[TAG]))
+    _take(foreign, links, signal, UPSILON, SIGNAL, ours, SIGNAL)
+    _take(foreign, links, tag, UPSILON, TAG, ours, TAG)
+    ours[UPSILON] = ours[SIGNAL]
+    upsilon, total = ours[UPSILON], add(momentum_of(ours[SIGNAL]), momentum_of(ours[TAG]))
     set_momentum(upsilon, total)
     upsilon.pdg, upsilon.mass, upsilon.charge, upsilon.side = UPSILON_CODE, invariant_mass(total), 0, NEITHER
-    upsilon.mother, upsilon.first_daughter, upsilon.n_daughters = NONE, 1, 2
     row, count = SIGNAL, HEAD_ROWS
     while row < count:
         ours[row].first_daughter, child = count, links[links[row].source].first_child
@@ -165,7 +164,7 @@ def _own_asymmetry(particle: Record) -> float:
 @routine
 def _signal_flavour(ours: Records, count: int, links: Records) -> int:
     """0 if the signal's daughters, as they decayed, are their own conjugate."""
-    for row in range(count - 1, 0, -1):
+    for row in range(count - 1, UPSILON, -1):
         particle, total = ours[row], 0.0
         for daughter in range(particle.first_daughter, particle.first_daughter + particle.n_daughters):
             total += links[daughter].asymmetry
@@ -196,7 +195,7 @@ def adopt_events(
             pair.sig_channel, pair.tag_channel = _channel(record, links, signal), _channel(record, links, tag)
             count = _copy_tree(record, links, signal, tag, rows)
             pair.flavour = _signal_flavour(rows, count, links)
-        else:  # three empty rows, so that the later stages find their Υ(4S) and Bs
-            rows[0].mother, rows[0].first_daughter, rows[0].n_daughters = NONE, 1, 2
-            rows[SIGNAL].side, rows[TAG].side = SIGNAL, TAG
+        upsilon = rows[UPSILON]  # without a pair, the later stages still find an empty Υ(4S) and Bs
+        upsilon.mother, upsilon.first_daughter, upsilon.n_daughters = NONE, SIGNAL, 2
+        rows[SIGNAL].side, rows[TAG].side = SIGNAL, TAG
         offsets[event + 1] = offsets[event] + count

@@ -11,7 +11,7 @@ from y4s.core import random
 from y4s.core.beams import Beams
 from y4s.core.constants import C_LIGHT
 from y4s.core.errors import InputError
-from y4s.core.fourvector import Vector4, boost_from, boost_to, invariant_mass
+from y4s.core.fourvector import Vector4, boost_from, boost_to, invariant_mass, spatial
 from y4s.core.jit import kernel
 from y4s.core.records import PARTICLE, SIGNAL, TAG, Columns, Floats, Jagged, Records
 from y4s.gen.external import adoption
@@ -92,7 +92,7 @@ class ExternalEvents:
         """The file's mean Υ(4S) momentum, if it is not that of our beams, by which Δz becomes Δt."""
         e, px, py, pz = (float(upsilons[name].mean()) for name in _MOMENTUM)
         theirs = np.array([px, py, pz]) / invariant_mass((e, px, py, pz))
-        ours = np.array(self._beams.momentum[1:]) / self._beams.sqrt_s
+        ours = np.array(spatial(self._beams.momentum)) / self._beams.sqrt_s
         if np.linalg.norm(theirs - ours) < BOOST_TOLERANCE:
             return None
         self.notices.append(
@@ -112,9 +112,8 @@ class ExternalEvents:
         foreign = np.zeros(counts.sum(), PARTICLE)
         for name, values in fields.items():
             foreign[name] = values
-        foreign["mass"] = np.sqrt(
-            np.maximum(fields["e"] ** 2 - sum(fields[p] ** 2 for p in _MOMENTUM[1:]), 0)
-        )
+        e, px, py, pz = (fields[name] for name in _MOMENTUM)
+        foreign["mass"] = np.sqrt(np.maximum(e**2 - (px**2 + py**2 + pz**2), 0))
         codes, which = np.unique(fields["pdg"], return_inverse=True)
         foreign["charge"] = np.array([int((three_charge(int(code)) or 0) / 3) for code in codes])[which]
 
@@ -149,10 +148,8 @@ class ExternalEvents:
         flight += [rows[axis] - np.repeat(upsilons[axis], counts) for axis in _POINT]
         if self._frame is not None:
             flight = self._boosted(flight, self._frame)
-            for name, values in zip(
-                _MOMENTUM, self._boosted([rows[p] for p in _MOMENTUM], self._frame), strict=True
-            ):
-                rows[name] = values
+            momenta = self._boosted([rows[name] for name in _MOMENTUM], self._frame)
+            rows["e"], rows["px"], rows["py"], rows["pz"] = momenta
         ct, *steps = flight
         rows["t"] = ct / C_LIGHT
         for axis, step, collision in zip(_POINT, steps, placed.T, strict=True):

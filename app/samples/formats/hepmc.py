@@ -20,7 +20,7 @@ import pyhepmc
 from y4s.core.constants import C_LIGHT
 from y4s.core.errors import InputError
 from y4s.core.parallel import split
-from y4s.core.records import Columns, Integers
+from y4s.core.records import SIGNAL, Columns, Integers
 from y4s.samples.buffers import concatenate
 from y4s.samples.events import DESCRIPTION, MC_TYPES, ListColumns, Table
 
@@ -90,15 +90,15 @@ def _as_hepmc(table: Table) -> Iterator[Any]:
     status = np.full(len(mc["pdg"]), _FINAL, np.int32)
     status[(mc["mother"] + np.repeat(starts, counts))[mc["mother"] >= 0]] = _DECAYED
     mass = np.sqrt(np.maximum(mc["e"] ** 2 - mc["px"] ** 2 - mc["py"] ** 2 - mc["pz"] ** 2, 0.0))
-    parents = np.column_stack([mc["mother"], mc["mother"]])
-    arrays = [*(mc[name] for name in ("px", "py", "pz", "e")), mass, mc["pdg"], status, parents]
-    vertices = [mc["x"], mc["y"], mc["z"], mc["t"] * C_LIGHT]
+    record = {"px": mc["px"], "py": mc["py"], "pz": mc["pz"], "en": mc["e"], "m": mass, "pid": mc["pdg"]}
+    record |= {"vx": mc["x"], "vy": mc["y"], "vz": mc["z"], "vt": mc["t"] * C_LIGHT}
+    record |= {"status": status, "parents": np.column_stack([mc["mother"], mc["mother"]])}
     numbers = table.flat.get("event", np.arange(table.n_rows)) % 2**31  # HepMC's number has 32 bits
     rows = zip(numbers.tolist(), *(values.tolist() for values in table.flat.values()), strict=True)
     for start, count, (number, *row) in zip(starts, counts, rows, strict=True):
         own = slice(start, start + count)
         event = pyhepmc.GenEvent(pyhepmc.Units.GEV, pyhepmc.Units.CM)
-        event.from_hepevt(number, *(a[own] for a in arrays), None, *(a[own] for a in vertices), fortran=False)
+        event.from_hepevt(number, **{name: values[own] for name, values in record.items()}, fortran=False)
         event.attributes[DESCRIPTION] = json.dumps(row, separators=(",", ":"))
         yield event
 
@@ -154,27 +154,25 @@ class Listing:
         with pyhepmc.open(io.BytesIO(text)) as listing:
             for event in listing:
                 event.set_units(pyhepmc.Units.GEV, pyhepmc.Units.CM)
-                data = pyhepmc.GenEventData()
+                parts.append(data := pyhepmc.GenEventData())
                 event.write_data(data)
-                at = data.event_pos
-                links = np.array([data.links1, data.links2])
-                parts.append((data.particles, data.vertices, links, (at.x, at.y, at.z, at.t)))
         if len(parts) != len(events):
             raise InputError(f"{self.path} is damaged at event {events.start + len(parts)}, counted from 0.")
-        return _link(*zip(*parts, strict=True))
+        return _link(parts)
 
 
-def _joined_records(parts: Any) -> Any:
+def _joined(events: Any, name: str) -> Any:
     """As bytes: `np.concatenate` would compare every part's fields."""
+    parts = [np.asarray(getattr(event, name)) for event in events]
     return np.frombuffer(b"".join(part.tobytes() for part in parts), parts[0].dtype)
 
 
-def _link(particles: Any, vertices: Any, links: Any, origins: Any) -> ListColumns:
+def _link(events: Any) -> ListColumns:
     """Give each particle its production point and, as its mother, the first particle to enter that vertex."""
-    counts = np.array([len(part) for part in particles])
-    first_particle = np.repeat(np.cumsum(counts) - counts, [part.shape[1] for part in links])
-    source, target = np.concatenate(links, axis=1).astype(int)  # particles count from 1, vertices from −1
-    particles, vertices = _joined_records(particles), _joined_records(vertices)
+    counts = np.array([len(event.particles) for event in events])
+    first_particle = np.repeat(np.cumsum(counts) - counts, [len(event.links1) for event in events])
+    particles, vertices = _joined(events, "particles"), _joined(events, "vertices")
+    source, target = _joined(events, "links1"), _joined(events, "links2")  # vertices' ids are negative
 
     # The links come vertex by vertex, in the order of `vertices`, which need not be that of their ids.
     vertex = np.cumsum(np.diff([np.minimum(source, target), first_particle], prepend=0).any(axis=0)) - 1
@@ -190,14 +188,13 @@ def _link(particles: Any, vertices: Any, links: Any, origins: Any) -> ListColumn
     fields: Columns = {"pdg": particles["pid"].copy(), "mother": np.full(len(particles), -1, np.int32)}
     fields["mother"][made] = mother_at[where]
     fields |= {name: particles[name].copy() for name in ("e", "px", "py", "pz")}
-    points = np.zeros((4, len(particles)))
+    points, origins = np.zeros((4, len(particles))), [event.event_pos for event in events]
     points[:, made] = [vertices[name][where] for name in "xyzt"]
-    _inherit_points(points, fields["mother"], counts, np.array(origins))
-    x, y, z, ct = points
+    x, y, z, ct = _inherited(points, fields["mother"], counts, [(at.x, at.y, at.z, at.t) for at in origins])
     return ListColumns(counts, fields | {"x": x, "y": y, "z": z, "t": ct / C_LIGHT})
 
 
-def _inherit_points(points: Any, mother: Any, counts: Any, origins: Any) -> None:
+def _inherited(points: Any, mother: Any, counts: Any, origins: Any) -> Any:
     """In HepMC, a vertex at zero stands where its mother was made, and the first at the event's position."""
     is_root = mother < 0
     holder = np.arange(len(mother))
@@ -206,7 +203,7 @@ def _inherit_points(points: Any, mother: Any, counts: Any, origins: Any) -> None
     for _ in range(16):  # each pass doubles the generations skipped
         holder = holder[holder]
     points[:, is_root] = np.repeat(origins, counts, axis=0)[is_root].T
-    points[:] = points[:, holder]
+    return points[:, holder]
 
 
 class Reader:
@@ -236,9 +233,9 @@ class Reader:
             return ListColumns(np.zeros(0, int), empty)
         blocks = map(self._listing.particles, split(range(len(self._listing)), _BLOCK))
         mc = concatenate((Table({}, {"mc": block}) for block in blocks), len(self._listing)).lists["mc"]
-        first = np.cumsum(mc.counts) - mc.counts
+        upsilon = np.cumsum(mc.counts) - mc.counts
         for name in "xyzt":  # the Υ(4S) has no production vertex in the file; it decays where it is made
-            mc.fields[name][first] = mc.fields[name][first + 1]
+            mc.fields[name][upsilon] = mc.fields[name][upsilon + SIGNAL]
         return mc
 
     def close(self) -> None:

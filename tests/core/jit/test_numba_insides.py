@@ -8,9 +8,8 @@ import re
 import sys
 from pathlib import Path
 
-import numba
 import numpy as np
-from numba.core import codegen
+from numba.core import caching, codegen, dispatcher
 
 import y4s
 from y4s.core import jit
@@ -36,18 +35,19 @@ def unread_names(ours, theirs):
 
 
 def test_numba_reads_every_private_name_that_we_set():
-    theirs = text_of(Path(numba.__file__).with_name("core").glob("*.py"))
+    """Only the modules that we extend count: another has a `_finalized` of its own."""
+    theirs = "".join(map(inspect.getsource, (caching, codegen, dispatcher)))
     assert unread_names(text_of(OURS), theirs) == set()
     for name in "_finalized", "_optimize_final_module", "_compilation_chain_init_hook":
         assert unread_names(text_of(OURS), theirs.replace(name, "_renamed")) == {name}
 
 
-def replacements(dispatcher):
+def replacements(compiled):
     """The methods of our subclasses of Numba's classes, and the functions that we hang on a kernel."""
     modules = jit, cache, compiler
     classes = [value for module in modules for value in vars(module).values() if inspect.isclass(value)]
     heirs = [each for each in classes if any(base.__module__.startswith("numba") for base in each.__mro__)]
-    values = [getattr(value, "__func__", value) for of in (*heirs, dispatcher) for value in vars(of).values()]
+    values = [getattr(value, "__func__", value) for of in (*heirs, compiled) for value in vars(of).values()]
     codes = {value.__code__ for value in values if inspect.isfunction(value)}
     return {code for code in codes if Path(code.co_filename) in OURS}
 
