@@ -1,7 +1,7 @@
 # Needs only Python 3.11+ and make. Everything is installed into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-FOLDERS := app core gen detector vertexing tagging fitting validation
+FOLDERS := app core gen detector candidates vertexing tagging fitting validation
 
 .PHONY: demo test lint install calibrate
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -16,11 +16,13 @@ from y4s.core.errors import InputError, did_you_mean
 from y4s.core.settings import Section, assign, read_toml, validated
 from y4s.detector.settings import DetectorSettings
 from y4s.fitting.bfactory.background import BackgroundSettings
+from y4s.fitting.resolution.parameters import Kinematics
 from y4s.gen.settings import GenSettings
 from y4s.tagging.settings import TaggingSettings
 from y4s.vertexing.settings import VertexingSettings
 
 DEFAULT_DETECTOR = "belle-svd1"
+APPARATUS = {"beams", "detector", "vertexing"}  # the tables of a detector file
 
 
 class InputSettings(Section):
@@ -39,10 +41,18 @@ class Settings(Section):
     background: BackgroundSettings = Field(default_factory=BackgroundSettings)
 
     @property
+    def apparatus(self) -> tuple[Beams, float]:
+        """What the reconstruction knows of the experiment: the beams, and the field in tesla."""
+        return self.beams, self.detector.field
+
+    @property
+    def kinematics(self) -> Kinematics:
+        return Kinematics.from_beams(self.beams, along_boost=self.vertexing.dt_axis == "boost")
+
+    @property
     def detector_id(self) -> str:
         """Names what a calibration depends on, whatever the detector's file is called."""
-        tables = {"beams", "detector", "vertexing"}
-        stated = self.model_dump(mode="json", include=tables, exclude_defaults=True)
+        stated = self.model_dump(mode="json", include=APPARATUS, exclude_defaults=True)
         return hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()[:12]
 
 
@@ -62,6 +72,11 @@ def detector_file(detector: str | Path) -> Path:
             + did_you_mean(str(detector), built_in)
         )
     return Path(detector)
+
+
+def detector_label(detector: str, changed: Iterable[str]) -> str:
+    """Its name, for a file that was made with it and with these settings changed."""
+    return Path(detector).name + " (changed)" * any(key.partition(".")[0] in APPARATUS for key in changed)
 
 
 def requested_changes(config: str | Path | None, overrides: Mapping[str, Any] | None) -> dict[str, Any]:

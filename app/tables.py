@@ -1,5 +1,6 @@
 """Other people's tables: ROOT, Parquet or CSV files, and tables in memory."""
 
+import array
 import csv
 import itertools
 import re
@@ -19,9 +20,6 @@ from y4s.samples.formats import load_format
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
 _WRITTEN = (".root", ".parquet", ".csv")
-_DELIMITERS = ",;\t| "
-_SHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]", re.IGNORECASE)  # a cell such as #DIV/0! starts no comment
-_PREAMBLE = 100  # lines that may stand above the header
 _WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"} | dict.fromkeys(
     ["", "na", "n/a", "#n/a", "<na>", "null", "none"], "nan"
 )
@@ -67,11 +65,10 @@ def is_our_sample(path: Path) -> bool:
         return reader.header() is not None
 
 
-def open_table(path: Path, tree: str | None, landmark: str) -> NamedColumns:
-    """`landmark` is a column that must be there, by which a text file's header is found."""
+def open_table(path: Path, tree: str | None) -> NamedColumns:
     with _decoding(path):
         if path.suffix.lower() in TEXT_SUFFIXES:
-            names, read = _text(path, landmark)
+            names, read = _text(path)
         else:
             names, read = _root(path, tree) if path.suffix.lower() == ".root" else _parquet(path)
     return NamedColumns(names, _decoding(path)(read))
@@ -133,61 +130,45 @@ def _parquet(path: Path) -> NamedColumns:
         return NamedColumns([file.schema.column(k).path for k in range(len(file.schema))], read)
 
 
-def _cells(lines: Any, delimiter: str) -> Any:
-    return csv.reader((line.strip(" \r\n") for line in lines), delimiter=delimiter, skipinitialspace=True)
-
-
-def _header(line: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(_cells([line.lstrip("#")], delimiter), [])]
-
-
-def _text(path: Path, landmark: str) -> NamedColumns:
+def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each row with its line number, the header first. NumPy writes a # before the header."""
     with path.open(encoding="utf-8-sig") as file:
-        top = list(itertools.islice(file, _PREAMBLE))
-    if not any(line.strip() for line in top):
-        raise InputError("it is empty")
-
-    def merit(guess: tuple[int, str]) -> tuple[bool, int]:
-        header = _header(top[guess[0]], guess[1])
-        named = [cell for cell in header if any(letter.isalpha() for letter in cell)]
-        return landmark.lower() in map(str.lower, header), len(named)
-
-    row, delimiter = max(itertools.product(range(len(top)), _DELIMITERS), key=merit)
-    header = _header(top[row], delimiter)
-    return NamedColumns(header, lambda wanted: _read_text(path, row + 1, delimiter, header, wanted))
-
-
-def _read_text(path: Path, skipped: int, delimiter: str, header: list[str], wanted: list[str]) -> list[Any]:
-    for name in wanted:
-        if header.count(name) > 1:
-            raise InputError(f"it has {header.count(name)} columns called '{name}'")
-    # One list for all the cells: Python's garbage collector would keep searching a list for each row.
-    places, lines, taken = [header.index(name) for name in wanted], [], []
-    width = max(k for k, name in enumerate(header) if name) + 1
-    with path.open(encoding="utf-8-sig") as file:
-        reader = _cells(itertools.islice(file, skipped, None), delimiter)
-        for cells in reader:
-            comment = bool(cells) and cells[0].startswith("#") and not _SHEET_ERROR.fullmatch(cells[0])
-            if comment or cells == header or not "".join(cells).strip():
-                continue
-            lines.append(skipped + reader.line_num)
-            if len(cells) < width or any(cells[len(header) :]):
-                raise InputError(f"line {lines[-1]} has {len(cells)} values, but the header has {width}")
-            taken += [cells[place] for place in places]
-    # A comma is a decimal comma unless some number has a point, when it might mark thousands.
-    mark = "." if any("." in cell for cell in taken) else ","
-    return [_numbers(taken[k :: len(wanted)], name, mark, lines) for k, name in enumerate(wanted)]
-
-
-def _numbers(cells: list[str], name: str, decimal_mark: str, lines: list[int]) -> Floats:
-    def cleaned(cell: str, line: int) -> float:
-        text = cell.strip().lower()
+        header = file.readline().lstrip("# ")
         try:
-            return float(_WORDS.get(text, text).replace(decimal_mark, ".").replace("−", "-"))
-        except ValueError:
-            raise InputError(f"line {line}: {cell[:40]!r} in the column '{name}' is not a number") from None
+            delimiter = csv.Sniffer().sniff(header, ",;\t| ").delimiter
+        except csv.Error:
+            raise InputError(f"its first line must name the columns, but is {header[:40]!r}") from None
+        lines = (line.strip(" \n") for line in itertools.chain([header], file))
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        yield from ((reader.line_num, cells) for cells in reader if any(cells))
 
+
+def _text(path: Path) -> NamedColumns:
+    (_, header), *first = itertools.islice(_rows(path), 2)
+    header = [name.strip() for name in header]
+    if first and not any(re.match(r"[-+−.]*\d", cell) for cell in first[0][1]):
+        raise InputError(f"line {first[0][0]} has no numbers. Only the first line may be a header or a title")
+
+    def read(wanted: list[str]) -> list[Any]:
+        if twice := [name for name in wanted if header.count(name) > 1]:
+            raise InputError(f"it has several columns called '{twice[0]}'")
+        places, values = [header.index(name) for name in wanted], array.array("d")
+        for line, cells in itertools.islice(_rows(path), 1, None):
+            if len(cells) < len(header) or any(cells[len(header) :]):
+                raise InputError(f"line {line} has {len(cells)} values, but the header has {len(header)}")
+            try:
+                values.extend([float(cells[place]) for place in places])
+            except ValueError:
+                values.extend([_number(cells[place], header[place], line) for place in places])
+        return list(np.reshape(values, (-1, len(wanted))).T.copy())
+
+    return NamedColumns(header, read)
+
+
+def _number(cell: str, name: str, line: int) -> float:
+    text = cell.strip().lower().replace("−", "-")
     try:
-        return np.fromiter(map(float, cells), float)
+        return float(_WORDS.get(text, text))
     except ValueError:
-        return np.fromiter(map(cleaned, cells, lines), float)
+        hint = ". Save the file with decimal points" * ("," in cell)
+        raise InputError(f"line {line}: {cell[:40]!r} in the column '{name}' is not a number{hint}") from None

@@ -12,7 +12,7 @@ import awkward as ak
 import numpy as np
 
 import y4s
-from y4s.samples.events import Table
+from y4s.samples.events import EventTable
 
 # Every value of every branch, as doubles, into one file a branch.
 MACRO = """
@@ -37,7 +37,9 @@ def differing_branches(folder, format):
     y4s.produce("jpsi-ks", 25_000, path, seed=1, keep="mc,tracks,hits", format=format)
     macro.write_text(MACRO)
     subprocess.run(["root", "-l", "-b", "-q", f'{macro}("{path}","{folder}")'], check=True)
-    expected = Table.from_awkward(y4s.generate("jpsi-ks", 25_000, seed=1, keep="mc,tracks,hits")).branches()
+    expected = EventTable.from_awkward(
+        y4s.generate("jpsi-ks", 25_000, seed=1, keep="mc,tracks,hits")
+    ).branches()
     wrong = [] if '"seed": 1' in (folder / "header").read_text() else ["the header"]
     for name, values in expected.items():
         found = np.fromfile(folder / name.replace(".", "_"))

@@ -11,7 +11,7 @@ import functools
 import re
 import subprocess
 import sys
-from collections import Counter
+import time
 
 import awkward as ak
 import numpy as np
@@ -33,10 +33,11 @@ import y4s
 from y4s.core.parallel import split
 from y4s.run.chain import BLOCK, CHUNK, Chain
 from y4s.run.job import make_job
+from y4s.run.stages import Detection, EventBlock, Tagging, TruthAssignment, Vertexing
 
 NO_RADIATION = {"gen.fsr": False}
 JPSI_KS = HERE / "jpsi-ks.dec"
-STAGES = {"generator": "generate", "detector": "simulate", "reconstruction": "run", "tagger": "tag"}
+STAGES = (Detection,), (TruthAssignment, Vertexing), (Tagging,)  # timed together
 
 
 def generator_alone(decay, settings=None):
@@ -140,19 +141,16 @@ def vertex_fit(n_events, rounds):
 
 
 def _stage_seconds(whole, n_events):
-    spent = Counter()
-
-    def timed(stage, method, *arguments, **options):
-        result = []
-        spent[stage] += seconds(lambda: result.append(method(*arguments, **options)))[1]
-        return result[0]
-
-    for stage, name in STAGES.items():
-        part = getattr(whole, stage)
-        setattr(part, name, functools.partial(timed, stage, getattr(part, name)))
-    for events in split(range(n_events), 10 * BLOCK):
-        whole.simulate(events)
-    return [spent[stage] for stage in STAGES]
+    spent = np.zeros(1 + len(STAGES))
+    for events in split(range(n_events), BLOCK):
+        start = time.process_time()
+        block = EventBlock(1, events, *whole.generator.generate(1, events.start, len(events)))
+        spent[0] += time.process_time() - start
+        for stage in whole.stages:
+            start = time.process_time()
+            block = stage(block)
+            spent[1:] += [isinstance(stage, kinds) * (time.process_time() - start) for kinds in STAGES]
+    return spent
 
 
 def stages(n_events, rounds):

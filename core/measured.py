@@ -14,8 +14,6 @@ TRACK = record_type(
     ("n_z", "i1"),
     ("n_3d", "i1"),  # layers with both kinds
     ("first_layer", "i1"),  # the innermost silicon layer with a hit, from 0; −1 for none
-    ("vertex", "i1"),  # set by the vertexing: in no vertex (NEITHER), the SIGNAL's or the TAG's
-    ("role", "i1"),  # set by the vertexing: what became of the track (Role in vertexing/status.py)
 )
 
 PHOTON = record_type(

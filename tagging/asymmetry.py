@@ -19,7 +19,7 @@ from y4s.core.records import Floats
 from y4s.fitting.bfactory.decay_fit import WORLD_AVERAGES
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.resolution.function import Resolution
-from y4s.tagging.calibration.wrong_tags import BIN_EDGES, bin_of, signal_rows
+from y4s.tagging.calibration import BIN_EDGES, bin_of, signal_rows
 from y4s.tagging.responses import Response, delta_t_shares, prompt_shares
 
 DILUTIONS = {"b0": "D_d", "bplus": "D_u"}
@@ -131,9 +131,29 @@ class AsymmetryResult(FitResult):
         return super().to_dict() | {"chi2": 2.0 * self.nll, "ndf": self.ndf}
 
     def plot(self) -> Any:
-        from y4s.tagging.calibration.plots import plot_asymmetries
+        """A row for each sample and a column for each bin of tag quality, as Fig. 10 of hep-ex/0609034."""
+        from matplotlib.figure import Figure
 
-        return plot_asymmetries(self)
+        from y4s.fitting.bfactory.plots import COLOURS
+
+        shape = len(self.samples), len(self.samples[0].total)
+        figure = Figure(figsize=(1.0 + 2.3 * shape[1], 0.8 + 2.5 * shape[0]), layout="constrained")
+        for row, sample in zip(
+            figure.subplots(*shape, sharey=True, squeeze=False), self.samples, strict=True
+        ):
+            expected, centres = sample.expected(self.values), 0.5 * (sample.edges[1:] + sample.edges[:-1])
+            for k, axes in enumerate(row):
+                axes.axhline(0, color="grey", lw=0.6)
+                axes.stairs(expected[k], sample.edges, baseline=None, color=COLOURS[0], lw=1.4)
+                axes.errorbar(centres, sample.asymmetry[k], sample.error(expected)[k], fmt="ko", ms=3, lw=0.9)
+                axes.set(xlabel=sample.axis, ylim=(-1.05, 1.05))
+                axes.set_title(f"Quality bin {k + 1}", fontsize=10)
+            row[0].set_ylabel(f"Asymmetry, {sample.name}", parse_math=False)
+        delta_m = f"Δm = {self.quoted('delta_m')} /ps,   " if "delta_m" in self.errors else ""
+        figure.suptitle(
+            f"{'' if self.valid else 'INVALID FIT:  '}{delta_m}χ²/ndf = {2 * self.nll:.1f}/{self.ndf}"
+        )
+        return figure
 
     def __str__(self) -> str:
         return super().__str__().replace(f"−ln L = {self.nll:.2f}", f"χ²/ndf = {2 * self.nll:.1f}/{self.ndf}")

@@ -1,15 +1,15 @@
-"""From an event's tracks and photons to its two vertices, Δt and the selection."""
+"""From a candidate to its two vertices, Δt and the selection."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from y4s.core.beams import Beams
+from y4s.core.candidates import Candidates
 from y4s.core.constants import C_LIGHT
 from y4s.core.fourvector import boost_to
 from y4s.core.records import Columns, Floats, Jagged, Records
-from y4s.vertexing.assignment import assign_signal
 from y4s.vertexing.conditions import new_conditions
 from y4s.vertexing.settings import VertexingSettings
 from y4s.vertexing.signal_side import reconstruct_signal
@@ -19,8 +19,18 @@ from y4s.vertexing.tag_side import reconstruct_tag
 MIN_CHARM_MOMENTUM = 2.5  # GeV in the cms, above that of any B's charmed daughter (arXiv:2304.02042)
 
 
+class Vertexed(NamedTuple):
+    """Candidates with their vertices: all that a tagger may see."""
+
+    candidates: Candidates
+    tracks: Jagged
+    photons: Jagged
+    roles: Jagged  # for each candidate, the Role of every track of its event
+    columns: Columns  # a row for each candidate
+
+
 def _outcome(failures: dict[Status, NDArray[np.bool_]]) -> Columns:
-    """`status` is an event's first failure."""
+    """`status` is a candidate's first failure."""
     status = np.zeros(len(next(iter(failures.values()))), np.int32)
     for reason, failed in reversed(failures.items()):
         status[failed] = reason.value
@@ -36,11 +46,9 @@ class Reconstruction:
         self._speed = beams.beta_gamma * C_LIGHT  # cm of separation for each ps of Δt
         self._conditions = new_conditions(beams, field, settings)
 
-    def run(self, particles: Jagged, tracks: Jagged, photons: Jagged) -> Columns:
-        """The measured columns. Also sets each track's `vertex` and `role`."""
-        assignment = assign_signal(particles, tracks, photons)
-        signal, sig = reconstruct_signal(assignment, tracks, photons, self._conditions)
-        other, tag = reconstruct_tag(tracks, signal, sig, self._conditions)
+    def run(self, candidates: Candidates, tracks: Jagged, photons: Jagged) -> Vertexed:
+        signal, sig, _ = found = reconstruct_signal(candidates, tracks, photons, self._conditions)
+        other, tag, roles = reconstruct_tag(candidates.event, tracks, found, self._conditions)
 
         (sig_l, sig_err), (tag_l, tag_err) = self._along_axis(sig), self._along_axis(tag)
         dt = (sig_l - tag_l) / self._speed
@@ -54,7 +62,7 @@ class Reconstruction:
             Status.POOR_TAG_VERTEX: self._is_poor(tag, tag_err),
             Status.DT_OUT_OF_RANGE: ~(np.abs(dt) < self.settings.max_dt),
         }
-        return {
+        columns = {
             **_outcome(failures),
             "dt": dt,
             "dt_err": np.sqrt(sig_err**2 + tag_err**2) / self._speed,
@@ -63,6 +71,7 @@ class Reconstruction:
             **self._vertex_columns("tag", tag, tag_l, tag_err),
             **{f"tag_{name}": other[name] for name in ("has_lepton", "n_pruned")},
         }
+        return Vertexed(candidates, tracks, photons, roles, columns)
 
     def _along_axis(self, vertices: Records) -> tuple[Floats, Floats]:
         """Each vertex's coordinate along the Δt axis, and its error."""
@@ -104,25 +113,24 @@ class ContinuumReconstruction(Reconstruction):
         super().__init__(beams, field, settings.model_copy(update={"constraint": "none", "dt_axis": "z"}))
         self._beams, self._has_signal = beams, has_signal
 
-    def run(self, particles: Jagged, tracks: Jagged, photons: Jagged) -> Columns:
-        assignment = assign_signal(particles, tracks, photons)
-        signal, sig = reconstruct_signal(assignment, tracks, photons, self._conditions)
-        roles = tracks.rows["role"]
-        roles[roles == Role.NO_VERTEX.value] = Role.CONTINUUM.value
+    def run(self, candidates: Candidates, tracks: Jagged, photons: Jagged) -> Vertexed:
+        signal, sig, roles = reconstruct_signal(candidates, tracks, photons, self._conditions)
+        roles.rows[roles.rows == Role.NO_VERTEX.value] = Role.CONTINUUM.value
         counts = {"n_tracks": np.diff(tracks.offsets), "n_photons": np.diff(photons.offsets)}
-        counts = {name: column.astype(np.int32) for name, column in counts.items()}
+        counts = {name: column[candidates.event].astype(np.int32) for name, column in counts.items()}
         if not self._has_signal:
-            return _outcome({Status.NO_SIGNAL: np.zeros(tracks.n_events, bool)}) | counts
+            columns = _outcome({Status.NO_SIGNAL: np.zeros(len(sig), bool)}) | counts
+            return Vertexed(candidates, tracks, photons, roles, columns)
 
         lab: Any = [signal[name] for name in ("e", "px", "py", "pz")]
         energy, *in_cms = boost_to(lab, self._beams.momentum, self._beams.sqrt_s)
         p_cms = np.linalg.norm(in_cms, axis=0)
         failures = {
-            Status.NO_SIGNAL: np.diff(assignment.nodes.offsets) == 0,
+            Status.NO_SIGNAL: np.diff(candidates.nodes.offsets) == 0,
             Status.SIGNAL_NOT_FOUND: ~signal["found"],
             Status.SLOW_SIGNAL: p_cms < MIN_CHARM_MOMENTUM,
         }
-        return {
+        columns = {
             **_outcome(failures),
             **counts,
             **self._vertex_columns("sig", sig, *self._along_axis(sig)),
@@ -130,3 +138,4 @@ class ContinuumReconstruction(Reconstruction):
             "sig_mass": np.sqrt(np.maximum(energy**2 - p_cms**2, 0.0)),
             "sig_p_cms": p_cms,
         }
+        return Vertexed(candidates, tracks, photons, roles, columns)

@@ -1,17 +1,18 @@
 """The signal B: its momentum, and its vertex from prompt tracks and long-lived daughters' pseudo-tracks."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from y4s.core.candidates import INVISIBLE, LONG_LIVED, LOST, PHOTON, TRACK, Candidates, rows_of
 from y4s.core.fourvector import dot, momentum_of, moved, norm, position_of, set_momentum, spatial
 from y4s.core.jit import kernel, routine
 from y4s.core.jit.prefetch import prefetch_after
 from y4s.core.matrices import store_symmetric, symmetric_of
-from y4s.core.records import NEITHER, SIGNAL, Integers, Jagged, Record, Records, record_type
+from y4s.core.records import Jagged, Record, Records, record_type
 from y4s.vertexing import composite
-from y4s.vertexing.assignment import INVISIBLE, LONG_LIVED, LOST, PHOTON, TRACK, Assignment
 from y4s.vertexing.conditions import B_TUBE, beam_constraint, boost_direction, has_enough_hits, in_cms, ip_cov
 from y4s.vertexing.constraints import Constraint, production_point, tube, unconstrained, widened
 from y4s.vertexing.fit import find_start, fit_vertex, grade, new_vertices
@@ -43,49 +44,51 @@ _MAX_DELTA_E, _MAX_CMS_MOMENTUM = 0.1, 0.55
 _UNKNOWN = math.nan, math.nan, math.nan, math.nan
 
 
+class _Scratch(NamedTuple):
+    progress: Records
+    sums: Records  # for each node, the momentum gathered so far
+    own_legs: Records  # and its track or pseudo-track
+    legs: Records  # those of the fit in hand
+    taken: NDArray[np.bool_]  # for each photon: it is in one of the sums
+    works: Records
+
+
 def reconstruct_signal(
-    assignment: Assignment, tracks: Jagged, photons: Jagged, conditions: Records
-) -> tuple[Records, Records]:
-    """Each event's SIGNAL_B and VERTEX. Sets the signal tracks' `role` and every track's `vertex`."""
-    nodes = assignment.nodes
-    size = int(np.diff(nodes.offsets).max(initial=0)) + 1
-    results, vertices = np.empty(nodes.n_events, SIGNAL_B), new_vertices(nodes.n_events)
-    scratch = np.zeros(size, _PROGRESS), np.zeros(size, composite.COMPOSITE), new_legs(size), new_legs(size)
-    taken = assignment.photon_taken
-    _reconstruct(*nodes, *tracks, *photons, taken, conditions, results, vertices, *scratch, new_work())
-    return results, vertices
+    candidates: Candidates, tracks: Jagged, photons: Jagged, conditions: Records
+) -> tuple[Records, Records, Jagged]:
+    """Each candidate's SIGNAL_B and VERTEX, and the Role so far of each track of its event."""
+    size, n_photons = (int(np.diff(each.offsets).max(initial=0)) + 1 for each in (candidates.nodes, photons))
+    by_node = np.zeros(size, _PROGRESS), np.zeros(size, composite.COMPOSITE), new_legs(size), new_legs(size)
+    scratch = _Scratch(*by_node, np.empty(n_photons, np.bool_), new_work())
+    results, vertices = np.empty(len(candidates.event), SIGNAL_B), new_vertices(len(candidates.event))
+    owned, offsets = candidates.owns_track
+    roles = Jagged(np.where(owned, np.int8(Role.SIGNAL_OTHER), np.int8(Role.NO_VERTEX)), offsets)
+    _reconstruct(candidates, tracks, photons, conditions, results, vertices, roles, scratch)
+    return results, vertices, roles
 
 
 @kernel
 def _reconstruct(
-    nodes: Records,
-    node_offsets: Integers,
-    all_tracks: Records,
-    track_offsets: Integers,
-    all_photons: Records,
-    photon_offsets: Integers,
-    photon_taken: NDArray[np.bool_],
+    candidates: Candidates,
+    all_tracks: Jagged,
+    all_photons: Jagged,
     all_conditions: Records,
     results: Records,
     vertices: Records,
-    progress: Records,
-    sums: Records,  # for each node, the momentum gathered so far
-    own_legs: Records,  # and its track or pseudo-track
-    legs: Records,  # those of the fit in hand
-    works: Records,
+    roles: Jagged,
+    scratch: _Scratch,
 ) -> None:
+    progress, sums, own_legs, legs, taken, works = scratch
     conditions, work = all_conditions[0], works[0]
     from_beams = beam_constraint(conditions)
-    for event in range(len(results)):
-        tree = nodes[node_offsets[event] : node_offsets[event + 1]]
-        tracks = all_tracks[track_offsets[event] : track_offsets[event + 1]]
-        photons = all_photons[photon_offsets[event] : photon_offsets[event + 1]]
-        result, vertex = results[event], vertices[event]
+    for candidate, event in enumerate(candidates.event):
+        tree, result, vertex = rows_of(candidates.nodes, candidate), results[candidate], vertices[candidate]
+        tracks, photons = rows_of(all_tracks, event), rows_of(all_photons, event)
         prefetch_after(tracks)
         prefetch_after(tree)
 
         result.found = _load_leaves(tree, tracks, photons, conditions, progress, sums, own_legs)
-        _add_radiation(tree, photons, photon_taken[photon_offsets[event] :], conditions, sums, own_legs)
+        _add_radiation(tree, photons, taken, conditions, sums, own_legs)
         for i in range(len(tree) - 1, 0, -1):  # daughters first
             if progress[i].complete and tree[i].kind == LONG_LIVED:
                 n = _gather_daughters(tree, i, progress, own_legs, legs)
@@ -101,7 +104,7 @@ def _reconstruct(
         start = constraint.centre if constraint.rank > 0 else find_start(legs, n)
         if fit_vertex(legs, n, constraint, start, vertex):
             grade(legs, vertex, work)
-        _mark_tracks(tree, progress, legs, vertex, tracks)
+        _mark_tracks(tree, progress, legs, vertex, rows_of(roles, candidate))
         if conditions.constraint == B_TUBE:
             constraint = _tag_tube(constraint, vertex, sums[0], aimed, conditions)
         result.tag_centre[0], result.tag_centre[1], result.tag_centre[2] = constraint.centre
@@ -149,6 +152,10 @@ def _add_radiation(
     own_legs: Records,
 ) -> None:
     """Give the signal's electrons the spare photons that are near them."""
+    taken[: len(photons)] = False
+    for i in range(len(tree)):
+        if tree[i].kind == PHOTON:
+            taken[tree[i].measured] = True
     for i in range(len(tree)):
         if tree[i].electron and tree[i].kind == TRACK:
             p = spatial(composite.leg_momentum(own_legs[i], conditions.alpha))
@@ -256,17 +263,14 @@ def _gather_prompt(
 
 
 @routine
-def _mark_tracks(tree: Records, progress: Records, legs: Records, vertex: Record, tracks: Records) -> None:
-    for i in range(len(tracks)):
-        tracks[i].vertex = NEITHER
+def _mark_tracks(tree: Records, progress: Records, legs: Records, vertex: Record, roles: Records) -> None:
     for i in range(vertex.n_tracks):
         progress[legs[i].source].used = True
     for i in range(len(tree)):
         if progress[i].is_leg and (progress[i].used or progress[tree[i].origin].used):
             progress[i].used = True
             if tree[i].kind == TRACK:
-                track = tracks[tree[i].measured]
-                track.vertex, track.role = SIGNAL, Role.SIGNAL_VERTEX.value
+                roles[tree[i].measured] = Role.SIGNAL_VERTEX.value
 
 
 @routine

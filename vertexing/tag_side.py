@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
+from y4s.core.candidates import rows_of
 from y4s.core.constants import M_KSHORT, M_PION
 from y4s.core.fourvector import Vector3, norm, position_of, spatial
 from y4s.core.helix import D0, OMEGA, PHI0, TAN_LAMBDA
 from y4s.core.jit import kernel, routine
 from y4s.core.jit.prefetch import prefetch_after
 from y4s.core.matrices import quadratic, symmetric_of
-from y4s.core.records import TAG, Integers, Jagged, Record, Records, record_type
+from y4s.core.records import Integers, Jagged, Record, Records, record_type
 from y4s.vertexing.composite import leg_momentum
 from y4s.vertexing.conditions import has_enough_hits, in_cms
 from y4s.vertexing.constraints import Constraint, unconstrained
@@ -24,47 +25,55 @@ TAG_B = record_type(("n_pruned", "i4"), ("has_lepton", "?"))
 KSHORT_MAX_CHI2 = 20.0  # of its vertex, with one degree of freedom
 KSHORT_MIN_SIGNIFICANCE = 3.0  # of its flight
 
-_CANDIDATE = Role.NO_VERTEX.value  # a track's role until a cut or the fit decides
+_UNDECIDED = Role.NO_VERTEX.value  # a track's role until a cut or the fit decides
 
 
 def reconstruct_tag(
-    tracks: Jagged, signals: Records, signal_vertices: Records, conditions: Records
-) -> tuple[Records, Records]:
-    """Each event's TAG_B and VERTEX. Sets `role` and `vertex` for the rest of the event's tracks."""
-    results, vertices = np.zeros(tracks.n_events, TAG_B), new_vertices(tracks.n_events)
-    legs = new_legs(int(np.diff(tracks.offsets).max(initial=0)))
-    _reconstruct(*tracks, signals, signal_vertices, conditions, results, vertices, legs, new_work())
-    return results, vertices
+    events: Integers,
+    tracks: Jagged,
+    signal: tuple[Records, Records, Jagged],
+    conditions: Records,
+) -> tuple[Records, Records, Jagged]:
+    """Each candidate's TAG_B and VERTEX, and its tracks' final roles. `signal` is `reconstruct_signal`'s."""
+    signals, signal_vertices, roles = signal
+    roles = Jagged(roles.rows.copy(), roles.offsets)
+    results, vertices = np.zeros(len(events), TAG_B), new_vertices(len(events))
+    legs = new_legs(int(np.diff(tracks.offsets).max(initial=1)))
+    _reconstruct(
+        events, tracks, signals, signal_vertices, conditions, results, vertices, roles, legs, new_work()
+    )
+    return results, vertices, roles
 
 
 @kernel
 def _reconstruct(
-    all_tracks: Records,
-    offsets: Integers,
+    events: Integers,
+    all_tracks: Jagged,
     signals: Records,
     signal_vertices: Records,
     all_conditions: Records,
     results: Records,
     vertices: Records,
+    all_roles: Jagged,
     legs: Records,
     works: Records,
 ) -> None:
     conditions = all_conditions[0]
-    for event in range(len(results)):
-        tracks = all_tracks[offsets[event] : offsets[event + 1]]
-        signal, result, vertex = signals[event], results[event], vertices[event]
-        reference = position_or(signal_vertices[event], position_of(conditions))
-        _cut_tracks(tracks, reference, conditions, legs[0])
+    for candidate, event in enumerate(events):
+        tracks, roles = rows_of(all_tracks, event), rows_of(all_roles, candidate)
+        signal, result, vertex = signals[candidate], results[candidate], vertices[candidate]
+        reference = position_or(signal_vertices[candidate], position_of(conditions))
+        _cut_tracks(tracks, roles, reference, conditions, legs[0])
 
         for i in range(len(tracks)):
             for j in range(i):
-                if _has_kshort_mass(tracks[i], tracks[j], conditions):
+                if _is_open_pair(roles[i], roles[j]) and _has_kshort_mass(tracks[i], tracks[j], conditions):
                     load_track(legs[0], tracks[i], i)
                     load_track(legs[1], tracks[j], j)
                     if fit_vertex(legs, 2, unconstrained(), find_start(legs, 2), vertex):
-                        _veto_if_displaced(tracks, legs, vertex, reference, conditions)
+                        _veto_if_displaced(roles, legs, vertex, reference, conditions)
 
-        n, lepton = _gather(tracks, reference, conditions, legs)
+        n, lepton = _gather(tracks, roles, reference, conditions, legs)
         centre = signal.tag_centre[0], signal.tag_centre[1], signal.tag_centre[2]
         constraint = Constraint(centre, symmetric_of(signal.tag_weight), signal.tag_rank)
         while True:  # each round starts afresh, so that a pruned track leaves no trace in the result
@@ -75,41 +84,43 @@ def _reconstruct(
                 set_failed(vertex, FitStatus.LARGE_CHI2.value)
             if n <= (1 if constraint.rank > 0 else 2) or vertex.status == FitStatus.SINGULAR.value:
                 break
-            tracks[_remove_worst(legs, n, lepton)].role = Role.PRUNED.value
+            roles[_remove_worst(legs, n, lepton)] = Role.PRUNED.value
             n, result.n_pruned = n - 1, result.n_pruned + 1
 
         if vertex.status == FitStatus.OK.value:
             grade(legs, vertex, works[0])
             result.has_lepton = lepton >= 0
             for i in range(n):
-                track = tracks[legs[i].source]
-                track.vertex, track.role = TAG, Role.TAG_VERTEX.value
+                roles[legs[i].source] = Role.TAG_VERTEX.value
 
 
 @routine
-def _cut_tracks(tracks: Records, reference: Vector3, conditions: Record, leg: Record) -> None:
+def _cut_tracks(tracks: Records, roles: Records, reference: Vector3, conditions: Record, leg: Record) -> None:
     for i in range(len(tracks)):
         track = tracks[i]
         prefetch_after(tracks[i : i + 1])
-        if track.role != _CANDIDATE:
+        if roles[i] != _UNDECIDED:
             continue
         if not has_enough_hits(track, conditions, False):
-            track.role = Role.FEW_HITS.value
+            roles[i] = Role.FEW_HITS.value
             continue
         load_track(leg, track, i)
         distance = approach(leg, reference)
         if not leg.miss_cov[2] < conditions.max_track_z_error**2:
-            track.role = Role.POOR_Z.value
+            roles[i] = Role.POOR_Z.value
         elif not abs(distance) < conditions.max_track_distance:
-            track.role = Role.FAR.value
+            roles[i] = Role.FAR.value
+
+
+@routine
+def _is_open_pair(a: int, b: int) -> bool:
+    """The roles of two tracks in the rest of the event, of which at least one is still undecided."""
+    return min(a, b) >= Role.TAG_VERTEX.value and _UNDECIDED in (a, b)
 
 
 @routine
 def _has_kshort_mass(a: Record, b: Record, conditions: Record) -> bool:
-    """For opposite charges in the rest of the event, of which at least one is still a candidate."""
-    if a.charge == b.charge or min(a.role, b.role) < Role.TAG_VERTEX.value:
-        return False
-    if a.role != _CANDIDATE and b.role != _CANDIDATE:
+    if a.charge == b.charge:
         return False
     return abs(pion_pair_mass(a, b, conditions.alpha) - M_KSHORT) < conditions.kshort_window
 
@@ -129,7 +140,7 @@ def pion_pair_mass(a: Record, b: Record, alpha: float) -> float:
 
 @routine
 def _veto_if_displaced(
-    tracks: Records, legs: Records, vertex: Record, reference: Vector3, conditions: Record
+    roles: Records, legs: Records, vertex: Record, reference: Vector3, conditions: Record
 ) -> None:
     p, q = leg_momentum(legs[0], conditions.alpha), leg_momentum(legs[1], conditions.alpha)
     pt = math.hypot(p[1] + q[1], p[2] + q[2])
@@ -138,16 +149,18 @@ def _veto_if_displaced(
     significant = flight**2 > KSHORT_MIN_SIGNIFICANCE**2 * quadratic(symmetric_of(vertex.cov), direction)
     if vertex.chi2 < KSHORT_MAX_CHI2 and flight > conditions.kshort_min_flight and significant:
         for i in range(2):
-            if tracks[legs[i].source].role == _CANDIDATE:
-                tracks[legs[i].source].role = Role.KSHORT.value
+            if roles[legs[i].source] == _UNDECIDED:
+                roles[legs[i].source] = Role.KSHORT.value
 
 
 @routine
-def _gather(tracks: Records, reference: Vector3, conditions: Record, legs: Records) -> tuple[int, int]:
-    """Load the candidates. Returns their number, and the protected lepton's track or −1."""
+def _gather(
+    tracks: Records, roles: Records, reference: Vector3, conditions: Record, legs: Records
+) -> tuple[int, int]:
+    """Load the undecided tracks. Returns their number, and the protected lepton's track or −1."""
     n, lepton, fastest = 0, -1, conditions.lepton_momentum
     for i in range(len(tracks)):
-        if tracks[i].role != _CANDIDATE:
+        if roles[i] != _UNDECIDED:
             continue
         load_track(legs[n], tracks[i], i)
         if tracks[i].identity == 11 or tracks[i].identity == 13:

@@ -3,31 +3,30 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from y4s.core.columns import joined, take
 from y4s.core.errors import InputError
 from y4s.core.output_files import check_writable, complete_or_absent
-from y4s.core.parallel import ordered_map, split
-from y4s.core.records import Columns, Jagged
+from y4s.core.records import Columns, Integers, Jagged
 from y4s.core.threads import checked_threads
 from y4s.core.version import VERSION
 from y4s.gen.settings import GenSettings
-from y4s.run.chain import BLOCK, Chain
+from y4s.run.chain import Chain, Progress
 from y4s.run.job import Job, make_job, whole_number
-from y4s.run.particle_source import source_of
-from y4s.settings import DEFAULT_DETECTOR
-from y4s.tagging.beauty.rest import rest_of_event, signal_photons
+from y4s.run.stages import Background, EventBlock, Tagging
+from y4s.samples.events import require_b_pairs
+from y4s.settings import DEFAULT_DETECTOR, detector_label
+from y4s.tagging.beauty.rest import rest_of_event
 from y4s.tagging.beauty.tagger import Tagger
-from y4s.tagging.beauty.trained import KINDS, N_CLASSES, Examples, TrainedTaggers, class_of, fit_curves
-from y4s.tagging.calibration.wrong_tags import Calibration, by_truth
+from y4s.tagging.beauty.trained import KINDS, Examples, TrainedTaggers, class_of
+from y4s.tagging.calibration import Calibration, by_truth
 from y4s.tagging.settings import DATA
 from y4s.tagging.trees import classifier_type
 
 Result = TypeVar("Result")
-Progress = Callable[[int], None]
 
 NEUTRAL, CHARGED = DATA / "b0-invisible.dec", DATA / "bplus-munu.dec"
 TRAINING_EVENTS = 800_000
@@ -37,42 +36,18 @@ FEWEST, MOST = 10_000, 10_000_000  # training events; each takes about 3 kB of m
 FIRST_EVENT = 10**12
 
 
-class Block(NamedTuple):
-    """The arguments of `Tagger.tag`."""
-
-    particles: Jagged
-    tracks: Jagged
-    photons: Jagged
-    columns: Columns
-    seed: int
-    first_event: int
-
-
-def blocks(job: Job, threads: int, progress: Progress, use: Callable[[Block], Result]) -> Iterator[Result]:
-    """What `use` makes of each block of a job's events, run as far as the vertices."""
-    chain = Chain(job, tagged=False)
-
-    def run(events: range) -> tuple[int, Result]:
-        particles, truth = chain.generator.generate(job.seed, events.start, len(events))
-        tracks, photons, _ = chain.detector.simulate(particles, job.seed, events.start)
-        columns = chain.reconstruction.run(particles, tracks, photons)
-        return len(events), use(Block(particles, tracks, photons, columns | truth, job.seed, events.start))
-
-    for size, result in ordered_map(run, split(job.events, BLOCK), threads):
-        progress(size)
-        yield result
+def untagged(job: Job) -> Chain:
+    return Chain(job, without=(Tagging, Background))
 
 
 def training_job(decay: Path, size: int, **options: Any) -> Job:
     """A file states only its detector, so the other decays must be generic whatever the settings say."""
-    job = make_job(decay, size, **options)
-    return replace(job, settings=job.settings.model_copy(update={"gen": GenSettings()}))
+    return make_job(decay, size, **options).changing(gen=GenSettings())
 
 
 def about_training(job: Job) -> dict[str, Any]:
-    altered = any(key.partition(".")[0] in ("beams", "detector", "vertexing") for key in job.changed)
     return {
-        "detector": Path(job.detector).name + (" (changed)" if altered else ""),
+        "detector": detector_label(job.detector, job.changed),
         "detector_id": job.settings.detector_id,
         "version": VERSION,
         "n_events": len(job.events),
@@ -102,31 +77,26 @@ def train_tagger(
     job = training_job(NEUTRAL, size, seed=seed, detector=detector, config=config, settings=settings)
     check_writable(Path(output), force)
     classifier_type()  # without scikit-learn, fail before the work
-    beams, field = job.settings.beams, job.settings.detector.field
 
-    def part(number: int, decay: Path, use: Callable[[Jagged, Columns], Result]) -> Iterator[Result]:
+    def part(
+        number: int, decay: Path, use: Callable[[Jagged, Integers, Integers], Result]
+    ) -> Iterator[Result]:
         first = FIRST_EVENT + number * size
         events = range(first, first + (size // 2 if number else size))
 
-        def run(block: Block) -> Result:
-            taken = signal_photons(block.particles, block.photons)
-            return use(rest_of_event(block.tracks, block.photons, taken, beams, field), block.columns)
+        def run(block: EventBlock) -> Result:
+            rest = rest_of_event(block.vertexed, *job.settings.apparatus)
+            return use(rest, class_of(block.vertexed), np.sign(block.truth["tag_pdg"]))
 
-        return blocks(replace(job, decay=str(decay), events=events), threads, progress, run)
+        return untagged(replace(job, decay=str(decay), events=events)).each_block(run, threads, progress)
 
-    def score(rest: Jagged, columns: Columns) -> Columns:
-        truth = {"class": class_of(columns), "tag_pdg": np.sign(columns["tag_pdg"])}
-        return truth | {kind: taggers.score(kind, rest) for kind in KINDS}
-
-    examples = part(0, NEUTRAL, lambda rest, columns: Examples.of(rest, np.sign(columns["tag_pdg"])))
+    examples = part(0, NEUTRAL, lambda rest, classes, flavour: Examples.of(rest, flavour))
     taggers = TrainedTaggers.train(Examples.joined(examples), about_training(job), threads)
-    scores = joined([*part(1, NEUTRAL, score), *part(2, CHARGED, score)])
-    classes = [take(scores, scores["class"] == number) for number in range(N_CLASSES)]
-    curves = {kind: np.array([fit_curves(rows[kind], rows["tag_pdg"]) for rows in classes]) for kind in KINDS}
-    taggers = replace(taggers, curves=curves)
+    scores = joined([*part(1, NEUTRAL, taggers.scores), *part(2, CHARGED, taggers.scores)])
+    taggers = taggers.calibrated(scores)
     with complete_or_absent(output, force) as temporary:
         taggers.save(temporary)
-    usual = classes[0]
+    usual = take(scores, scores["class"] == 0)
     return {kind: by_truth(usual | taggers.tags_of(kind, usual[kind], usual["class"])) for kind in KINDS}
 
 
@@ -143,23 +113,22 @@ def evaluate_taggers(
     The options are those of `generate`. With B0 and B± pairs, each tagger has an entry for both.
     """
     job = make_job(decay, n_events, **options)
-    if source_of(job).summary.get("continuum"):
-        raise InputError(f"{decay} makes continuum events. Their tagger has `y4s tagger evaluate-charm`.")
+    chain = untagged(job)
+    require_b_pairs(chain.description, decay)
     settings = job.settings
     # A wrong w harms nobody here: it is what is being measured.
     wanted = settings.tagging.model_copy(update={"allow_uncalibrated": True})
     kinds = KINDS if wanted.tagger == "auto" else [wanted.tagger]
-    conditions = settings.beams, settings.detector.field, settings.detector_id
+    conditions = *settings.apparatus, settings.detector_id
     taggers = [Tagger(wanted.model_copy(update={"tagger": kind}), *conditions) for kind in kinds]
 
-    def tag(block: Block) -> list[Columns]:
-        columns = block.columns
-        shared = {name: columns[name] for name in ("tag_pdg", "sig_charge")}
-        kept = columns["selected"] & (columns["gen_status"] == 0)
-        return [take(shared | tagger.tag(*block), kept) for tagger in taggers]
+    def tag(block: EventBlock) -> list[Columns]:
+        truth = {name: block.columns[name] for name in ("tag_pdg", "sig_charge")}
+        arguments = block.vertexed, truth["tag_pdg"], block.seed, block.events.start
+        return [take(truth | tagger.tag(*arguments), block.columns["selected"]) for tagger in taggers]
 
     found = {}
-    parts = zip(*blocks(job, checked_threads(threads), progress, tag), strict=True)
+    parts = zip(*chain.each_block(tag, checked_threads(threads), progress), strict=True)
     for tagger, own in zip(taggers, parts, strict=True):
         columns = joined(list(own))
         for species, rows in ("B0", columns["sig_charge"] == 0), ("B±", columns["sig_charge"] != 0):

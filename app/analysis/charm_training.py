@@ -11,24 +11,22 @@ from y4s.analysis.beauty_training import (
     FEWEST,
     FIRST_EVENT,
     MOST,
-    Block,
-    Progress,
     about_training,
-    blocks,
     training_job,
+    untagged,
 )
 from y4s.core.columns import joined, take
-from y4s.core.constants import M_D0
 from y4s.core.errors import InputError
 from y4s.core.output_files import check_writable, complete_or_absent
 from y4s.core.records import Columns
 from y4s.core.threads import checked_threads
-from y4s.run.chain import Chain
+from y4s.run.chain import Chain, Progress
 from y4s.run.job import Job, make_job, whole_number
-from y4s.tagging.beauty.trained import fit_curves
+from y4s.run.stages import D0Tagging, EventBlock
 from y4s.tagging.charm.inputs import KINDS, Ranked, ranked_inputs, tagging_kinds
 from y4s.tagging.charm.performance import CharmPerformance
-from y4s.tagging.charm.tagger import CharmTagger, CharmTagging, log_odds, measured_inputs
+from y4s.tagging.charm.tagger import CharmTagger, log_odds, measured_inputs
+from y4s.tagging.curves import fit_curves
 from y4s.tagging.settings import DATA
 from y4s.tagging.trees import Trees, classifier_type
 
@@ -44,21 +42,21 @@ def _examples(
 
     D0 → νν̄ leaves nothing to measure, so there the D0's momentum is the generated one.
     """
-    apparatus = job.settings.beams, job.settings.detector.field
+    apparatus = job.settings.apparatus
 
-    def run(block: Block) -> Columns:
+    def run(block: EventBlock) -> Columns:
         particles, columns = block.particles, block.columns
         if job.decay == str(INVISIBLE):
             d0 = particles.rows[particles.offsets[:-1] + columns["sig_mc"]]
             momentum = np.where(columns["sig_mc"] >= 0, [d0["px"], d0["py"], d0["pz"]], np.nan)
-            ranked = ranked_inputs(block.tracks, momentum, M_D0, *apparatus)
+            ranked = ranked_inputs(block.vertexed, momentum, *apparatus)
         else:
-            ranked = measured_inputs(block.tracks, columns, *apparatus)
-        truth = tagging_kinds(particles, block.tracks, ranked.tracks, columns["sig_mc"])
+            ranked = measured_inputs(block.vertexed, *apparatus)
+        truth = tagging_kinds(particles, block.measured.tracks, ranked.tracks, columns["sig_mc"])
         found = use(ranked, truth | {"sig_pdg": columns["sig_pdg"]})
-        return take(found, columns["selected"] & (columns["gen_status"] == 0))
+        return take(found, columns["selected"])
 
-    return blocks(job, threads, progress, run)
+    return untagged(job).each_block(run, threads, progress)
 
 
 def _scores(job: Job, trees: Trees, threads: int, progress: Progress) -> Columns:
@@ -126,8 +124,9 @@ def evaluate_charm_tagger(
     job = make_job(INVISIBLE if decay == "invisible" else decay, n_events, detector=detector, **options)
     # A wrong w harms nobody here: it is what is being measured.
     wanted = job.settings.tagging.model_copy(update={"allow_uncalibrated": True})
-    stage = Chain(replace(job, settings=job.settings.model_copy(update={"tagging": wanted}))).tagger
-    if not isinstance(stage, CharmTagging) or stage.trained is None:
+    stages = Chain(job.changing(tagging=wanted)).stages
+    stage = next((each.tagger for each in stages if isinstance(each, D0Tagging)), None)
+    if stage is None or stage.trained is None:
         raise InputError(f"The charm tagger needs a signal D0 in continuum events, as {CONTROL} has.")
     found = _scores(job, stage.trained.trees, checked_threads(threads), progress)
     return CharmPerformance.by_truth(found | stage.trained.tags_of(found["score"]), stage.notices)

@@ -126,7 +126,7 @@ def _read_scan(path: Path) -> dict[str, list[float]]:
             raise InputError("it is a sample of events, not an amplitude scan")
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"it is larger than the limit for a scan, {MAX_FILE_BYTES:,} bytes")
-        table = open_table(path, None, "amplitude")
+        table = open_table(path, None)
         spelled = {name.lower().replace(" ", "_"): name for name in table.names}
         if missing := [name for name in _SCAN_COLUMNS if name not in spelled]:
             raise InputError(f"it has no column {missing[0]}; a scan has {', '.join(_SCAN_COLUMNS)}")

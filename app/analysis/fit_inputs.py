@@ -73,7 +73,7 @@ class Source:
         path = Path(given)
         try:
             if not is_our_sample(path):
-                return cls(str(path), open_table(path, tree, landmark), None)
+                return cls(str(path), open_table(path, tree), None)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         stored = info(path)

@@ -20,13 +20,7 @@ from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import ParameterSet
 from y4s.tables import as_numbers
 from y4s.tagging.asymmetry import AsymmetryResult, bin_in_delta_t, fit_asymmetry
-from y4s.tagging.calibration.wrong_tags import (
-    Calibration,
-    by_truth,
-    from_counting,
-    from_mixing,
-    mixed_fraction,
-)
+from y4s.tagging.calibration import Calibration, by_truth, from_counting, from_mixing, mixed_fraction
 
 METHODS = ("truth", "mixing", "integrated", "charged")
 _OPTIONAL = ("w", "selected", "is_background", "event", "dt", "sig_charge")

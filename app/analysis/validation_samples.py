@@ -1,23 +1,20 @@
 """The samples of `y4s validate`: generated for it, or read from the user's files."""
 
-import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from pydantic import ValidationError
 
-from y4s.core.columns import SIDES, joined
+from y4s.core.columns import joined, path_of
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
-from y4s.fitting.resolution.parameters import Kinematics
 from y4s.run.chain import Chain
-from y4s.run.job import Job
-from y4s.samples.events import Description, Table
+from y4s.run.job import Job, stored_job, stored_settings
+from y4s.samples.events import Description, EventTable, require_b_pairs
 from y4s.samples.reading import info, read
-from y4s.settings import Settings, built_in_detectors, load_settings
+from y4s.settings import Settings, built_in_detectors, detector_label, load_settings
 from y4s.tagging.settings import TaggingSettings
 from y4s.validation.samples import TRACK_COLUMNS, Mode, Sample, Setup, with_residuals
 
@@ -31,18 +28,18 @@ def setup_of(
 ) -> Setup:
     """A built-in detector is known by its settings, whatever its file is called."""
     same = [name for name in built_in_detectors() if load_settings(name).detector_id == settings.detector_id]
-    altered = any(key.partition(".")[0] in ("beams", "detector", "vertexing") for key in changed)
-    name = same[0] if same else Path(detector).name + (" (changed)" if altered else "")
+    label = detector_label(detector, changed)
+    name = same[0] if same else label
     return Setup(
         detector=name,
         detector_id=settings.detector_id,
-        kinematics=Kinematics.from_beams(settings.beams, along_boost=settings.vertexing.dt_axis == "boost"),
+        kinematics=settings.kinematics,
         field=settings.detector.field,
         axis=settings.vertexing.axis(settings.beams),
         # With a B tube, the paper's R_np is too long and lifetimes come out 0.02 ps high.
         form=form or ("h" if settings.vertexing.constraint == "b-tube" else "xi"),
         # A sample from another release may have the name and not quite the settings.
-        judged_as=name if same or (detector in built_in_detectors() and not altered) else None,
+        judged_as=name if same or (detector in built_in_detectors() and label == detector) else None,
     )
 
 
@@ -59,8 +56,7 @@ class Stored(NamedTuple):
         about = info(path)
         if about.description.get("stage") != "full":
             raise InputError(f"{path} has no measured vertices: it was not made by the full chain.")
-        if about.description["generated"].get("continuum"):
-            raise InputError(f"{path} holds continuum events, which have no B pair.")
+        require_b_pairs(about.description, path)
         if not about.description["decay_text"]:
             raise InputError(
                 f"{path} was made from a HepMC file, whose secondary decays cannot be turned off."
@@ -69,13 +65,7 @@ class Stored(NamedTuple):
 
     @property
     def settings(self) -> Settings:
-        try:
-            return Settings.model_validate(self.description["settings"])
-        except ValidationError:
-            version = self.description["version"]
-            raise InputError(
-                f"This y4s does not understand the settings of {self.path}, from {version}."
-            ) from None
+        return stored_settings(self.description)
 
     @property
     def decay(self) -> tuple[Any, ...]:
@@ -97,9 +87,9 @@ class Supplier:
     @property
     def _paths(self) -> dict[str, str]:
         """Each flat name's place in a sample: "sig.z" for "sig_z"."""
-        return {n: n.replace("_", ".", 1) if n.partition("_")[0] in SIDES else n for n in self.setup.columns}
+        return {n: path_of(n) for n in self.setup.columns}
 
-    def _reduced(self, table: Table) -> Columns:
+    def _reduced(self, table: EventTable) -> Columns:
         if _BACKGROUND in table.flat:  # those rows have no true vertices
             table = table.where(table.flat[_BACKGROUND] == 0)
         return with_residuals({name: table.flat[path] for name, path in self._paths.items()}, self.setup)
@@ -133,8 +123,7 @@ class Supplier:
     def generate_special(self, job: Job, name: str | None = None, with_tracks: bool = False) -> Sample:
         """The same events with no secondary lifetimes. No trained tagger holds there, and no tag is read."""
         gen = job.settings.gen.model_copy(update={"secondary_lifetimes": False})
-        changes = {"gen": gen, "tagging": TaggingSettings(tagger="table")}
-        job = replace(job, settings=job.settings.model_copy(update=changes))
+        job = job.changing(gen=gen, tagging=TaggingSettings(tagger="table"))
         return self.generate(job, "no secondaries", name, with_tracks)
 
     def generate_modes(self, job: Job, with_tracks: bool = True) -> list[Mode]:
@@ -177,10 +166,10 @@ class Supplier:
         for file in files:
             self.progress(f"Reading {file.path}")
             wanted = [*self._paths.values(), *({_BACKGROUND} & set(file.columns))]
-            parts.append(self._reduced(Table.from_awkward(read(file.path, wanted))))
+            parts.append(self._reduced(EventTable.from_awkward(read(file.path, wanted))))
             wanted = [f"tracks.{column}" for column in TRACK_COLUMNS]
             if with_tracks and tracks is None and set(wanted) <= set(file.columns):
-                tracks = Table.from_awkward(read(file.path, wanted)).lists["tracks"].fields
+                tracks = EventTable.from_awkward(read(file.path, wanted)).lists["tracks"].fields
         complete = all(file.complete for file in files)
         if not complete and role == "nominal":
             self.notes.append(
@@ -197,10 +186,7 @@ class Supplier:
         """A stored sample's first events again, without secondary lifetimes."""
         about = file.description
         events = range(about["first_event"], about["first_event"] + min(about["n_events"], most))
-        with tempfile.TemporaryDirectory() as folder:
-            decay = Path(folder) / "signal.dec"
-            decay.write_text(about["decay_text"], encoding="utf-8")
-            job = Job(str(decay), events, about["seed"], "full", (), about["detector"], {}, file.settings)
+        with stored_job(about, events) as job:
             try:
                 if Chain(job).description["code"] != about["code"]:
                     self.notes.append(

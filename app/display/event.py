@@ -1,6 +1,5 @@
 """One event, as a picture and as a printed decay tree."""
 
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,12 +14,11 @@ from y4s.display.text import describe_event
 from y4s.gen.files.sources import built_in_names
 from y4s.run.chain import Chain
 from y4s.run.in_memory import generate
-from y4s.run.job import MAX_EVENT, Job, whole_number
+from y4s.run.job import MAX_EVENT, stored_job, stored_settings, whole_number
 from y4s.samples.events import LISTS, Description, describe
 from y4s.samples.formats import SUFFIXES
 from y4s.samples.manifest import Manifest
 from y4s.samples.reading import info, read
-from y4s.settings import Settings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,9 +48,7 @@ class EventDisplay:
     def figure(self) -> "Figure":
         from y4s.display.figure import draw_event
 
-        return draw_event(
-            self.event.tolist(), Settings.model_validate(self.description["settings"]), self.title
-        )
+        return draw_event(self.event.tolist(), stored_settings(self.description), self.title)
 
     def save(self, path: str | Path, force: bool = False) -> None:
         check_picture_path(Path(path), force)
@@ -125,7 +121,7 @@ def _from_sample(source: str | Path | ak.Array, number: int | None) -> EventDisp
     try:
         return EventDisplay(_remade(events[row], description), description)
     except InputError as error:
-        if not fields >= {*LISTS, *(["quark"] if description["generated"].get("continuum") else SIDES)}:
+        if not (fields >= set(LISTS) and (fields >= set(SIDES) or "quark" in fields)):
             raise InputError(
                 f"The sample was not written with --keep {','.join(LISTS)}, and event {events[row].event} "
                 f"cannot be made again. {error}"
@@ -147,15 +143,7 @@ def _has(record: ak.Record, path: tuple[str, ...]) -> bool:
 
 
 def _remade(stored: ak.Record, made: Description) -> ak.Record:
-    number, settings = int(stored.event), Settings.model_validate(made["settings"])
-    with tempfile.TemporaryDirectory() as folder:
-        decay = Path(made["decay"])
-        if not _is_hepmc(decay):
-            decay = Path(folder) / "stored.dec"
-            decay.write_text(made["decay_text"], encoding="utf-8")
-        job = Job(
-            str(decay), range(number, number + 1), made["seed"], "full", LISTS, made["detector"], {}, settings
-        )
+    with stored_job(made, range(stored.event, stored.event + 1), LISTS) as job:
         event = Chain(job).simulate(job.events).to_awkward(None)[0]
     for path in (tuple(column.split(".")) for column in _COMPARED):
         in_both = all(_has(each, path) for each in (stored, event))

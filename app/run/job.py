@@ -2,14 +2,19 @@
 
 import operator
 import secrets
-from collections.abc import Iterable, Mapping
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from y4s.core.errors import InputError, did_you_mean
+from y4s.core.settings import Section
 from y4s.gen.files.sources import built_in_names
-from y4s.samples.events import LISTS
+from y4s.samples.events import LISTS, Description
 from y4s.settings import DEFAULT_DETECTOR, Settings, load_settings, requested_changes
 
 MAX_SEED = 2**63 - 1
@@ -27,13 +32,16 @@ class Job:
     changed: dict[str, Any]  # what the user set, on top of the detector file
     settings: Settings
 
+    def changing(self, **tables: Section) -> "Job":
+        return replace(self, settings=self.settings.model_copy(update=tables))
+
     def with_absolute_paths(self) -> "Job":
         """For a process that started in another folder."""
         gen = self.settings.gen
         if gen.master_table:
             gen = gen.model_copy(update={"master_table": _absolute(gen.master_table)})
         decay = self.decay if self.decay in built_in_names(continuum=True) else _absolute(self.decay)
-        return replace(self, decay=decay, settings=self.settings.model_copy(update={"gen": gen}))
+        return replace(self.changing(gen=gen), decay=decay)
 
 
 def _absolute(path: str) -> str:
@@ -74,6 +82,26 @@ def make_job(
         changed=changes,
         settings=checked,
     )
+
+
+def stored_settings(description: Description) -> Settings:
+    try:
+        return Settings.model_validate(description["settings"])
+    except ValidationError:
+        raise InputError(f"This y4s does not understand the settings of {description['version']}.") from None
+
+
+@contextmanager
+def stored_job(description: Description, events: range, keep: tuple[str, ...] = ()) -> Iterator[Job]:
+    """The job that makes some of a sample's events again, from its stored decay text or its HepMC file."""
+    settings, decay = stored_settings(description), Path(description["decay"])
+    with tempfile.TemporaryDirectory() as folder:
+        if "input" not in description["generated"]:
+            decay = Path(folder) / "stored.dec"
+            decay.write_text(description["decay_text"], encoding="utf-8")
+        yield Job(
+            str(decay), events, description["seed"], "full", keep, description["detector"], {}, settings
+        )
 
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:

@@ -1,13 +1,14 @@
-"""Where a job's particles come from: our generator, Pythia's continuum, or another's HepMC file."""
+"""Where a job's particles come from, and which stages follow."""
 
 import hashlib
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from y4s.core.errors import InputError
 from y4s.gen.files.sources import decay_source
 from y4s.gen.generator import Generator
 from y4s.run.job import Job
+from y4s.run.stages import B_PAIRS, CONTINUUM, Stage
 from y4s.samples.formats import SUFFIXES, load_format
 
 if TYPE_CHECKING:
@@ -17,19 +18,29 @@ if TYPE_CHECKING:
 _SAMPLED_BYTES = 1_000_000
 
 
-def source_of(job: Job) -> "Generator | Continuum | ExternalEvents":
+class Recipe(NamedTuple):
+    """What sets B pairs, the continuum and HepMC input apart."""
+
+    generator: "Generator | Continuum | ExternalEvents"
+    stages: tuple[type[Stage], ...] = B_PAIRS
+    lists: tuple[str, ...] = ()  # kept if the user names none
+
+
+def recipe_of(job: Job) -> Recipe:
     path = Path(job.decay)
     if SUFFIXES.get(path.suffix.lower()) == "hepmc":
-        return _hepmc_events(path, job)
+        return Recipe(_hepmc_events(path, job))
     if job.settings.input.signal:
         raise InputError("input.signal is for HepMC files. In a decay file, an alias marks the signal B.")
-    if (user := decay_source(job.decay)).is_continuum:
-        from y4s.gen.continuum.generator import Continuum
+    if not (user := decay_source(job.decay)).is_continuum:
+        return Recipe(Generator(job.decay, job.settings.beams, job.settings.gen))
+    from y4s.gen.continuum.generator import Continuum
 
-        if job.settings.background.mode is not None:
-            raise InputError(f"background.mode is for B pairs, and {user.name} makes continuum events.")
-        return Continuum(user, job.settings.beams, job.settings.gen)
-    return Generator(job.decay, job.settings.beams, job.settings.gen)
+    if job.settings.background.mode is not None:
+        raise InputError(f"background.mode is for B pairs, and {user.name} makes continuum events.")
+    generator = Continuum(user, job.settings.beams, job.settings.gen)
+    # Without a signal, the flat columns would only count what is not kept.
+    return Recipe(generator, CONTINUUM, () if generator.summary["signal"] else ("mc", "tracks"))
 
 
 def _hepmc_events(path: Path, job: Job) -> "ExternalEvents":

@@ -1,6 +1,6 @@
 """Generating events straight to disk, in constant memory: one file, or a folder of shards."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -10,9 +10,9 @@ from typing import Any
 from y4s.core.errors import InputError
 from y4s.core.output_files import PARTIAL_SUFFIX, check_writable
 from y4s.core.threads import checked_threads
-from y4s.run.chain import Chain
+from y4s.run.chain import Chain, Progress
 from y4s.run.job import MAX_EVENT, Job, make_job, whole_number
-from y4s.samples.events import Description, Table
+from y4s.samples.events import Description, EventTable
 from y4s.samples.formats import SUFFIXES
 from y4s.samples.manifest import MANIFEST, Manifest, differences
 from y4s.samples.reading import info
@@ -20,8 +20,6 @@ from y4s.samples.writing import Layout, write_tables
 
 SHARD_SIZE = 1_000_000
 MAX_SHARDS = 100_000
-
-Progress = Callable[[int], None]
 
 
 @dataclass(frozen=True)
@@ -107,7 +105,7 @@ def _checked_chain(job: Job, layout: Layout) -> Chain:
     return chain
 
 
-def _reported(tables: Iterable[Table], progress: Progress) -> Iterator[Table]:
+def _reported(tables: Iterable[EventTable], progress: Progress) -> Iterator[EventTable]:
     for table in tables:
         yield table
         progress(table.n_rows)
@@ -142,8 +140,8 @@ def _prepare_folder(folder: Path, manifest: Manifest, earlier: Manifest | None, 
     return manifest
 
 
-def _write_shard(tables: Iterable[Table], folder: Path, manifest: Manifest, shard: range) -> None:
-    def while_wanted() -> Iterator[Table]:
+def _write_shard(tables: Iterable[EventTable], folder: Path, manifest: Manifest, shard: range) -> None:
+    def while_wanted() -> Iterator[EventTable]:
         """A worker outlives its client, and must not write into a run that has replaced its own."""
         yield from tables
         if Manifest.load(folder) != manifest:

@@ -1,14 +1,14 @@
 """Tables that are filled piece by piece, so that no value is copied twice and no piece has to be kept."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from y4s.core.records import Columns
-from y4s.samples.events import ListColumns, Table
+from y4s.samples.events import EventTable, ListColumns
 
 _HEADROOM = 1.05  # over the expected number of items; memory that is never touched costs nothing
 
@@ -16,30 +16,29 @@ _HEADROOM = 1.05  # over the expected number of items; memory that is never touc
 class GrowingList:
     """One list of a known number of events, whose number of items is not known.
 
-    Neighbouring fields of one type are the rows of one of the `matrices`. A kernel can fill those, and they
-    are large enough to get huge pages.
+    Neighbouring fields of one type are the rows of one matrix, which is large enough to get huge pages.
     """
 
     def __init__(self, types: Mapping[str, DTypeLike], n_events: int) -> None:
         self._names = list(types)
         self._counts = np.empty(n_events, np.int64)
         self._n_events = self._n_items = 0
-        self.matrices: list[NDArray[Any]] = [
+        self._matrices: list[NDArray[Any]] = [
             np.empty((len(list(run)), 0), kind) for kind, run in itertools.groupby(types.values())
         ]
 
     def reserve(self, counts: NDArray[np.integer]) -> int:
-        """Make room for the next events' items, and return the place of the first in the `matrices`."""
+        """Make room for the next events' items, and return the place of the first."""
         first_event, start = self._n_events, self._n_items
         self._n_events += len(counts)
         self._n_items += int(counts.sum())
         self._counts[first_event : self._n_events] = counts
-        if self._n_items > self.matrices[0].shape[1]:
+        if self._n_items > self._matrices[0].shape[1]:
             to_come = self._n_items / self._n_events * (len(self._counts) - self._n_events)
             room = int(_HEADROOM * (self._n_items + to_come))
-            for i, full in enumerate(self.matrices):
-                self.matrices[i] = np.empty((len(full), room), full.dtype)
-                self.matrices[i][:, :start] = full[:, :start]
+            for i, full in enumerate(self._matrices):
+                self._matrices[i] = np.empty((len(full), room), full.dtype)
+                self._matrices[i][:, :start] = full[:, :start]
         return start
 
     def append(self, items: ListColumns) -> None:
@@ -48,16 +47,26 @@ class GrowingList:
             column[start:] = items.fields[name]
 
     @property
+    def fields(self) -> Columns:
+        """Each with its spare room."""
+        return dict(zip(self._names, (row for matrix in self._matrices for row in matrix), strict=True))
+
+    def matrix_of(self, names: Sequence[str]) -> NDArray[Any]:
+        """Neighbouring fields of the first type, a row for each."""
+        first = self._names.index(names[0])
+        return self._matrices[0][first : first + len(names)]
+
+    @property
     def columns(self) -> ListColumns:
-        rows = (row[: self._n_items] for matrix in self.matrices for row in matrix)
-        return ListColumns(self._counts[: self._n_events], dict(zip(self._names, rows, strict=True)))
+        fields = {name: row[: self._n_items] for name, row in self.fields.items()}
+        return ListColumns(self._counts[: self._n_events], fields)
 
 
 def _types(columns: Columns) -> dict[str, DTypeLike]:
     return {name: values.dtype for name, values in columns.items()}
 
 
-def concatenate(parts: Iterable[Table], n_rows: int) -> Table:
+def concatenate(parts: Iterable[EventTable], n_rows: int) -> EventTable:
     """One table of `n_rows` from one or more parts, which need not be in memory together."""
     flat: Columns = {}
     lists: dict[str, GrowingList] = {}
@@ -70,9 +79,9 @@ def concatenate(parts: Iterable[Table], n_rows: int) -> Table:
             lists = {name: GrowingList(_types(items.fields), n_rows) for name, items in part.lists.items()}
         for path, column in flat.items():
             column[start : start + part.n_rows] = part.flat[path]
-        for name, growing in lists.items():
-            growing.append(part.lists[name])
+        for name, buffer in lists.items():
+            buffer.append(part.lists[name])
         start += part.n_rows
     if start != n_rows:
         raise RuntimeError(f"Expected {n_rows:,} rows, but got {start:,}.")
-    return Table(flat, {name: growing.columns for name, growing in lists.items()})
+    return EventTable(flat, {name: buffer.columns for name, buffer in lists.items()})

@@ -1,25 +1,24 @@
 """From the stages' records to the columns that users see."""
 
+from collections import namedtuple
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from y4s.core.columns import SIDES
+from y4s.core.columns import SIDES, path_of
 from y4s.core.helix import HELIX_NAMES
 from y4s.core.jit import kernel
 from y4s.core.measured import HIT
-from y4s.core.records import Columns, Floats, Jagged, Records
+from y4s.core.records import NEITHER, Columns, Jagged, Records
 from y4s.samples.buffers import GrowingList
-from y4s.samples.events import MC_TYPES, ListColumns, Table
+from y4s.samples.events import MC_TYPES, EventTable, ListColumns
+from y4s.vertexing.status import Role
 
 _FIRST = ("event", "status", "selected", "dt", "dt_err", "dt_true", "q", "r", "w", "dw")
-_TRACK_FLOATS = (
-    *HELIX_NAMES,
-    *(f"{name}_true" for name in HELIX_NAMES),
-    *(f"cov{i}{j}" for i in range(5) for j in range(i + 1)),
-)
+_TRUE_HELIX = tuple(f"{name}_true" for name in HELIX_NAMES)
+_COVARIANCE = tuple(f"cov{i}{j}" for i in range(5) for j in range(i + 1))
 _TRACK_INTEGERS = ("charge", "identity", "mc", "n_rphi", "n_z", "n_3d", "first_layer", "vertex", "role")
 
 
@@ -30,39 +29,41 @@ def _widened(kind: np.dtype[Any]) -> DTypeLike:
 
 _LIST_TYPES: dict[str, Mapping[str, DTypeLike]] = {
     "mc": MC_TYPES,
-    "tracks": dict.fromkeys(_TRACK_FLOATS, np.float64) | dict.fromkeys(_TRACK_INTEGERS, np.int32),
+    "tracks": dict.fromkeys(HELIX_NAMES + _TRUE_HELIX + _COVARIANCE, np.float64)
+    | dict.fromkeys(_TRACK_INTEGERS, np.int32),
     "hits": {name: _widened(HIT[name]) for name in HIT.names or ()},
 }
 
 
+# A list's fields, as the kernels below take them. A helix or a covariance is a row for each element.
+_McFields = namedtuple("_McFields", "pdg mother e px py pz x y z t")
+_TrackFields = namedtuple(
+    "_TrackFields", "helix helix_true cov charge identity mc n_rphi n_z n_3d first_layer vertex role"
+)
+
+
 # NumPy would pass over the records once for each field. These read each record once.
 @kernel
-def _copy_particles(particles: Records, start: int, integers: NDArray[np.int32], floats: Floats) -> None:
-    """In the order of MC_TYPES."""
+def _copy_particles(particles: Records, start: int, to: _McFields) -> None:
     for i in range(len(particles)):
         particle, at = particles[i], np.uint64(start + i)
-        integers[0, at], integers[1, at] = particle.pdg, particle.mother
-        floats[0, at], floats[1, at] = particle.e, particle.px
-        floats[2, at], floats[3, at] = particle.py, particle.pz
-        floats[4, at], floats[5, at] = particle.x, particle.y
-        floats[6, at], floats[7, at] = particle.z, particle.t
+        to.pdg[at], to.mother[at] = particle.pdg, particle.mother
+        to.e[at], to.px[at], to.py[at], to.pz[at] = particle.e, particle.px, particle.py, particle.pz
+        to.x[at], to.y[at], to.z[at], to.t[at] = particle.x, particle.y, particle.z, particle.t
 
 
 @kernel
-def _copy_tracks(tracks: Records, start: int, floats: Floats, integers: NDArray[np.int32]) -> None:
-    """In the order of _TRACK_FLOATS and _TRACK_INTEGERS."""
+def _copy_tracks(tracks: Records, roles: NDArray[np.int8], start: int, to: _TrackFields) -> None:
     for i in range(len(tracks)):
         track, at = tracks[i], np.uint64(start + i)
         for row in range(5):
-            floats[row, at], floats[5 + row, at] = track.helix[row], track.helix_true[row]
+            to.helix[row, at], to.helix_true[row, at] = track.helix[row], track.helix_true[row]
             for column in range(row + 1):
-                floats[10 + row * (row + 1) // 2 + column, at] = track.cov[row, column]
-        integers[0, at], integers[1, at], integers[2, at] = track.charge, track.identity, track.mc
-        integers[3, at], integers[4, at], integers[5, at] = track.n_rphi, track.n_z, track.n_3d
-        integers[6, at], integers[7, at], integers[8, at] = track.first_layer, track.vertex, track.role
-
-
-_COPIERS: dict[str, Any] = {"mc": _copy_particles, "tracks": _copy_tracks}
+                to.cov[row * (row + 1) // 2 + column, at] = track.cov[row, column]
+        to.charge[at], to.identity[at], to.mc[at] = track.charge, track.identity, track.mc
+        to.n_rphi[at], to.n_z[at], to.n_3d[at] = track.n_rphi, track.n_z, track.n_3d
+        to.first_layer[at], to.role[at] = track.first_layer, roles[i]
+        to.vertex[at] = roles[i] if roles[i] <= Role.TAG_VERTEX.value else NEITHER
 
 
 class ChunkColumns:
@@ -73,16 +74,21 @@ class ChunkColumns:
         self._flat: Columns = {}
         self._lists = {name: GrowingList(_LIST_TYPES[name], n_events) for name in keep}
 
-    def add_list(self, name: str, items: Jagged) -> None:
-        """Does nothing for a list that is not kept."""
-        if (growing := self._lists.get(name)) is None:
-            return
-        rows, counts = items.rows[items.offsets[0] : items.offsets[-1]], np.diff(items.offsets)
-        if name in _COPIERS:
-            start = growing.reserve(counts)
-            _COPIERS[name](rows, start, *growing.matrices)
-        else:
-            growing.append(ListColumns(counts, {field: rows[field] for field in _LIST_TYPES[name]}))
+    def add_particles(self, particles: Jagged) -> None:
+        if buffer := self._lists.get("mc"):
+            start = buffer.reserve(np.diff(particles.offsets))
+            _copy_particles(particles.rows[: particles.offsets[-1]], start, _McFields(**buffer.fields))
+
+    def add_measured(self, tracks: Jagged, roles: Jagged, hits: Jagged | None) -> None:
+        """`roles` are those that each event's candidate gives its tracks."""
+        if buffer := self._lists.get("tracks"):
+            start = buffer.reserve(np.diff(tracks.offsets))
+            matrices = (buffer.matrix_of(names) for names in (HELIX_NAMES, _TRUE_HELIX, _COVARIANCE))
+            integers = {name: buffer.fields[name] for name in _TRACK_INTEGERS}
+            _copy_tracks(tracks.rows, roles.rows, start, _TrackFields(*matrices, **integers))
+        if hits is not None:
+            fields = {name: hits.rows[name] for name in _LIST_TYPES["hits"]}
+            self._lists["hits"].append(ListColumns(np.diff(hits.offsets), fields))
 
     def add_flat(self, columns: Columns) -> None:
         if not self._flat:
@@ -92,12 +98,10 @@ class ChunkColumns:
             np.copyto(column[block], columns[name], casting="safe")
         self._filled = block.stop
 
-    def table(self) -> Table:
+    def table(self) -> EventTable:
         """The flat columns come in a fixed order, with "sig_z" renamed to its path "sig.z"."""
-        flat = self._flat
-        loose = [name for name in flat if name.partition("_")[0] not in SIDES]
-        paths = {name: name for name in (*_FIRST, *loose) if name in flat}
-        for side in SIDES:
-            paths |= {name: name.replace("_", ".", 1) for name in flat if name.startswith(f"{side}_")}
-        lists = {name: growing.columns for name, growing in self._lists.items()}
-        return Table({path: flat[name] for name, path in paths.items()}, lists)
+        names = [*(name for name in _FIRST if name in self._flat), *self._flat]
+        paths = {path_of(name): self._flat[name] for name in names}
+        in_order = sorted(paths, key=lambda path: [path.startswith(f"{side}.") for side in reversed(SIDES)])
+        lists = {name: buffer.columns for name, buffer in self._lists.items()}
+        return EventTable({path: paths[path] for path in in_order}, lists)

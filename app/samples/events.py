@@ -71,7 +71,7 @@ def list_layout(columns: ListColumns, name: str | None = None) -> Any:
     return ak.contents.ListOffsetArray(ak.index.Index64(offsets), _record(columns.fields, name))
 
 
-class Table(NamedTuple):
+class EventTable(NamedTuple):
     """Events as plain NumPy arrays. A flat column's key is its path, such as "dt" or "sig.z"."""
 
     flat: Columns
@@ -94,7 +94,7 @@ class Table(NamedTuple):
         return ak.Array(_record(fields), behavior=_BEHAVIOR, attrs=attrs)
 
     @classmethod
-    def from_awkward(cls, events: ak.Array) -> "Table":
+    def from_awkward(cls, events: ak.Array) -> "EventTable":
         """Takes the user's own columns too: numbers, records of numbers, or lists of such records."""
         table = cls({}, {})
         for name in events.fields:
@@ -127,14 +127,14 @@ class Table(NamedTuple):
             branches.update({f"{name}_{field}": records[field] for field in columns.fields})
         return branches
 
-    def where(self, kept: NDArray[np.bool_]) -> "Table":
+    def where(self, kept: NDArray[np.bool_]) -> "EventTable":
         lists = {}
         for name, (counts, fields) in self.lists.items():
             kept_items = np.repeat(kept, counts)
             lists[name] = ListColumns(
                 counts[kept], {key: values[kept_items] for key, values in fields.items()}
             )
-        return Table({path: values[kept] for path, values in self.flat.items()}, lists)
+        return EventTable({path: values[kept] for path, values in self.flat.items()}, lists)
 
 
 def _numbers(values: ak.Array, name: str) -> NDArray[Any]:

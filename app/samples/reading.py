@@ -13,7 +13,7 @@ import awkward as ak
 from y4s.core.errors import InputError, did_you_mean
 from y4s.samples.buffers import concatenate
 from y4s.samples.cutflow import count_outcomes
-from y4s.samples.events import Description, ListColumns, Table, check_format
+from y4s.samples.events import Description, EventTable, ListColumns, check_format
 from y4s.samples.formats import Reader, format_of, load_format
 from y4s.samples.manifest import Manifest
 
@@ -51,8 +51,8 @@ def _wanted(available: Iterable[str], columns: Iterable[str] | None, path: Path)
     return [name for name in available if name in wanted]
 
 
-def _read_file(path: Path, columns: Iterable[str] | None) -> Table:
-    table = Table({}, {})
+def _read_file(path: Path, columns: Iterable[str] | None) -> EventTable:
+    table = EventTable({}, {})
     with _opened(path) as (reader, description):
         stored = description["stored"]
         wanted = _wanted(stored["branches"], columns, path)

@@ -15,7 +15,7 @@ from y4s.core.errors import InputError, Y4SWarning
 from y4s.core.output_files import complete_or_absent
 from y4s.names import branch_names, check_naming
 from y4s.samples.cutflow import count_outcomes
-from y4s.samples.events import Description, Table, describe
+from y4s.samples.events import Description, EventTable, describe
 from y4s.samples.formats import Writer, format_of, load_format
 
 ROWS_PER_BASKET = 100_000
@@ -60,7 +60,7 @@ class Layout:
 
 
 def write_tables(
-    tables: Iterable[Table], path: Path, description: Description, layout: Layout, force: bool
+    tables: Iterable[EventTable], path: Path, description: Description, layout: Layout, force: bool
 ) -> Counter[str]:
     """Stream one or more tables into a file, and return the outcomes of all their rows."""
     outcomes: Counter[str] = Counter()
@@ -72,7 +72,9 @@ def write_tables(
             if layout.selected_only:
                 table = table.where(_selected(table))
             branches = branch_names(table.paths, table.lists, layout.names)
-            writer.append(Table({branches[key]: values for key, values in table.flat.items()}, table.lists))
+            writer.append(
+                EventTable({branches[key]: values for key, values in table.flat.items()}, table.lists)
+            )
             rows += table.n_rows
         if layout.selected_only:
             description = {"outcomes": dict(outcomes)} | description  # those of an earlier selection stand
@@ -81,7 +83,7 @@ def write_tables(
     return outcomes
 
 
-def _selected(table: Table) -> np.ndarray:
+def _selected(table: EventTable) -> np.ndarray:
     if "selected" not in table.flat:
         raise InputError("These events have no `selected` column, so they cannot be written selected-only.")
     return table.flat["selected"]
@@ -108,7 +110,7 @@ def write(
     has_lists = any(events[name].ndim > 1 for name in events.fields)
     size = ROWS_PER_BASKET_WITH_LISTS if has_lists else ROWS_PER_BASKET
     starts = range(0, max(len(events), 1), size)
-    tables = (Table.from_awkward(events[start : start + size]) for start in starts)
+    tables = (EventTable.from_awkward(events[start : start + size]) for start in starts)
     write_tables(tables, path, description, layout, force)
 
 

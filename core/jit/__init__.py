@@ -49,6 +49,11 @@ def inlined(function: Function) -> Function:
     return function
 
 
+def pasted(function: Function) -> Function:
+    """A function whose text is put into its callers, and which may therefore return a view of an array."""
+    return cast(Function, numba.njit(function, inline="always"))
+
+
 class _CompileNotice(event.Listener):
     """Says once why nothing seems to happen."""
 

@@ -7,16 +7,17 @@ only on the scale of centimetres. So their tag can learn neither Δt nor which w
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from y4s.core.beams import Beams
+from y4s.core.candidates import Candidates, rows_of
 from y4s.core.constants import TRACKED_MASSES
 from y4s.core.elementary import cos_sin
 from y4s.core.fourvector import Vector3, Vector4, boost_to, momentum_of, norm, on_shell, set_momentum, spatial
 from y4s.core.helix import D0, OMEGA, PHI0, TAN_LAMBDA, Z0, alpha_of
 from y4s.core.jit import inlined, kernel
 from y4s.core.jit.prefetch import prefetch_after
-from y4s.core.records import SIGNAL, TAG, Integers, Jagged, Record, Records, record_type
+from y4s.core.records import Integers, Jagged, Record, Records, record_type
+from y4s.vertexing.reconstruction import Vertexed
 from y4s.vertexing.status import Role
 
 ELECTRON, MUON, PION, KAON, PROTON, PHOTON = range(6)
@@ -43,26 +44,14 @@ _B_FLIGHT = 0.003  # cm, rms in each transverse direction
 _FASTEST = 3.5  # GeV in the cms. No B's daughter is so fast, so such a track is mismeasured
 
 
-def signal_photons(particles: Jagged, photons: Jagged) -> NDArray[np.bool_]:
-    """Which photons are the signal B's. As the vertexing does for tracks, this assigns them by the truth."""
-    first = np.repeat(particles.offsets[:-1], np.diff(photons.offsets))
-    return particles.rows["side"][first + photons.rows["mc"]] == SIGNAL
-
-
-def rest_of_event(
-    tracks: Jagged, photons: Jagged, taken: NDArray[np.bool_], beams: Beams, field: float
-) -> Jagged:
-    """Each event's REST records: its tracks, fastest in the cms first, and then its photons.
-
-    The signal's are left out: the tracks by their `role`, and the photons that are `taken`.
-    """
-    rows, offsets = (
-        np.zeros(len(tracks.rows) + len(photons.rows), REST),
-        np.zeros(len(tracks.offsets), np.int64),
-    )
+def rest_of_event(vertexed: Vertexed, beams: Beams, field: float) -> Jagged:
+    """Each candidate's REST records: the tracks, fastest in the cms first, and then the photons."""
+    candidates, tracks, photons, roles, _ = vertexed
+    most = len(candidates.owns_track.rows) + len(candidates.owns_photon.rows)
+    rest = Jagged(np.zeros(most, REST), np.zeros(len(candidates.event) + 1, np.int64))
     conditions = beams.momentum, beams.sqrt_s, beams.ip_position, beams.ip_size, alpha_of(field)
-    _gather(tracks.rows, tracks.offsets, photons.rows, photons.offsets, taken, *conditions, rows, offsets)
-    return Jagged(rows[: offsets[-1]], offsets)
+    _gather(candidates, tracks, photons, roles, *conditions, *rest)
+    return Jagged(rest.rows[: rest.offsets[-1]], rest.offsets)
 
 
 @inlined
@@ -82,11 +71,10 @@ def _set_distance(row: Record, track: Record, direction: Vector3, ip: Vector3, i
 
 @kernel
 def _gather(
-    tracks: Records,
-    track_offsets: Integers,
-    photons: Records,
-    photon_offsets: Integers,
-    taken: NDArray[np.bool_],
+    candidates: Candidates,
+    all_tracks: Jagged,
+    all_photons: Jagged,
+    all_roles: Jagged,
     frame: Vector4,
     sqrt_s: float,
     ip: Vector3,
@@ -96,11 +84,12 @@ def _gather(
     offsets: Integers,
 ) -> None:
     end = 0
-    for event in range(len(offsets) - 1):
-        for i in range(track_offsets[event], track_offsets[event + 1]):
+    for candidate, event in enumerate(candidates.event):
+        tracks, roles = rows_of(all_tracks, event), rows_of(all_roles, candidate)
+        for i in range(len(tracks)):
             track = tracks[i]
             prefetch_after(tracks[i : i + 1])
-            if track.role < Role.TAG_VERTEX.value:
+            if roles[i] < Role.TAG_VERTEX.value:
                 continue
             cos_phi, sin_phi = cos_sin(track.helix[PHI0])
             pt = 1.0 / (alpha * abs(track.helix[OMEGA]))
@@ -110,22 +99,23 @@ def _gather(
             if not 0.0 < p < _FASTEST:
                 continue
             place = end
-            while place > offsets[event] and rows[place - 1].p < p:
+            while place > offsets[candidate] and rows[place - 1].p < p:
                 rows[place] = rows[place - 1]
                 place -= 1
             end += 1
             row = rows[place]
             set_momentum(row, cms)
             row.lab[0], row.lab[1], row.lab[2] = lab
-            row.p, row.charge, row.in_vertex = p, track.charge, track.vertex == TAG
+            row.p, row.charge, row.in_vertex = p, track.charge, roles[i] == Role.TAG_VERTEX.value
             row.kind = PION
             for kind in range(len(_CODES)):
                 row.kind = kind if track.identity == _CODES[kind] else row.kind
             _set_distance(row, track, (cos_phi, sin_phi, pt), ip, ip_size)
-        for i in range(photon_offsets[event], photon_offsets[event + 1]):
-            if not taken[i] and photons[i].e > 0.0:
+        photons, owned = rows_of(all_photons, event), rows_of(candidates.owns_photon, candidate)
+        for i in range(len(photons)):
+            if not owned[i] and photons[i].e > 0.0:
                 row = rows[end]
                 set_momentum(row, boost_to(momentum_of(photons[i]), frame, sqrt_s))
                 row.p, row.kind = row.e, PHOTON
                 end += 1
-        offsets[event + 1] = end
+        offsets[candidate + 1] = end

@@ -2,13 +2,18 @@
 
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from y4s.core.beams import Beams
+from y4s.core.columns import take
 from y4s.core.errors import InputError
-from y4s.core.records import Columns, Jagged
-from y4s.tagging.beauty.rest import rest_of_event, signal_photons
+from y4s.core.records import Columns
+from y4s.tagging.beauty.rest import rest_of_event
 from y4s.tagging.beauty.table import TableTagger
 from y4s.tagging.beauty.trained import TrainedTaggers, class_of
 from y4s.tagging.settings import TaggingSettings, shipped_taggers
+from y4s.vertexing.reconstruction import Vertexed
 
 _TRAIN = (
     "To make one, run `y4s tagger train -o my.npz` with the same --detector, --config and --set, "
@@ -75,21 +80,9 @@ class Tagger:
             self.notices.append(f"{notice} `y4s tagger calibrate` measures it.")
         return trained
 
-    def tag(
-        self,
-        particles: Jagged,
-        tracks: Jagged,
-        photons: Jagged,
-        columns: Columns,
-        seed: int,
-        first_event: int,
-    ) -> Columns:
-        """q, r, w and dw, once the vertexing has run.
-
-        The table reads `tag_pdg` of the columns. The others read `sig_charge` and `tag_n_tracks`, and of the
-        particles only which are the signal's.
-        """
+    def tag(self, vertexed: Vertexed, true_tags: NDArray[np.int32], seed: int, first_event: int) -> Columns:
+        """q, r, w and dw of each candidate. Only the table reads the seed and each event's true tag code."""
         if self._trained is None:
-            return self._table.tag(columns["tag_pdg"], seed, first_event)
-        rest = rest_of_event(tracks, photons, signal_photons(particles, photons), self._beams, self._field)
-        return self._trained.tags_of(self.kind, self._trained.score(self.kind, rest), class_of(columns))
+            return take(self._table.tag(true_tags, seed, first_event), vertexed.candidates.event)
+        score = self._trained.score(self.kind, rest_of_event(vertexed, self._beams, self._field))
+        return self._trained.tags_of(self.kind, score, class_of(vertexed))

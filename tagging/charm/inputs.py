@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from y4s.core.beams import Beams
-from y4s.core.constants import TRACKED_MASSES
+from y4s.core.constants import M_D0, TRACKED_MASSES
 from y4s.core.fourvector import boost_to
 from y4s.core.helix import D0, OMEGA, PHI0, TAN_LAMBDA, Z0, alpha_of
 from y4s.core.records import Columns, Floats, Integers, Jagged
 from y4s.tagging.trees import Inputs
+from y4s.vertexing.reconstruction import Vertexed
 from y4s.vertexing.status import Role
 
 RANKS = 3  # tracks of each charge
@@ -40,42 +41,45 @@ def _eta_phi(p: Floats) -> tuple[Floats, Floats]:
     return np.arcsinh(p[2] / np.hypot(p[0], p[1])), np.arctan2(p[1], p[0])
 
 
-def ranked_inputs(tracks: Jagged, signal: Floats, mass: float, beams: Beams, field: float) -> Ranked:
-    """`signal` has the laboratory px, py and pz of each event's D0, or NaN. Angles are taken in the cms.
+def ranked_inputs(vertexed: Vertexed, signal: Floats, beams: Beams, field: float) -> Ranked:
+    """`signal` has the laboratory px, py and pz of each candidate's D0, or NaN. Angles are taken in the cms.
 
     The nearest tracks are those nearest to the D0's line of flight, either way: a parent D*'s pion goes
     with the D0, and the other charmed hadron's daughters against it.
     """
-    rows, n_events = tracks.rows, tracks.n_events
-    event, helix = np.repeat(np.arange(n_events), np.diff(tracks.offsets)), rows["helix"].T
+    (rows, track_offsets), (roles, offsets) = vertexed.tracks, vertexed.roles
+    n_candidates = len(offsets) - 1
+    owner = np.repeat(np.arange(n_candidates), np.diff(offsets))
+    track = np.arange(len(roles)) + (track_offsets[vertexed.candidates.event] - offsets[:-1])[owner]
+    helix = rows["helix"][track].T
     x, y, z = beams.ip_position
-    usable = (rows["role"] >= Role.TAG_VERTEX.value) & np.isfinite(signal[0])[event]
+    usable = (roles >= Role.TAG_VERTEX.value) & np.isfinite(signal[0])[owner]
     cos_phi, sin_phi = np.cos(helix[PHI0]), np.sin(helix[PHI0])
     usable &= abs(helix[D0] - (x * sin_phi - y * cos_phi)) < _TRANSVERSE
     index = np.flatnonzero(usable & (abs(helix[Z0] - z) < _LONGITUDINAL))
 
-    event, pt = event[index], 1.0 / (alpha_of(field) * abs(helix[OMEGA][index]))
+    owner, track, pt = owner[index], track[index], 1.0 / (alpha_of(field) * abs(helix[OMEGA][index]))
     lab = pt * np.array([cos_phi[index], sin_phi[index], helix[TAN_LAMBDA][index]])
     as_pion = _in_cms(lab, TRACKED_MASSES[211], beams)
-    p, d0 = as_pion[1:], _in_cms(signal, mass, beams)[1:, event]
+    p, d0 = as_pion[1:], _in_cms(signal, M_D0, beams)[1:, owner]
     collinearity = abs((p * d0).sum(axis=0)) / np.sqrt((p**2).sum(axis=0) * (d0**2).sum(axis=0))
-    negative = rows["charge"][index] < 0
-    order = np.lexsort((-collinearity, 2 * event + negative))
-    groups, rank = (2 * event + negative)[order], np.empty_like(order)
+    negative = rows["charge"][track] < 0
+    order = np.lexsort((-collinearity, 2 * owner + negative))
+    groups, rank = (2 * owner + negative)[order], np.empty_like(order)
     rank[order] = np.arange(len(order)) - np.searchsorted(groups, groups)
 
     (eta, phi), (d0_eta, d0_phi) = _eta_phi(p), _eta_phi(d0)
     delta_r = np.hypot(eta - d0_eta, (phi - d0_phi + np.pi) % (2 * np.pi) - np.pi)
     # Our detector names one species. Its probability is taken as 1, and every other as 0.
-    identity = rows["identity"][index]
+    identity = rows["identity"][track]
     pion_minus_kaon = 1.0 * (identity == 211) - (identity == 321)
     recoil_mass = np.sqrt(np.maximum((beams.sqrt_s - as_pion[0]) ** 2 - (p**2).sum(axis=0), 0.0))
 
     kept = rank < RANKS
-    at = (RANKS * negative + rank)[kept], event[kept]
-    values = np.full((3, len(PLACES), n_events), np.nan, np.float32)
-    chosen = np.full((len(PLACES), n_events), -1)
-    values[:, *at], chosen[at] = np.array([delta_r, pion_minus_kaon, recoil_mass])[:, kept], index[kept]
+    at = (RANKS * negative + rank)[kept], owner[kept]
+    values = np.full((3, len(PLACES), n_candidates), np.nan, np.float32)
+    chosen = np.full((len(PLACES), n_candidates), -1)
+    values[:, *at], chosen[at] = np.array([delta_r, pion_minus_kaon, recoil_mass])[:, kept], track[kept]
     return Ranked(np.concatenate([values[0], values[1], values[2, ::RANKS]]), chosen)
 
 

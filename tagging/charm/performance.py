@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
 from y4s.fitting.engine.result import without_nan
-from y4s.tagging.calibration.wrong_tags import Calibration, Measured, against
+from y4s.tagging.calibration import Calibration, Measured, against
 from y4s.tagging.charm.inputs import KINDS
 
 FORMAT = 1
@@ -97,9 +97,25 @@ class CharmPerformance:
 
     def plot(self) -> Any:
         """A matplotlib Figure."""
-        from y4s.tagging.calibration.plots import plot_charm
+        from matplotlib.figure import Figure
 
-        return plot_charm(self)
+        from y4s.fitting.bfactory.plots import COLOURS
+
+        figure = Figure(figsize=(12.0, 6.0), layout="constrained")
+        left, right = np.ravel(figure.subfigures(1, 2, squeeze=False))
+        axes = left.subplots()
+        shown = KINDS[0], "kaon, no same-side pion", "proton, no kaon or same-side pion", "only other pions"
+        for name, colour in zip(shown, (*COLOURS, "#009E73", "grey"), strict=True):
+            counts = np.array(self.groups[name].spectrum)
+            label = f"{name}: ⟨r⟩ = {self.groups[name].mean_r.value:.2f}"
+            axes.stairs(
+                counts / max(counts.sum(), 1), np.linspace(-1, 1, len(counts) + 1), color=colour, label=label
+            )
+        axes.set(xlabel="q r × true flavour", ylabel="Share of the group", yscale="log", xlim=(-1, 1))
+        axes.set_title("By the tracks that show the flavour")
+        axes.legend(frameon=False, loc="upper left")
+        self.calibration.draw(right)
+        return figure
 
     def __str__(self) -> str:
         lines = [

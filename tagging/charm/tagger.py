@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from y4s.core.beams import Beams
-from y4s.core.constants import M_D0
 from y4s.core.errors import InputError
-from y4s.core.records import Columns, Floats, Jagged
+from y4s.core.records import Columns, Floats
 from y4s.tagging import archive
-from y4s.tagging.beauty.trained import checked_curves, tags_from
 from y4s.tagging.charm.inputs import CONJUGATE, VARIABLES, Ranked, ranked_inputs
+from y4s.tagging.curves import checked_curves, tags_from
 from y4s.tagging.settings import TaggingSettings, shipped_taggers
 from y4s.tagging.trees import Trees
+from y4s.vertexing.reconstruction import Vertexed
 
 FORMAT = 1  # a change to the inputs needs a new one
 COMMAND = "train-charm"
@@ -29,9 +29,10 @@ def log_odds(trees: Trees, ranked: Ranked) -> Floats:
     return 0.5 * (trees.score(ranked.inputs) - trees.score(ranked.inputs[CONJUGATE]))
 
 
-def measured_inputs(tracks: Jagged, columns: Columns, beams: Beams, field: float) -> Ranked:
-    signal = np.array([columns[f"sig_p{axis}"] for axis in "xyz"])
-    return ranked_inputs(tracks, signal, M_D0, beams, field)
+def measured_inputs(vertexed: Vertexed, beams: Beams, field: float) -> Ranked:
+    return ranked_inputs(
+        vertexed, np.array([vertexed.columns[f"sig_p{axis}"] for axis in "xyz"]), beams, field
+    )
 
 
 @dataclass(frozen=True)
@@ -106,17 +107,9 @@ class CharmTagging:
         self.summary = {"kind": "charm", "sha256": trained.sha256}
         self.summary |= {name: trained.about[name] for name in ("detector", "detector_id")}
 
-    def tag(
-        self,
-        particles: Jagged,
-        tracks: Jagged,
-        photons: Jagged,
-        columns: Columns,
-        seed: int,
-        first_event: int,
-    ) -> Columns:
+    def tag(self, vertexed: Vertexed) -> Columns:
         """It reads the tracks and the signal's measured momentum alone."""
         if self.trained is None:
             return {}
-        ranked = measured_inputs(tracks, columns, self._beams, self._field)
+        ranked = measured_inputs(vertexed, self._beams, self._field)
         return self.trained.tags_of(log_odds(self.trained.trees, ranked))

@@ -8,7 +8,7 @@ from scipy import integrate, stats
 from y4s.core.constants import C_LIGHT
 from y4s.core.errors import InputError
 from y4s.tagging.asymmetry import Component, bin_in_delta_t, fit_asymmetry
-from y4s.tagging.calibration.wrong_tags import BIN_EDGES
+from y4s.tagging.calibration import BIN_EDGES
 from y4s.tagging.d0_toys import D0Toys
 from y4s.tagging.responses import DecayLength
 

@@ -6,9 +6,10 @@ from importlib import resources
 import numpy as np
 import pytest
 from vertexing.billoir import minimise
+from vertexing.toy import vertexed
 
 from y4s.core.errors import InputError
-from y4s.core.records import PARTICLE, SIGNAL, TAG, Jagged
+from y4s.core.records import PARTICLE, SIGNAL, Jagged
 from y4s.detector.simulation import Detector
 from y4s.gen.generator import Generator
 from y4s.settings import load_settings
@@ -27,9 +28,14 @@ def simulated(decay, n, detector="belle-svd1", changes=()):
     return settings, truth, (particles, tracks, photons)
 
 
-def reconstruct(settings, sample, **changes):
-    vertexing = settings.vertexing.model_copy(update=changes)
-    return Reconstruction(settings.beams, settings.detector.field, vertexing).run(*sample)
+def run(settings, sample, **changes):
+    return vertexed(
+        Reconstruction(*settings.apparatus, settings.vertexing.model_copy(update=changes)), sample
+    )
+
+
+def reconstruct(settings, sample):
+    return run(settings, sample).columns
 
 
 def copied(lists):
@@ -74,11 +80,11 @@ def test_pulls_with_a_flying_d():
 
 def test_both_vertices_agree_with_scipy():
     settings, _, sample = simulated("jpsi-ks", 4000)
-    columns, tracks = reconstruct(settings, sample), sample[1]
+    _, tracks, _, roles, columns = run(settings, sample)
     size = np.hypot(settings.beams.ip_size, [0.0021, 0.0021, 0])
     for event in np.flatnonzero(columns["selected"])[:15]:
-        for side, mark in ("sig", SIGNAL), ("tag", TAG):
-            used = tracks.rows[(event_of(tracks) == event) & (tracks.rows["vertex"] == mark)]
+        for side, mark in ("sig", Role.SIGNAL_VERTEX), ("tag", Role.TAG_VERTEX):
+            used = tracks.rows[(event_of(tracks) == event) & (roles.rows == mark)]
             best, cov, _, _ = minimise(
                 used, np.array([0, 0, used["helix"][0, 3]]), ip=np.zeros(3), ip_size=size
             )
@@ -90,7 +96,7 @@ def test_both_vertices_agree_with_scipy():
 @pytest.mark.parametrize(("decay", "detector"), [("generic", "belle-svd1"), ("jpsi-ks", "belle2")])
 def test_no_truth_is_read_but_the_signal_tree(decay, detector):
     settings, _, sample = simulated(decay, 4000, detector)
-    expected = reconstruct(settings, sample)
+    *_, roles, expected = run(settings, sample)
     (particles, tracks, photons), rng = map(copied, sample), np.random.default_rng(1)
     others = np.flatnonzero(particles.rows["side"] != SIGNAL)
     for name in PARTICLE.names:
@@ -99,7 +105,7 @@ def test_no_truth_is_read_but_the_signal_tree(decay, detector):
         elif name != "side":
             particles.rows[name][others] = rng.permutation(particles.rows[name][others])
     tracks.rows["helix_true"] = np.nan
-    tracks.rows["mc"][tracks.rows["role"] >= Role.TAG_VERTEX] = -1
+    tracks.rows["mc"][roles.rows >= Role.TAG_VERTEX] = -1
     for name, values in reconstruct(settings, (particles, tracks, photons)).items():
         np.testing.assert_array_equal(values, expected[name], err_msg=name)
 
@@ -108,14 +114,10 @@ def test_the_tag_vertex_moves_only_through_displaced_tracks():
     used, z = [], []
     for changes in (), NO_SECONDARIES:
         settings, _, sample = simulated("jpsi-ks", 4000, changes=changes)
-        z.append(reconstruct(settings, sample)["tag_z"])
-        tracks = sample[1]
-        used.append(
-            [
-                part["helix"][part["vertex"] == TAG].tobytes()
-                for part in np.split(tracks.rows, tracks.offsets[1:-1])
-            ]
-        )
+        _, tracks, _, roles, columns = run(settings, sample)
+        z.append(columns["tag_z"])
+        helices = np.where((roles.rows == Role.TAG_VERTEX)[:, None], tracks.rows["helix"], np.nan)
+        used.append([part[np.isfinite(part)].tobytes() for part in np.split(helices, tracks.offsets[1:-1])])
     same_tracks, fitted = np.array([a == b for a, b in zip(*used, strict=True)]), np.isfinite(z[0] + z[1])
     assert (same_tracks & fitted).sum() > 50
     np.testing.assert_array_equal((z[0] == z[1])[fitted], same_tracks[fitted])
@@ -124,11 +126,11 @@ def test_the_tag_vertex_moves_only_through_displaced_tracks():
 def test_the_veto_takes_kshort_daughters_and_few_others():
     settings, _, sample = simulated("generic", 4000)
     particles, tracks, _ = sample
-    reconstruct(settings, sample, max_track_distance=100.0)
+    roles = run(settings, sample, max_track_distance=100.0).roles
     starts = particles.offsets[event_of(tracks)]
     from_kshort = particles.rows["pdg"][starts + particles.rows["mother"][starts + tracks.rows["mc"]]] == 310
-    offered = np.isin(tracks.rows["role"], [Role.TAG_VERTEX, Role.PRUNED, Role.KSHORT, Role.NO_VERTEX])
-    vetoed = tracks.rows["role"] == Role.KSHORT
+    offered = np.isin(roles.rows, [Role.TAG_VERTEX, Role.PRUNED, Role.KSHORT, Role.NO_VERTEX])
+    vetoed = roles.rows == Role.KSHORT
     assert vetoed[offered & from_kshort].mean() > 0.6  # the others have lost their partner
     assert vetoed[offered & ~from_kshort].mean() < 0.005
 

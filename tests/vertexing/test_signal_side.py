@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import optimize
-from vertexing.toy import ALPHA, KEKB, MASS, P, decay_points, events, reconstruct
+from vertexing.toy import ALPHA, KEKB, MASS, P, decay_points, events, reconstruct, roles_of
 
 from y4s.core import fourvector as fv
 from y4s.core.helix import helix_through
@@ -25,11 +25,6 @@ def kshort(flight=3.0, **first):
 
 def d0(*extra, flight=0.03, **first):
     return P(421, (P(-321, **first), P(211), *extra), flight)
-
-
-def signal_tracks(sample):
-    particles, tracks, _ = sample
-    return tracks.rows[particles.rows["side"][tracks.rows["mc"]] == SIGNAL]
 
 
 @pytest.mark.parametrize(
@@ -60,10 +55,10 @@ def signal_tracks(sample):
 def test_which_tracks_make_the_vertex(decay, n_legs, n_used, found, complete):
     sample = events(decay, TAG, noise=0)
     columns = {name: values[0] for name, values in reconstruct(sample).items()}
-    tracks = signal_tracks(sample)
+    roles = roles_of(sample)[sample[0].rows["side"][sample[1].rows["mc"]] == SIGNAL]
     assert (columns["sig_n_tracks"], columns["sig_ndf"], columns["sig_found"]) == (n_legs, 2 * n_legs, found)
-    assert (tracks["vertex"] == SIGNAL).sum() == (tracks["role"] == Role.SIGNAL_VERTEX).sum() == n_used
-    assert (tracks["role"] < Role.TAG_VERTEX).all() and columns["tag_n_tracks"] == 3
+    assert (roles == Role.SIGNAL_VERTEX).sum() == n_used
+    assert (roles < Role.TAG_VERTEX).all() and columns["tag_n_tracks"] == 3
     assert np.isfinite([columns[f"sig_{name}"] for name in ("mbc", "delta_e", "cos_theta")]).all() == complete
     assert np.isfinite(columns["sig_xi"]) == (n_legs > 1)
     assert columns["status"] == (

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from vertexing.toy import KEKB, P, decay_points, events, reconstruct
+from vertexing.toy import KEKB, P, decay_points, events, reconstruct, roles_of
 
 from y4s.core.constants import C_LIGHT
 from y4s.core.records import SIGNAL, TAG
@@ -18,11 +18,10 @@ def run(tag, signal=PSI_K, **settings):
     """The event's columns, and the roles of the tag's tracks."""
     sample = events(signal, tag, noise=0)
     columns = {name: values[0] for name, values in reconstruct(sample, **settings).items()}
-    tracks = sample[1].rows[sample[0].rows["side"][sample[1].rows["mc"]] == TAG]
-    assert ((tracks["vertex"] == TAG) == (tracks["role"] == Role.TAG_VERTEX)).all()
-    assert columns["tag_n_tracks"] == (tracks["vertex"] == TAG).sum()
-    assert columns["tag_n_pruned"] == (tracks["role"] == Role.PRUNED).sum()
-    return columns, tracks["role"].tolist()
+    roles = roles_of(sample, **settings)[sample[0].rows["side"][sample[1].rows["mc"]] == TAG]
+    assert columns["tag_n_tracks"] == (roles == Role.TAG_VERTEX).sum()
+    assert columns["tag_n_pruned"] == (roles == Role.PRUNED).sum()
+    return columns, roles.tolist()
 
 
 @pytest.mark.parametrize(

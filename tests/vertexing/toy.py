@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import awkward as ak
 import numpy as np
 
+from y4s.candidates.truth import true_candidates
 from y4s.core import fourvector as fv
 from y4s.core.beams import Beams
 from y4s.core.helix import HELIX_NAMES, alpha_of, helix_through
@@ -133,7 +134,15 @@ def events(signal, tag, n=1, seed=1, beams=KEKB, noise=1.0):
 
 
 def reconstruct(sample, beams=KEKB, **settings):
-    return Reconstruction(beams, 1.5, VertexingSettings(**settings)).run(*sample)
+    return vertexed(Reconstruction(beams, 1.5, VertexingSettings(**settings)), sample).columns
+
+
+def roles_of(sample, beams=KEKB, **settings):
+    return vertexed(Reconstruction(beams, 1.5, VertexingSettings(**settings)), sample).roles.rows
+
+
+def vertexed(reconstruction, sample):
+    return reconstruction.run(true_candidates(*sample), *sample[1:])
 
 
 def decay_points(particles, side):

@@ -9,7 +9,7 @@ from y4s.core.constants import MICRON
 from y4s.core.errors import InputError
 from y4s.core.records import Floats
 from y4s.fitting.resolution.function import Resolution
-from y4s.tagging.calibration.wrong_tags import BIN_EDGES, N_BINS, Calibration, bin_of, by_truth, from_mixing
+from y4s.tagging.calibration import BIN_EDGES, N_BINS, Calibration, bin_of, by_truth, from_mixing
 from y4s.validation.estimates import UNKNOWN, Estimate, mean, within
 from y4s.validation.findings import Band, Curve, Panel, Plot, Points, Quantity, ReportTable, Section, quoted
 from y4s.validation.panels import DZ, GOOD_FIT

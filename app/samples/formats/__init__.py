@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from y4s.core.errors import InputError
-from y4s.samples.events import Table
+from y4s.samples.events import EventTable
 
 SUFFIXES = {".root": "root", ".parquet": "parquet", ".hepmc": "hepmc", ".hepmc3": "hepmc"}
 _OPTIONAL_LIBRARIES = ("pyarrow", "pyhepmc")
 
 
 class Writer(Protocol):
-    def append(self, table: Table) -> None:
+    def append(self, table: EventTable) -> None:
         """Flat columns come under their branch names; field f of list l is stored as `l_f`."""
 
     def finish(self, header: str) -> None:

@@ -22,7 +22,7 @@ from y4s.core.errors import InputError
 from y4s.core.parallel import split
 from y4s.core.records import SIGNAL, Columns, Integers
 from y4s.samples.buffers import concatenate
-from y4s.samples.events import DESCRIPTION, MC_TYPES, ListColumns, Table
+from y4s.samples.events import DESCRIPTION, MC_TYPES, EventTable, ListColumns
 
 _START = b"HepMC::Version 3.02.05\nHepMC::Asciiv3-START_EVENT_LISTING\n"
 _END = b"HepMC::Asciiv3-END_EVENT_LISTING\n"
@@ -45,7 +45,7 @@ class Writer:
         self._events = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
         self._types: dict[str, str] = {}
 
-    def append(self, table: Table) -> None:
+    def append(self, table: EventTable) -> None:
         _check_whole(table.lists["mc"])
         self._types = {name: values.dtype.name for name, values in table.flat.items()}
         if not table.n_rows:
@@ -84,7 +84,7 @@ def _check_whole(mc: ListColumns) -> None:
         raise InputError("HepMC needs whole decay trees, but `mc` was filtered or reordered.")
 
 
-def _as_hepmc(table: Table) -> Iterator[Any]:
+def _as_hepmc(table: EventTable) -> Iterator[Any]:
     counts, mc = table.lists["mc"]
     starts = np.cumsum(counts) - counts
     status = np.full(len(mc["pdg"]), _FINAL, np.int32)
@@ -224,7 +224,7 @@ class Reader:
             name: np.array([row[i] for row in rows], kind) for i, (name, kind) in enumerate(types.items())
         }
         lists = {} if set(names) <= set(flat) else {"mc": self._mc()}
-        branches = Table(flat, lists).branches()
+        branches = EventTable(flat, lists).branches()
         return {name: ak.Array(branches[name]) for name in names}
 
     def _mc(self) -> ListColumns:
@@ -232,8 +232,8 @@ class Reader:
             empty = {name: np.zeros(0, kind) for name, kind in MC_TYPES.items()}
             return ListColumns(np.zeros(0, int), empty)
         blocks = map(self._listing.particles, split(range(len(self._listing)), _BLOCK))
-        mc = concatenate((Table({}, {"mc": block}) for block in blocks), len(self._listing)).lists["mc"]
         upsilon = np.cumsum(mc.counts) - mc.counts
+        mc = concatenate((EventTable({}, {"mc": block}) for block in blocks), len(self._listing)).lists["mc"]
         for name in "xyzt":  # the Υ(4S) has no production vertex in the file; it decays where it is made
             mc.fields[name][upsilon] = mc.fields[name][upsilon + SIGNAL]
         return mc

@@ -7,7 +7,7 @@ from typing import Any
 import awkward as ak
 import pyarrow.parquet
 
-from y4s.samples.events import DESCRIPTION, Table
+from y4s.samples.events import DESCRIPTION, EventTable
 
 
 class Writer:
@@ -15,7 +15,7 @@ class Writer:
         self._path = path
         self._file: Any = None
 
-    def append(self, table: Table) -> None:
+    def append(self, table: EventTable) -> None:
         rows = ak.to_arrow_table(ak.Array(table.branches()), extensionarray=False)
         if self._file is None:
             # Measured values never repeat, so a dictionary or a minimum and maximum would only cost time.

@@ -8,7 +8,7 @@ import awkward as ak
 import numpy as np
 import uproot
 
-from y4s.samples.events import DESCRIPTION, Table, list_layout
+from y4s.samples.events import DESCRIPTION, EventTable, list_layout
 
 TREE = "events"
 _COMPRESSION = uproot.LZ4(1)  # of a TTree: five times as fast as ZSTD, for a file up to a tenth larger
@@ -34,7 +34,7 @@ class Writer:
         self._rntuple = rntuple
         self._events: Any = None
 
-    def append(self, table: Table) -> None:
+    def append(self, table: EventTable) -> None:
         if self._rntuple:
             branches = ak.Array(table.branches())
             if self._events is None:
@@ -51,7 +51,7 @@ class Writer:
         if table.n_rows:
             self._events.extend(branches)
 
-    def _spare_noise(self, table: Table) -> None:
+    def _spare_noise(self, table: EventTable) -> None:
         """Measured values do not repeat, so trying to compress them only costs time. Leave those raw."""
         columns = table.flat | {
             f"{name}_{field}": values

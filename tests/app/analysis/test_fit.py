@@ -215,7 +215,7 @@ def test_other_peoples_data_give_the_same_fit(events, theirs, tmp_path, form):
     elif form == "csv":
         source.write_text(csv_text(theirs))
     elif form == "spreadsheet":
-        text = "Run 7, tagged\n\n" + csv_text(theirs, ";").replace(".", ",") + ";;;\n"
+        text = csv_text(theirs, ";") + ";;;\n"
         source.write_text(text, encoding="utf-8-sig", newline="\r\n")
     result = fit_theirs(theirs if form == "memory" else source)
     expected = y4s.fit("cp", events[:1500], fix={"tau_b0": 1.5, "delta_m": 0.5})

@@ -9,7 +9,7 @@ from y4s.core.parallel import tapered
 from y4s.core.records import PARTICLE, Jagged
 from y4s.samples.buffers import concatenate
 from y4s.samples.columns import ChunkColumns
-from y4s.samples.events import ListColumns, Table
+from y4s.samples.events import EventTable, ListColumns
 
 # Items an event, block by block: none at first, then more than the earlier blocks lead one to expect.
 BLOCKS = [[0, 0], [1, 0, 2], [40, 7], [0], [300, 1]]
@@ -30,23 +30,28 @@ def test_each_field_gets_the_values_of_its_name(name, kind, n_fields):
     rng, rows = np.random.default_rng(1), np.zeros(COUNTS.sum(), kind)
     for field in kind.names:
         rows[field] = rng.uniform(-100, 100, rows[field].shape)
+    roles = rng.integers(0, 9, len(rows), np.int8)
     chunk, start = ChunkColumns(len(COUNTS), [name]), 0
     for counts in BLOCKS:
-        offsets = start + np.cumsum([0, *counts])
-        chunk.add_list(name, Jagged(rows, offsets))
-        start = offsets[-1]
+        offsets = np.cumsum([0, *counts])
+        block, its_roles = (Jagged(each[start : start + offsets[-1]], offsets) for each in (rows, roles))
+        chunk.add_particles(block)
+        chunk.add_measured(block, its_roles, block if name == "hits" else None)
+        start += offsets[-1]
+    from_roles = {"role": roles, "vertex": np.where(roles <= 2, roles, 0)}
     counts, fields = chunk.table().lists[name]
     np.testing.assert_array_equal(counts, COUNTS)
     assert len(fields) == n_fields
     for field, values in fields.items():
-        np.testing.assert_array_equal(values, field_of(rows, field), err_msg=field)
+        expected = from_roles[field] if field in from_roles else field_of(rows, field)
+        np.testing.assert_array_equal(values, expected, err_msg=field)
         assert values.dtype in (np.float64, np.int32, np.bool_)
 
 
 def part(counts):
     items = np.repeat(counts, counts).astype(int)
     fields = {"a": items.astype(np.int8), "b": items / 3, "c": -items.astype(np.int8)}
-    return Table({"n": np.array(counts, np.float32)}, {"l": ListColumns(np.array(counts, int), fields)})
+    return EventTable({"n": np.array(counts, np.float32)}, {"l": ListColumns(np.array(counts, int), fields)})
 
 
 def test_concatenation_keeps_values_and_types():

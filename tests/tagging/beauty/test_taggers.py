@@ -12,6 +12,7 @@ import y4s
 from y4s.core.records import Jagged
 from y4s.run.chain import Chain
 from y4s.run.job import make_job
+from y4s.run.stages import BTagging
 from y4s.settings import built_in_detectors, load_settings
 from y4s.tagging.beauty.likelihood_ratio import ELECTRON_TAG, OTHER_TAG, charges
 from y4s.tagging.beauty.rest import ELECTRON, KAON, PION, REST
@@ -24,6 +25,10 @@ FORCED_TAG = "Decay D0\n1.0 K- pi+ PHSP;\nEnddecay\nCDecay anti-D0\nEnd\n"
 
 def chain_of(settings, decay="jpsi-ks"):
     return Chain(make_job(decay, 1, seed=1, settings=settings))
+
+
+def tagger_of(chain):
+    return next(stage.tagger for stage in chain.stages if isinstance(stage, BTagging))
 
 
 @pytest.mark.parametrize("detector", built_in_detectors())
@@ -46,26 +51,20 @@ def test_w_is_true_and_the_power_is_as_documented(decay, species):
 @pytest.mark.parametrize("kind", KINDS)
 def test_tags_ignore_the_truth_and_the_signal_and_turn_with_the_charges(kind):
     chain, rng = chain_of({"tagging.tagger": kind}, "dstar-pi"), np.random.default_rng(1)
-    particles, truth = chain.generator.generate(1, 0, 500)
-    tracks, photons, _ = chain.detector.simulate(particles, 1, 0)
-    columns = chain.reconstruction.run(particles, tracks, photons) | truth
-    before = chain.tagger.tag(particles, tracks, photons, columns, 1, 0)
-    assert np.mean(before["q"] == np.sign(truth["tag_pdg"])) > 0.6
+    block = chain.run(range(500))
+    before = {name: block.columns[name] for name in ("q", "r", "w", "dw")}
+    assert np.mean(before["q"] == np.sign(block.truth["tag_pdg"])) > 0.6
+    candidates, tracks, photons, _, columns = block.vertexed
 
     def scrambled():
-        kept = "sig_charge", "tag_n_tracks"
-        shuffled = {name: v if name in kept else rng.permutation(v) for name, v in columns.items()}
-        return chain.tagger.tag(particles, tracks, photons, shuffled, 2, 77)
+        shuffled = {name: v if name == "tag_n_tracks" else rng.permutation(v) for name, v in columns.items()}
+        true_tags = rng.permutation(block.truth["tag_pdg"])
+        return tagger_of(chain).tag(block.vertexed._replace(columns=shuffled), true_tags, 2, 77)
 
-    for name in set(particles.rows.dtype.names) - {"side"}:
-        particles.rows[name] = rng.permutation(particles.rows[name])
-    for name in "mc", "helix_true":
-        tracks.rows[name] = rng.permutation(tracks.rows[name])
-    tracks.rows["helix"][tracks.rows["role"] < y4s.Role.TAG_VERTEX] *= 2.0
-    photon_sides = particles.rows["side"][
-        np.repeat(particles.offsets[:-1], np.diff(photons.offsets)) + photons.rows["mc"]
-    ]
-    photons.rows["e"][photon_sides == 1] *= 2.0
+    for rows, name in (tracks.rows, "mc"), (tracks.rows, "helix_true"), (photons.rows, "mc"):
+        rows[name] = rng.permutation(rows[name])
+    tracks.rows["helix"][candidates.owns_track.rows] *= 2.0
+    photons.rows["e"][candidates.owns_photon.rows] *= 2.0
     np.testing.assert_equal(scrambled(), before)
     tracks.rows["charge"] *= -1
     np.testing.assert_equal(scrambled(), before | {"q": -before["q"]})
@@ -100,7 +99,7 @@ def test_a_tag_does_not_depend_on_the_block(kind):
 def test_a_tagger_is_never_used_silently_where_its_w_is_unknown(tmp_path):
     forced = tmp_path / "forced.dec"
     forced.write_text(FORCED_TAG)
-    assert chain_of({}).tagger.kind == "trees" and not chain_of({}).tagger.notices
+    assert tagger_of(chain_of({})).kind == "trees" and not tagger_of(chain_of({})).notices
     for settings, decay, remedy in [
         (EDITED, "jpsi-ks", "y4s tagger train"),
         ({}, forced, "tagging.tagger"),
@@ -112,7 +111,7 @@ def test_a_tagger_is_never_used_silently_where_its_w_is_unknown(tmp_path):
         with pytest.raises(y4s.InputError, match="w may be wrong"):
             chain_of(named, decay)
         allowed = chain_of(named | {"tagging.allow_uncalibrated": True}, decay)
-        assert allowed.tagger.kind == "trees" and "w may be wrong" in allowed.notices[-1]
+        assert tagger_of(allowed).kind == "trees" and "w may be wrong" in allowed.notices[-1]
     with pytest.raises(y4s.InputError, match="No shipped tagger"):
         chain_of(EDITED | {"tagging.tagger": "trees"})
 

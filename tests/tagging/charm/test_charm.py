@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import vector
 
+from y4s.core.candidates import Candidates
 from y4s.core.helix import OMEGA, alpha_of
 from y4s.core.measured import TRACK
 from y4s.core.records import PARTICLE, Jagged
@@ -9,6 +10,7 @@ from y4s.settings import load_settings
 from y4s.tagging.charm.inputs import KINDS, VARIABLES, ranked_inputs, tagging_kinds
 from y4s.tagging.charm.performance import CharmPerformance
 from y4s.tagging.charm.tagger import CharmTagger, log_odds
+from y4s.vertexing.reconstruction import Vertexed
 from y4s.vertexing.status import Role
 
 BEAMS, FIELD = load_settings("belle2").beams, 1.5
@@ -19,20 +21,25 @@ def random_events():
     offsets = np.cumsum([0, *rng.integers(0, 12, 60)])
     tracks, n = np.zeros(offsets[-1], TRACK), offsets[-1]
     tracks["charge"], tracks["identity"] = rng.choice([-1, 1], n), rng.choice([11, 211, 321, 2212], n)
-    tracks["role"] = rng.choice([Role.SIGNAL_VERTEX, Role.CONTINUUM], n, p=[0.2, 0.8])
+    roles = rng.choice([Role.SIGNAL_VERTEX, Role.CONTINUUM], n, p=[0.2, 0.8])
     pt, (d0, z0, tan_lambda), phi = rng.uniform(0.1, 2, n), rng.normal(size=(3, n)), rng.uniform(-3.1, 3.1, n)
     tracks["helix"].T[:] = 0.7 * d0, phi, tracks["charge"] / (alpha_of(FIELD) * pt), 2 * z0, 0.5 * tan_lambda
     signal = rng.normal(size=(3, 60))
     signal[:, 5] = np.nan
-    return tracks, offsets, signal, (pt, d0, z0, tan_lambda, phi)
+    events = Candidates(np.arange(60), None, None, None)
+    return (
+        Vertexed(events, Jagged(tracks, offsets), None, Jagged(roles, offsets), {}),
+        signal,
+        (pt, d0, z0, tan_lambda, phi),
+    )
 
 
 def test_the_conjugate_event_gets_the_opposite_tag():
-    tracks, offsets, signal, _ = random_events()
-    mirrored = tracks.copy()
-    mirrored["charge"] *= -1
-    mirrored["helix"][:, OMEGA] *= -1
-    one, other = (ranked_inputs(Jagged(t, offsets), signal, 1.865, BEAMS, FIELD) for t in (tracks, mirrored))
+    vertexed, signal, _ = random_events()
+    one = ranked_inputs(vertexed, signal, BEAMS, FIELD)
+    vertexed.tracks.rows["charge"] *= -1
+    vertexed.tracks.rows["helix"][:, OMEGA] *= -1
+    other = ranked_inputs(vertexed, signal, BEAMS, FIELD)
     tagger = CharmTagger.load("charm-belle2")
     assert not np.allclose(tagger.trees.score(one.inputs), -tagger.trees.score(other.inputs), atol=0.1)
     score = log_odds(tagger.trees, one)
@@ -41,19 +48,19 @@ def test_the_conjugate_event_gets_the_opposite_tag():
 
 
 def test_the_inputs_are_those_of_a_plain_calculation():
-    tracks, offsets, signal, (pt, d0, z0, tan_lambda, phi) = random_events()
-    found = ranked_inputs(Jagged(tracks, offsets), signal, 1.865, BEAMS, FIELD)
+    vertexed, signal, (pt, d0, z0, tan_lambda, phi) = random_events()
+    found, (tracks, offsets) = ranked_inputs(vertexed, signal, BEAMS, FIELD), vertexed.tracks
 
     total = vector.obj(**dict(zip(["E", "px", "py", "pz"], BEAMS.momentum, strict=True)))
     expected = {name: np.full(60, np.nan) for name in VARIABLES}
     for event in set(range(60)) - {5}:
         px, py, pz = signal[:, event]
-        d = vector.obj(px=px, py=py, pz=pz, mass=1.865).boostCM_of_p4(total)
+        d = vector.obj(px=px, py=py, pz=pz, mass=1.86484).boostCM_of_p4(total)
         for charge, sign in (1, "+"), (-1, "-"):
             lab = {
                 i: vector.obj(pt=pt[i], phi=phi[i], pz=0.5 * pt[i] * tan_lambda[i], mass=0.13957039)
                 for i in range(offsets[event], offsets[event + 1])
-                if tracks[i].charge == charge and tracks[i].role == Role.CONTINUUM
+                if tracks[i].charge == charge and vertexed.roles.rows[i] == Role.CONTINUUM
                 if abs(0.7 * d0[i]) < 1 and abs(2 * z0[i]) < 3
             }
             sines = {i: np.sin(p.boostCM_of_p4(total).deltaangle(d)) for i, p in lab.items()}

@@ -1,37 +1,26 @@
-"""The reconstruction's only use of the truth: which tracks and photons make up the signal B's decay tree.
+"""Truth assignment: one candidate an event, of the tracks and photons that truly are the signal's.
 
 It stands for an analysis's choice of the right candidate. Of a particle it reads the species and the place in
 the tree, never a momentum, a mass, a position or a time. Of a track or a photon it reads `mc`.
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from numpy.typing import NDArray
 
+from y4s.core.candidates import (
+    INVISIBLE,
+    LONG_LIVED,
+    LOST,
+    NODE,
+    PHOTON,
+    SHORT_LIVED,
+    TRACK,
+    Candidates,
+    rows_of,
+)
 from y4s.core.constants import M_D0, M_KSHORT, M_PI0, TRACKED_MASSES
 from y4s.core.jit import kernel, routine
 from y4s.core.jit.prefetch import prefetch_after
-from y4s.core.records import SIGNAL, Integers, Jagged, Record, Records, record_type
-from y4s.vertexing.status import Role
-
-# The kinds of node.
-TRACK, PHOTON, INVISIBLE, LOST, SHORT_LIVED, LONG_LIVED = range(6)
-
-# A particle of the signal's decay tree. The B is node 0, and a mother comes before her daughters.
-NODE = record_type(
-    ("mass", "f8"),  # nominal; 0 for a particle whose mass is not constrained
-    ("charge", "f8"),
-    ("kind", "i8"),
-    ("mother", "i8"),
-    ("origin", "i8"),  # the long-lived ancestor at whose decay vertex it starts; 0 for the B's
-    ("measured", "i8"),  # the index in its event of a TRACK's track or a PHOTON's photon
-    ("electron", "?"),
-    ("strange", "?"),  # a K_S or a hyperon, which flies for centimetres
-    ("from_strange", "?"),  # it descends from one
-    ("slow_pion", "?"),  # from a D*±
-    ("psi_lepton", "?"),  # from a J/ψ or ψ(2S) at the B vertex
-)
+from y4s.core.records import SIGNAL, Integers, Jagged, Record, Records
 
 # Particles with a vertex of their own, and their PDG masses in GeV. The species decides, not the flight,
 # so that the strategy is the same in a sample without secondary lifetimes.
@@ -59,51 +48,42 @@ _CODES, _MASSES = np.array(list(_KNOWN)), np.array(list(_KNOWN.values()))
 _FLIES = np.array([code not in _NARROW for code in _KNOWN])
 
 
-class Assignment(NamedTuple):
-    nodes: Jagged
-    photon_taken: NDArray[np.bool_]  # for each photon: it is a node
-
-
-def assign_signal(particles: Jagged, tracks: Jagged, photons: Jagged) -> Assignment:
-    """Also sets each track's role, to SIGNAL_OTHER or, for the rest of the event, to NO_VERTEX."""
-    nodes = Jagged(np.empty(len(particles.rows), NODE), np.zeros(len(particles.offsets), np.int64))
-    taken = np.zeros(len(photons.rows), np.bool_)
+def true_candidates(particles: Jagged, tracks: Jagged, photons: Jagged) -> Candidates:
+    """An event without a signal gets an empty tree."""
+    candidates = Candidates(
+        np.arange(particles.n_events),
+        Jagged(np.empty(len(particles.rows), NODE), np.zeros(len(particles.offsets), np.int64)),
+        *(Jagged(np.zeros(len(each.rows), np.bool_), each.offsets) for each in (tracks, photons)),
+    )
     node_of = np.empty(np.diff(particles.offsets).max(initial=0), np.int64)
-    _assign(*particles, *tracks, *photons, *nodes, taken, node_of)
-    return Assignment(nodes, taken)
+    _assign(particles, tracks, photons, candidates, node_of)
+    return candidates
 
 
 @kernel
 def _assign(
-    particles: Records,
-    particle_offsets: Integers,
-    tracks: Records,
-    track_offsets: Integers,
-    photons: Records,
-    photon_offsets: Integers,
-    nodes: Records,
-    node_offsets: Integers,
-    photon_taken: NDArray[np.bool_],
-    node_of: Integers,
+    particles: Jagged, all_tracks: Jagged, all_photons: Jagged, candidates: Candidates, node_of: Integers
 ) -> None:
-    for event in range(len(particle_offsets) - 1):
-        family = particles[particle_offsets[event] : particle_offsets[event + 1]]
-        tree = nodes[node_offsets[event] :]
-        node_offsets[event + 1] = node_offsets[event] + _build_tree(family, tree, node_of)
-        for i in range(track_offsets[event], track_offsets[event + 1]):
+    nodes = candidates.nodes
+    for event in candidates.event:
+        family, tree = rows_of(particles, event), nodes.rows[nodes.offsets[event] :]
+        nodes.offsets[event + 1] = nodes.offsets[event] + _build_tree(family, tree, node_of)
+        tracks, owned = rows_of(all_tracks, event), rows_of(candidates.owns_track, event)
+        for i in range(len(tracks)):
             prefetch_after(tracks[i : i + 1])
             mc = int(tracks[i].mc)
-            signal = 0 <= mc < len(family) and family[mc].side == SIGNAL
-            tracks[i].role = Role.SIGNAL_OTHER.value if signal else Role.NO_VERTEX.value
-            if signal and node_of[mc] >= 0 and tree[node_of[mc]].kind == LOST:
+            owned[i] = 0 <= mc < len(family) and family[mc].side == SIGNAL
+            if owned[i] and node_of[mc] >= 0 and tree[node_of[mc]].kind == LOST:
                 node = tree[node_of[mc]]
-                node.kind, node.measured = TRACK, i - track_offsets[event]
+                node.kind, node.measured = TRACK, i
                 node.mass = node.mass if node.mass > 0.0 else tracks[i].mass
-        for i in range(photon_offsets[event], photon_offsets[event + 1]):
+        photons, owned = rows_of(all_photons, event), rows_of(candidates.owns_photon, event)
+        for i in range(len(photons)):
             mc = int(photons[i].mc)
-            if 0 <= mc < len(family) and node_of[mc] >= 0 and family[mc].pdg == 22:
+            owned[i] = 0 <= mc < len(family) and family[mc].side == SIGNAL
+            if owned[i] and node_of[mc] >= 0 and family[mc].pdg == 22:
                 node = tree[node_of[mc]]
-                node.kind, node.measured, photon_taken[i] = PHOTON, i - photon_offsets[event], True
+                node.kind, node.measured = PHOTON, i
 
 
 @routine

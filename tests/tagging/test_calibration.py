@@ -5,8 +5,8 @@ import pytest
 from fitting.made_up import KNOWN, MODEL, template, toys
 
 from y4s.core.errors import InputError
-from y4s.tagging.beauty.trained import KNOTS, fit_curves
-from y4s.tagging.calibration.wrong_tags import by_truth, from_counting, from_mixing, mixed_fraction
+from y4s.tagging.calibration import by_truth, from_counting, from_mixing, mixed_fraction
+from y4s.tagging.curves import KNOTS, fit_curves
 
 
 def true_w(eta):

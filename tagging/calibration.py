@@ -120,9 +120,31 @@ class Calibration:
 
     def plot(self) -> Any:
         """A matplotlib Figure."""
-        from y4s.tagging.calibration.plots import plot_calibration
+        from matplotlib.figure import Figure
 
-        return plot_calibration(self)
+        self.draw(figure := Figure(figsize=(6.4, 6.4), layout="constrained"))
+        return figure
+
+    def draw(self, figure: Any) -> None:
+        from y4s.fitting.bfactory.plots import COLOURS
+
+        top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1.3])
+        eta = np.array([0.0, 0.5])
+        for axes, points, line, label in (
+            (top, self.w, self.w_line, "w"),
+            (bottom, self.dw, self.dw_line, "Δw"),
+        ):
+            axes.plot(eta, eta * (axes is top), ":", color="grey", label="w = η")
+            axes.plot(eta, line(eta), color=COLOURS[0], label="Linear fit")
+            axes.errorbar(self.eta, *points, fmt="ko", ms=4, label="Measured")
+            axes.set(ylabel=label, xlim=eta)
+        if np.isfinite(self.stored_w).any():
+            top.plot(self.eta, self.stored_w, "s", color=COLOURS[1], mfc="none", ms=8, label="Stored w")
+        top.legend(frameon=False)
+        top.set_title(
+            f"Calibration {self.method}: εD² = ({100 * self.power.value:.1f} ± {100 * self.power.error:.1f})%"
+        )
+        bottom.set_xlabel("η = (1 − r)/2")
 
     def __str__(self) -> str:
         lines = [

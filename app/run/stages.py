@@ -1,0 +1,157 @@
+"""The stages of the chain. Each is set up once for a job, and adds its results to a block of events."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from y4s.candidates.truth import true_candidates
+from y4s.core.beams import Beams
+from y4s.core.candidates import Candidates
+from y4s.core.columns import SIDES
+from y4s.core.records import Columns, Jagged
+from y4s.detector.simulation import Detector, Measured
+from y4s.fitting.bfactory.background import mix_background
+from y4s.run.job import Job
+from y4s.tagging.beauty.tagger import Tagger
+from y4s.tagging.charm.tagger import CharmTagging
+from y4s.tagging.settings import TaggingSettings
+from y4s.vertexing.reconstruction import ContinuumReconstruction, Reconstruction, Vertexed
+from y4s.vertexing.status import Status
+
+_NOT_YET: Any = None
+
+
+@dataclass(frozen=True)
+class EventBlock:
+    """What the stages so far have made of some consecutive events."""
+
+    seed: int
+    events: range
+    particles: Jagged
+    truth: Columns  # the generator's
+    measured: Measured = _NOT_YET
+    candidates: Candidates = _NOT_YET
+    vertexed: Vertexed = _NOT_YET
+    columns: Columns = field(default_factory=dict)  # those of the sample
+
+    def with_columns(self, columns: Columns) -> "EventBlock":
+        return replace(self, columns=self.columns | columns)
+
+
+class Stage:
+    """Several threads may share one. `generated` is the summary of the job's source of particles."""
+
+    def __init__(self, job: Job, generated: dict[str, Any]) -> None:
+        self.job, self.settings, self.generated = job, job.settings, generated
+        self.notices: list[str] = []
+        self.described: dict[str, Any] = {}  # its entries in the sample's description
+        self.set_up()
+
+    def set_up(self) -> None:
+        pass
+
+    def __call__(self, block: EventBlock) -> EventBlock:
+        raise NotImplementedError
+
+
+class Detection(Stage):
+    def set_up(self) -> None:
+        self.detector = Detector(self.settings.detector)
+
+    def __call__(self, block: EventBlock) -> EventBlock:
+        keep_hits = "hits" in self.job.keep
+        measured = self.detector.simulate(block.particles, block.seed, block.events.start, keep_hits)
+        return replace(block, measured=measured)
+
+
+class TruthAssignment(Stage):
+    def __call__(self, block: EventBlock) -> EventBlock:
+        tracks, photons, _ = block.measured
+        return replace(block, candidates=true_candidates(block.particles, tracks, photons))
+
+
+class Vertexing(Stage):
+    def set_up(self) -> None:
+        self.reconstruction = Reconstruction(*self.settings.apparatus, self.settings.vertexing)
+
+    def __call__(self, block: EventBlock) -> EventBlock:
+        vertexed = self.reconstruction.run(block.candidates, block.measured.tracks, block.measured.photons)
+        return replace(block, vertexed=vertexed, columns=vertexed.columns)
+
+
+class CharmVertexing(Vertexing):
+    def set_up(self) -> None:
+        settings, has_signal = self.settings, bool(self.generated["signal"])
+        self.reconstruction = ContinuumReconstruction(*settings.apparatus, settings.vertexing, has_signal)
+
+
+class Tagging(Stage):
+    """Either flavour tagger."""
+
+    def _terms(self) -> tuple[TaggingSettings, Beams, float, str, bool]:
+        settings = self.settings
+        generic_tag = self.generated.get("generic_tag", False) and settings.gen.secondary_lifetimes
+        return settings.tagging, *settings.apparatus, settings.detector_id, generic_tag
+
+
+class BTagging(Tagging):
+    def set_up(self) -> None:
+        self.tagger = Tagger(*self._terms())
+        self.notices, self.described = self.tagger.notices, {"tagger": self.tagger.summary}
+
+    def __call__(self, block: EventBlock) -> EventBlock:
+        tags = self.tagger.tag(block.vertexed, block.truth["tag_pdg"], block.seed, block.events.start)
+        return block.with_columns(tags)
+
+
+class D0Tagging(Tagging):
+    def set_up(self) -> None:
+        self.tagger = CharmTagging(*self._terms(), self.generated["signal"])
+        self.notices, self.described = self.tagger.notices, {"tagger": self.tagger.summary}
+
+    def __call__(self, block: EventBlock) -> EventBlock:
+        return block.with_columns(self.tagger.tag(block.vertexed))
+
+
+class TruthLabels(Stage):
+    """Gives the finished rows their event's number and true values, and fails those of a failed event."""
+
+    def __call__(self, block: EventBlock) -> EventBlock:
+        truth, events = dict(block.truth), block.events
+        failed, status = truth.pop("gen_status") != 0, block.columns.get("status", np.int32(0))
+        status = np.where(failed, np.int32(Status.GENERATOR_FAILED), status)
+        labels = {"event": np.arange(events.start, events.stop), "status": status}
+        if "selected" in block.columns:
+            labels["selected"] = block.columns["selected"] & ~failed
+        return block.with_columns(labels | truth)
+
+
+class TruthAlongBoost(Stage):
+    """The true twins of the vertexing's `l` columns."""
+
+    def __call__(self, block: EventBlock) -> EventBlock:
+        if self.settings.vertexing.dt_axis != "boost":
+            return block
+        (x, y, z), true = self.settings.vertexing.axis(self.settings.beams), block.columns
+        return block.with_columns(
+            {
+                f"{b}_l_true": x * true[f"{b}_x_true"] + y * true[f"{b}_y_true"] + z * true[f"{b}_z_true"]
+                for b in SIDES
+            }
+        )
+
+
+class Background(Stage):
+    def __call__(self, block: EventBlock) -> EventBlock:
+        if (wanted := self.settings.background).mode is None:
+            return block
+        mixed = mix_background(
+            block.columns, wanted, self.settings.kinematics, block.seed, block.events.start
+        )
+        return replace(block, columns=mixed)
+
+
+GENERATOR_ONLY = (TruthLabels,)
+B_PAIRS = Detection, TruthAssignment, Vertexing, BTagging, TruthLabels, TruthAlongBoost, Background
+CONTINUUM = Detection, TruthAssignment, CharmVertexing, D0Tagging, TruthLabels

@@ -1,0 +1,1 @@
+"""From an event's tracks and photons to its signal candidates."""

@@ -1,1 +1,0 @@
-"""Measuring a tagger's wrong-tag probability and its power."""
