@@ -232,8 +232,8 @@ class Reader:
             empty = {name: np.zeros(0, kind) for name, kind in MC_TYPES.items()}
             return ListColumns(np.zeros(0, int), empty)
         blocks = map(self._listing.particles, split(range(len(self._listing)), _BLOCK))
-        upsilon = np.cumsum(mc.counts) - mc.counts
         mc = concatenate((EventTable({}, {"mc": block}) for block in blocks), len(self._listing)).lists["mc"]
+        upsilon = np.cumsum(mc.counts) - mc.counts
         for name in "xyzt":  # the Υ(4S) has no production vertex in the file; it decays where it is made
             mc.fields[name][upsilon] = mc.fields[name][upsilon + SIGNAL]
         return mc
