@@ -1,5 +1,6 @@
 """The detector stage: particles in; tracks, photons and hits out."""
 
+from collections import namedtuple
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,9 @@ class Measured(NamedTuple):
     hits: Jagged | None  # of HIT
 
 
+_Scratch = namedtuple("_Scratch", "rng flights estimates states crossings")
+
+
 @inlined
 def _load_batch(
     intake: Intake, start: int, seed: int, first_event: int, alpha: float, flights: Record
@@ -55,9 +59,9 @@ def _simulate(
     seed: int,
     first_event: int,
     detector: tuple[Records, Records, Records, tuple[Floats, Floats]],
-    scratch: tuple[Records, Records, Records, Records, Records],
+    scratch: _Scratch,
     outputs: tuple[Records, Records, Records],
-    counts: Integers,
+    counts: tuple[Integers, ...],  # of each output, by event
 ) -> None:
     """Fill the tracks, the photons and, if there is room for any, the hits; and count them by event.
 
@@ -65,9 +69,14 @@ def _simulate(
     """
     layers, trackers, calorimeters, curves = detector
     tracker, calorimeter = trackers[0], calorimeters[0]
-    rng, flights, estimates, states = scratch[0][0], scratch[1][0], scratch[2][0], scratch[3][0]
-    crossings = scratch[4]
-    tracks, photons, hits = outputs
+    rng, flights, estimates, states = (
+        scratch.rng[0],
+        scratch.flights[0],
+        scratch.estimates[0],
+        scratch.states[0],
+    )
+    crossings = scratch.crossings
+    (tracks, photons, hits), (tracks_in, photons_in, hits_in) = outputs, counts
     n_tracks = n_photons = n_hits = stop = 0
     while stop < len(intake.followed):
         start, stop = stop, _load_batch(intake, stop, seed, first_event, tracker.alpha, flights)
@@ -88,15 +97,15 @@ def _simulate(
             elif entry.role == RADIATING:
                 flight = lane(flights, i)
                 seen += detect_radiated(flight, layers, crossings, i, calorimeter, rng, photons[n_photons:])
-            n_photons, counts[1, event] = n_photons + seen, counts[1, event] + seen
+            n_photons, photons_in[event] = n_photons + seen, photons_in[event] + seen
             if entry.role != GAMMA and lane(estimates, i).found:
                 prefetch_after(tracks[n_tracks : n_tracks + 1])
                 store_track(lane(estimates, i), index, tracks[n_tracks])
                 count_hits(tracks[n_tracks], layers, crossings, i)
                 if len(hits) > 0:
-                    left = store_hits(hits[n_hits:], counts[0, event], layers, crossings, i)
-                    n_hits, counts[2, event] = n_hits + left, counts[2, event] + left
-                n_tracks, counts[0, event] = n_tracks + 1, counts[0, event] + 1
+                    left = store_hits(hits[n_hits:], tracks_in[event], layers, crossings, i)
+                    n_hits, hits_in[event] = n_hits + left, hits_in[event] + left
+                n_tracks, tracks_in[event] = n_tracks + 1, tracks_in[event] + 1
             i += entry.role != GAMMA
 
 
@@ -125,9 +134,9 @@ class Detector:
             np.zeros(n_charged * len(self.settings.silicon) if keep_hits else 0, HIT),
         )
         batches = new_batches(FLIGHT), new_batches(ESTIMATE), new_batches(FILTER)
-        scratch = random.new_streams(), *batches, new_batches(CROSSING, n_layers)
+        scratch = _Scratch(random.new_streams(), *batches, new_batches(CROSSING, n_layers))
         counts = np.zeros((len(outputs), len(intake.offsets) - 1), np.int64)
-        _simulate(intake, seed, first_event, self._tables, scratch, outputs, counts)
+        _simulate(intake, seed, first_event, self._tables, scratch, outputs, tuple(counts))
         ends = np.hstack([np.zeros((len(outputs), 1), np.int64), counts.cumsum(axis=1)])
         tracks, photons, hits = (Jagged(out[: end[-1]], end) for out, end in zip(outputs, ends, strict=True))
         return Measured(tracks, photons, hits if keep_hits else None)

@@ -101,8 +101,8 @@ def _rank(row: Record, seed: Record, cosine: float, inputs: Inputs, column: int)
         slot = 0 if row.kind <= MUON else 1 if row.kind == KAON else 2
     at, pair = _SLOT_ROW + 3 * slot, add(momentum_of(row), momentum_of(seed))
     if slow or math.isnan(inputs[at, column]):
-        inputs[at, column], inputs[at + 1, column] = like * row.p, cosine
-        inputs[at + 2, column] = minkowski(pair, pair)
+        for k, value in enumerate((like * row.p, cosine, minkowski(pair, pair))):  # PER_SLOT
+            inputs[at + k, column] = value
 
 
 @inlined
