@@ -9,7 +9,7 @@ from y4s.analysis.fits import fit
 from y4s.analysis.hadron import fit_hadron, hadron_sample
 from y4s.core.errors import InputError, Y4SWarning
 from y4s.core.jit.cache import cache_folder, can_be_written
-from y4s.gen.files.sources import built_in_names
+from y4s.gen.files.opening import built_in_names
 from y4s.run.in_memory import generate
 from y4s.run.to_disk import produce
 from y4s.vertexing.arrays import fit_vertices

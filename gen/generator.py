@@ -12,7 +12,7 @@ from y4s.core.beams import Beams
 from y4s.core.errors import InputError
 from y4s.core.records import PARTICLE, SIGNAL, Columns, Jagged
 from y4s.gen.decays.cascade import B_DECAY, Cascade
-from y4s.gen.files.sources import Source, decay_source, master_source
+from y4s.gen.files.opening import Source, decay_source, master_source
 from y4s.gen.pair import drawing as pair
 from y4s.gen.settings import GenSettings
 from y4s.gen.table_cache import Arrays, stored

@@ -7,7 +7,7 @@ from typing import Any
 from y4s.core.errors import InputError, did_you_mean
 from y4s.gen.continuum.plan import QUARKS, ContinuumPlan
 from y4s.gen.decay_table import UPSILON, VIRTUAL_PHOTON, Channel
-from y4s.gen.files.sources import decay_source, master_source
+from y4s.gen.files.opening import decay_source, master_source
 from y4s.gen.pair.channels import FinalState
 from y4s.gen.pair.plan import Approximation, Plan
 from y4s.gen.settings import GenSettings

@@ -1,7 +1,7 @@
 """Small decay files for the generator's tests, on a master table that reads in a few milliseconds."""
 
 from y4s.core.beams import Beams
-from y4s.gen.files.sources import Source
+from y4s.gen.files.opening import Source
 from y4s.gen.generator import Generator
 from y4s.gen.pair.plan import Plan
 from y4s.gen.settings import GenSettings

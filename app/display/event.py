@@ -11,7 +11,7 @@ from y4s.core.columns import SIDES
 from y4s.core.errors import InputError
 from y4s.core.output_files import check_writable, complete_or_absent, picture
 from y4s.display.text import describe_event
-from y4s.gen.files.sources import built_in_names
+from y4s.gen.files.opening import built_in_names
 from y4s.run.chain import Chain
 from y4s.run.in_memory import generate
 from y4s.run.job import MAX_EVENT, stored_job, stored_settings, whole_number

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from y4s.gen.continuum.generator import continuum_tables
-from y4s.gen.files.sources import decay_source
+from y4s.gen.files.opening import decay_source
 from y4s.gen.generator import Generator
 from y4s.gen.report import Report
 from y4s.settings import load_settings

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from y4s.core.errors import InputError
-from y4s.gen.files.sources import decay_source
+from y4s.gen.files.opening import decay_source
 from y4s.gen.generator import Generator
 from y4s.run.job import Job
 from y4s.run.stages import B_PAIRS, CONTINUUM, Stage

@@ -16,7 +16,7 @@ from y4s.core.records import PARTICLE, SIGNAL, Columns, Integers, Jagged, Record
 from y4s.gen.continuum.pythia import Primaries, pythia_module
 from y4s.gen.decays.cascade import B_DECAY, FAILED, Cascade
 from y4s.gen.decays.layout import SPECIES
-from y4s.gen.files.sources import Source, master_source
+from y4s.gen.files.opening import Source, master_source
 from y4s.gen.pair import drawing as pair
 from y4s.gen.settings import GenSettings
 from y4s.gen.table_cache import Arrays, stored

@@ -14,8 +14,8 @@ from y4s.gen.continuum.generator import PRIMARY
 from y4s.gen.decay_table import VIRTUAL_PHOTON, Species
 from y4s.gen.decays.compiler import compile_table
 from y4s.gen.files.checks import Survey, written
+from y4s.gen.files.opening import Source
 from y4s.gen.files.reader import Reader
-from y4s.gen.files.sources import Source
 from y4s.gen.files.syntax import mistake
 from y4s.gen.settings import GenSettings
 from y4s.gen.table_cache import Arrays

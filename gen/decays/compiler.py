@@ -12,10 +12,10 @@ from y4s.gen.decay_table import Channel, DecayTable, Species
 from y4s.gen.decays import layout, lineshape
 from y4s.gen.decays.curves import INTEGRAL, Store, X, alias_table, packed
 from y4s.gen.decays.hadronisation.flavour import ENDS, TRIPLETS
-from y4s.gen.decays.hadronisation.lines import Hadroniser, is_quark_level
+from y4s.gen.decays.hadronisation.recipes import Hadroniser, is_quark_level
 from y4s.gen.decays.hadronisation.strings import compile_hadronisation
+from y4s.gen.decays.models.compiling import Setup
 from y4s.gen.decays.models.helicity import PHOTON
-from y4s.gen.decays.models.setup import Setup
 
 _QUANTILES = (np.arange(24) + 0.5) / 24  # of a broad daughter's mass
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from y4s.gen.decay_table import B0, Channel, Species
 from y4s.gen.decays.hadronisation import flavour
-from y4s.gen.decays.hadronisation.lines import Hadroniser, is_quark_level
+from y4s.gen.decays.hadronisation.recipes import Hadroniser, is_quark_level
 from y4s.gen.decays.models.catalogue import review
+from y4s.gen.files.cp_models import CP_MODELS, has_twin
 from y4s.gen.files.reader import Reader
 from y4s.gen.files.syntax import mistake
-from y4s.gen.files.timing import CP_MODELS, has_twin
 
 MASS_SLACK = 1e-3  # GeV; a single daughter, as in K0 -> K_S0, takes its parent's mass
 MAX_DEPTH = 25  # decays in a row; the master table needs 10

@@ -12,9 +12,9 @@ from y4s.core.errors import InputError, did_you_mean
 from y4s.gen.decay_table import B_MESONS, Channel, DecayTable, Species
 from y4s.gen.decays.models.catalogue import MODELS
 from y4s.gen.files import particle_shapes as shapes
-from y4s.gen.files.sources import Source, decay_source, master_source
+from y4s.gen.files.cp_models import CP_MODELS
+from y4s.gen.files.opening import Source, decay_source, master_source
 from y4s.gen.files.syntax import Line, Statement, mistake, parse
-from y4s.gen.files.timing import CP_MODELS
 from y4s.gen.particles import known_particles
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from y4s.core.errors import InputError
 from y4s.gen.decay_table import B0, Channel, Species
+from y4s.gen.files.cp_models import Timing, has_twin, timing_of, with_asymmetries
 from y4s.gen.files.reader import Reader
 from y4s.gen.files.syntax import mistake
-from y4s.gen.files.timing import Timing, has_twin, timing_of, with_asymmetries
 from y4s.gen.pair.production import Production
 from y4s.gen.settings import GenSettings
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from particle import PDGID
 
 from y4s.gen.decay_table import B0, UPSILON, Species
-from y4s.gen.decays.hadronisation.lines import is_parton
+from y4s.gen.decays.hadronisation.recipes import is_parton
 from y4s.gen.files.checks import written
 from y4s.gen.files.reader import Reader
 

@@ -5,10 +5,10 @@ import hashlib
 from typing import Any, NamedTuple
 
 from y4s.gen.files.checks import Survey, written
+from y4s.gen.files.cp_models import with_conjugate_states
+from y4s.gen.files.opening import Source
 from y4s.gen.files.reader import Reader
-from y4s.gen.files.sources import Source
 from y4s.gen.files.syntax import mistake
-from y4s.gen.files.timing import with_conjugate_states
 from y4s.gen.pair import likely_mistakes as doubts
 from y4s.gen.pair.channels import BChannels, FinalState
 from y4s.gen.pair.production import Production

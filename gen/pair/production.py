@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from y4s.core.errors import InputError, did_you_mean
 from y4s.gen.decay_table import B0, B_MESONS, B_PLUS, UPSILON, Channel
+from y4s.gen.files.cp_models import CP_MODELS, Oscillation, oscillation_of
 from y4s.gen.files.reader import Reader
 from y4s.gen.files.syntax import mistake
-from y4s.gen.files.timing import CP_MODELS, Oscillation, oscillation_of
 from y4s.gen.settings import GenSettings
 
 _PLAIN_OPPOSITES = {"B0": "anti-B0", "anti-B0": "B0"}

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from y4s.gen.decay_table import B0, UPSILON
-from y4s.gen.files.timing import Oscillation
+from y4s.gen.files.cp_models import Oscillation
 from y4s.gen.pair.channels import FinalState
 from y4s.gen.pair.drawing import MESON, NONE, OSCILLATION, PAIR, STATE
 from y4s.gen.pair.plan import Plan

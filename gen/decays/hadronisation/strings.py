@@ -17,7 +17,7 @@ from y4s.core.records import Record, Records, record_type
 from y4s.gen.decay_table import Channel, DecayTable, Species
 from y4s.gen.decays.curves import alias_table, draw
 from y4s.gen.decays.hadronisation.flavour import ENDS, TRIPLETS, constituent_mass, is_diquark
-from y4s.gen.decays.hadronisation.lines import FLAT, MOST_PRODUCTS, PHOTON, Hadroniser, Recipe, reconnected
+from y4s.gen.decays.hadronisation.recipes import FLAT, MOST_PRODUCTS, PHOTON, Hadroniser, Recipe, reconnected
 from y4s.gen.decays.phase_space import phase_space
 
 REFERENCE_ENERGY = 0.7  # GeV, the unit of the free energy in the multiplicity law

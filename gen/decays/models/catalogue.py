@@ -8,8 +8,9 @@ from decaylanguage.dec.enums import known_decay_models
 from y4s.core.errors import did_you_mean
 from y4s.gen.decay_table import Channel, DecayTable, Species
 from y4s.gen.decays import layout
-from y4s.gen.decays.hadronisation.lines import is_parton, is_quark_level, line_fault
-from y4s.gen.decays.models import helicity, quark_model
+from y4s.gen.decays.hadronisation.recipes import is_parton, is_quark_level, line_fault
+from y4s.gen.decays.models import helicity
+from y4s.gen.decays.models import isgw2 as quark_model
 from y4s.gen.decays.models.dalitz import find_mode
 
 LEPTONS, TAU = (11, 13, 15), 15

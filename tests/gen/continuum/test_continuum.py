@@ -12,7 +12,7 @@ import y4s
 from y4s.core.records import SIGNAL
 from y4s.gen.continuum import pythia
 from y4s.gen.continuum.generator import Continuum
-from y4s.gen.files.sources import Source, built_in_names, decay_source
+from y4s.gen.files.opening import Source, built_in_names, decay_source
 from y4s.gen.settings import GenSettings
 from y4s.settings import load_settings
 

@@ -12,7 +12,7 @@ from y4s.core.records import PARTICLE
 from y4s.gen.decay_table import Channel
 from y4s.gen.decays.compiler import compile_table
 from y4s.gen.decays.hadronisation import flavour
-from y4s.gen.decays.hadronisation.lines import GROWTH, Hadroniser, is_quark_level, line_fault
+from y4s.gen.decays.hadronisation.recipes import GROWTH, Hadroniser, is_quark_level, line_fault
 from y4s.gen.decays.hadronisation.strings import (
     REFERENCE_ENERGY,
     compile_hadronisation,

@@ -9,7 +9,7 @@ from decay_text import KEKB, MASTER, block, generator, plan, signal
 
 from y4s.core.errors import InputError
 from y4s.gen import table_cache as store
-from y4s.gen.files.sources import built_in_names, master_source
+from y4s.gen.files.opening import built_in_names, master_source
 from y4s.gen.generator import Generator
 from y4s.gen.report import Report
 from y4s.run.decay_check import check

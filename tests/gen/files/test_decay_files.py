@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from y4s.core.errors import InputError
+from y4s.gen.files.opening import MAX_FILE_BYTES, Source, decay_source
 from y4s.gen.files.reader import Reader
-from y4s.gen.files.sources import MAX_FILE_BYTES, Source, decay_source
 from y4s.gen.settings import GenSettings
 
 CP = "1 J/psi K_S0 SSD_CP dm 0 1 -0.78 1 0 -1 0"

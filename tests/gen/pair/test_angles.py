@@ -5,7 +5,7 @@ import cmath
 import pytest
 
 from y4s.core.errors import InputError
-from y4s.gen.files.sources import Source, decay_source, master_source
+from y4s.gen.files.opening import Source, decay_source, master_source
 from y4s.gen.pair.plan import Plan
 from y4s.gen.settings import GenSettings
 

@@ -7,16 +7,8 @@ from y4s.core.records import Record
 from y4s.gen.decay_table import Channel, Species
 from y4s.gen.decays import layout
 from y4s.gen.decays.curves import Store
-from y4s.gen.decays.models import (
-    dalitz,
-    form_factors,
-    helicity,
-    inclusive,
-    quark_model,
-    semileptonic,
-    tau,
-    weighted,
-)
+from y4s.gen.decays.models import dalitz, form_factors, helicity, inclusive, semileptonic, tau, weighted
+from y4s.gen.decays.models import isgw2 as quark_model
 from y4s.gen.decays.models.catalogue import LEPTONS, MODELS, TAU, is_charm_p_wave, pythia_kind
 
 _FORM_FACTORS: dict[str, form_factors.FormFactors] = {
