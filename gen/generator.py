@@ -11,11 +11,12 @@ from y4s.core import random
 from y4s.core.beams import Beams
 from y4s.core.errors import InputError
 from y4s.core.records import PARTICLE, SIGNAL, Columns, Jagged
-from y4s.gen.decays.cascade import B_DECAY, Cascade
+from y4s.gen.decays.cascade import Cascade
+from y4s.gen.decays.layout import B_DECAY
 from y4s.gen.files.opening import Source, decay_source, master_source
-from y4s.gen.pair import drawing as pair
+from y4s.gen.pair import drawing
 from y4s.gen.settings import GenSettings
-from y4s.gen.table_cache import Arrays, stored
+from y4s.gen.table_cache import Arrays, as_text, stored
 
 if TYPE_CHECKING:
     from y4s.gen.pair.plan import Plan
@@ -39,15 +40,16 @@ class _Builder:
         return plan
 
     def pair_tables(self) -> Arrays:
+        from y4s.gen.pair.likely_mistakes import notices_about
         from y4s.gen.pair.tables import pair_tables
 
-        text = json.dumps({"notices": self._plan.notices, "summary": self._plan.summary})
-        return pair_tables(self._plan) | {"text": np.frombuffer(text.encode(), np.uint8)}
+        text = as_text(notices=notices_about(self._plan), summary=self._plan.summary)
+        return pair_tables(self._plan) | {"text": text}
 
     def cascade_tables(self) -> Arrays:
         from y4s.gen.decays.compiler import compile_table
 
-        return compile_table(self._plan.table, self._plan.production.mesons)
+        return compile_table(self._plan.survey.checked_table(), self._plan.production.mesons)
 
 
 class Generator:
@@ -68,15 +70,8 @@ class Generator:
         self.summary: dict[str, Any] = text["summary"]
         if settings.master_table:
             self.summary["master_table_text"] = master.text
-        self._tables = (
-            pair.beams_record(beams),
-            tables["pairs"].view(pair.PAIR),
-            tables["pair_edges"],
-            tables["mesons"].view(pair.MESON),
-            tables["states"].view(pair.STATE),
-            tables["state_edges"],
-            tables["oscillations"].view(pair.OSCILLATION),
-        )
+        records = (tables[name].view(dtype) for name, dtype in drawing.PAIR_TYPES.items())
+        self._tables = drawing.beams_record(beams), drawing.PairTables(*records)
         if (threshold := 2 * tables["mesons"]["mass"].max()) >= beams.sqrt_s:
             raise InputError(
                 f"The B masses in {user.name} need √s > {threshold:.4f} GeV; "
@@ -89,8 +84,8 @@ class Generator:
     def generate(self, seed: int, first_event: int, n_events: int) -> tuple[Jagged, Columns]:
         """The particles of each event, and the truth about its two Bs."""
         heads, b_decays = np.zeros((n_events, 3), PARTICLE), np.zeros((n_events, 2), B_DECAY)
-        truths, scratch = np.zeros(n_events, pair.TRUTH), (random.new_streams(), np.zeros(1, pair.DRAW))
-        pair.make_pairs(*self._tables, seed, first_event, *scratch, heads, b_decays, truths)
+        truths, scratch = np.zeros(n_events, drawing.TRUTH), (random.new_streams(), np.zeros(1, drawing.DRAW))
+        drawing.make_pairs(*self._tables, seed, first_event, *scratch, heads, b_decays, truths)
         particles, status = self._cascade.run(heads, b_decays, seed, first_event)
         status[truths["failed"]] = TIMES_FAILED
         times = b_decays["proper_time"]

@@ -9,6 +9,7 @@ from y4s.gen.continuum.plan import QUARKS, ContinuumPlan
 from y4s.gen.decay_table import UPSILON, VIRTUAL_PHOTON, Channel
 from y4s.gen.files.opening import decay_source, master_source
 from y4s.gen.pair.channels import FinalState
+from y4s.gen.pair.likely_mistakes import notices_about
 from y4s.gen.pair.plan import Approximation, Plan
 from y4s.gen.settings import GenSettings
 
@@ -60,7 +61,7 @@ class Report:
         self._states = plan.channels.states if isinstance(plan, Plan) else {}
         self.summary: dict[str, Any] = plan.summary
         self.approximations: list[Approximation] = plan.approximations if isinstance(plan, Plan) else []
-        self.notices: list[str] = plan.notices
+        self.notices: list[str] = notices_about(plan) if isinstance(plan, Plan) else plan.reader.notices
         self.refusal: str | None = plan.refusal
 
     def __repr__(self) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import importlib.metadata
+import json
 import os
 import tempfile
 import zipfile
@@ -17,6 +18,11 @@ from y4s.core.jit.cache import cache_folder, in_turn
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 KEPT_FILES = 200  # a scan of S makes one a point; the oldest go
+
+
+def as_text(**values: Any) -> NDArray[np.uint8]:
+    """JSON, as an array that can be stored with the tables."""
+    return np.frombuffer(json.dumps(values).encode(), np.uint8)
 
 
 def _digest(inputs: object) -> str:

@@ -10,8 +10,9 @@ from scipy import stats
 
 from y4s.core.records import PARTICLE
 from y4s.gen.decay_table import Channel
-from y4s.gen.decays.cascade import B_DECAY, Cascade
+from y4s.gen.decays.cascade import Cascade
 from y4s.gen.decays.compiler import compile_table
+from y4s.gen.decays.layout import B_DECAY
 from y4s.gen.decays.models.catalogue import MODELS, review
 from y4s.gen.files.reader import decay_table
 

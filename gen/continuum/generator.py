@@ -12,12 +12,12 @@ from y4s.core.beams import Beams
 from y4s.core.errors import InputError
 from y4s.core.fourvector import boost_from, momentum_of, moved, on_shell, perpendiculars, position_of, scaled
 from y4s.core.jit import kernel, routine
-from y4s.core.records import PARTICLE, SIGNAL, Columns, Integers, Jagged, Record, Records, record_type
-from y4s.gen.continuum.pythia import Primaries, pythia_module
-from y4s.gen.decays.cascade import B_DECAY, FAILED, Cascade
-from y4s.gen.decays.layout import SPECIES
+from y4s.core.records import PARTICLE, SIGNAL, Columns, Integers, Jagged, Record, Records
+from y4s.gen.continuum.pythia import PRIMARY, Primaries, pythia_module
+from y4s.gen.decays.cascade import FAILED, Cascade
+from y4s.gen.decays.layout import B_DECAY, SPECIES
 from y4s.gen.files.opening import Source, master_source
-from y4s.gen.pair import drawing as pair
+from y4s.gen.pair.drawing import NONE, beams_record, place, place_collision
 from y4s.gen.settings import GenSettings
 from y4s.gen.table_cache import Arrays, stored
 
@@ -25,20 +25,13 @@ VIRTUAL_PHOTON_CODE = 10022
 _APPLY = {"secondary_lifetimes", "fsr", "master_table", "allow_approximation"}  # the rest of [gen] is for Bs
 _MARGIN = 1e-6  # GeV above a resonance's lowest threshold
 
-# A particle that Pythia may make, in the order of the codes.
-PRIMARY = record_type(
-    ("pdg", "i8"),
-    ("species", "i8"),
-    ("twin", "i8"),  # its species on the signal's side; NONE without charm
-)
-
 
 @routine
 def _choose_signal_side(rng: Record, primaries: Records, kinds: Integers) -> int:
     """One of the charmed hadrons at random, whatever it is, so that a signal is like any of its species."""
-    chosen, seen = pair.NONE, 0
+    chosen, seen = NONE, 0
     for i in range(len(kinds)):
-        if primaries[kinds[i]].twin != pair.NONE:
+        if primaries[kinds[i]].twin != NONE:
             seen += 1
             chosen = i if random.uniform(rng) * seen < 1.0 else chosen
     return chosen
@@ -70,13 +63,11 @@ def _make_heads(
     axis = beams.axis[0], beams.axis[1], beams.axis[2]
     u, v = perpendiculars(axis)
     for event in range(len(heads)):
-        own, own_kinds = (
-            hadrons[offsets[event] : offsets[event + 1]],
-            kinds[offsets[event] : offsets[event + 1]],
-        )
+        first, end = offsets[event], offsets[event + 1]
+        own, own_kinds = hadrons[first:end], kinds[first:end]
         photon, daughters = heads[event, 0], heads[event, 1:]
         random.start(rng, seed, first_event + event, random.BEAMS, 0)
-        pair.place_collision(rng, beams, 0.0, photon)
+        place_collision(rng, beams, 0.0, photon)
         photon.pdg, photon.n_daughters = VIRTUAL_PHOTON_CODE, len(own)
 
         chosen = _choose_signal_side(rng, primaries, own_kinds)
@@ -95,10 +86,8 @@ def _make_heads(
         for i in range(len(own)):
             turned = moved(moved(scaled(axis, own[i].pz), u, own[i].px), v, own[i].py)
             head = daughters[i]
-            momentum = boost_from(
-                on_shell(scaled(turned, factor), head.mass), momentum_of(photon), photon.mass
-            )
-            pair.place(head, momentum, head.mass, position_of(photon))
+            in_cms = on_shell(scaled(turned, factor), head.mass)
+            place(head, boost_from(in_cms, momentum_of(photon), photon.mass), head.mass, position_of(photon))
         if failed[event]:
             photon.n_daughters = 0
 
@@ -107,10 +96,10 @@ def _make_heads(
 def _mark_signal(rows: Records, offsets: Integers, is_signal: NDArray[np.bool_], places: Integers) -> None:
     """Set `side` for the signal and all below it, and note its index in its event."""
     for event in range(len(places)):
-        family, places[event] = rows[offsets[event] : offsets[event + 1]], pair.NONE
+        family, places[event] = rows[offsets[event] : offsets[event + 1]], NONE
         for i in range(1, len(family)):
             particle = family[i]
-            if places[event] == pair.NONE and is_signal[particle.species] and particle.n_daughters > 0:
+            if places[event] == NONE and is_signal[particle.species] and particle.n_daughters > 0:
                 particle.side, places[event] = SIGNAL, i
             else:
                 particle.side = family[particle.mother].side
@@ -138,7 +127,7 @@ class Continuum:
         text = json.loads(tables["text"].tobytes())
         species, primaries = tables["species"].view(SPECIES), tables["primaries"].view(PRIMARY)
         self._pythia = Primaries(text["summary"]["quarks"], beams.sqrt_s, species[primaries["species"]])
-        self._tables, self._codes = (pair.beams_record(beams), species, primaries), primaries["pdg"].copy()
+        self._tables, self._codes = (beams_record(beams), species, primaries), primaries["pdg"].copy()
         self._is_signal = tables["is_signal"]
         self._cascade = Cascade(tables, settings.secondary_lifetimes, settings.fsr)
         self.decay_text = user.text

@@ -1,7 +1,5 @@
 """What a decay file with a block for the virtual photon means: the quarks, the hadrons and the signal."""
 
-import hashlib
-import json
 import math
 from dataclasses import replace
 from typing import Any
@@ -10,15 +8,15 @@ import numpy as np
 from particle import PDGID
 
 from y4s.core.errors import InputError
-from y4s.gen.continuum.generator import PRIMARY
+from y4s.gen.continuum.pythia import PRIMARY
 from y4s.gen.decay_table import VIRTUAL_PHOTON, Species
 from y4s.gen.decays.compiler import compile_table
-from y4s.gen.files.checks import Survey, written
+from y4s.gen.files.checks import Survey
 from y4s.gen.files.opening import Source
 from y4s.gen.files.reader import Reader
 from y4s.gen.files.syntax import mistake
 from y4s.gen.settings import GenSettings
-from y4s.gen.table_cache import Arrays
+from y4s.gen.table_cache import Arrays, as_text
 
 QUARKS = {1: "d", 2: "u", 3: "s", 4: "c"}
 _SHOWERED = (11, 13, 15, 22)  # a quark may radiate a photon, and that may convert
@@ -38,8 +36,7 @@ class ContinuumPlan:
     """
 
     def __init__(self, master: Source, user: Source, settings: GenSettings) -> None:
-        self.settings, self._name = settings, user.name
-        self._master_hash = hashlib.sha256(master.text.encode()).hexdigest()[:12]
+        self.settings, self._name, self._master = settings, user.name, master
         self.reader = reader = Reader(master, user)
         self.table = table = reader.table
         self.shares = self._quark_shares()
@@ -48,12 +45,9 @@ class ContinuumPlan:
         self._twins = {reader.originals[name]: name for name in self.signals}
         self.twins = {name: self._twin(name) for name in self.primaries if _has_open_charm(table[name])}
         self.survey = Survey(reader, [*self.primaries, *self.twins.values()])
-        self.refusal: str | None = None
+        self.refusal = None if settings.allow_approximation else self.survey.refusal(self.signals)
         self._review()
-        self.notices = reader.notices
         self.summary = self._summary()
-        for name in table.keys() - self.survey.order:  # unchecked, so they must not be compiled
-            table[name].channels = []
 
     def _quark_shares(self) -> dict[int, float]:
         shares: dict[int, float] = {}
@@ -125,15 +119,9 @@ class ContinuumPlan:
                     where, f"{name} never appears: Pythia makes only ground states, such as D and D*."
                 )
             reader.notify(where, f"no continuum event has a {name}, so this block has no effect.")
-        for (parent, line), how in self.survey.approximations.items():
+        for (_, line), how in self.survey.approximations.items():
             if reader.is_users(line.where):
                 reader.notify(line.where, f"{line.model} is approximated: {how}.")
-            if parent in self.signals and not self.settings.allow_approximation:
-                self.refusal = (
-                    f"{line.where}: y4s only approximates {line.model} in the signal decay "
-                    f"{written(self.table[parent], line)}: {how}. "
-                    "To accept that, run with --set gen.allow_approximation=true."
-                )
 
     def _summary(self) -> dict[str, Any]:
         reader, plain = self.reader, (name for name, species in self.table.items() if not species.is_alias)
@@ -146,7 +134,7 @@ class ContinuumPlan:
             "continuum": "".join(QUARKS[quark] for quark in self.shares),
             "quarks": list(self.shares),
             "signal": abs(self.table[self.signals[0]].pdg) if self.signals else None,
-            "master_table_sha256": self._master_hash,
+            "master_table_sha256": self._master.checksum,
             # Whether the rest of the event is that on which the charm tagger is calibrated.
             "generic_tag": math.isclose(self.shares.get(4, 0.0), 1.0)
             and not (is_changed or self.settings.master_table),
@@ -161,9 +149,8 @@ class ContinuumPlan:
             (self.table[name].pdg, index[name], index[self.twins[name]] if name in self.twins else -1)
             for name in self.primaries
         )
-        text = json.dumps({"notices": self.notices, "summary": self.summary})
-        return compile_table(self.table, [*self.primaries, *self.twins.values()]) | {
+        return compile_table(self.survey.checked_table(), [*self.primaries, *self.twins.values()]) | {
             "primaries": np.array(primaries, PRIMARY),
             "is_signal": np.isin(list(self.table), self.signals),
-            "text": np.frombuffer(text.encode(), np.uint8),
+            "text": as_text(notices=self.reader.notices, summary=self.summary),
         }

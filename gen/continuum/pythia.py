@@ -17,6 +17,8 @@ _KEPT_RUNS = 16  # a block of events may end within a run, where the next block 
 _SEEDS = 900_000_000
 
 HADRON = record_type(("px", "f8"), ("py", "f8"), ("pz", "f8"), ("mass", "f8"), ("pdg", "i8"), ("quark", "i8"))
+# What Pythia may make, in the order of the codes. `twin` is its species on the signal's side, or −1.
+PRIMARY = record_type(("pdg", "i8"), ("species", "i8"), ("twin", "i8"))
 
 _SETTINGS = (
     "Print:quiet = on",

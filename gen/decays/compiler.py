@@ -10,11 +10,11 @@ from y4s.core.errors import InputError
 from y4s.core.records import Floats, Record
 from y4s.gen.decay_table import Channel, DecayTable, Species
 from y4s.gen.decays import layout, lineshape
-from y4s.gen.decays.curves import INTEGRAL, Store, X, alias_table, packed
+from y4s.gen.decays.curves import INTEGRAL, Store, X, alias_table
 from y4s.gen.decays.hadronisation.flavour import ENDS, TRIPLETS
 from y4s.gen.decays.hadronisation.recipes import Hadroniser, is_quark_level
 from y4s.gen.decays.hadronisation.strings import compile_hadronisation
-from y4s.gen.decays.models.compiling import Setup
+from y4s.gen.decays.models.compiling import ChannelCompiler
 from y4s.gen.decays.models.helicity import PHOTON
 
 _QUANTILES = (np.arange(24) + 0.5) / 24  # of a broad daughter's mass
@@ -33,11 +33,10 @@ class _Compiler:
         self._quark_lines: list[tuple[Species, Channel]] = []
         self._added: set[str] = set()
         for species, row in zip(table.values(), self._species, strict=True):
-            is_broad = species.width >= lineshape.NARROW and species.mass_max > species.mass_min
+            is_broad = species.width > 0 and species.mass_max > species.mass_min
             row.mass, row.width = species.mass, species.width * is_broad
-            row.mass_min, row.mass_max = (
-                (species.mass_min, species.mass_max) if is_broad else [species.mass] * 2
-            )
+            row.mass_min = species.mass_min if is_broad else species.mass
+            row.mass_max = species.mass_max if is_broad else species.mass
             row.pdg, row.charge, row.two_spin = species.pdg, int(species.three_charge / 3), species.two_spin
             row.line_shape = -1
 
@@ -54,11 +53,8 @@ class _Compiler:
             if row.width:
                 row.line_shape = self._store.add_curves(lineshape.plain_shape(species, row.mass_min))
             return
-        row.lifetime, row.first_channel, row.n_channels = (
-            species.lifetime,
-            self._n_channels,
-            len(species.channels),
-        )
+        row.lifetime = species.lifetime
+        row.first_channel, row.n_channels = self._n_channels, len(species.channels)
         self._n_channels += len(species.channels)
         channels = self._channels[row.first_channel : self._n_channels]
         fractions = [line.fraction for line in species.channels]
@@ -80,11 +76,8 @@ class _Compiler:
         channel.daughters[: len(daughters)] = [self._index[name] for name in line.daughters]
         channel.line_shape = channel.curve = -1
         if is_quark_level(self._table, line):
-            channel.kind, channel.start, channel.radiates = (
-                layout.HADRONISE,
-                len(self._quark_lines),
-                line.radiates,
-            )
+            channel.kind, channel.start = layout.HADRONISE, len(self._quark_lines)
+            channel.radiates = line.radiates
             channel.threshold = self._hadroniser.lightest_mass(parent, line)
             self._quark_lines.append((parent, line))
         elif len(daughters) > 1:
@@ -103,13 +96,11 @@ class _Compiler:
 
     def _add_model(self, parent: Species, line: Channel, channel: Record) -> None:
         floors = [self._floor(line.daughters[0]), *(self._row(name).mass_min for name in line.daughters[1:])]
-        setup = Setup(
-            self._store, parent, line, [self._table[name] for name in line.daughters], floors, channel
-        )
+        daughters = [self._table[name] for name in line.daughters]
         place = f"{line.where}: {line.model} in the decay of {parent.name}"
         try:
             with np.errstate(all="raise", under="ignore"):
-                setup.fill()
+                ChannelCompiler(self._store, parent, line, daughters, floors, channel).fill()
         except ArithmeticError as error:
             raise InputError(f"{place}: the rate is zero or infinite. Check the arguments.") from error
         except ValueError as error:
@@ -139,7 +130,8 @@ class _Compiler:
         daughter, other = self._table[name], self._table[sister].mass
         if (shape := self._row(name).line_shape) < 0 or daughter.width < 1e-3:
             return np.array([daughter.mass])
-        nodes, integral = self._store.curves[shape][[X, INTEGRAL]]
+        _, curve = self._store.rows["curves"][shape]
+        nodes, integral = curve.T[[X, INTEGRAL]]
         weights = np.diff(integral)
         if parent.mass > daughter.mass + other:
             p = lineshape.momentum(parent.mass, nodes[:-1], other)
@@ -148,14 +140,9 @@ class _Compiler:
         return np.interp(_QUANTILES * cumulative[-1], cumulative, nodes)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        hadronisation = compile_hadronisation(self._table, self._quark_lines)
-        return hadronisation | {
-            "species": self._species,
-            "channels": self._channels[: self._n_channels],
-            "tickets": self._tickets[: self._n_channels],
-            "curves": packed(self._store.curves),
-            "numbers": np.concatenate([*self._store.numbers, np.zeros(1)]),
-        }
+        count = self._n_channels
+        own = {"species": self._species, "channels": self._channels[:count], "tickets": self._tickets[:count]}
+        return own | self._store.arrays() | compile_hadronisation(self._table, self._quark_lines)
 
     def add_hadrons(self) -> None:
         """Add what hadronisation can make, if any line needs it."""

@@ -4,36 +4,22 @@ A curve is three rows: nodes, the density at them (linear in between), and its i
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from y4s.core.jit import inlined, routine
 from y4s.core.random import uniform
-from y4s.core.records import Floats, Record, Records, record_type
+from y4s.core.records import Floats, Record, Records
+from y4s.gen.decays.layout import GUIDES, MODEL_TYPES, NODES
 
-NODES = 128
 X, DENSITY, INTEGRAL = range(3)
-_GUIDES = 64
-
-# As the kernel holds it: a draw mostly waits for memory, so it should touch little.
-CURVE = record_type(
-    ("guide", "u1", (_GUIDES,)),  # entry k is the interval in which the integral reaches k/_GUIDES
-    ("nodes", "f8", (NODES, 3)),
-)
 
 
 def make_curve(nodes: Floats, density: Floats) -> Floats:
     density = density if density.any() else np.ones(NODES)  # a channel that is closed here, and never drawn
     integral = np.concatenate([[0.0], np.cumsum(0.5 * (density[1:] + density[:-1]) * np.diff(nodes))])
     return np.array([nodes, density / integral[-1], integral / integral[-1]])
-
-
-def packed(curves: list[Floats]) -> Records:
-    table = np.zeros(len(curves), CURVE)
-    for i, curve in enumerate(curves):
-        table["guide"][i] = np.searchsorted(curve[INTEGRAL, :-1], np.arange(_GUIDES) / _GUIDES, "right") - 1
-        table["nodes"][i] = curve.T
-    return table
 
 
 def alias_table(fractions: list[float]) -> tuple[list[float], list[int]]:
@@ -54,32 +40,28 @@ def alias_table(fractions: list[float]) -> tuple[list[float], list[int]]:
 
 
 class Store:
-    """Collects the curves and numbers of all channels. Equal entries are kept once."""
+    """Collects the rows of `ModelTables` for all channels. Equal entries are kept once."""
 
     def __init__(self) -> None:
-        self.curves: list[Floats] = []
-        self.numbers: list[Floats] = []
-        self._size = 0
-        self._places: dict[bytes, int] = {}
-        self.known: dict[object, tuple[int, int]] = {}  # a model's inputs → its curve and numbers
+        self.rows: dict[str, list[Any]] = {name: [] for name in MODEL_TYPES}
+        self.known: dict[object, tuple[int, int]] = {}  # a model's inputs → its first curve and row
+        self._places: dict[tuple[str, bytes], int] = {}
+
+    def add(self, table: str, *rows: Any) -> int:
+        """The index of the first; the others follow it."""
+        records = np.zeros(len(rows), MODEL_TYPES[table])  # zeroed, since the padding is part of the key
+        records[:] = list(rows)
+        if (key := (table, records.tobytes())) not in self._places:
+            self._places[key] = len(self.rows[table])
+            self.rows[table].extend(rows)
+        return self._places[key]
 
     def add_curves(self, *curves: Floats) -> int:
-        """The index of the first; the others follow it."""
-        key = b"c" + np.array(curves).tobytes()
-        if key not in self._places:
-            self._places[key] = len(self.curves)
-            self.curves.extend(curves)
-        return self._places[key]
+        guides = (c[INTEGRAL, :-1].searchsorted(np.arange(GUIDES) / GUIDES, "right") - 1 for c in curves)
+        return self.add("curves", *zip(guides, map(np.transpose, curves), strict=True))
 
-    def add_numbers(self, *parts: Floats | list[float]) -> int:
-        """Where they start."""
-        numbers = np.concatenate([np.ravel(part) for part in parts], dtype=float)
-        key = b"n" + numbers.tobytes()
-        if key not in self._places:
-            self._places[key] = self._size
-            self.numbers.append(numbers)
-            self._size += len(numbers)
-        return self._places[key]
+    def arrays(self) -> dict[str, Records]:
+        return {name: np.array(rows, MODEL_TYPES[name]) for name, rows in self.rows.items()}
 
 
 @inlined
@@ -106,13 +88,12 @@ def share_below(curve: Record, x: float) -> float:
 def draw(rng: Record, curve: Record, share: float) -> float:
     """A value from the lowest `share` of a curve."""
     nodes, target = curve.nodes, uniform(rng) * share
-    i = int(np.int64(curve.guide[min(int(target * _GUIDES), _GUIDES - 1)]))
+    i = int(np.int64(curve.guide[min(int(target * GUIDES), GUIDES - 1)]))
     while i < NODES - 2 and nodes[i + 1, INTEGRAL] <= target:
         i += 1
     area, low = target - nodes[i, INTEGRAL], nodes[i, DENSITY]
-    return nodes[i, X] + 2.0 * area / (
-        low + math.sqrt(abs(low * low + 2.0 * _slope(nodes, i) * area)) + 1e-300
-    )
+    root = math.sqrt(abs(low * low + 2.0 * _slope(nodes, i) * area))
+    return nodes[i, X] + 2.0 * area / (low + root + 1e-300)
 
 
 @routine

@@ -1,6 +1,9 @@
 """The arrays that a decay table is compiled to, and the cascade's scratch space."""
 
-from y4s.core.records import record_type
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from y4s.core.records import Records, record_type
 
 MAX_DAUGHTERS = 12  # on a line of a decay file
 MAX_PRODUCTS = 32  # of one decay, with hadronisation and radiation
@@ -8,22 +11,11 @@ MAX_PARTICLES = 1000  # in an event
 MAX_STATES = 7  # 2J + 1 of a particle whose spin is followed
 MAX_PENDING = 11  # polarised particles that wait for their decay
 MAX_JOINT_STATES = 2**MAX_PENDING  # their joint spin states
+NODES, GUIDES = 128, 64  # of a curve
 
 # How a channel's momenta are drawn.
-(
-    PHASE_SPACE,
-    HADRONISE,
-    HELICITY,
-    SEMILEPTONIC,
-    FREE_QUARK,
-    ISOBARS,
-    DALITZ_POLYNOMIAL,
-    VECTOR_TO_THREE,
-    DIPION,
-    LEPTON_PAIR,
-    TAU_PIONS,
-    TAU_HADRONS,
-) = range(12)
+PHASE_SPACE, HADRONISE, HELICITY, SEMILEPTONIC, FREE_QUARK, ISOBARS = range(6)
+DALITZ_POLYNOMIAL, VECTOR_TO_THREE, DIPION, LEPTON_PAIR, TAU_PIONS, TAU_HADRONS = range(6, 12)
 
 SPECIES = record_type(
     ("mass", "f8"),  # GeV
@@ -46,11 +38,12 @@ CHANNEL = record_type(
     ("threshold", "f8"),  # the lightest parent that can decay so, GeV
     ("line_shape", "i8"),  # the curve of the parent's mass; −1 if it is fixed
     ("curve", "i8"),  # the model's first curve; −1 if it has none
-    ("start", "i8"),  # where the model's numbers start; for HADRONISE, the quark line
+    ("start", "i8"),  # its first row in its model's own table; for HADRONISE, the quark line
     ("daughters", "i2", (MAX_DAUGHTERS,)),
     ("n_daughters", "i8"),
     ("kind", "i1"),
     ("roles", "i1", (3,)),  # the places of the daughters that the model singles out
+    ("n_terms", "i1"),  # of a two-body amplitude
     ("sign", "i1"),  # +1 with ℓ⁻ ν̄ or from a τ⁻, −1 for the conjugate
     ("orbital", "i8"),  # the lowest L of a two-body decay
     ("feels_birth", "?"),  # the parent's line shape has the momentum factor of its own production
@@ -70,7 +63,55 @@ B_DECAY = record_type(
 )
 
 # One term of a decay's amplitude. A state is J − m: of the parent, and of the first two daughters.
-TERM = record_type(("value", "c16"), ("parent", "i8"), ("first", "i8"), ("second", "i8"))
+_TERM = ("value", "c16"), ("parent", "i8"), ("first", "i8"), ("second", "i8")
+TERM = record_type(*_TERM)
+HELICITY_TERM = record_type(*_TERM, ("scales", "?"))  # scales: as the parent's mass over the first daughter's
+
+# See curves.py. A draw mostly waits for memory: guide k is the interval where the integral reaches k/GUIDES.
+CURVE = record_type(("guide", "u1", (GUIDES,)), ("nodes", "f8", (NODES, 3)))
+
+# See the modules of models/. `largest` is the maximum of a weight.
+FORM_FACTORS = record_type(("count", "i8"), ("lightest", "f8"), ("step", "f8"), ("nodes", "f8", (NODES, 4)))
+POLYNOMIAL = record_type(("largest", "f8"), ("y_scale", "f8"), *((name, "f8") for name in "abcdef"))
+TAU_CURRENT = record_type(("largest", "f8"), ("beta", "f8"), ("masses", "f8", (3,)), ("widths", "f8", (3,)))
+DALITZ_PLOT = record_type(("first", "i8"), ("n_isobars", "i8"), ("first_cell", "i8"), ("n_cells", "i8"))
+CELL = record_type(("keep", "f8"), ("other", "i8"), ("largest", "f8"), ("low", "f8"), ("span", "f8"))
+ISOBAR = record_type(
+    ("value", "c16"),
+    ("places", "i8", (3,)),  # of the pair's daughters a and b, and of the bachelor c
+    ("masses", "f8", (3,)),  # of a, b and c
+    ("form", "i8"),
+    ("spin", "i8"),
+    ("pole", "f8"),
+    ("width", "f8"),
+    ("transverse", "?"),  # the spin sum is divided by the pair's squared mass, not by the pole's
+    ("p2", "f8"),  # the daughters' squared momentum at the pole, and `_damping` there
+    ("damping", "f8"),
+    ("radius2", "f8"),  # the squared barrier radii of the resonance and of the parent
+    ("parent_radius2", "f8"),
+)
+
+
+class ModelTables(NamedTuple):
+    """What the models have tabulated. A model with numbers of its own adds a field, and its type below."""
+
+    curves: Records
+    helicity_terms: Records
+    form_factors: Records
+    polynomials: Records
+    tau_currents: Records
+    dalitz_plots: Records
+    cells: Records
+    isobars: Records
+
+
+_TYPES = CURVE, HELICITY_TERM, FORM_FACTORS, POLYNOMIAL, TAU_CURRENT, DALITZ_PLOT, CELL, ISOBAR
+MODEL_TYPES = dict(zip(ModelTables._fields, _TYPES, strict=True))
+
+
+def model_tables(arrays: Mapping[str, Records]) -> ModelTables:
+    return ModelTables(*(arrays[name].view(dtype) for name, dtype in MODEL_TYPES.items()))
+
 
 WORK = record_type(
     ("violations", "i8"),  # weights found above their maximum
@@ -89,7 +130,8 @@ WORK = record_type(
     # See spin.py.
     ("n_pending", "i8"),
     ("pending", "i8", (MAX_PENDING,)),
-    ("axes", "f8", (MAX_PENDING + 1, 2, 3)),
+    ("axes", "f8", (MAX_PENDING, 2, 3)),
+    ("turned", "f8", (2, 3)),
     ("n_states", "i8"),
     ("state", "c16", (MAX_JOINT_STATES,)),
     ("next_state", "c16", (MAX_JOINT_STATES,)),

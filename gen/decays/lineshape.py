@@ -12,9 +12,9 @@ import numpy as np
 from y4s.core.jit import routine
 from y4s.core.records import Floats
 from y4s.gen.decay_table import Species
-from y4s.gen.decays.curves import NODES, make_curve
+from y4s.gen.decays.curves import make_curve
+from y4s.gen.decays.layout import NODES
 
-NARROW = 1e-5  # GeV; a narrower particle keeps its pole mass
 BIRTH_RADIUS = 1.0  # of the barrier at a resonance's production, 1/GeV
 
 Real = TypeVar("Real", float, Floats)
@@ -68,9 +68,8 @@ def two_body_shape(species: Species, low: float, orbital: int, m1: Floats, m2: F
     p, p0 = momentum(nodes, m1, m2), np.where(is_open, momentum(pole, m1, m2), 1.0)
     vertex = barrier(p, orbital, species.barrier_radius) / barrier(p0, orbital, species.barrier_radius)
     width = species.width * vertex * pole / nodes
-    relativistic = (vertex if species.decay_factor else 1.0) / (
-        (pole**2 - nodes**2) ** 2 + (pole * width) ** 2
-    )
+    numerator = vertex if species.decay_factor else 1.0
+    relativistic = numerator / ((pole**2 - nodes**2) ** 2 + (pole * width) ** 2)
     plain = 1 / ((nodes - pole) ** 2 + species.width**2 / 4)  # where the pole is below the threshold
     shapes = np.where(is_open, relativistic, plain) * (nodes >= m1 + m2)
     areas = np.trapezoid(shapes, nodes)

@@ -1,5 +1,7 @@
 """The channels and masses of a decay's daughters."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from y4s.core.fourvector import breakup_momentum
@@ -7,21 +9,33 @@ from y4s.core.jit import inlined, routine
 from y4s.core.random import uniform
 from y4s.core.records import Record, Records
 from y4s.gen.decays.curves import draw, share_below
+from y4s.gen.decays.hadronisation.strings import HadronTables
+from y4s.gen.decays.layout import ModelTables
 from y4s.gen.decays.lineshape import BIRTH_RADIUS, barrier
 
 STABLE, CLOSED = -1, -2  # in place of a channel
 
 
+class Tables(NamedTuple):
+    """A compiled decay table."""
+
+    species: Records
+    tickets: Records
+    channels: Records
+    models: ModelTables
+    hadrons: HadronTables
+
+
 @inlined
-def pick_channel(rng: Record, species: Record, tickets: Records, channels: Records, mass: float) -> int:
+def pick_channel(rng: Record, tables: Tables, species: Record, mass: float) -> int:
     """One of the channels that are open at that mass."""
     if species.n_channels == 0:
         return STABLE
     for _ in range(10_000):
         place = uniform(rng) * species.n_channels
-        ticket = tickets[species.first_channel + int(place)]
+        ticket = tables.tickets[species.first_channel + int(place)]
         chosen = int(np.int64(ticket.choices[int(place - int(place) >= ticket.keep)]))
-        if channels[chosen].threshold < mass:
+        if tables.channels[chosen].threshold < mass:
             return chosen
     return CLOSED
 
@@ -33,32 +47,22 @@ def _birth_factor(mass: float, m1: float, m2: float, orbital: int) -> float:
 
 @routine
 def pick_resonances(
-    rng: Record,
-    species: Records,
-    tickets: Records,
-    channels: Records,
-    curves: Records,
-    channel: Record,
-    mass: float,
-    products: Records,
-    work: Record,
+    rng: Record, tables: Tables, channel: Record, mass: float, products: Records, work: Record
 ) -> bool:
     """Give the products, which have their least masses, channels and then masses. False if none fit."""
+    channels, curves = tables.channels, tables.models.curves
     n, room, orbital = channel.n_daughters, mass, channel.orbital
     for i in range(n):
         work.floors[i] = products[i].mass
         room -= products[i].mass
 
     for _ in range(100):
-        spare, feels_birth = (
-            mass,
-            False,
-        )  # spare: the energy left with every daughter at its channel's threshold
+        spare, feels_birth = mass, False  # spare: the energy left with every daughter at its threshold
         for i in range(n):
-            daughter = species[products[i].species]
+            daughter = tables.species[products[i].species]
             is_broad = daughter.width > 0.0 and not (channel.sets_mass and i == 0)
             own = pick_channel(
-                rng, daughter, tickets, channels, daughter.mass_min + room if is_broad else work.floors[i]
+                rng, tables, daughter, daughter.mass_min + room if is_broad else work.floors[i]
             )
             if own == CLOSED:
                 return False
@@ -73,9 +77,8 @@ def pick_resonances(
         for i in range(n):
             if work.shapes[i] >= 0:
                 work.shares[i] = share_below(curves[work.shapes[i]], work.floors[i] + spare)
-        largest = (
-            _birth_factor(mass, work.floors[0], work.floors[1], orbital) if n == 2 and feels_birth else 0.0
-        )
+        is_weighted = n == 2 and feels_birth
+        largest = _birth_factor(mass, work.floors[0], work.floors[1], orbital) if is_weighted else 0.0
         for _ in range(1000):
             left = mass
             for i in range(n):

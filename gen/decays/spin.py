@@ -28,12 +28,23 @@ from y4s.core.fourvector import (
 )
 from y4s.core.jit import routine
 from y4s.core.random import rotation, uniform
-from y4s.core.records import Record, Records
+from y4s.core.records import Floats, Record, Records
 from y4s.gen.decays.layout import MAX_STATES
 
 # √(C(2J, k) / C(2J, i)), by 2J, k and i
 _BINOMIALS = np.array([[max(math.comb(n, k), 1) for k in range(MAX_STATES)] for n in range(MAX_STATES)])
 _NORMS = np.sqrt(_BINOMIALS[:, :, None] / _BINOMIALS[:, None, :])
+_X_AXIS, _Z_AXIS = range(2)
+
+
+@routine
+def _axis(axes: Floats, which: int) -> Vector3:
+    return axes[which, 0], axes[which, 1], axes[which, 2]
+
+
+@routine
+def _set_axis(axes: Floats, which: int, axis: Vector3) -> None:
+    axes[which, 0], axes[which, 1], axes[which, 2] = axis
 
 
 @routine
@@ -112,20 +123,13 @@ def _pick_row(rng: Record, work: Record, states: int) -> tuple[int, float]:
 
 @routine
 def orient(
-    rng: Record,
-    work: Record,
-    terms: Records,
-    n_terms: int,
-    states: int,
-    first_states: int,
-    second_states: int,
-    products: Records,
-    n: int,
-) -> None:
+    rng: Record, work: Record, terms: Records, n_terms: int,
+    states: int, first_states: int, second_states: int, products: Records, n: int,
+) -> None:  # fmt: skip
     """Turn the products from the model's frame, and pass the spin state on to two of them.
 
     `states` is 2J + 1 of a parent just taken off the stack, and 1 for an unpolarised one. Likewise for the
-    daughters: 1 if the spin is not followed. The turned frame's axes are left in `work.axes[-1]`.
+    daughters: 1 if the spin is not followed. The turned frame's axes are left in `work.turned`.
     """
     # The rate is a sum over the spins of all else. So one term of that sum can decide the rotation.
     picked = terms[_pick_term(rng, terms, n_terms)]
@@ -134,8 +138,7 @@ def orient(
     if states == 1:
         work.n_states, work.state[0] = 1, 1.0
     else:
-        axes = work.axes[work.n_pending]
-        x_axis, z_axis = (axes[0, 0], axes[0, 1], axes[0, 2]), (axes[1, 0], axes[1, 1], axes[1, 2])
+        x_axis, z_axis = _axis(work.axes[work.n_pending], _X_AXIS), _axis(work.axes[work.n_pending], _Z_AXIS)
         row, norm = _pick_row(rng, work, states)
         for t in range(n_terms):
             if terms[t].first == picked.first and terms[t].second == picked.second:
@@ -185,19 +188,18 @@ def orient(
         product = products[i]
         p = moved(moved(scaled(new_x, product.px), new_y, product.py), new_z, product.pz)
         set_momentum(product, (product.e, p[0], p[1], p[2]))
-    turned = work.axes[-1]
-    turned[0, 0], turned[0, 1], turned[0, 2] = new_x
-    turned[1, 0], turned[1, 1], turned[1, 2] = new_z
+    _set_axis(work.turned, _X_AXIS, new_x)
+    _set_axis(work.turned, _Z_AXIS, new_z)
 
 
 @routine
 def push(work: Record, index: int, parent: Record, product: Record, daughter: Record) -> None:
     """Put a daughter on the stack. `product` is the same particle in the parent's rest frame."""
     for k in range(2):
-        axis = 0.0, work.axes[-1, k, 0], work.axes[-1, k, 1], work.axes[-1, k, 2]
-        in_parent = boost_from(axis, momentum_of(product), product.mass)
+        x, y, z = _axis(work.turned, k)
+        in_parent = boost_from((0.0, x, y, z), momentum_of(product), product.mass)
         in_laboratory = boost_from(in_parent, momentum_of(parent), parent.mass)
-        kept = work.axes[work.n_pending, k]
-        kept[0], kept[1], kept[2] = spatial(boost_to(in_laboratory, momentum_of(daughter), daughter.mass))
+        at_rest = boost_to(in_laboratory, momentum_of(daughter), daughter.mass)
+        _set_axis(work.axes[work.n_pending], k, spatial(at_rest))
     work.pending[work.n_pending] = index
     work.n_pending += 1

@@ -1,9 +1,10 @@
 """Walks the decays that an event can reach, refuses mistakes and finds the approximations."""
 
 import textwrap
+from collections.abc import Container
 from dataclasses import replace
 
-from y4s.gen.decay_table import B0, Channel, Species
+from y4s.gen.decay_table import B0, Channel, DecayTable, Species
 from y4s.gen.decays.hadronisation import flavour
 from y4s.gen.decays.hadronisation.recipes import Hadroniser, is_quark_level
 from y4s.gen.decays.models.catalogue import review
@@ -36,6 +37,21 @@ class Survey:
         self.hadrons = self._hadrons() if any(map(self.hadronises, self.order)) else []
         for name in self.hadrons:
             self._visit(name, ())
+
+    def checked_table(self) -> DecayTable:
+        """Without the decays that no event reaches: they are unchecked, so they must not be compiled."""
+        return {n: s if n in self._lightest else replace(s, channels=[]) for n, s in self._table.items()}
+
+    def refusal(self, signals: Container[str]) -> str | None:
+        """Why the signal's own decay is only approximated, if it is."""
+        for (parent, channel), how in self.approximations.items():
+            if parent in signals:
+                return (
+                    f"{channel.where}: y4s only approximates {channel.model} in the signal decay "
+                    f"{written(self._table[parent], channel)}: {how}. "
+                    "To accept that, run with --set gen.allow_approximation=true."
+                )
+        return None
 
     def hadronises(self, name: str) -> bool:
         return any(is_quark_level(self._table, channel) for channel in self._table[name].channels)

@@ -13,6 +13,7 @@ import numpy as np
 
 from y4s.core.errors import InputError
 from y4s.gen.decay_table import Channel, DecayTable
+from y4s.gen.decays.models.helicity import from_polar
 from y4s.gen.files.syntax import mistake
 from y4s.gen.settings import ROUNDING
 
@@ -69,15 +70,10 @@ def oscillation_of(where: str, delta_m: float, *rest: float, z: complex = 0j) ->
     return found
 
 
-def _polar(numbers: tuple[float, ...]) -> list[complex]:
-    """Pairs of a magnitude, which may be negative, and a phase."""
-    return [cmath.rect(size, phase) for size, phase in zip(numbers[::2], numbers[1::2], strict=True)]
-
-
 def _with_free_mixing(channel: Channel) -> Timing:
     """SSD_CP and SVS_CPLH: Δm, ΔΓ/Γ, then q/p, A and Ā."""
     arguments = channel.arguments
-    q_over_p, a, a_bar = _polar(arguments[2:8])
+    q_over_p, a, a_bar = from_polar(arguments[2:8])
     z = complex(*arguments[12:14])
     oscillation = oscillation_of(channel.where, *arguments[:2], abs(q_over_p), z=z)
     sign = -1 if channel.model == "SVS_CPLH" else 1  # the two models define q/p with opposite signs
@@ -91,10 +87,10 @@ def _with_weak_phase(channel: Channel) -> Timing:
     if abs(eta) != 1:
         raise mistake(channel.where, f"the third argument of {channel.model}, η, is {eta:g}; write 1 or -1.")
     if channel.model != "SVV_CP":
-        a, a_bar = _polar(channel.arguments[3:])
+        a, a_bar = from_polar(channel.arguments[3:])
         return Timing(oscillation, (a,), (factor * a_bar,))
     # As in EvtGen, all three get 1/√2, so the longitudinal rate is half of what its argument suggests.
-    parallel, longitudinal, perpendicular = _polar(channel.arguments[3:])
+    parallel, longitudinal, perpendicular = from_polar(channel.arguments[3:])
     helicities = parallel + perpendicular, longitudinal, parallel - perpendicular
     return Timing(oscillation, helicities, tuple(factor * amplitude for amplitude in reversed(helicities)))
 
@@ -121,11 +117,7 @@ def with_conjugate_states(
     for channel in channels:
         arguments, codes = channel.arguments, sorted(table[name].pdg for name in channel.daughters)
         eigenstate = codes == sorted(table[table[name].conjugate].pdg for name in channel.daughters)
-        if (
-            channel.model != "SSD_CP"
-            or len(arguments) not in (8, 12, 14)
-            or (eigenstate and len(arguments) == 8)
-        ):
+        if channel.model != "SSD_CP" or len(arguments) not in ((12, 14) if eigenstate else (8, 12, 14)):
             expanded.append(channel)
             continue
         mixing, own, cpt = arguments[:4], arguments[4:8], arguments[12:]

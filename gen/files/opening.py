@@ -1,5 +1,6 @@
 """Where the text of a decay file comes from: a built-in name, a user's file, or the master table."""
 
+import hashlib
 import importlib.util
 import re
 from pathlib import Path
@@ -16,6 +17,10 @@ _DATA = Path(__file__).parents[1] / "data"
 class Source(NamedTuple):
     name: str  # for messages
     text: str
+
+    @property
+    def checksum(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()[:12]
 
     @property
     def is_continuum(self) -> bool:

@@ -27,10 +27,8 @@ def set_line_shape(keyword: str, species: Species, particle: str, where: str) ->
     """As in EvtGen, a new shape brings its own range. `particle` names the original of an alias."""
     if keyword == "LSFLAT":
         species.line_shape = "flat"
-        species.mass_min, species.mass_max = (
-            max(species.mass - species.width, 0.0),
-            species.mass + species.width,
-        )
+        species.mass_min = max(species.mass - species.width, 0.0)
+        species.mass_max = species.mass + species.width
     elif keyword == "LSNONRELBW":
         species.line_shape = "nonrelativistic"
         below = own_values().get(particle, {}).get("below")
@@ -44,11 +42,8 @@ def settle_range(species: Species, where: str) -> str | None:
     name, limits = species.name, f"{species.mass_min:g} to {species.mass_max:g} GeV"
     if not species.width:
         species.mass_min = species.mass_max = species.mass
-        return (
-            f"{name} has no width, so its mass is fixed, as in EvtGen."
-            if species.line_shape == "flat"
-            else None
-        )
+        is_flat = species.line_shape == "flat"
+        return f"{name} has no width, so its mass is fixed, as in EvtGen." if is_flat else None
     remedy = "ChangeMassMin and ChangeMassMax set it."
     if species.mass_min >= species.mass_max:
         raise mistake(where, f"the mass range of {name}, {limits}, is empty. {remedy}")

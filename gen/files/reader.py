@@ -11,7 +11,7 @@ from decaylanguage.dec.enums import known_decay_models
 from y4s.core.errors import InputError, did_you_mean
 from y4s.gen.decay_table import B_MESONS, Channel, DecayTable, Species
 from y4s.gen.decays.models.catalogue import MODELS
-from y4s.gen.files import particle_shapes as shapes
+from y4s.gen.files import particle_shapes
 from y4s.gen.files.cp_models import CP_MODELS
 from y4s.gen.files.opening import Source, decay_source, master_source
 from y4s.gen.files.syntax import Line, Statement, mistake, parse
@@ -117,7 +117,7 @@ class Reader:
                 "y4s has its own hadronisation."
             )
         for name, where in self.changed.items():
-            if remark := shapes.settle_range(self.table[name], where):
+            if remark := particle_shapes.settle_range(self.table[name], where):
                 self.notify(where, remark)
         self._share_pythia_codes()
         if self._radiation != "normal":
@@ -334,12 +334,12 @@ class Reader:
             species.partial_waves[tuple(daughters)] = int(words[2])
         elif keyword.startswith("LS"):
             original = self.table[self.originals.get(species.name, species.name)]
-            shapes.set_line_shape(
-                keyword, species, original.name if original.pdg > 0 else original.conjugate, where
-            )
+            particle = original.name if original.pdg > 0 else original.conjugate
+            particle_shapes.set_line_shape(keyword, species, particle, where)
             self.changed[species.name] = where
         else:
-            shapes.set_figures(keyword, species, [self._number(word, where) for word in words], where)
+            values = [self._number(word, where) for word in words]
+            particle_shapes.set_figures(keyword, species, values, where)
             self.changed[species.name] = where
 
 

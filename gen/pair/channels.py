@@ -43,10 +43,8 @@ class BChannels:
 
     def _codes(self, names: tuple[str, ...]) -> tuple[Codes, Codes]:
         """The sorted PDG codes of a state and of its conjugate."""
-        species = [self._table[name] for name in names]
-        return tuple(sorted(s.pdg for s in species)), tuple(
-            sorted(self._table[s.conjugate].pdg for s in species)
-        )
+        codes = sorted(self._table[name].pdg for name in names)
+        return tuple(codes), tuple(sorted(self._table[self._table[name].conjugate].pdg for name in names))
 
     def _is_eigenstate(self, names: tuple[str, ...]) -> bool:
         codes, conjugate = self._codes(tuple(name for name in names if not self._hides_flavour(name)))
@@ -85,10 +83,8 @@ class BChannels:
         seen: collections.Counter[Codes] = collections.Counter()
         for position, channel in enumerate(b.channels):
             timing = timing_of(channel)
-            if timing and self._settings.delta_m is not None:
-                timing = replace(
-                    timing, oscillation=replace(timing.oscillation, delta_m=self._settings.delta_m)
-                )
+            if timing and (delta_m := self._settings.delta_m) is not None:
+                timing = replace(timing, oscillation=replace(timing.oscillation, delta_m=delta_m))
             follows_twin = bool(states) and states[-1].twin == position
             twin = position - 1 if follows_twin else position + 1 if has_twin(channel) else None
             if timing and not timing.strength and not (twin is not None and any(channel.arguments[8:12:2])):
@@ -96,9 +92,8 @@ class BChannels:
             mode = -1
             if b.name in self.signals:
                 mode = states[-1].mode if follows_twin else self._mode(b, channel, seen)
-            states.append(
-                FinalState(channel, position, mode, self._flavour(b, channel, timing), timing, twin)
-            )
+            flavour = self._flavour(b, channel, timing)
+            states.append(FinalState(channel, position, mode, flavour, timing, twin))
         return states
 
     def _set_asymmetries(self) -> None:

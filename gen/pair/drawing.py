@@ -6,7 +6,7 @@ where g₊ = cos(ΔmΔt/2) and g₋ = i sin(ΔmΔt/2) for ΔΓ = 0. Mixing and e
 """
 
 import math
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -98,7 +98,22 @@ TRUTH = record_type(
     ("points", "f8", (2, 3)), ("mode", "i4"), ("flavour", "i1"), ("failed", "?")  # points: of the two decays
 )  # fmt: skip
 
-Evolution: TypeAlias = tuple[complex, complex]  # g₊ and g₋
+
+class Evolution(NamedTuple):
+    plus: complex  # g₊
+    minus: complex  # g₋
+
+
+class PairTables(NamedTuple):
+    pairs: Records
+    mesons: Records
+    states: Records
+    oscillations: Records
+    pair_edges: Floats  # the running sums of the weights; see `_pick`
+    state_edges: Floats
+
+
+PAIR_TYPES = dict(zip(PairTables._fields, (PAIR, MESON, STATE, OSCILLATION, float, float), strict=True))
 
 
 def beams_record(beams: Beams) -> Records:
@@ -132,14 +147,14 @@ def _evolution(oscillation: Record, dt: float, lifetime: float) -> Evolution:
         light *= math.exp(-growth)
     elif growth < 0.0:
         heavy *= math.exp(growth)
-    return 0.5 * (light + heavy), 0.5 * (light - heavy)
+    return Evolution(0.5 * (light + heavy), 0.5 * (light - heavy))
 
 
 @routine
 def _amplitude(oscillation: Record, g: Evolution, one: Record, i: int, other: Record, j: int) -> complex:
     ab, ba = one.a[i] * other.b[j], one.b[i] * other.a[j]
     mixed = oscillation.to_anti_b0 * one.b[i] * other.b[j] - oscillation.to_b0 * one.a[i] * other.a[j]
-    return g[0] * (ab - ba) + g[1] * (mixed + oscillation.z * (ab + ba))
+    return g.plus * (ab - ba) + g.minus * (mixed + oscillation.z * (ab + ba))
 
 
 @routine
@@ -154,10 +169,9 @@ def _rate(oscillation: Record, g: Evolution, one: Record, other: Record, n_other
 
 
 @routine
-def _propose_states(
-    rng: Record, pair: Record, mesons: Records, states: Records, edges: Floats, draw: Record
-) -> None:
+def _propose_states(rng: Record, tables: PairTables, pair: Record, draw: Record) -> None:
     """Draw anew what a CP model leaves to the amplitude: the other B's flavour, and f or f̄."""
+    mesons, states, edges = tables.mesons, tables.states, tables.state_edges
     both = states[draw.states[0]].oscillation != NONE and states[draw.states[1]].oscillation != NONE
     for side in range(2):
         meson = mesons[draw.mesons[side]]
@@ -194,31 +208,26 @@ def _finish_cp_decay(
 
 
 @routine
-def _draw_decays(
-    rng: Record, pair: Record, mesons: Records, states: Records, edges: Floats, oscillations: Records,
-    draw: Record, b_decays: Records, event: int,
-) -> bool:  # fmt: skip
+def _draw_decays(rng: Record, tables: PairTables, pair: Record, draw: Record, b_decays: Records) -> bool:
     """Both channels, then the times and whatever flavour they leave open. False if no time was accepted."""
-    index, n_cp = pair.oscillation, 0
+    mesons, states, index, n_cp = tables.mesons, tables.states, pair.oscillation, 0
     for side in range(1, -1, -1):  # the signal comes last, so that its model's Δm holds
         meson = mesons[pair.mesons[side]]
         draw.mesons[side], draw.pdg[side] = pair.mesons[side], meson.pdg
-        draw.states[side] = _pick(rng, edges, meson.first, meson.end)
+        draw.states[side] = _pick(rng, tables.state_edges, meson.first, meson.end)
         draw.times[side] = meson.lifetime * random.exponential(rng)
         if draw.states[side] >= meson.first_cp:
             index, n_cp = states[draw.states[side]].oscillation, n_cp + 1
     if index == NONE:
         return True
-    oscillation, lifetime = oscillations[index], mesons[pair.mesons[0]].lifetime
+    oscillation, lifetime = tables.oscillations[index], mesons[pair.mesons[0]].lifetime
     for _ in range(MAX_TRIES):
         if n_cp:
-            _propose_states(rng, pair, mesons, states, edges, draw)
+            _propose_states(rng, tables, pair, draw)
         dt = lifetime * random.exponential(rng) / (1.0 - 0.5 * abs(oscillation.delta_gamma))
         dt = dt if random.uniform(rng) < 0.5 else -dt
-        g, tag = _evolution(oscillation, dt, lifetime), states[draw.states[1]]
-        if oscillation.bound * random.uniform(rng) < _rate(
-            oscillation, g, states[draw.states[0]], tag, tag.n_amplitudes
-        ):
+        g, signal, tag = _evolution(oscillation, dt, lifetime), states[draw.states[0]], states[draw.states[1]]
+        if oscillation.bound * random.uniform(rng) < _rate(oscillation, g, signal, tag, tag.n_amplitudes):
             break
     else:
         return False
@@ -227,8 +236,8 @@ def _draw_decays(
     for side in range(2):
         if states[draw.states[side]].oscillation != NONE:
             rename = pair.follows_mixing[side] == 1 or (side == 1 and n_cp == 2 and pair.opposites[1] != NONE)
-            _finish_cp_decay(rng, oscillation, g, states, draw, side, rename, b_decays[event, side])
-        g = g[0], -g[1]  # seen from the tag, Δt has the other sign
+            _finish_cp_decay(rng, oscillation, g, states, draw, side, rename, b_decays[side])
+        g = Evolution(g.plus, -g.minus)  # seen from the tag, Δt has the other sign
     return True
 
 
@@ -281,20 +290,17 @@ def place_collision(rng: Record, beams: Record, threshold: float, root: Record) 
 
 @kernel
 def make_pairs(
-    all_beams: Records, pairs: Records, pair_edges: Floats, mesons: Records, states: Records,
-    state_edges: Floats, oscillations: Records, seed: int, first_event: int, streams: Records,
-    draws: Records, heads: Records, b_decays: Records, truths: Records,
+    all_beams: Records, tables: PairTables, seed: int, first_event: int, streams: Records, draws: Records,
+    heads: Records, b_decays: Records, truths: Records,
 ) -> None:  # fmt: skip
     """Fill each event's Υ(4S), signal B and tag B, and say how the Bs decay. The outputs come zeroed."""
-    beams, rng, draw = all_beams[0], streams[0], draws[0]
+    beams, rng, draw, mesons, states = all_beams[0], streams[0], draws[0], tables.mesons, tables.states
     axis = beams.axis[0], beams.axis[1], beams.axis[2]
     for event in range(len(heads)):
         truth = truths[event]
         random.start(rng, seed, first_event + event, random.PAIR, 0)
-        pair = pairs[_pick(rng, pair_edges, 0, len(pairs))]
-        truth.failed = not _draw_decays(
-            rng, pair, mesons, states, state_edges, oscillations, draw, b_decays, event
-        )
+        pair = tables.pairs[_pick(rng, tables.pair_edges, 0, len(tables.pairs))]
+        truth.failed = not _draw_decays(rng, tables, pair, draw, b_decays[event])
         truth.mode, truth.flavour = states[draw.states[0]].mode, states[draw.states[0]].flavour
 
         random.start(rng, seed, first_event + event, random.BEAMS, 0)
@@ -310,12 +316,8 @@ def make_pairs(
             meson, head, b_decay = mesons[draw.mesons[side]], heads[event, side + 1], b_decays[event, side]
             momentum = boost_from(on_shell(in_cms, meson.mass), total, mass)
             place(head, momentum, meson.mass, point)
-            head.pdg, head.species, head.charge, head.side = (
-                draw.pdg[side],
-                meson.species,
-                meson.charge,
-                side + 1,
-            )
+            head.pdg, head.species = draw.pdg[side], meson.species
+            head.charge, head.side = meson.charge, side + 1
             b_decay.channel, b_decay.proper_time = states[draw.states[side]].channel, draw.times[side]
             for i in range(3):
                 truth.points[side, i] = point[i] + C_LIGHT * draw.times[side] / meson.mass * momentum[i + 1]

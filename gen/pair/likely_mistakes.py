@@ -2,7 +2,6 @@
 
 import collections
 import math
-from typing import TYPE_CHECKING
 
 from particle import PDGID
 
@@ -10,28 +9,24 @@ from y4s.gen.decay_table import B0, UPSILON, Species
 from y4s.gen.decays.hadronisation.recipes import is_parton
 from y4s.gen.files.checks import written
 from y4s.gen.files.reader import Reader
-
-if TYPE_CHECKING:
-    from y4s.gen.pair.plan import Plan
+from y4s.gen.pair.plan import Plan
 
 MAX_NAMED = 20  # in one notice
 SLOWEST_MIXING = 1e-4  # 1/ps; a smaller Δm that is not zero was probably written in the wrong unit
 MIXED_SHARE_TOLERANCE = 0.002  # 10⁶ events measure the share to a fifth of this
 
 
-def notify(plan: "Plan") -> None:
-    _unused(plan)
-    _without_effect(plan)
-    _undecayed(plan)
-    _broken_numbers(plan)
-    _shared_with_the_tag(plan)
-    _unequal_conjugates(plan)
-    _timing(plan)
-    _mixed_share(plan)
-    _contradictions(plan)
+def notices_about(plan: Plan) -> list[str]:
+    """All that the user should know, with what the reader has noticed."""
+    for look in (
+        _unused, _without_effect, _undecayed, _broken_numbers, _shared_with_the_tag, _unequal_conjugates,
+        _timing, _mixed_share, _contradictions, _approximations,
+    ):  # fmt: skip
+        look(plan)
+    return plan.reader.notices
 
 
-def _unused(plan: "Plan") -> None:
+def _unused(plan: Plan) -> None:
     reader, reached = plan.reader, {UPSILON, *plan.survey.order}
     blocks = {name: at for name, at in reader.blocks.items() if name not in reached and reader.is_users(at)}
     aliases = {name: at for name, at in reader.aliases.items() if name not in reached and reader.is_users(at)}
@@ -47,7 +42,7 @@ def _unused(plan: "Plan") -> None:
             reader.notify(unused[first], f"{what}: no decay reaches {names}{more}.{outcome}")
 
 
-def _without_effect(plan: "Plan") -> None:
+def _without_effect(plan: Plan) -> None:
     reader, dropped = plan.reader, plan.production.dropped
     if dropped and reader.is_users(where := reader.blocks[UPSILON]):
         reader.notify(where, f"{dropped:.2%} of the {UPSILON}'s decays are no B pairs and are left out.")
@@ -59,7 +54,7 @@ def _without_effect(plan: "Plan") -> None:
             reader.notify(where, f"this value of {symbol} changes nothing: no later line uses it.{remedy}")
 
 
-def _undecayed(plan: "Plan") -> None:
+def _undecayed(plan: Plan) -> None:
     reader, table = plan.reader, plan.table
     for name in plan.survey.order:
         if table[name].channels or name in reader.emptied:
@@ -94,7 +89,7 @@ def _number_of(species: Species) -> str | None:
     return "baryon" if code > 1000 and PDGID(code).is_baryon else None
 
 
-def _broken_numbers(plan: "Plan") -> None:
+def _broken_numbers(plan: Plan) -> None:
     """Searches break them on purpose, but more often a neutrino or a baryon lacks its "anti-"."""
     reader, table = plan.reader, plan.table
     for parent in map(table.__getitem__, plan.survey.order):
@@ -114,7 +109,7 @@ def _broken_numbers(plan: "Plan") -> None:
                 )
 
 
-def _shared_with_the_tag(plan: "Plan") -> None:
+def _shared_with_the_tag(plan: Plan) -> None:
     """A block for a plain D0, written for the signal, forces the generic B's D0s too."""
     reader, table, tag_side = plan.reader, plan.table, plan.tag_side
     if not plan.signal_states or any(map(reader.is_own, plan.tag_mesons)):
@@ -132,7 +127,7 @@ def _shape(species: Species) -> tuple[float | str, ...]:
     return species.mass, species.width, species.mass_min, species.mass_max, species.line_shape
 
 
-def _unequal_conjugates(plan: "Plan") -> None:
+def _unequal_conjugates(plan: Plan) -> None:
     reader, table = plan.reader, plan.table
     for name, where in reader.changed.items():
         partner = table[name].conjugate
@@ -146,7 +141,7 @@ def _unequal_conjugates(plan: "Plan") -> None:
             )
 
 
-def _timing(plan: "Plan") -> None:
+def _timing(plan: Plan) -> None:
     reader, states, pairs = plan.reader, plan.channels.states, plan.production.pairs
     oscillations = [(pair.line.where, pair.oscillation) for pair in pairs if pair.oscillation]
     oscillations += [(s.channel.where, s.timing.oscillation) for s in plan.signal_states if s.timing]
@@ -168,7 +163,7 @@ def _timing(plan: "Plan") -> None:
             )
 
 
-def _mixed_share(plan: "Plan") -> None:
+def _mixed_share(plan: Plan) -> None:
     """VSS_MIX takes the share of mixed pairs from the branching fractions, whatever Δm and τ are."""
     pairs = [pair for pair in plan.production.pairs if pair.line.model == "VSS_MIX"]
     mixed = [pair for pair in pairs if len({plan.table[name].pdg for name in pair.names}) == 1]
@@ -183,7 +178,7 @@ def _mixed_share(plan: "Plan") -> None:
             )
 
 
-def _contradictions(plan: "Plan") -> None:
+def _contradictions(plan: Plan) -> None:
     """Both of the signal's blocks reach every final state of a CP model."""
     seen: dict[tuple[int, ...], tuple[float, float]] = {}
     for state in plan.signal_states:
@@ -192,12 +187,27 @@ def _contradictions(plan: "Plan") -> None:
         codes = sorted(plan.table[name].pdg for name in state.channel.daughters)
         asymmetries = state.timing.asymmetries
         if math.dist(seen.setdefault((state.mode, *codes), asymmetries), asymmetries) > 1e-6:
+            end = "." if state.twin is None else "; CDecay conjugates the daughters but not the amplitudes."
             plan.reader.notify(
                 state.channel.where,
                 "the signal's blocks give one final state two different sets of amplitudes, and the sample "
-                f"mixes them, as in EvtGen. Write the same {state.channel.model} line in both blocks"
-                + (
-                    "." if state.twin is None else "; CDecay conjugates the daughters but not the amplitudes."
-                ),
+                f"mixes them, as in EvtGen. Write the same {state.channel.model} line in both blocks{end}",
                 once="contradiction",
             )
+
+
+def _approximations(plan: Plan) -> None:
+    chosen: dict[tuple[str, str], str] = {}
+    for (_, channel), how in plan.survey.approximations.items():
+        if plan.reader.is_users(channel.where):
+            chosen.setdefault((channel.model, how), channel.where)
+    for (model, how), where in chosen.items():
+        plan.reader.notify(where, f"{model} is approximated: {how}.")
+    others = [a for a in plan.approximations if (a.model, a.how) not in chosen and a.per_signal + a.per_tag]
+    if models := list(dict.fromkeys(a.model for a in others)):
+        is_generic = not plan.signal_states or any(a.per_tag for a in others)
+        whose = "Generic decays" if is_generic else "The master table's decays below the signal"
+        more = f" and {len(models) - 3} more" if len(models) > 3 else ""
+        plan.reader.notices.append(
+            f"{whose} approximate {', '.join(models[:3])}{more}; `y4s check` gives their shares."
+        )

@@ -1,16 +1,14 @@
 """Everything that a decay file and the settings mean, checked and ready to be compiled or printed."""
 
 import collections
-import hashlib
 from typing import Any, NamedTuple
 
-from y4s.gen.files.checks import Survey, written
+from y4s.gen.files.checks import Survey
 from y4s.gen.files.cp_models import with_conjugate_states
 from y4s.gen.files.opening import Source
 from y4s.gen.files.reader import Reader
 from y4s.gen.files.syntax import mistake
-from y4s.gen.pair import likely_mistakes as doubts
-from y4s.gen.pair.channels import BChannels, FinalState
+from y4s.gen.pair.channels import BChannels
 from y4s.gen.pair.production import Production
 from y4s.gen.settings import GenSettings
 
@@ -26,8 +24,7 @@ class Plan:
     """Raises InputError at the first mistake."""
 
     def __init__(self, master: Source, user: Source, settings: GenSettings) -> None:
-        self.settings = settings
-        self._master_hash = hashlib.sha256(master.text.encode()).hexdigest()[:12]
+        self.settings, self._master = settings, master
         self.reader = reader = Reader(master, user, settings.ckm_angles)
         self.table = table = reader.table
         self.production = Production(reader, settings)
@@ -35,19 +32,12 @@ class Plan:
             table[name].channels = with_conjugate_states(table, table[name].channels, reader.conjugate)
         self.survey = Survey(reader, self.production.mesons)
         self.channels = BChannels(reader, self.production, settings)
-        self._check_angles()
         self.approximations = self._approximations()
-        doubts.notify(self)
-        self._notify_approximations()
-        self.notices = reader.notices
-        for name in table.keys() - self.survey.order:  # unchecked, so they must not be compiled
-            table[name].channels = []
-
-    @property
-    def signal_states(self) -> list[FinalState]:
-        """The channels that the user's file gives to the signal B."""
-        names = dict.fromkeys(pair.names[0] for pair in self.production.pairs)
-        return [state for n in names if self.reader.is_own(n) for state in self.channels.states[n]]
+        signals = dict.fromkeys(pair.names[0] for pair in self.production.pairs)
+        self.own_signals = [*filter(reader.is_own, signals)]  # those whose decays the user's file gives
+        self.refusal = None if settings.allow_approximation else self.survey.refusal(self.own_signals)
+        self.signal_states = [state for name in self.own_signals for state in self.channels.states[name]]
+        self._check_angles()
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -62,7 +52,7 @@ class Plan:
             asymmetries = []
         return {
             "modes": self.channels.modes,
-            "master_table_sha256": self._master_hash,
+            "master_table_sha256": self._master.checksum,
             "generic_tag": self._has_generic_tag(),
             "tau_b0": self.production.tau_b0,
             "tau_bplus": self.production.tau_bplus,
@@ -70,19 +60,6 @@ class Plan:
             "S": _common([s for s, _ in asymmetries]),
             "A": _common([a for _, a in asymmetries]),
         }
-
-    @property
-    def refusal(self) -> str | None:
-        """Why the signal B's own decay is only approximated, unless the user has allowed that."""
-        own = {state.channel for state in self.signal_states}
-        for (parent, channel), how in self.survey.approximations.items():
-            if channel in own and not self.settings.allow_approximation:
-                return (
-                    f"{channel.where}: y4s only approximates {channel.model} in the signal decay "
-                    f"{written(self.table[parent], channel)}: {how}. "
-                    "To accept that, run with --set gen.allow_approximation=true."
-                )
-        return None
 
     @property
     def tag_mesons(self) -> set[str]:
@@ -137,24 +114,6 @@ class Plan:
                 shares[channel.model, how][side] += yields[parent] * channel.fraction
         found = [Approximation(*key, *share) for key, share in shares.items()]
         return sorted(found, key=lambda entry: -entry.per_signal - entry.per_tag)
-
-    def _notify_approximations(self) -> None:
-        chosen: dict[tuple[str, str], str] = {}
-        for (_, channel), how in self.survey.approximations.items():
-            if self.reader.is_users(channel.where):
-                chosen.setdefault((channel.model, how), channel.where)
-        for (model, how), where in chosen.items():
-            self.reader.notify(where, f"{model} is approximated: {how}.")
-        others = [
-            a for a in self.approximations if (a.model, a.how) not in chosen and a.per_signal + a.per_tag
-        ]
-        if models := list(dict.fromkeys(a.model for a in others)):
-            is_generic = not self.signal_states or any(a.per_tag for a in others)
-            whose = "Generic decays" if is_generic else "The master table's decays below the signal"
-            more = f" and {len(models) - 3} more" if len(models) > 3 else ""
-            self.reader.notices.append(
-                f"{whose} approximate {', '.join(models[:3])}{more}; `y4s check` gives their shares."
-            )
 
 
 def _common(values: list[float]) -> float | None:

@@ -29,6 +29,10 @@ class Pair:
         return replace(self, names=self.names[::-1], opposites=self.opposites[::-1])
 
 
+def _other_of(family: tuple[str, ...], name: str) -> str | None:
+    return next((other for other in family if other != name), None)
+
+
 class Production:
     def __init__(self, reader: Reader, settings: GenSettings) -> None:
         self._reader, self._table, self._settings = reader, reader.table, settings
@@ -101,23 +105,10 @@ class Production:
             return
         assert oscillation is not None
         first, second = (names[:2], names[2:]) if len(names) == 4 else self._two_daughter_families(line)
-        pairs = [
-            Pair(
-                self._flavour_weight(oscillation, one, other),
-                (one, other),
-                (self._other_of(first, one), self._other_of(second, other)),
-                oscillation,
-                line,
-            )
-            for one in first
-            for other in second
-        ]
-        total = sum(pair.share for pair in pairs)
-        yield from (replace(pair, share=pair.share / total) for pair in pairs)
-
-    @staticmethod
-    def _other_of(family: tuple[str, ...], name: str) -> str | None:
-        return next((other for other in family if other != name), None)
+        weights = {(one, two): self._flavour_weight(oscillation, one, two) for one in first for two in second}
+        for (one, two), weight in weights.items():
+            opposites = _other_of(first, one), _other_of(second, two)
+            yield Pair(weight / sum(weights.values()), (one, two), opposites, oscillation, line)
 
     def _two_daughter_families(self, line: Channel) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The names that each B may take."""

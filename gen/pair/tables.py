@@ -25,9 +25,8 @@ class _Builder:
         self.weights = [0.0, 0.0]
 
     def oscillation(self, oscillation: Oscillation | None) -> int:
-        return (
-            NONE if oscillation is None else self.oscillations.setdefault(oscillation, len(self.oscillations))
-        )
+        known = self.oscillations
+        return NONE if oscillation is None else known.setdefault(oscillation, len(known))
 
     @staticmethod
     def flavour_state(channel: int, mode: int, flavour: int, pdg: int) -> tuple[Any, ...]:
@@ -38,14 +37,10 @@ class _Builder:
         timing, twin, twin_share = state.timing, NONE, 0.0
         assert timing is not None
         if state.twin is not None and (other := siblings[state.twin].timing):
-            twin, twin_share = (
-                row + state.twin - state.position,
-                other.strength / (timing.strength + other.strength),
-            )
+            twin = row + state.twin - state.position
+            twin_share = other.strength / (timing.strength + other.strength)
         scale, count = math.sqrt(timing.strength) or 1.0, len(timing.from_b0)
-        a, b = (
-            np.pad(amplitudes, (0, 3 - count)) / scale for amplitudes in (timing.from_b0, timing.from_anti_b0)
-        )
+        a, b = np.pad([timing.from_b0, timing.from_anti_b0], ((0, 0), (0, 3 - count))) / scale
         oscillation = self.oscillation(timing.oscillation)
         return state.position, state.mode, state.flavour, oscillation, twin, twin_share, count, a, b
 
@@ -78,27 +73,13 @@ class _Builder:
             for name, other in (pair.names, pair.names[::-1])
         ]
         mesons, opposites = [self.mesons[name] for name in pair.names], [*map(self.opposite, pair.opposites)]
-        isotropic = pair.line.model == "PHSP"
-        return (
-            mesons,
-            opposites,
-            follows_mixing,
-            self.oscillation(pair.oscillation),
-            isotropic,
-            self.species[UPSILON],
-        )
+        oscillation, isotropic = self.oscillation(pair.oscillation), pair.line.model == "PHSP"
+        return mesons, opposites, follows_mixing, oscillation, isotropic, self.species[UPSILON]
 
 
-def _oscillation_row(oscillation: Oscillation) -> tuple[Any, ...]:
-    root, ratio = cmath.sqrt(1 - oscillation.z**2), oscillation.q_over_p
-    return (
-        oscillation.delta_m,
-        oscillation.delta_gamma,
-        root * ratio,
-        root / ratio,
-        oscillation.z,
-        oscillation.bound,
-    )
+def _oscillation_row(mixing: Oscillation) -> tuple[Any, ...]:
+    root, ratio = cmath.sqrt(1 - mixing.z**2), mixing.q_over_p
+    return mixing.delta_m, mixing.delta_gamma, root * ratio, root / ratio, mixing.z, mixing.bound
 
 
 def pair_tables(plan: Plan) -> dict[str, NDArray[Any]]:

@@ -6,7 +6,7 @@ from phase space. A set that is too heavy is drawn again. docs/hadronisation.md 
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -46,8 +46,13 @@ RECIPE = record_type(
     ("listed", "i2", MOST_PRODUCTS),
 )
 
-Tables: TypeAlias = tuple[Records, Records, Records]
 Outcome: TypeAlias = tuple[int, int, float]  # a species or a recipe; the new end, if any; weight
+
+
+class HadronTables(NamedTuple):
+    lotteries: Records
+    tickets: Records
+    recipes: Records
 
 
 @routine
@@ -116,9 +121,9 @@ def compile_hadronisation(table: DecayTable, lines: Sequence[tuple[Species, Chan
     }
 
 
-def hadron_tables(arrays: Mapping[str, Records]) -> Tables:
+def hadron_tables(arrays: Mapping[str, Records]) -> HadronTables:
     """The `tables` of `hadronise`, from the arrays of `compile_hadronisation`."""
-    return (
+    return HadronTables(
         arrays["hadron_lotteries"].view(LOTTERY),
         arrays["hadron_tickets"].view(TICKET),
         arrays["hadron_recipes"].view(RECIPE),
@@ -126,10 +131,10 @@ def hadron_tables(arrays: Mapping[str, Records]) -> Tables:
 
 
 @inlined
-def _draw(rng: Record, tables: Tables, lottery: int) -> tuple[Any, Any]:
+def _draw(rng: Record, tables: HadronTables, lottery: int) -> tuple[Any, Any]:
     """(species or recipe, new end); the first is −1 if the lottery is empty."""
-    place = uniform(rng) * tables[0][lottery].count
-    ticket = tables[1][tables[0][lottery].first + int(place)]
+    place = uniform(rng) * tables.lotteries[lottery].count
+    ticket = tables.tickets[tables.lotteries[lottery].first + int(place)]
     side = int(place - int(place) >= ticket.cut)
     return np.int64(ticket.prize[side]), np.int64(ticket.end[side])
 
@@ -154,7 +159,9 @@ def _multiplicity(rng: Record, recipe: Record, mean: float) -> int:
 
 
 @routine
-def _draw_hadrons(rng: Record, tables: Tables, recipe: Record, products: Records, first: int, n: int) -> bool:
+def _draw_hadrons(
+    rng: Record, tables: HadronTables, recipe: Record, products: Records, first: int, n: int
+) -> bool:
     """Break the strings into the species of `products[first:n]`. False if the last pieces make no hadron."""
     a, b, c, d = recipe.ends[int(2.0 * uniform(rng))]
     for i in range(first, n - recipe.n_strings):
@@ -188,16 +195,17 @@ def _weight(kind: int, first: Record, mass: float, released: float) -> float:
 
 @routine
 def hadronise(
-    rng: Record, tables: Tables, species: Records, curves: Records, line: int, mass: float, products: Records
-) -> int:
+    rng: Record, tables: HadronTables, species: Records, curves: Records, line: int, mass: float,
+    products: Records,
+) -> int:  # fmt: skip
     """Fill the species, masses and rest-frame momenta of a line's products; give their number, or 0."""
-    recipe, mean = tables[2][0], 0.0
+    recipe, mean = tables.recipes[0], 0.0
     for attempt in range(MOST_TRIES):
         if attempt % TRIES_PER_RECIPE == 0:
             choice, _ = _draw(rng, tables, _FIRST_LINE + line)
             if choice < 0:
                 return 0
-            recipe = tables[2][choice]
+            recipe = tables.recipes[choice]
             free = max((mass - recipe.bound_mass) / REFERENCE_ENERGY, 1.1)
             mean = recipe.start + recipe.growth * math.log(free)
         n, first = _multiplicity(rng, recipe, mean), recipe.n_listed
@@ -217,9 +225,8 @@ def hadronise(
         released = mass
         for i in range(n):
             hadron = species[products[i].species]
-            products[i].mass = (
-                hadron.mass if hadron.line_shape < 0 else draw(rng, curves[hadron.line_shape], 1.0)
-            )
+            shape = hadron.line_shape
+            products[i].mass = hadron.mass if shape < 0 else draw(rng, curves[shape], 1.0)
             released -= products[i].mass
         for _ in range(MOST_TRIES):
             if not phase_space(rng, mass, products, n):

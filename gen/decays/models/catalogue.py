@@ -9,21 +9,12 @@ from y4s.core.errors import did_you_mean
 from y4s.gen.decay_table import Channel, DecayTable, Species
 from y4s.gen.decays import layout
 from y4s.gen.decays.hadronisation.recipes import is_parton, is_quark_level, line_fault
-from y4s.gen.decays.models import helicity
-from y4s.gen.decays.models import isgw2 as quark_model
+from y4s.gen.decays.models import helicity, isgw2
 from y4s.gen.decays.models.dalitz import find_mode
 
 LEPTONS, TAU = (11, 13, 15), 15
-_KINDS = {
-    "S": "spin 0",
-    "D": "spin 1/2",
-    "V": "spin 1",
-    "T": "spin 2",
-    "P": "photon",
-    "L": "charged lepton",
-    "N": "neutrino",
-    "*": "any",
-}
+_KINDS = {"S": "spin 0", "D": "spin 1/2", "V": "spin 1", "T": "spin 2"}
+_KINDS |= {"P": "photon", "L": "charged lepton", "N": "neutrino", "*": "any"}
 
 
 @dataclass(frozen=True)
@@ -50,6 +41,7 @@ def _form_factors(**counts: tuple[int, ...]) -> Model:
 
 _FLAT, _FREE_QUARK = "phase space", "V−A without form factors or spin"
 _INCLUSIVE = "a simpler spectrum of the hadrons' mass"
+_KROLL_WADA = "Kroll and Wada's rate, with more pairs near threshold than EvtGen"
 MODELS: dict[str, Model] = {
     "PHSP": Model(layout.PHASE_SPACE, {"": (0,)}),
     "PYTHIA": Model(layout.HADRONISE, {"": (0, 1)}),
@@ -98,11 +90,7 @@ MODELS: dict[str, Model] = {
     "TAUVECTORNU": _two_body(0, forms="LVN"),
     "TAUHADNU": Model(layout.TAU_PIONS, {"LSN": (0,), "LSSN": (5,), "LSSSN": (7,)}),
     "D_DALITZ": Model(layout.ISOBARS, {"SSSS": (0,)}),
-    "PI0_DALITZ": Model(
-        layout.LEPTON_PAIR,
-        {"SLLP": (0,)},
-        "Kroll and Wada's rate, with more pairs near threshold than EvtGen",
-    ),
+    "PI0_DALITZ": Model(layout.LEPTON_PAIR, {"SLLP": (0,)}, _KROLL_WADA),
     "OMEGA_DALITZ": Model(layout.VECTOR_TO_THREE, {"VSSS": (0,)}),
     "ETA_DALITZ": Model(layout.DALITZ_POLYNOMIAL, {"SSSS": (0,)}),
     "ETA_FULLDALITZ": Model(layout.DALITZ_POLYNOMIAL, {"SSSS": (6,)}),
@@ -227,7 +215,7 @@ def _approximation(
         if pythia_kind(parent, daughters, channel) == layout.FREE_QUARK:
             return _FREE_QUARK
         return _FLAT if any(channel.arguments) and len(daughters) > 2 else None
-    if channel.model == "ISGW2" and not quark_model.covers(parent.pdg, daughters[0].pdg):
+    if channel.model == "ISGW2" and not isgw2.covers(parent.pdg, daughters[0].pdg):
         return "LLSW form factors" if is_charm_p_wave(daughters[0]) else _FREE_QUARK
     return MODELS[channel.model].approximation
 

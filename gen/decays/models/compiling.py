@@ -7,8 +7,16 @@ from y4s.core.records import Record
 from y4s.gen.decay_table import Channel, Species
 from y4s.gen.decays import layout
 from y4s.gen.decays.curves import Store
-from y4s.gen.decays.models import dalitz, form_factors, helicity, inclusive, semileptonic, tau, weighted
-from y4s.gen.decays.models import isgw2 as quark_model
+from y4s.gen.decays.models import (
+    dalitz,
+    form_factors,
+    helicity,
+    inclusive,
+    isgw2,
+    semileptonic,
+    tau,
+    weighted,
+)
 from y4s.gen.decays.models.catalogue import LEPTONS, MODELS, TAU, is_charm_p_wave, pythia_kind
 
 _FORM_FACTORS: dict[str, form_factors.FormFactors] = {
@@ -20,14 +28,14 @@ _FORM_FACTORS: dict[str, form_factors.FormFactors] = {
     "LLSW": form_factors.llsw,
     "SLPOLE": form_factors.pole,
     "SLBKPOLE": form_factors.modified_pole,
-    "ISGW2": quark_model.isgw2,
+    "ISGW2": isgw2.isgw2,
 }
 # The master table's LLSW arguments, which stand in for ISGW2.
 _BROAD_DOUBLET, _NARROW_DOUBLET = (0.68, -0.2, 0.3), (0.71, -1.6, -0.5, 2.9)
 
 
 @dataclass
-class Setup:
+class ChannelCompiler:
     store: Store
     parent: Species
     line: Channel
@@ -73,13 +81,14 @@ class Setup:
     def helicity(self) -> None:
         particles = self.parent, self.daughters[0], self.daughters[1]
         table = helicity.amplitudes(self.line.model, self.line.arguments, *particles)
-        self.channel.start = self.store.add_numbers(helicity.as_numbers(table, self.line.model, *particles))
+        terms = helicity.term_rows(table, self.line.model, *particles)
+        self.channel.start, self.channel.n_terms = self.store.add("helicity_terms", *terms), len(terms)
         self.channel.reads_spin, self.channel.gives_spin = self.parent.two_spin > 0, True
 
     def semileptonic(self) -> None:
         parent, (meson, lepton, _) = self.parent, self.daughters
         model, arguments = _FORM_FACTORS[self.line.model], self.line.arguments
-        if self.line.model == "ISGW2" and not quark_model.covers(parent.pdg, meson.pdg):
+        if self.line.model == "ISGW2" and not isgw2.covers(parent.pdg, meson.pdg):
             if not is_charm_p_wave(meson):
                 self.channel.kind = layout.FREE_QUARK
                 self.free_quark()
@@ -122,8 +131,8 @@ class Setup:
             arguments = (0.0, 2 * arguments[0], 0.0, 2 * arguments[0])
         elif self.line.model == "ETAPRIME_DALITZ":
             y_scale = 2 + masses[2] / masses[1]
-        numbers = weighted.polynomial_numbers(arguments, y_scale, self.parent.mass, masses)
-        self.channel.start = self.store.add_numbers(numbers)
+        polynomial = weighted.polynomial_row(arguments, y_scale, self.parent.mass, masses)
+        self.channel.start = self.store.add("polynomials", polynomial)
 
     def vector_to_three(self) -> None:
         self.channel.reads_spin = True
@@ -132,35 +141,32 @@ class Setup:
         self.channel.reads_spin = self.channel.gives_spin = True
 
     def lepton_pair(self) -> None:
-        self.channel.curve = self.store.add_curves(
-            weighted.lepton_pair_curve(self.parent.mass, self._masses[0])
-        )
+        curve = weighted.lepton_pair_curve(self.parent.mass, self._masses[0])
+        self.channel.curve = self.store.add_curves(curve)
 
     def tau_pions(self) -> None:
         codes = [daughter.pdg for daughter in self.daughters[:-1]]
         like = [i for i, code in enumerate(codes) if codes.count(code) == 2]
         order = [*like, 3 - sum(like)] if like else [0, 1]
         self.channel.roles = order[0], order[1], order[-1]
-        numbers = tau.as_numbers(self.line.arguments, self.parent.mass, [self._masses[i] for i in order])
-        self.channel.start = self.store.add_numbers(numbers)
+        current = tau.current_row(self.line.arguments, self.parent.mass, [self._masses[i] for i in order])
+        self.channel.start = self.store.add("tau_currents", current)
         self.channel.sign, self.channel.reads_spin = 1 if self.parent.pdg > 0 else -1, True
 
     def tau_hadrons(self) -> None:
-        neutrinos = [
-            i for i, daughter in enumerate(self.daughters) if abs(daughter.pdg) in helicity.NEUTRINOS
-        ]
-        self.channel.roles[0] = max(neutrinos, key=lambda i: abs(self.daughters[i].pdg))
+        codes = [abs(daughter.pdg) for daughter in self.daughters]
+        self.channel.roles[0] = codes.index(max(code for code in codes if code in helicity.NEUTRINOS))
 
 
-_BY_KIND: dict[int, Callable[[Setup], None]] = {
-    layout.HELICITY: Setup.helicity,
-    layout.SEMILEPTONIC: Setup.semileptonic,
-    layout.FREE_QUARK: Setup.free_quark,
-    layout.ISOBARS: Setup.isobars,
-    layout.DALITZ_POLYNOMIAL: Setup.polynomial,
-    layout.VECTOR_TO_THREE: Setup.vector_to_three,
-    layout.DIPION: Setup.dipion,
-    layout.LEPTON_PAIR: Setup.lepton_pair,
-    layout.TAU_PIONS: Setup.tau_pions,
-    layout.TAU_HADRONS: Setup.tau_hadrons,
+_BY_KIND: dict[int, Callable[[ChannelCompiler], None]] = {
+    layout.HELICITY: ChannelCompiler.helicity,
+    layout.SEMILEPTONIC: ChannelCompiler.semileptonic,
+    layout.FREE_QUARK: ChannelCompiler.free_quark,
+    layout.ISOBARS: ChannelCompiler.isobars,
+    layout.DALITZ_POLYNOMIAL: ChannelCompiler.polynomial,
+    layout.VECTOR_TO_THREE: ChannelCompiler.vector_to_three,
+    layout.DIPION: ChannelCompiler.dipion,
+    layout.LEPTON_PAIR: ChannelCompiler.lepton_pair,
+    layout.TAU_PIONS: ChannelCompiler.tau_pions,
+    layout.TAU_HADRONS: ChannelCompiler.tau_hadrons,
 }

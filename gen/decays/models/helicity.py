@@ -8,10 +8,12 @@ Jacob and Wick's.
 import cmath
 import math
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from y4s.core.jit import routine
-from y4s.core.records import Floats, Record, Records
+from y4s.core.records import Record, Records
 from y4s.gen.decay_table import Species
 from y4s.gen.decays.phase_space import back_to_back
 from y4s.gen.decays.spin import set_term
@@ -60,8 +62,8 @@ def clebsch_gordan(j1: int, m1: int, j2: int, m2: int, j: int) -> float:
     return math.sqrt(root) * total
 
 
-def _complex(arguments: Sequence[float]) -> list[complex]:
-    """From pairs of magnitude and phase."""
+def from_polar(arguments: Sequence[float]) -> list[complex]:
+    """From pairs of a magnitude, which may be negative, and a phase."""
     return [cmath.rect(size, phase) for size, phase in zip(arguments[::2], arguments[1::2], strict=True)]
 
 
@@ -94,13 +96,13 @@ def amplitudes(
     values: Sequence[complex]
     match model:
         case "HELAMP" | "SVV_HELAMP" | "SVP_HELAMP":
-            values = _complex(arguments)
+            values = from_polar(arguments)
         case "PARTWAVE":
-            values = _from_partial_waves(parent, first, second, _complex(arguments))
+            values = _from_partial_waves(parent, first, second, from_polar(arguments))
         case "SVV_CP":
-            values = _complex(arguments[3:])
+            values = from_polar(arguments[3:])
         case "VVS_PWAVE":
-            s_wave, _, d_wave = _complex(arguments)
+            s_wave, _, d_wave = from_polar(arguments)
             values = [s_wave + d_wave / 3, s_wave - 2 * d_wave / 3, s_wave + d_wave / 3]
         case "TVS_PWAVE":
             values = [1, 0, -1]
@@ -117,28 +119,23 @@ def amplitudes(
     return {pair: complex(value) for pair, value in zip(pairs, values, strict=True) if abs(value) > 1e-12}
 
 
-def as_numbers(
-    table: Amplitudes, model: str, parent: Species, first: Species, second: Species
-) -> list[float]:
-    """The count of terms, then for each its three states, its value and whether that scales as M/m₁."""
-    numbers = [float(len(table))]
-    largest = max(map(abs, table.values()))
+def term_rows(table: Amplitudes, model: str, parent: Species, first: Species, second: Species) -> list[Any]:
+    rows, largest = [], max(map(abs, table.values()))
     for (m1, m2), value in table.items():
         states = (parent.two_spin - m1 - m2) // 2, (first.two_spin - m1) // 2, (second.two_spin - m2) // 2
-        numbers += [*states, value.real / largest, value.imag / largest, model == "TAUVECTORNU" and m1 == 0]
-    return numbers
+        rows.append((value / largest, *states, model == "TAUVECTORNU" and m1 == 0))
+    return rows
 
 
 @routine
-def helicity_terms(numbers: Floats, channel: Record, mass: float, products: Records, terms: Records) -> int:
+def helicity_terms(rows: Records, channel: Record, mass: float, products: Records, terms: Records) -> int:
     back_to_back(products[0], products[1], mass, (0.0, 0.0, 1.0))
-    n_terms = int(numbers[channel.start])
-    for t in range(n_terms):
-        at = channel.start + 1 + 6 * t
-        scale = mass / products[0].mass if numbers[at + 5] else 1.0
-        value = complex(scale * numbers[at + 3], scale * numbers[at + 4])
-        set_term(terms[t], int(numbers[at]), int(numbers[at + 1]), int(numbers[at + 2]), value)
-    return n_terms
+    for t in range(channel.n_terms):
+        row = rows[channel.start + t]
+        scale = mass / products[0].mass if row.scales else 1.0
+        value = complex(scale * row.value.real, scale * row.value.imag)
+        set_term(terms[t], row.parent, row.first, row.second, value)
+    return int(np.int64(channel.n_terms))
 
 
 @routine

@@ -10,13 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from y4s.core.records import Floats
-from y4s.gen.decays.curves import NODES, make_curve
+from y4s.gen.decays.curves import make_curve
+from y4s.gen.decays.layout import NODES
 
-USUAL = (
-    4.8,
-    1.29,
-    0.22,
-)  # m_b in GeV, the shape function's power a, and α_s: as the master table has them for VUB
+USUAL = 4.8, 1.29, 0.22  # m_b in GeV, the shape function's power a, and α_s: the master table's, for VUB
 LIGHTEST_STRANGE = 1.1  # GeV; below it lie the K and K*, which have lines of their own
 
 
@@ -30,13 +27,9 @@ def _radiated(alpha_s: float) -> tuple[Floats, Floats]:
 
 
 def mass_curve(
-    parent: float,
-    low: float,
-    high: float,
-    parameters: Sequence[float],
-    with_photon: bool,
-    weights: Sequence[float] = (),
-) -> Floats:
+    parent: float, low: float, high: float, parameters: Sequence[float], with_photon: bool,
+    weights: Sequence[float],
+) -> Floats:  # fmt: skip
     """`weights` alternates a mass and the factor from that mass on, as VUB's arguments do."""
     m_b, power, alpha_s = parameters
     binding = parent - m_b

@@ -14,11 +14,13 @@ from y4s.core.jit import routine
 from y4s.core.random import uniform
 from y4s.core.records import Floats, Record, Records
 from y4s.gen.decay_table import Species
-from y4s.gen.decays.curves import NODES, Store, draw, draw_cosine, make_curve
+from y4s.gen.decays.curves import Store, draw, draw_cosine, make_curve
+from y4s.gen.decays.layout import NODES, ModelTables
 from y4s.gen.decays.models.form_factors import Arguments, FormFactors, Transition
 from y4s.gen.decays.spin import set_term
 
 _SPACING = 0.1  # GeV, at most, between the masses that have a table
+_PLUS, _ZERO, _MINUS, _TIMELIKE = range(4)  # the W's helicities
 
 
 def has_charm_decay(parent: Species) -> bool:
@@ -27,15 +29,10 @@ def has_charm_decay(parent: Species) -> bool:
 
 
 def tabulate(
-    store: Store,
-    model: FormFactors,
-    arguments: Arguments,
-    parent: Species,
-    meson: Species,
-    lepton: float,
-    low: float,
-) -> tuple[int, int]:
-    """The curves of u, and the numbers: the count of masses, the first, their step, then the amplitudes."""
+    store: Store, model: FormFactors, arguments: Arguments, parent: Species, meson: Species,
+    lepton: float, low: float,
+) -> tuple[int, int]:  # fmt: skip
+    """The first curve of u and the first row of amplitudes; each mass of X has one of both."""
     high = min(meson.mass_max, parent.mass - lepton - 1e-3)
     masses = np.array([min(meson.mass, high)])
     if meson.width > 1e-3 and high > low:
@@ -50,37 +47,35 @@ def tabulate(
         if np.abs(np.diff(amplitudes)).max() > 0.5:
             raise ValueError("a form factor has a pole within the range of q²")
         if has_charm_decay(parent):  # an ℓ⁺ comes with a quark, which stays left-handed: undo the mirror
-            amplitudes = amplitudes[[2, 1, 0, 3]]
+            amplitudes = amplitudes[[_MINUS, _ZERO, _PLUS, _TIMELIKE]]
         flip = lepton**2 / (2 * q2)
-        spins = (amplitudes[:3] ** 2).sum(axis=0) * (1 + flip) + 3 * flip * amplitudes[3] ** 2
+        spins = (amplitudes[:_TIMELIKE] ** 2).sum(axis=0) * (1 + flip) + 3 * flip * amplitudes[_TIMELIKE] ** 2
         curves.append(make_curve(u, u * (1 - u) * transition.p * (1 - 2 * flip) ** 2 * spins))
         tables.append(amplitudes.T)
     step = masses[1] - masses[0] if len(masses) > 1 else 1.0
-    return store.add_curves(*curves), store.add_numbers([len(masses), masses[0], step], *tables)
+    rows = [(len(masses), masses[0], step, table) for table in tables]
+    return store.add_curves(*curves), store.add("form_factors", *rows)
+
+
+@routine
+def _between(nodes: Floats, node: int, past: float, helicity: int) -> float:
+    return nodes[node, helicity] + past * (nodes[node + 1, helicity] - nodes[node, helicity])
 
 
 @routine
 def semileptonic(
-    rng: Record,
-    curves: Records,
-    numbers: Floats,
-    channel: Record,
-    two_spin: int,
-    mass: float,
-    products: Records,
-    terms: Records,
-) -> int:
+    rng: Record, models: ModelTables, channel: Record, two_spin: int, mass: float,
+    products: Records, terms: Records,
+) -> int:  # fmt: skip
     """X flies along +z, and the leptons in the xz plane. Returns the count of terms."""
-    meson, lepton, at = products[0], products[1], channel.start
-    between = (meson.mass - numbers[at + 1]) / numbers[at + 2] + uniform(rng)  # one of the two nearest tables
-    table = int(min(max(between, 0.0), numbers[at] - 1.0))
-    u = draw(rng, curves[channel.curve + table], 1.0)
+    meson, lepton, first = products[0], products[1], models.form_factors[channel.start]
+    between = (meson.mass - first.lightest) / first.step + uniform(rng)  # one of the two nearest tables
+    table = int(min(max(between, 0.0), first.count - 1.0))
+    u = draw(rng, models.curves[channel.curve + table], 1.0)
     node = min(int(u * (NODES - 1)), NODES - 2)
-    at, past = at + 3 + 4 * (table * NODES + node), u * (NODES - 1) - node
-    plus = numbers[at] + past * (numbers[at + 4] - numbers[at])
-    zero = numbers[at + 1] + past * (numbers[at + 5] - numbers[at + 1])
-    minus = numbers[at + 2] + past * (numbers[at + 6] - numbers[at + 2])
-    timelike = numbers[at + 3] + past * (numbers[at + 7] - numbers[at + 3])
+    nodes, past = models.form_factors[channel.start + table].nodes, u * (NODES - 1) - node
+    plus, minus = _between(nodes, node, past, _PLUS), _between(nodes, node, past, _MINUS)
+    zero, timelike = _between(nodes, node, past, _ZERO), _between(nodes, node, past, _TIMELIKE)
 
     m2 = lepton.mass**2
     q2 = m2 + ((mass - meson.mass) ** 2 - m2) * u * u * (3.0 - 2.0 * u)
@@ -117,9 +112,7 @@ def semileptonic(
                 value = (energy + lepton.pz) * bottom - lepton.px * top
             if channel.sign < 0 and (helicity + state) % 2:  # a reflection takes |m⟩ to (−1)^(J − m) |−m⟩
                 value = -value
-            mirrored = state if channel.sign > 0 else 1 - state
-            set_term(
-                terms[n_terms], 0, two_spin // 2 - channel.sign * helicity, mirrored, complex(value, 0.0)
-            )
+            of_meson, of_lepton = two_spin // 2 - channel.sign * helicity, state ^ (channel.sign < 0)
+            set_term(terms[n_terms], 0, of_meson, of_lepton, complex(value, 0.0))
             n_terms += 1
     return n_terms

@@ -1,7 +1,6 @@
 """TAUHADNU: τ → 2π ν and 3π ν through the ρ, ρ′ and a₁, in Kühn and Santamaria's model.
 
-Its arguments are β, then the mass and width of the ρ, the ρ′ and the a₁. They are stored after the largest
-weight.
+Its arguments are β, then the mass and width of the ρ, the ρ′ and the a₁.
 """
 
 import math
@@ -12,21 +11,23 @@ import numpy as np
 
 from y4s.core.fourvector import Vector4, add, minkowski, momentum_of, subtract
 from y4s.core.jit import routine
-from y4s.core.records import Floats, Record, Records
+from y4s.core.records import Record, Records
+from y4s.gen.decays.layout import TAU_CURRENT
 from y4s.gen.decays.lineshape import momentum
 from y4s.gen.decays.spin import set_term, squared
 
 _MARGIN = 1.05
+_RHO, _RHO_PRIME, _A1 = range(3)
 
 
 @routine
-def _pion_form_factor(numbers: Floats, start: int, s: Any, m1: float, m2: float) -> Any:
+def _pion_form_factor(model: Record, s: Any, m1: float, m2: float) -> Any:
     total, low, high = 0j * s, (m1 + m2) ** 2, (m1 - m2) ** 2
-    for k in range(2):
-        pole2, width = numbers[start + 2 + 2 * k] ** 2, numbers[start + 3 + 2 * k]
+    for k in range(_A1):
+        pole2, width = model.masses[k] ** 2, model.widths[k]
         relative = np.abs((s - low) * (s - high) * pole2 / ((pole2 - low) * (pole2 - high) * s))  # (p/p₀)²
         real, imaginary = pole2 - s, width * pole2 * relative * np.sqrt(relative / s)
-        size = pole2 * (numbers[start + 1] if k else 1.0)
+        size = pole2 * (model.beta if k == _RHO_PRIME else 1.0)
         total = total + (real + 1j * imaginary) * (size / (real * real + imaginary * imaginary))
     return total
 
@@ -41,24 +42,24 @@ def _three_pion_space(q2: Any, rho: float, pion: float) -> Any:
 
 
 @routine
-def _a1_squared(numbers: Floats, start: int, q2: Any, pion: float) -> Any:
-    rho, pole = numbers[start + 2], numbers[start + 6]
-    width = numbers[start + 7] * _three_pion_space(q2, rho, pion) / _three_pion_space(pole * pole, rho, pion)
+def _a1_squared(model: Record, q2: Any, pion: float) -> Any:
+    rho, pole = model.masses[_RHO], model.masses[_A1]
+    width = model.widths[_A1] * _three_pion_space(q2, rho, pion) / _three_pion_space(pole * pole, rho, pion)
     return 1.0 / ((pole * pole - q2) ** 2 + (pole * width) ** 2)
 
 
-def as_numbers(arguments: Sequence[float], tau: float, masses: list[float]) -> Floats:
+def current_row(arguments: Sequence[float], tau: float, masses: list[float]) -> Record:
     """The weight is at most (m² − Q²) max(m²/Q², 2) |J|², for the current J in the hadrons' rest frame."""
     if min(arguments[1:]) <= 0:
         raise ValueError("a resonance's mass or width is not positive")
-    numbers = np.array([0.0, *arguments])
+    beta, *resonances = *arguments, 0.0, 0.0  # two pions have no a₁
+    model = np.array([(0.0, beta, resonances[:6:2], resonances[1:6:2])], TAU_CURRENT)[0]
     q = np.linspace(sum(masses) + 1e-6, tau, 200 if len(masses) == 2 else 60)
     if len(masses) == 2:
-        form_factor = _pion_form_factor(numbers, 0, q**2, *masses)
+        form_factor = _pion_form_factor(model, q**2, *masses)
         # Unequal masses add a small timelike part to the current.
-        current = (
-            np.abs(form_factor * (2 * momentum(q, *masses) + abs(masses[0] ** 2 - masses[1] ** 2) / q)) ** 2
-        )
+        size = 2 * momentum(q, *masses) + abs(masses[0] ** 2 - masses[1] ** 2) / q
+        current = np.abs(form_factor * size) ** 2
     else:
         m1, m2, m3 = masses
         q, cosine = q[:, None, None], np.linspace(-1, 1, 31)
@@ -68,11 +69,11 @@ def as_numbers(arguments: Sequence[float], tau: float, masses: list[float]) -> F
         z3 = (outer * np.hypot(inner, m3) + np.hypot(outer, pair) * inner * cosine) / pair
         x3 = inner * np.sqrt(1 - cosine**2)
         s23 = m2**2 + m3**2 + 2 * (np.hypot(outer, m2) * e3 + outer * z3)
-        f1, f2 = _pion_form_factor(numbers, 0, pair**2, m1, m3), _pion_form_factor(numbers, 0, s23, m2, m3)
+        f1, f2 = _pion_form_factor(model, pair**2, m1, m3), _pion_form_factor(model, s23, m2, m3)
         current = np.abs(f1 * (outer - 2 * z3) - f2 * (outer + z3)) ** 2 + np.abs((2 * f1 + f2) * x3) ** 2
-        current *= _a1_squared(numbers, 0, q**2, m1)
-    numbers[0] = _MARGIN * ((tau**2 - q**2) * np.maximum(tau**2 / q**2, 2) * current).max()
-    return numbers
+        current *= _a1_squared(model, q**2, m1)
+    model.largest = _MARGIN * ((tau**2 - q**2) * np.maximum(tau**2 / q**2, 2) * current).max()
+    return model
 
 
 @routine
@@ -82,19 +83,19 @@ def _transverse(p: Vector4, total: Vector4) -> Vector4:
 
 
 @routine
-def pions_weight(numbers: Floats, channel: Record, mass: float, products: Records, terms: Records) -> float:
+def pions_weight(model: Record, channel: Record, mass: float, products: Records, terms: Records) -> float:
     """The weight over its maximum, and the two terms. The roles are the like pions, then the odd one."""
-    start, n = channel.start, channel.n_daughters
+    n = channel.n_daughters
     one, odd = products[channel.roles[0]], products[channel.roles[2]]
     pair, v1 = add(momentum_of(one), momentum_of(odd)), subtract(momentum_of(one), momentum_of(odd))
-    f1 = _pion_form_factor(numbers, start, minkowski(pair, pair), one.mass, odd.mass)
+    f1 = _pion_form_factor(model, minkowski(pair, pair), one.mass, odd.mass)
     f2, v2, scale = 0j, v1, 1.0
     if n == 4:
         two = products[channel.roles[1]]
         total, pair = add(pair, momentum_of(two)), add(momentum_of(two), momentum_of(odd))
         v1, v2 = _transverse(v1, total), _transverse(subtract(momentum_of(two), momentum_of(odd)), total)
-        f2 = _pion_form_factor(numbers, start, minkowski(pair, pair), two.mass, odd.mass)
-        scale = _a1_squared(numbers, start, minkowski(total, total), one.mass)
+        f2 = _pion_form_factor(model, minkowski(pair, pair), two.mass, odd.mass)
+        scale = _a1_squared(model, minkowski(total, total), one.mass)
 
     # The amplitude is χ† (J⁰ + σ·J) ξ with a left-handed χ. For a τ⁺ every momentum is reversed.
     sign, neutrino = float(channel.sign), products[n - 1]
@@ -104,4 +105,4 @@ def pions_weight(numbers: Floats, channel: Record, mass: float, products: Record
     norm = 1.0 / math.sqrt(2.0 * down + 1e-300)
     set_term(terms[0], 0, 0, 0, (up * (time + z) + down * (x + 1j * y)) * norm)
     set_term(terms[1], 1, 0, 0, (up * (x - 1j * y) + down * (time - z)) * norm)
-    return mass * scale * (squared(terms[0].value) + squared(terms[1].value)) / numbers[start]
+    return mass * scale * (squared(terms[0].value) + squared(terms[1].value)) / model.largest

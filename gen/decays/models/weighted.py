@@ -11,7 +11,8 @@ from y4s.core.jit import routine
 from y4s.core.random import uniform
 from y4s.core.records import Floats, Record, Records
 from y4s.gen.decays import layout
-from y4s.gen.decays.curves import NODES, draw, draw_cosine, make_curve
+from y4s.gen.decays.curves import draw, draw_cosine, make_curve
+from y4s.gen.decays.layout import NODES, ModelTables
 from y4s.gen.decays.lineshape import momentum
 from y4s.gen.decays.models.tau import pions_weight
 from y4s.gen.decays.phase_space import phase_space, place_three
@@ -21,25 +22,21 @@ _RHO_MASS, _RHO_WIDTH = 0.768, 0.151  # GeV, in the form factor of the lepton pa
 
 
 @routine
-def _polynomial(numbers: Floats, at: int, t1: Any, t2: Any, t3: Any) -> Any:
-    """1 + aY + bY² + cX + dX² + eXY + fY³, from the daughters' shares of the kinetic energy."""
-    x, y = math.sqrt(3.0) * (t1 - t2), numbers[at + 1] * t3 - 1.0
-    in_y = 1.0 + y * (numbers[at + 2] + y * (numbers[at + 3] + y * numbers[at + 7]))
-    return in_y + x * (numbers[at + 4] + x * numbers[at + 5] + y * numbers[at + 6])
+def _polynomial(p: Record, t1: Any, t3: Any) -> Any:
+    """1 + aY + bY² + cX + dX² + eXY + fY³, from two daughters' shares of the kinetic energy."""
+    x, y = math.sqrt(3.0) * (t1 - (1.0 - t1 - t3)), p.y_scale * t3 - 1.0
+    return 1.0 + y * (p.a + y * (p.b + y * p.f)) + x * (p.c + x * p.d + y * p.e)
 
 
-def polynomial_numbers(
-    coefficients: Sequence[float], y_scale: float, mass: float, masses: list[float]
-) -> Floats:
-    """The maximum over the Dalitz plot, the scale of Y, and a to f."""
-    numbers = np.array([0.0, y_scale, *coefficients, *[0.0] * (6 - len(coefficients))])
+def polynomial_row(coefficients: Sequence[float], y_scale: float, mass: float, masses: list[float]) -> Record:
+    row = np.array([(0.0, y_scale, *coefficients, *[0.0] * (6 - len(coefficients)))], layout.POLYNOMIAL)[0]
     m1, m2, m3 = masses
     released, pair = mass - sum(masses), np.linspace(m1 + m2, mass - m3, 200)[:, None]
     inner, outer = momentum(pair, m1, m2), momentum(mass, pair, m3)
     e1 = (np.hypot(outer, pair) * np.hypot(inner, m1) + outer * inner * np.linspace(-1, 1, 41)) / pair
     t1, t3 = (e1 - m1) / released, (np.hypot(outer, m3) - m3) / released
-    numbers[0] = 1.02 * _polynomial(numbers, 0, t1, 1 - t1 - t3, t3).max()
-    return numbers
+    row.largest = 1.02 * _polynomial(row, t1, t3).max()
+    return row
 
 
 @routine
@@ -76,26 +73,19 @@ def _dipion(mass: float, products: Records, terms: Records) -> float:
     stretch = 1.0 / (vector.mass * (vector.e + vector.mass))  # (γ − 1) / p²
     for t in range(9):
         old, new = t // 3, t % 3
-        set_term(
-            terms[t], old, new, 0, (old == new) + stretch * spherical(p, old) * spherical(p, new).conjugate()
-        )
+        value = (old == new) + stretch * spherical(p, old) * spherical(p, new).conjugate()
+        set_term(terms[t], old, new, 0, value)
     size = (mass * (mass - 2.0 * vector.e) + vector.mass**2 - floor) / ((mass - vector.mass) ** 2 - floor)
     return size * size * (2.0 + (vector.e / vector.mass) ** 2) / 3.0
 
 
 @routine
 def weighted(
-    rng: Record,
-    numbers: Floats,
-    channel: Record,
-    mass: float,
-    products: Records,
-    terms: Records,
-    work: Record,
-) -> int:
+    rng: Record, models: ModelTables, channel: Record, mass: float,
+    products: Records, terms: Records, work: Record,
+) -> int:  # fmt: skip
     """Accept a phase-space point by the channel's weight. Returns the count of terms, or −1 on failure."""
-    n = channel.n_daughters
-    released = mass
+    n, released = channel.n_daughters, mass
     for i in range(n):
         released -= products[i].mass
     for _ in range(100_000):
@@ -104,20 +94,16 @@ def weighted(
         if channel.kind == layout.VECTOR_TO_THREE:
             weight, n_terms = _vector_to_three(mass, products, terms), 3
         elif channel.kind == layout.DALITZ_POLYNOMIAL:
-            t1, t3 = (
-                (products[0].e - products[0].mass) / released,
-                (products[2].e - products[2].mass) / released,
-            )
-            weight, n_terms = (
-                _polynomial(numbers, channel.start, t1, 1.0 - t1 - t3, t3) / numbers[channel.start],
-                0,
-            )
+            polynomial, one, three = models.polynomials[channel.start], products[0], products[2]
+            t1, t3 = (one.e - one.mass) / released, (three.e - three.mass) / released
+            weight, n_terms = _polynomial(polynomial, t1, t3) / polynomial.largest, 0
         elif channel.kind == layout.FREE_QUARK:
             weight, n_terms = _free_quark(channel, mass, products, terms), 2
         elif channel.kind == layout.DIPION:
             weight, n_terms = _dipion(mass, products, terms), 9
         elif channel.kind == layout.TAU_PIONS:
-            weight, n_terms = pions_weight(numbers, channel, mass, products, terms), 2
+            current = models.tau_currents[channel.start]
+            weight, n_terms = pions_weight(current, channel, mass, products, terms), 2
         else:  # TAU_HADRONS: the neutrino's spectrum for a constant spectral function
             x = 2.0 * products[channel.roles[0]].e / mass
             top = min(1.0 - (1.0 - released / mass) ** 2, 0.75)

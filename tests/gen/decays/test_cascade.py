@@ -188,7 +188,7 @@ def test_other_resonances_follow_a_plain_breit_wigner(decays):
 def test_a_weight_above_its_maximum_is_counted_and_reported():
     table = table_of("eta > pi+ pi- pi0 ETA_DALITZ")
     tables = compile_table(table, ["eta"])
-    tables["numbers"][0] *= 0.7
+    tables["polynomials"]["largest"] *= 0.7
     cascade = Cascade(tables, True, False)
     with pytest.warns(Y4SWarning, match="exceeds its maximum"):
         cascade.run(*heads_of(table, ["eta"] * 2, 500), 1, 0)

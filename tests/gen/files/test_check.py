@@ -8,9 +8,10 @@ import pytest
 from decay_text import KEKB, MASTER, block, generator, plan, signal
 
 from y4s.core.errors import InputError
-from y4s.gen import table_cache as store
+from y4s.gen import table_cache
 from y4s.gen.files.opening import built_in_names, master_source
 from y4s.gen.generator import Generator
+from y4s.gen.pair.likely_mistakes import notices_about
 from y4s.gen.report import Report
 from y4s.run.decay_check import check
 
@@ -92,7 +93,7 @@ def test_an_approximation_on_the_tag_side_runs_with_its_share(tmp_path):
 
 
 def test_cached_tables_follow_the_file_and_survive_damage(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "cache_folder", lambda _: tmp_path)
+    monkeypatch.setattr(table_cache, "cache_folder", lambda _: tmp_path)
 
     def daughters(text):
         particles, _ = generator(tmp_path, block("Upsilon(4S)", "1 B+sig B- VSS") + text).generate(1, 0, 1)
@@ -117,7 +118,7 @@ def test_a_warm_start_reads_no_particle_data():
 
 def test_an_undecayed_tag_brings_no_notice_about_generic_decays():
     text = signal("1 J/psi K_S0 SVS") + block("B0") + block("anti-B0")
-    (notice,) = plan(text, master_source(None).text).notices
+    (notice,) = notices_about(plan(text, master_source(None).text))
     assert notice.startswith("The master table's decays below the signal approximate PYTHIA, PI0_DALITZ;")
 
 

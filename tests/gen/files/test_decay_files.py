@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from y4s.core.errors import InputError
 from y4s.gen.files.opening import MAX_FILE_BYTES, Source, decay_source
 from y4s.gen.files.reader import Reader
+from y4s.gen.pair.likely_mistakes import notices_about
 from y4s.gen.settings import GenSettings
 
 CP = "1 J/psi K_S0 SSD_CP dm 0 1 -0.78 1 0 -1 0"
@@ -270,11 +271,11 @@ def test_a_mistake_is_named_with_its_line(text, message):
     ids=lambda value: value[:40] if not value.endswith("\n") else "",
 )
 def test_one_notice_says_what_is_doubtful(text, notice):
-    assert [said[: len(notice)] for said in plan(text).notices] == [notice]
+    assert [said[: len(notice)] for said in notices_about(plan(text))] == [notice]
 
 
 def test_a_sound_file_has_no_notices():
-    assert plan(FULL).notices == plan(FULL.replace("MyRho", "ρ_sig")).notices == []
+    assert notices_about(plan(FULL)) == notices_about(plan(FULL.replace("MyRho", "ρ_sig"))) == []
 
 
 def test_the_signal_is_the_b_that_the_user_decays():
@@ -289,7 +290,7 @@ def test_of_two_forced_bs_the_one_called_sig_is_the_signal():
     upsilon = block("Upsilon(4S)", "1 B+tag B-sig VSS", "1 B-tag B+sig VSS")
     read = plan(tag + upsilon + block("B+sig", "1 J/psi K+ SVS") + "CDecay B-sig\n")
     assert [pair.names[0] for pair in read.production.pairs] == ["B-sig", "B+sig"]
-    assert read.notices == []
+    assert notices_about(read) == []
 
 
 def test_of_two_conjugate_signals_either_comes_first():
@@ -379,6 +380,6 @@ def test_what_is_no_decay_file_is_refused(tmp_path, content, message):
     ],
 )
 def test_a_broken_baryon_or_lepton_number_gets_one_notice(daughters, broken):
-    notices = [n for n in plan(signal(f"1 {daughters} PHSP")).notices if "conserve" in n]
+    notices = [n for n in notices_about(plan(signal(f"1 {daughters} PHSP"))) if "conserve" in n]
     assert len(notices) == bool(broken)
     assert all(n.startswith("my.dec:5") and f"conserve {broken} number" in n for n in notices)
