@@ -15,9 +15,11 @@ __version__ = VERSION
 _HOMES = {
     "FitStatus": "vertexing.status",
     "InputError": "core.errors",
+    "Parameter": "fitting.engine.parameters",
     "Resolution": "fitting.resolution.function",
     "Role": "vertexing.status",
     "Status": "vertexing.status",
+    "TaggedFit": "fitting.bfactory.decay_fit",
     "Y4SWarning": "core.errors",
     "calibrate": "analysis.validation_run",
     "calibrate_tags": "analysis.tag_calibration",
@@ -41,7 +43,8 @@ _HOMES = {
     "load_set": "fitting.resolution.parameters",
     "produce": "run.to_disk",
     "read": "samples.reading",
-    "sweights": "analysis.hadron",
+    "register_fit": "fitting.registry",
+    "sweights": "fitting.hadron.likelihood",
     "toys": "analysis.toy_studies",
     "train_charm_tagger": "analysis.charm_training",
     "train_tagger": "analysis.beauty_training",
@@ -62,7 +65,6 @@ if TYPE_CHECKING:
     from y4s.analysis.hadron import hadron_likelihood as hadron_likelihood
     from y4s.analysis.hadron import hadron_sample as hadron_sample
     from y4s.analysis.hadron import hadron_toys as hadron_toys
-    from y4s.analysis.hadron import sweights as sweights
     from y4s.analysis.tag_calibration import calibrate_tags as calibrate_tags
     from y4s.analysis.tag_calibration import fit_binned as fit_binned
     from y4s.analysis.toy_studies import toys as toys
@@ -71,6 +73,10 @@ if TYPE_CHECKING:
     from y4s.core.errors import InputError as InputError
     from y4s.core.errors import Y4SWarning as Y4SWarning
     from y4s.display.event import event_display as event_display
+    from y4s.fitting.bfactory.decay_fit import TaggedFit as TaggedFit
+    from y4s.fitting.engine.parameters import Parameter as Parameter
+    from y4s.fitting.hadron.likelihood import sweights as sweights
+    from y4s.fitting.registry import register_fit as register_fit
     from y4s.fitting.resolution.function import Resolution as Resolution
     from y4s.fitting.resolution.parameters import load_set as load_set
     from y4s.precompile import warmup as warmup

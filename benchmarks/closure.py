@@ -8,9 +8,10 @@ Each of three decays has N generated events. 10⁷ need 5 GB and 20 CPU minutes.
 import argparse
 
 import y4s
-from y4s.analysis.fit_inputs import choose_model
 from y4s.core.columns import joined
-from y4s.fitting.bfactory.decay_fit import PHYSICS, WORLD_AVERAGES, fit_samples
+from y4s.fitting.bfactory.decay_rate import WORLD_AVERAGES
+from y4s.fitting.bfactory.kinds import fit_samples
+from y4s.fitting.bfactory.resolution_model import choose_model
 from y4s.fitting.engine.events import columns_of
 from y4s.fitting.resolution.components import WINDOW
 
@@ -43,7 +44,7 @@ def main():
         physics = {name: generated[name] for name in WORLD_AVERAGES if generated[name] is not None}
         result = fit_samples(kind, [samples[decay][0] for decay in decays], model, physics=physics)
         label = kind + ("" if result.valid else " (INVALID)")
-        for name in [name for name in PHYSICS if name in result.errors]:
+        for name in [name for name in result.likelihood.measured if name in result.errors]:
             bias = f"{result.values[name] - generated[name]:+.4f} ± {result.errors[name]:.4f}"
             cells = label, ", ".join(decays), f"{result.n_events:,}", name, f"{generated[name]:.4f}", bias
             print("|", " | ".join(cells), "|", flush=True)

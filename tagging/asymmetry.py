@@ -16,7 +16,7 @@ from scipy.optimize import least_squares
 from y4s.core.columns import take
 from y4s.core.errors import InputError
 from y4s.core.records import Floats
-from y4s.fitting.bfactory.decay_fit import WORLD_AVERAGES
+from y4s.fitting.bfactory.decay_rate import WORLD_AVERAGES
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.resolution.function import Resolution
 from y4s.tagging.calibration import BIN_EDGES, bin_of, signal_rows
@@ -134,7 +134,7 @@ class AsymmetryResult(FitResult):
         """A row for each sample and a column for each bin of tag quality, as Fig. 10 of hep-ex/0609034."""
         from matplotlib.figure import Figure
 
-        from y4s.fitting.bfactory.plots import COLOURS
+        from y4s.fitting.engine.plots import COLOURS
 
         shape = len(self.samples), len(self.samples[0].total)
         figure = Figure(figsize=(1.0 + 2.3 * shape[1], 0.8 + 2.5 * shape[0]), layout="constrained")

@@ -16,8 +16,8 @@ from scipy.special import chdtrc
 from y4s.core.columns import take
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats, Integers
-from y4s.fitting.bfactory.decay_fit import fit_samples
 from y4s.fitting.bfactory.decay_rate import R_BINS, R_EDGES
+from y4s.fitting.bfactory.kinds import MixingFit, fit_samples
 from y4s.fitting.bfactory.selection import select
 from y4s.fitting.engine.events import columns_of, find_column
 from y4s.fitting.engine.result import FitResult, without_nan
@@ -126,7 +126,7 @@ class Calibration:
         return figure
 
     def draw(self, figure: Any) -> None:
-        from y4s.fitting.bfactory.plots import COLOURS
+        from y4s.fitting.engine.plots import COLOURS
 
         top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1.3])
         eta = np.array([0.0, 0.5])
@@ -289,7 +289,7 @@ def from_mixing(
     """
     if find_column(events, "r") is None:
         raise InputError("a calibration needs the column 'r'")
-    selection = select(events, "mixing", resolution)
+    selection = select(events, MixingFit(), resolution)
     columns = selection.rows()
     # Without these two, the fit has one w and one Δw for all events of a bin.
     blind = {name: column for name, column in columns.items() if name not in ("w", "dw")}

@@ -9,13 +9,13 @@ import numpy as np
 
 from y4s.core.columns import SIDES, joined, take
 from y4s.core.records import Columns
-from y4s.fitting.engine.dual import Number
+from y4s.fitting.engine.dual import Number, Values
 from y4s.fitting.engine.events import Group, split
 from y4s.fitting.engine.likelihood import Likelihood
 from y4s.fitting.engine.minimise import ALL_HELD, minimise
-from y4s.fitting.resolution.components import Components, Values, vertex_density
+from y4s.fitting.resolution.components import Components, vertex_density
 from y4s.fitting.resolution.function import Resolution
-from y4s.fitting.resolution.parameters import SPECIES, ParameterSet, load_set, non_primary_names
+from y4s.fitting.resolution.parameters import SPECIES, ParameterSet, limits, load_set, non_primary_names
 from y4s.fitting.resolution.special import gauss
 from y4s.validation.estimates import Estimate
 from y4s.validation.samples import SIDE_NAMES, Mode, Setup, of_kind
@@ -75,7 +75,8 @@ class Calibration:
             self.errors |= {name: math.nan for name in names if name in self.values}
             return
         values = self.values | {"f_far": 1e-3}
-        result = minimise(Likelihood(density, blocks, values, names, limits=LIMITS, threads=self.threads))
+        ranges = {name: LIMITS.get(name) or limits(name) for name in names}
+        result = minimise(Likelihood(density, blocks, values, names, limits=ranges, threads=self.threads))
         for name in names:
             if name in self.values:
                 self.values[name], self.errors[name] = result.values[name], result.errors[name]

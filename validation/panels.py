@@ -7,8 +7,9 @@ import numpy as np
 
 from y4s.core.constants import MICRON
 from y4s.core.records import Columns, Floats
+from y4s.fitting.engine.dual import Values
 from y4s.fitting.engine.events import Group
-from y4s.fitting.resolution.components import Mixture, Values
+from y4s.fitting.resolution.components import Mixture
 from y4s.validation.calibration import Calibration
 from y4s.validation.estimates import Profile
 from y4s.validation.findings import Band, Curve, Panel, Points, Quantity

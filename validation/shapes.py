@@ -10,9 +10,9 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from y4s.core.records import Columns, Floats
-from y4s.fitting.engine.dual import Dual, Number, value_of
+from y4s.fitting.engine.dual import Dual, Number, Values, value_of
 from y4s.fitting.engine.events import Group
-from y4s.fitting.resolution.components import Mixture, Values
+from y4s.fitting.resolution.components import Mixture
 from y4s.fitting.resolution.parameters import limits
 from y4s.fitting.resolution.special import gauss_cdf, tail_gauss_cdf
 from y4s.validation.calibration import LIMITS

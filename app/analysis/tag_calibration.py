@@ -7,31 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from y4s.analysis.fit_checks import generated_values, refuse_duplicates
-from y4s.analysis.fit_inputs import Source, choose_model
+from y4s.analysis.fits import open_samples
 from y4s.core.columns import joined
-from y4s.core.errors import InputError, did_you_mean
+from y4s.core.errors import InputError, blamed_on, did_you_mean
 from y4s.core.records import Columns
-from y4s.fitting.bfactory.decay_fit import WORLD_AVERAGES
+from y4s.fitting.bfactory.decay_rate import WORLD_AVERAGES
+from y4s.fitting.bfactory.kinds import MixingFit
+from y4s.fitting.bfactory.resolution_model import ResolutionChoice, choose_model
+from y4s.fitting.bfactory.sample_checks import generated_values
 from y4s.fitting.bfactory.selection import wanted_columns
 from y4s.fitting.engine.events import ALONG_AXIS
+from y4s.fitting.engine.samples import FitSample, refuse_duplicates
 from y4s.fitting.resolution.components import WINDOW
 from y4s.fitting.resolution.function import Resolution
-from y4s.fitting.resolution.parameters import ParameterSet
-from y4s.tables import as_numbers
 from y4s.tagging.asymmetry import AsymmetryResult, bin_in_delta_t, fit_asymmetry
 from y4s.tagging.calibration import Calibration, by_truth, from_counting, from_mixing, mixed_fraction
 
 METHODS = ("truth", "mixing", "integrated", "charged")
 _OPTIONAL = ("w", "selected", "is_background", "event", "dt", "sig_charge")
 
-ResolutionChoice = str | Path | ParameterSet | None
 
-
-def _open(samples: Sequence[Any]) -> list[Source]:
-    if not samples:
-        raise InputError("Give at least one sample.")
-    sources = [Source.open(given, number, None, "q") for number, given in enumerate(samples, 1)]
+def _open(samples: Sequence[Any]) -> list[FitSample]:
+    sources = open_samples(samples)
     for source in sources:
         if source.description and source.description["stage"] != "full":
             raise InputError(f"{source.label} was made with --stage gen, so it has no tags.")
@@ -42,28 +39,27 @@ def _open(samples: Sequence[Any]) -> list[Source]:
     return sources
 
 
-def _tables(sources: list[Source], required: Sequence[str], optional: Sequence[str] = ()) -> list[Columns]:
+def _tables(sources: list[FitSample], required: Sequence[str], optional: Sequence[str] = ()) -> list[Columns]:
     tables = []
     for source in sources:
         names = dict.fromkeys(["q", "r", *required, *optional, *_OPTIONAL])
-        own = {name: source.find(ALONG_AXIS.get(name, name)) or source.find(name) for name in names}
+        own = {
+            name: source.table.find(ALONG_AXIS.get(name, name)) or source.table.find(name) for name in names
+        }
         for name in "q", "r", *required:
             if own[name] is None:
                 raise InputError(f"{source.label} has no column '{name}'.")
         found = {name: spelled for name, spelled in own.items() if spelled}
-        try:
-            raw = source.table.read(list(found.values()))
-            tables.append({name: as_numbers(values, name) for name, values in zip(found, raw, strict=True)})
-        except InputError as error:
-            raise InputError(f"{source.label}: {error}") from None
+        with blamed_on(source.label):
+            tables.append(dict(zip(found, source.table.read(list(found.values())), strict=True)))
     if all("dt" in table for table in tables):
-        refuse_duplicates(sources, tables)
+        refuse_duplicates(sources, tables, "dt")
     return tables
 
 
-def _with_model(sources: list[Source], resolution: ResolutionChoice) -> tuple[list[Columns], Resolution]:
+def _with_model(sources: list[FitSample], resolution: ResolutionChoice) -> tuple[list[Columns], Resolution]:
     model = choose_model([source.description for source in sources], resolution, WINDOW)
-    required, optional = wanted_columns("mixing", model)
+    required, optional = wanted_columns(MixingFit(), model)
     return _tables(sources, [*required, "sig_charge"], optional), model
 
 

@@ -1,22 +1,18 @@
 """Options and output files that `y4s fit` and `y4s toys` share."""
 
 import json
-from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from y4s.core.errors import InputError, did_you_mean
+from y4s.core.errors import InputError
 from y4s.core.output_files import check_writable, complete_or_absent, picture
 
 PLOT_SUFFIXES = (".png", ".pdf", ".svg")
-HADRON_KINDS = ("hadron", "hadron-mass")
-B_FACTORY_KINDS = ("lifetime", "mixing", "cp")
-KINDS = (*B_FACTORY_KINDS, *HADRON_KINDS)
 
-KindArgument = Annotated[str, typer.Argument(metavar="|".join(KINDS), help="The fit.")]
+KindArgument = Annotated[str, typer.Argument(help="lifetime, mixing, cp, hadron or hadron-mass.")]
 ModelOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="hadron: the model, or `default`, as for toys.")
 ]
@@ -81,7 +77,7 @@ def fit_options(
 ) -> dict[str, Any]:
     for text in column or []:
         if "=" not in text:
-            raise InputError(f"--column takes NAME=COLUMN[:UNIT], such as dt=DeltaT:ns, not '{text}'.")
+            raise InputError(f"--column takes NAME=COLUMN[:UNIT], such as dt=DeltaT:ps, not '{text}'.")
     return {
         "fix": _numbers("--fix", fix, 1),
         "free": _numbers("--float", free, 1),
@@ -98,12 +94,14 @@ def refuse_options(context: typer.Context, names: str, what: str) -> None:
             raise InputError(f"{option.opts[0]} does not apply to {what}.")
 
 
-def check_kind(context: typer.Context, kind: str, unused: Mapping[tuple[str, ...], str]) -> None:
-    """`unused` gives the options that each group of fits does not take."""
-    if kind not in KINDS:
-        hint = did_you_mean(kind, KINDS)
-        raise InputError(f"the fit must be one of {', '.join(KINDS)}, not '{kind}'.{hint}")
-    refuse_options(context, " ".join(unused[kinds] for kinds in unused if kind in kinds), f"the fit '{kind}'")
+def own_options(context: typer.Context, kind: str, *names: str) -> dict[str, Any]:
+    """Those of the named options that this kind of fit takes. An option of other kinds alone is refused."""
+    from y4s.fitting.registry import KINDS, fit_kind
+
+    own = fit_kind(kind).options
+    others = {name for other in KINDS.values() for name in other.options if name not in own}
+    refuse_options(context, " ".join(others), f"the fit '{kind}'")
+    return {name: context.params[name] for name in names if name in own}
 
 
 def check_outputs(

@@ -1,7 +1,6 @@
 """Combinatorial background: its settings, its Δt density (Eqs. 27–29), and mixing it into a sample."""
 
 import functools
-import tomllib
 from typing import Self
 
 import numpy as np
@@ -11,11 +10,12 @@ from y4s.core import random
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.jit import kernel
 from y4s.core.records import Columns, Floats, Integers, Records
-from y4s.core.settings import Section
-from y4s.fitting.engine.dual import Number
+from y4s.core.settings import Section, read_toml
+from y4s.fitting.engine.dual import Number, Values
 from y4s.fitting.engine.events import ALONG_AXIS, columns_of
-from y4s.fitting.resolution.components import WINDOW, Values, two_gaussians
-from y4s.fitting.resolution.parameters import BACKGROUNDS, M_B0, Kinematics, limits
+from y4s.fitting.engine.likelihood import UNLIMITED
+from y4s.fitting.resolution.components import WINDOW, two_gaussians
+from y4s.fitting.resolution.parameters import BACKGROUNDS, M_B0, Kinematics
 from y4s.fitting.resolution.special import gauss, gauss_cdf, tail_gauss, tail_gauss_cdf
 
 # GeV. Background fills M_bc > MBC_LOW and |ΔE| < DELTA_E_RANGE; the fits ignore events outside.
@@ -23,12 +23,21 @@ MBC_LOW, DELTA_E_RANGE = 5.2, 0.1
 SIGNAL_REGION = M_B0 - 0.009, M_B0 + 0.009  # in M_bc: 3σ of a 3 MeV peak
 SIDEBAND_HIGH = 5.26
 
+_BY_VERTICES = {"s_main": (0.01, 100.0), "s_tail": (0.01, 100.0), "f_tail": (0.0, 1.0), "f_delta": (0.0, 1.0)}
+SHAPE_LIMITS = {f"{name}_{kind}": _BY_VERTICES[name] for name in _BY_VERTICES for kind in ("multi", "single")}
+SHAPE_LIMITS |= {
+    "tau_decay": (0.01, 100.0),
+    "mu_delta": UNLIMITED,
+    "mu_tau": UNLIMITED,
+    "asymmetry": (-1.0, 1.0),
+}
+
 _TRIES = 200  # to draw a Δt inside the window
 
 
 @functools.cache
 def _published() -> dict[str, dict[str, float]]:
-    return tomllib.loads(BACKGROUNDS.read_text(encoding="utf-8"))
+    return read_toml(BACKGROUNDS)
 
 
 def background_modes() -> list[str]:
@@ -64,7 +73,7 @@ class BackgroundSettings(Section):
         for name, value in self.shape.items():
             if name not in known:
                 raise ValueError(f"the shape has no parameter '{name}'.{did_you_mean(name, known)}")
-            low, high = (-10.0, 10.0) if name.startswith("mu_") else limits(name)
+            low, high = SHAPE_LIMITS[name]
             if not low <= value <= high:
                 raise ValueError(f"{name} = {value} is outside [{low}, {high}]")
         return self
@@ -110,21 +119,23 @@ def background_density(shape: Values, dt: Floats, error: Floats, kind: str, wind
 
 
 @kernel
-def _draw(streams: Records, seed: int, events: Integers, attempt: int, out: Floats) -> None:
-    """Five flat numbers for each event, then a Gaussian and an exponential one."""
+def _draw(
+    streams: Records, seed: int, events: Integers, attempt: int, flat: Floats, normal: Floats, length: Floats
+) -> None:
     rng = streams[0]
     for i in range(len(events)):
         random.start(rng, seed, events[i], random.BACKGROUND, attempt)
-        for k in range(5):
-            out[k, i] = random.uniform(rng)
-        out[5, i] = random.normal(rng)
-        out[6, i] = random.exponential(rng)
+        for k in range(len(flat)):
+            flat[k, i] = random.uniform(rng)
+        normal[i] = random.normal(rng)
+        length[i] = random.exponential(rng)
 
 
-def _numbers(seed: int, events: Integers, attempt: int) -> Floats:
-    out = np.empty((7, len(events)))
-    _draw(random.new_streams(), seed, events, attempt, out)
-    return out
+def _numbers(seed: int, events: Integers, attempt: int) -> tuple[Floats, Floats, Floats]:
+    """Five flat numbers for each event, a Gaussian and an exponential one."""
+    drawn = np.empty((5, len(events))), np.empty(len(events)), np.empty(len(events))
+    _draw(random.new_streams(), seed, events, attempt, *drawn)
+    return drawn
 
 
 def _draw_dt(
@@ -139,7 +150,7 @@ def _draw_dt(
         outside = abs(dt) >= window
         if not outside.any():
             return dt
-        prompt, tail, side, _, _, normal, length = _numbers(seed, events, attempt)
+        (prompt, tail, side, _, _), normal, length = _numbers(seed, events, attempt)
         late = shape["mu_tau"] + np.copysign(shape["tau_decay"] * length, side - 0.5)
         true = np.where(prompt < f_delta, shape["mu_delta"], late)
         dt = np.where(outside, true + np.where(tail < f_tail, s_tail, s_main) * error * normal, dt)
@@ -165,9 +176,9 @@ def mix_background(
     if np.isnan(columns["sig_mbc"][selected]).any():
         raise InputError("background needs M_bc and ΔE, which a signal decay with a K_L or a neutrino lacks")
     events = first_event + np.arange(len(selected))
-    numbers = _numbers(seed, events, 0)
+    numbers, _, _ = _numbers(seed, events, 0)
     chosen = selected & (numbers[0] < settings.shares(kinematics)[0])
-    _, mass, energy, angle, flip, _, _ = numbers[:, chosen]
+    _, mass, energy, angle, flip = numbers[:, chosen]
 
     error = np.sqrt(sum(error[chosen] ** 2 for error in columns_of(columns, ALONG_AXIS).values()))
     single = (columns["sig_n_tracks"][chosen] == 1) | (columns["tag_n_tracks"][chosen] == 1)

@@ -1,246 +1,134 @@
-"""The lifetime, mixing and CP fits: their parameters, which of them float, and the result."""
+"""The base of every B-factory fit: from samples to a likelihood, and from the full chain to toys."""
 
-import fnmatch
-import math
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+import json
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from y4s.core.errors import InputError, did_you_mean
+from y4s.core.columns import joined
+from y4s.core.errors import InputError, blamed_on
 from y4s.core.records import Columns
-from y4s.fitting.bfactory.decay_rate import DecayRate, blocks_of, fresh, tag_sign, with_tag_bins
-from y4s.fitting.bfactory.selection import select
-from y4s.fitting.bfactory.sideband import describe_background, treatment
-from y4s.fitting.engine.likelihood import Likelihood
-from y4s.fitting.engine.minimise import minimise
+from y4s.fitting.bfactory import plots, sample_checks
+from y4s.fitting.bfactory.decay_rate import DecayRate
+from y4s.fitting.bfactory.likelihood import DecayLikelihood
+from y4s.fitting.bfactory.resolution_model import ResolutionChoice, choose_model
+from y4s.fitting.bfactory.selection import read_columns, select
+from y4s.fitting.bfactory.toys import PdfToys
+from y4s.fitting.engine.kind import FitKind
 from y4s.fitting.engine.result import FitResult
+from y4s.fitting.engine.samples import FitSample, refuse_duplicates
+from y4s.fitting.engine.toy_ensemble import ToyFit
+from y4s.fitting.resolution.components import WINDOW
 from y4s.fitting.resolution.function import Resolution
-from y4s.fitting.resolution.parameters import SCALE_FACTORS, SPECIES, limits
-
-WORLD_AVERAGES = {"tau_b0": 1.5113, "tau_bplus": 1.637, "delta_m": 0.5068}  # ps and /ps, PDG 2026
-PHYSICS = (*WORLD_AVERAGES, "S", "A")
-_FLOATING = {
-    "lifetime": ("tau_b0", "tau_bplus", *SCALE_FACTORS),
-    "mixing": ("delta_m", "w_*"),
-    "cp": ("S", "A"),
-}
-# These keep a tail from changing places with its core, and outliers from standing in for the lifetime.
-_RANGES = {"s_tail": (1.5, 30.0), "f_tail": (0.0, 0.5), "sigma_ol": (10.0, 200.0)}
-ENOUGH_TAGS = 100  # for all of one sign to be no chance
-
-Names = str | Iterable[str] | Mapping[str, Any]  # names or patterns such as "w_*", with or without values
 
 
-class DecayLikelihood(Likelihood):
-    """The likelihood of one or more samples, each with its own background.
+class DecayFit(DecayRate, FitKind):
+    """A fit of Δt without the tag. DecayRate has its columns, parameters and density."""
 
-    fix         parameters to hold, at their usual values or at the given ones
-    free        parameters to float beside the fit's usual ones, with or without starting values
-    constrain   {name: (mean, width)}; a name alone takes the resolution set's value and error
-    physics     τ and Δm, where they are fixed or start; by default the world averages
-    background  "auto", "none", "sideband" or a mode of Table 4; one for all samples, or one each
-    """
+    options: tuple[str, ...] = ("resolution", "window", "beta_gamma", "background", "systematics")
+    options += ("decay", "chain", "like", "detector", "config")
+    usual_decay = "d-pi"  # for toys
 
-    def __init__(
+    def examine(self, samples: Sequence[FitSample], tables: Sequence[Columns]) -> dict[str, Any]:
+        """Refuse samples that this fit cannot describe together. Gives entries for the result's `inputs`."""
+        return {}
+
+    def truth(self, generated: Mapping[str, Any]) -> dict[str, float]:
+        """The values that toys are made with."""
+        usual = {name: parameter.value for name, parameter in self.physics().items()}
+        return usual | {name: generated[name] for name in usual if generated.get(name) is not None}
+
+    def plot(self, result: FitResult) -> Any:
+        return plots.plot_lifetimes(result)
+
+    def likelihood(
         self,
-        kind: str,
-        samples: Sequence[Any],
-        model: Resolution,
+        samples: Sequence[FitSample],
         *,
-        fix: Names = (),
-        free: Names = (),
-        constrain: Names = (),
-        physics: Mapping[str, float] | None = None,
+        resolution: ResolutionChoice = None,
+        window: float = WINDOW,
+        beta_gamma: float | None = None,
         background: str | Sequence[str] = "auto",
-        threads: int | None = None,
-    ) -> None:
-        self.kind, self.model = kind, model
-        self.left_out: Counter[str] = Counter()
-        self.notes: list[str] = []
-        self.inputs: dict[str, Any] = {"fit": kind, "window": model.window}
-        values = WORLD_AVERAGES | {"S": 0.0, "A": 0.0} | dict(physics or {}) | model.values
-        choices = [background] * len(samples) if isinstance(background, str) else list(background)
-        if len(choices) != len(samples):
-            raise InputError(f"there are {len(samples)} samples, but {len(choices)} choices of background")
-        tables, prefixes = [], []
-        for number, (events, choice) in enumerate(zip(samples, choices, strict=True), 1):
-            columns, prefix = self._prepare(
-                events, choice, "" if len(samples) == 1 else str(number), values, threads
-            )
-            tables.append(columns)
-            prefixes.append(prefix)
-        uncalibrated = kind != "lifetime" and any("w" not in columns for columns in tables)
-        if kind != "lifetime":
-            _require_both_tags(kind, tables)
-            tables, means = with_tag_bins(tables)
-            values |= means
-        blocks = [block for pair in zip(tables, prefixes, strict=True) for block in blocks_of(*pair)]
-        values = _relevant(values, kind, {block.group.species for block in blocks})
+        **options: Any,
+    ) -> DecayLikelihood:
+        model = choose_model([sample.description for sample in samples], resolution, window, beta_gamma)
+        tables = [read_columns(sample, self, model) for sample in samples]
+        refuse_duplicates(samples, tables, "dt")
+        inputs = self.examine(samples, tables)
+        sample_checks.warn_of_joined_runs(samples, tables)
+        runs = _by_background(samples, tables, background)
+        options["physics"] = sample_checks.generated_physics(self, samples, tables)
+        options["background"] = [choice for _, choice in runs]
+        built = DecayLikelihood(self, [joined(parts) for parts in runs.values()], model, **options)
+        named = str(resolution) if isinstance(resolution, str | Path) else model.set.detector
+        built.inputs |= {"resolution": named} | inputs
+        built.notes.append(f"Resolution: {named}, with βγ = {model.kinematics.beta_gamma:.4f}.")
+        return built
 
-        self.usual = dict(values)  # before the caller's own values
-        floating, constraints, self.stated = self._roles(
-            *(matched(n, values) for n in (fix, free, constrain))
-        )
-        unknown = [name for name in fnmatch.filter(values, "w_*") if name not in {*self.stated, *floating}]
-        if uncalibrated and unknown:
-            raise InputError(f"the events have no column 'w'; give one, or values for {', '.join(unknown)}")
-        # From exactly zero, one outlier would make the first steps tiny.
-        values |= {name: max(values[name], 1e-4) for name in fnmatch.filter(floating, "f_ol_*")} | self.stated
-        self.linear = ("S", "A") if kind == "cp" else fnmatch.filter(values, "*w_?")
-        self.rate = DecayRate(kind, model.components)
-        ranges = {n: (min(low, values[n]), max(high, values[n])) for n, (low, high) in _RANGES.items()}
-        super().__init__(
-            self.rate, blocks, values, floating, constraints=constraints, limits=ranges, threads=threads
-        )
+    def toys(
+        self,
+        n_events: int | None,
+        simulate: Any,
+        *,
+        decay: Any = None,
+        chain: bool = False,
+        like: FitSample | None = None,
+        beta_gamma: float | None = None,
+        resolution: ResolutionChoice = None,
+        **settings: Any,
+    ) -> ToyFit:
+        if chain and like:
+            raise InputError("full-chain toys make their own vertices, so they take no sample to be like")
+        size = n_events or 3000
+        run = simulate(decay or self.usual_decay, size, **settings)
+        with blamed_on(run.inputs["decay"]):
+            truth, background = self.truth(run.description["generated"]), run.background
+        if background.mode:
+            truth |= {f"bkg_{name}": v for name, v in (background.values | {"asymmetry": 0.0}).items()}
+        model = choose_model([like.description if like else run.description], resolution, WINDOW, beta_gamma)
+        maker = run.toys
+        if not chain:
+            template = select(read_columns(like or run.template(), self, model), self, model).rows()
+            maker = partial(PdfToys, self, template, model, background=background)
+        builder = partial(self.toy_likelihood, model, background="sideband" if background.mode else "none")
+        inputs = run.inputs | {"chain": chain, "resolution": model.set.detector}
+        return ToyFit(maker, builder, truth, size, inputs)
 
-    def _prepare(
-        self, events: Any, choice: str, number: str, values: dict[str, float], threads: int | None
-    ) -> tuple[Columns, str | None]:
-        """One sample's rows and the prefix of its background's parameters, which are added to `values`."""
-        selection, prefix, how = select(events, self.kind, self.model), None, "none assumed"
-        if self.kind != "lifetime" and not {"w", "r"} & selection.columns.keys():
-            raise InputError("the events have neither the column 'w' nor 'r', so their tags mean nothing")
-        choice = treatment(choice, selection.rows())
-        if choice != "none":
-            shape, how = describe_background(selection, choice, self.kind, self.model, values, threads)
-            prefix = f"bkg{number}_"
-            values |= {prefix + name: value for name, value in shape.items()}
-        self.notes.append(f"Background{f' of sample {number}' if number else ''}: {how}.")
-        self.left_out += selection.left_out
-        return selection.rows(), prefix
-
-    def _roles(
-        self, fixed: dict[str, Any], freed: dict[str, Any], bound: dict[str, Any]
-    ) -> tuple[list[str], dict[str, tuple[float, float]], dict[str, float]]:
-        """The floating parameters, their constraints, and the values that the caller stated."""
-        if both := sorted(fixed.keys() & {*freed, *bound}):
-            raise InputError(f"{both[0]} cannot be both fixed and floating")
-        constraints = {name: self._constraint(name, given) for name, given in bound.items()}
-        stated = {name: mean for name, (mean, _) in constraints.items()}
-        stated |= {name: value for name, value in (fixed | freed).items() if value is not None}
-        usual = [name for pattern in _FLOATING[self.kind] for name in fnmatch.filter(self.usual, pattern)]
-        floating = [name for name in (*usual, *freed, *bound) if name not in fixed]
-        return floating, constraints, {name: _checked(name, value) for name, value in stated.items()}
-
-    def _constraint(self, name: str, given: Any) -> tuple[float, float]:
-        if given is None and not self.model.set.errors.get(name):
-            raise InputError(
-                f"the resolution set has no error for {name}; give the constraint's mean and width"
-            )
-        return checked_constraint(
-            name, (self.model.values[name], self.model.set.errors[name]) if given is None else given
-        )
-
-    def varied(self, changes: Mapping[str, float]) -> Likelihood:
-        """The same likelihood with other values of fixed parameters."""
-        options: dict[str, Any] = {"constraints": self.constraints, "threads": self.threads}
-        return Likelihood(self.density, fresh(self.blocks), {**self.values, **changes}, self.names, **options)
+    def toy_likelihood(
+        self, model: Resolution, truth: Mapping[str, float], events: Columns, **options: Any
+    ) -> DecayLikelihood:
+        return DecayLikelihood(self, [events], model, physics=truth, **options)
 
 
-def checked_constraint(name: str, given: Any) -> tuple[float, float]:
-    if np.shape(given) != (2,):
-        raise InputError(f"the constraint on {name} is a pair, (mean, width), not {given!r}")
-    mean, width = given
-    if not 0 < width < math.inf:
-        raise InputError(f"the constraint on {name} needs a positive width, not {width}")
-    return float(mean), float(width)
+class TaggedFit(DecayFit):
+    """A fit of Δt and the tag of neutral B pairs. A subclass gives `amplitudes`."""
+
+    tagged = True
+    required: tuple[str, ...] = ("q",)
+    optional: tuple[str, ...] = ("sig_charge", "r", "w", "dw")
+
+    def unusable(self, columns: Columns) -> dict[str, Any]:
+        return {"with a charged B, which does not mix": columns["sig_charge"] != 0}
+
+    def plot(self, result: FitResult) -> Any:
+        return plots.plot_by_tag(result)
 
 
-def _require_both_tags(kind: str, tables: Sequence[Columns]) -> None:
-    """The likelihood is also of how the tags divide, so a sample of one side would pass for an asymmetry."""
-    signs = np.concatenate(
-        [tag_sign(kind, columns) if kind == "mixing" else columns["q"] for columns in tables]
-    )
-    if np.count_nonzero(signs) >= ENOUGH_TAGS and signs.min() * signs.max() >= 0:
-        same = "q × sig_flavour" if kind == "mixing" else "q"
-        raise InputError(
-            f"every tagged event has the same {same}, and the fit needs both signs. "
-            "The column 'q' is +1 for a B0 tag, −1 for a B̄0 tag and 0 for none."
-        )
-
-
-def _relevant(values: Mapping[str, float], kind: str, species: set[str]) -> dict[str, float]:
-    """Without the parameters that these events and this fit never read."""
-    unused = {"lifetime": ["delta_m", "S", "A", "*_asymmetry"], "mixing": ["S", "A"], "cp": []}[kind]
-    unused += [f"*_{name}*" for name in SPECIES if name not in species]
-    return {name: v for name, v in values.items() if not any(fnmatch.fnmatchcase(name, p) for p in unused)}
-
-
-def matched(names: Names, known: Iterable[str]) -> dict[str, Any]:
-    """Each parameter that a name or pattern matches, with the value given, or None."""
-    given = (
-        names if isinstance(names, Mapping) else dict.fromkeys([names] if isinstance(names, str) else names)
-    )
-    found: dict[str, Any] = {}
-    for pattern, value in given.items():
-        matches = [name for name in known if fnmatch.fnmatchcase(name, pattern)]
-        if not matches:
-            hint = did_you_mean(pattern, known) or f" It has {', '.join(known)}."
-            raise InputError(f"this fit has no parameter '{pattern}'.{hint}")
-        found |= dict.fromkeys(matches, value)
-    return found
-
-
-def _checked(name: str, value: float) -> float:
-    low, high = limits(name)
-    if not (math.isfinite(value) and low <= value <= high):
-        raise InputError(f"{name} = {value} is outside [{low}, {high}]")
-    return float(value)
-
-
-def resolution_shifts(result: FitResult) -> dict[str, dict[str, float]]:
-    """How far each fitted physics parameter moves when a fixed resolution parameter moves by its error.
-
-    Of the two directions, the larger shift counts. It is Newton's step from the minimum: one evaluation each.
-    """
-    likelihood: DecayLikelihood = result.likelihood
-    x = np.array([result.values[name] for name in likelihood.names])
-    errors = np.array(list(result.errors.values()))
-    covariance, gradient = (
-        np.nan_to_num(result.correlation * np.outer(errors, errors)),
-        likelihood.gradient(x),
-    )
-    shifts: dict[str, dict[str, float]] = {name: {} for name in likelihood.names if name in PHYSICS}
-    for source, error in likelihood.model.set.errors.items():
-        if error and source in likelihood.values and source not in likelihood.names:
-            points = np.clip(likelihood.values[source] + np.array([error, -error]), *limits(source))
-            up, down = (covariance @ (gradient - likelihood.varied({source: v}).gradient(x)) for v in points)
-            for name in shifts:
-                k = likelihood.names.index(name)
-                shifts[name][source] = float(max(up[k], -down[k], key=abs))
-    return {name: sources for name, sources in shifts.items() if sources}
-
-
-def fit_likelihood(
-    likelihood: DecayLikelihood, minos: bool | Names = False, systematics: bool = False
-) -> FitResult:
-    """Minimise. `minos=True` asks for the floating physics parameters' intervals."""
-    physics = [name for name in likelihood.names if name in PHYSICS]
-    wanted = (physics if minos else []) if isinstance(minos, bool) else matched(minos, likelihood.names)
-    result = minimise(likelihood, list(wanted))
-    if result.valid and (lost := [name for name in physics if name in result.held]):
-        result.reason = f"{lost[0]} is {result.held[lost[0]]}"
-    fixed = [f"{n} = {result.values[n]:.5g}" for n in PHYSICS if n in result.values and n not in physics]
-    result.notes += ([f"Fixed: {', '.join(fixed)}."] if fixed else []) + likelihood.notes
-    result.left_out = dict(likelihood.left_out)
-    result.inputs = likelihood.inputs | {"constraints": likelihood.constraints}
-    if systematics and result.valid:
-        result.systematics = resolution_shifts(result)
-        if not result.systematics:
-            result.notes.append("No systematic error: none of the fixed resolution parameters has an error.")
-    return result
-
-
-def fit_samples(
-    kind: str,
-    samples: Sequence[Any],
-    model: Resolution,
-    *,
-    minos: bool | Names = False,
-    systematics: bool = False,
-    **options: Any,
-) -> FitResult:
-    """Fit tables of events, as `y4s.fit` does once it has read them. The options are DecayLikelihood's."""
-    return fit_likelihood(DecayLikelihood(kind, samples, model, **options), minos, systematics)
+def _by_background(
+    samples: Sequence[FitSample], tables: Sequence[Columns], background: str | Sequence[str]
+) -> dict[tuple[Any, str], list[Columns]]:
+    """The tables that share a background, which are those of one decay and one set of settings."""
+    choices = background.split(",") if isinstance(background, str) else list(background)
+    if len(choices) not in (1, len(samples)):
+        raise InputError(f"there are {len(samples)} samples, but {len(choices)} choices of background")
+    runs: dict[tuple[Any, str], list[Columns]] = {}
+    for index, (sample, table) in enumerate(zip(samples, tables, strict=True)):
+        choice, made = choices[index % len(choices)], sample.description
+        if made and choice == "auto" and not {"is_background", "f_sig"} & table.keys():
+            choice = "sideband" if made["settings"]["background"]["mode"] else "none"
+        if not made and choice == "auto":
+            sample_checks.refuse_hidden_background(sample, table)
+        alike = json.dumps([made["decay_text"], made["settings"], sorted(table)]) if made else index
+        runs.setdefault((alike, choice), []).append(table)
+    return runs

@@ -6,10 +6,8 @@ import numpy as np
 
 from y4s.core.errors import InputError
 from y4s.core.records import Floats
-from y4s.fitting.engine.dual import Number, chain, exp, value_of
-from y4s.fitting.engine.likelihood import Likelihood
+from y4s.fitting.engine.dual import Number, Values, chain, exp, value_of
 from y4s.fitting.engine.minimise import settle
-from y4s.fitting.resolution.components import Values
 from y4s.fitting.resolution.parameters import M_B0
 from y4s.fitting.resolution.special import gauss, gauss_cdf, tail_gauss, tail_gauss_cdf
 
@@ -85,13 +83,14 @@ def signal_fractions(mbc: Floats, delta_e: Floats, beam_energy: float, threads: 
         raise InputError("sig_delta_e is the same in all events, so it cannot give a signal fraction")
     endpoint = float(np.clip(beam_energy, mbc.max() + 1e-7, mbc.max() + 1e-3))
     region = Region((mbc.min(), endpoint), (delta_e.min(), delta_e.max()))
-    likelihood = Likelihood(
+    blocks = [slice(start, start + _BLOCK) for start in range(0, len(mbc), _BLOCK)]
+    best = settle(
         lambda p, rows: sum(_parts(p, mbc[rows], delta_e[rows], region)),
-        [slice(start, start + _BLOCK) for start in range(0, len(mbc), _BLOCK)],
-        {name: entry[0] for name, entry in _PARAMETERS.items()},
+        blocks,
+        {},
         _PARAMETERS,
-        limits={name: entry[1:] for name, entry in _PARAMETERS.items()},
-        threads=threads,
+        threads,
+        "M_bc and ΔE",
     )
-    signal, background = _parts(settle(likelihood, "M_bc and ΔE"), mbc, delta_e, region)
+    signal, background = _parts(best, mbc, delta_e, region)
     return signal / (signal + background)

@@ -8,16 +8,18 @@ from numpy.typing import NDArray
 
 from y4s.core.columns import SIDES, take
 from y4s.core.constants import MAX_XI
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, blamed_on
 from y4s.core.records import Columns
+from y4s.fitting.bfactory.decay_rate import DecayRate
 from y4s.fitting.engine.events import columns_of, find_column
+from y4s.fitting.engine.samples import ENERGIES, TIMES, FitSample
 from y4s.fitting.resolution.function import Resolution
 
-KINDS = ("lifetime", "mixing", "cp")
 QUALITY_CUTS = {"xi": MAX_XI, "h": 50.0}
 _H_ERROR_CUTS = 0.02, 0.05  # cm, on σ_z of multi- and single-track vertices: Belle's cuts that go with h
 _ENOUGH_TO_JUDGE = 20  # events, for a median or a mean
-_NEUTRAL_ONLY = {"sig_charge": 0}
+_LENGTHS = {"cm": 1.0, "mm": 0.1, "um": 1e-4, "µm": 1e-4, "μm": 1e-4, "m": 100.0}
+_OUR_COLUMNS = ("event", "sig_mode")  # read from y4s samples, to check that they belong in one fit
 
 _RANGES = {
     "sig_cos_theta": (-1.0, 1.0),
@@ -32,23 +34,26 @@ _CHOICES = {
 }
 
 
-def check_kind(kind: str) -> None:
-    if kind not in KINDS:
-        raise InputError(f"the fit must be one of {', '.join(KINDS)}, not '{kind}'; see also fit_hadron")
-
-
-def wanted_columns(kind: str, model: Resolution) -> tuple[list[str], list[str]]:
+def wanted_columns(kind: DecayRate, model: Resolution) -> tuple[list[str], list[str]]:
     """The columns that a fit needs, and those that it uses if they are there."""
-    check_kind(kind)
-    required = ["dt", *(name for side in SIDES for name in model.components.vertex_columns(side))]
-    required += [
-        "sig_cos_theta",
-        *{"lifetime": ["sig_charge"], "mixing": ["q", "sig_flavour"], "cp": ["q"]}[kind],
-    ]
-    optional = ["selected", "f_sig", "sig_mbc", "sig_delta_e", "is_background"]
-    if kind != "lifetime":
-        optional += ["sig_charge", "r", "w", "dw"]
-    return required, optional + (["sig_flavour", "cp_eigenvalue"] if kind == "cp" else [])
+    vertices = [name for side in SIDES for name in model.components.vertex_columns(side)]
+    optional = ["selected", "f_sig", "sig_mbc", "sig_delta_e", "is_background", *kind.optional]
+    return ["dt", *vertices, "sig_cos_theta", *kind.required], optional
+
+
+def read_columns(sample: FitSample, kind: DecayRate, model: Resolution) -> Columns:
+    """In our units, and checked while a fault can be laid to its file. βγc turns a time into a distance."""
+    scale, (required, optional) = model.kinematics.cm_per_ps, wanted_columns(kind, model)
+    units = dict.fromkeys(["sig_z_err", "tag_z_err"], _LENGTHS | {n: t * scale for n, t in TIMES.items()})
+    units |= {"dt": TIMES | {name: length / scale for name, length in _LENGTHS.items()}}
+    units |= dict.fromkeys(["sig_mbc", "sig_delta_e"], ENERGIES)
+    with blamed_on(sample.label):
+        if sample.description and sample.description["stage"] != "full":
+            raise InputError("it was made with --stage gen, so it has no measured vertices")
+        optional += _OUR_COLUMNS if sample.description else ()
+        table = sample.read(required, optional, units, ignored=[*_CHOICES, "r", "w", "dw", *_OUR_COLUMNS])
+        select(table, kind, model, check_units=not sample.description or bool(sample.mapping)).rows()
+    return table
 
 
 class Selection:
@@ -80,10 +85,10 @@ class Selection:
         return take(self.columns, np.flatnonzero(self.kept))
 
 
-def select(events: Any, kind: str, model: Resolution, check_units: bool = False) -> Selection:
+def select(events: Any, kind: DecayRate, model: Resolution, check_units: bool = False) -> Selection:
     required, optional = wanted_columns(kind, model)
     present = [name for name in optional if find_column(events, name) is not None]
-    selection = Selection(columns_of(events, required + present, {} if kind == "lifetime" else _NEUTRAL_ONLY))
+    selection = Selection(columns_of(events, required + present, {"sig_charge": 0} if kind.tagged else {}))
     columns = selection.columns
     if "selected" in columns:
         selection.refuse("selected", ~np.isin(columns["selected"], (0, 1)), "must be 0 or 1")
@@ -94,12 +99,10 @@ def select(events: Any, kind: str, model: Resolution, check_units: bool = False)
     if check_units and selection.kept.sum() >= _ENOUGH_TO_JUDGE:
         _check_units(selection, model)
     _cut_on_vertices(selection, model)
-    if kind != "lifetime":
-        selection.drop(columns["sig_charge"] != 0, "with a charged B, which does not mix")
-    if kind == "mixing":
-        selection.drop(columns["sig_flavour"] == 0, "with a CP eigenstate, which shows no flavour")
-    if kind == "cp" and "sig_flavour" in columns:
-        selection.drop(columns["sig_flavour"] != 0, "with a flavour-specific decay (sig_flavour ≠ 0)")
+    if kind.tagged and not {"w", "r"} & columns.keys():
+        raise InputError("the events have neither the column 'w' nor 'r', so their tags mean nothing")
+    for why, rows in kind.unusable(columns).items():
+        selection.drop(rows, why)
     return selection
 
 

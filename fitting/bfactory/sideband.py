@@ -13,25 +13,26 @@ from y4s.fitting.bfactory.background import (
     background_modes,
     published_shape,
 )
-from y4s.fitting.bfactory.decay_rate import DecayRate, blocks_of, tag_sign
+from y4s.fitting.bfactory.decay_rate import DecayRate, blocks_of
 from y4s.fitting.bfactory.peak import signal_fractions
 from y4s.fitting.bfactory.selection import Selection
-from y4s.fitting.engine.likelihood import Likelihood
+from y4s.fitting.engine.dual import Values
 from y4s.fitting.engine.minimise import settle
-from y4s.fitting.resolution.components import Values
 from y4s.fitting.resolution.function import Resolution
 
 _FEWEST = 50  # sideband events
 _EVIDENT = 0.05  # a sideband with this share of the events is more than the signal's own tail
 _MOSTLY_BACKGROUND = 0.1  # f_sig below which a user's event counts as sideband
-_START = {"tau_decay": 1.0, "mu_delta": 0.0, "mu_tau": 0.0} | {
-    f"{name}_{kind}": value
-    for kind in ("multi", "single")
-    for name, value in {"s_main": 0.9, "s_tail": 5.0, "f_tail": 0.15, "f_delta": 0.4}.items()
+# name: (start, low, high). A small sideband would let a Gaussian shrink onto single events, or a part leave
+# the window, if it had wider limits.
+_BY_VERTICES = {
+    "s_main": (0.9, 0.1, 30.0),
+    "s_tail": (5.0, 0.1, 30.0),
+    "f_tail": (0.15, 0.0, 1.0),
+    "f_delta": (0.4, 0.0, 1.0),
 }
-# A small sideband would otherwise let a Gaussian shrink onto single events, or a part leave the window.
-_RANGES = {"s": (0.1, 30.0), "f": (0.0, 1.0), "mu": (-3.0, 3.0), "tau": (0.05, 10.0)}
-_LIMITS = {f"bkg_{name}": _RANGES[name.partition("_")[0]] for name in _START}
+_SHAPE = {"tau_decay": (1.0, 0.05, 10.0), "mu_delta": (0.0, -3.0, 3.0), "mu_tau": (0.0, -3.0, 3.0)}
+_SHAPE |= {f"{name}_{kind}": _BY_VERTICES[name] for kind in ("multi", "single") for name in _BY_VERTICES}
 
 
 def treatment(choice: str, columns: Columns) -> str:
@@ -50,7 +51,7 @@ def treatment(choice: str, columns: Columns) -> str:
 
 
 def describe_background(
-    selection: Selection, choice: str, kind: str, model: Resolution, signal: Values, threads: int | None
+    selection: Selection, choice: str, kind: DecayRate, model: Resolution, signal: Values, threads: int | None
 ) -> tuple[dict[str, float], str]:
     """Give the selection an `f_sig` and cut it to the signal region; return the shape, and how it was found.
 
@@ -65,8 +66,9 @@ def describe_background(
         outside = (columns["sig_mbc"] <= SIGNAL_REGION[0]) | (columns["sig_mbc"] >= SIGNAL_REGION[1])
         selection.drop(outside, "outside the signal region of M_bc")
     purity = f"purity {selection.rows()['f_sig'].mean():.3f} from {'f_sig' if given else 'M_bc and ΔE'}"
+    symmetric = {"asymmetry": 0.0} if kind.tagged else {}
     if choice != "sideband":
-        return published_shape(choice) | {"asymmetry": 0.0}, f"{purity}, shape from Table 4 ({choice})"
+        return published_shape(choice) | symmetric, f"{purity}, shape from Table 4 ({choice})"
     if (count := sideband.sum()) < _FEWEST:
         where = f"f_sig < {_MOSTLY_BACKGROUND}" if given else f"M_bc < {SIDEBAND_HIGH} GeV"
         raise InputError(
@@ -74,14 +76,14 @@ def describe_background(
             f"Set --background to none, or to one of the paper's shapes: {', '.join(background_modes())}."
         )
     rows = take(columns, sideband)
-    start = {f"bkg_{name}": value for name, value in _START.items()}
-    rate, blocks = DecayRate("lifetime", model.components), blocks_of(rows, "bkg_")
-    likelihood = Likelihood(rate, blocks, {**signal, **start}, start, limits=_LIMITS, threads=threads)
-    found = settle(likelihood, "the sideband's Δt")
-    shape = {name: found[f"bkg_{name}"] for name in _START} | {"asymmetry": 0.0}
-    if kind == "mixing" and rows["q"].any():  # a background has no CP asymmetry, but may favour one pairing
-        shape["asymmetry"] = float(tag_sign(kind, rows)[rows["q"] != 0].mean())
-    return shape, f"{purity}, shape from {count:,} sideband events"
+    shape = {f"bkg_{name}": entry for name, entry in _SHAPE.items()}
+    found = settle(
+        DecayRate().density, blocks_of(rows, model, "bkg_"), signal, shape, threads, "the sideband's Δt"
+    )
+    values = {name: found[f"bkg_{name}"] for name in _SHAPE} | symmetric
+    if kind.background_asymmetry and rows["q"].any():
+        values["asymmetry"] = float(kind.tag_sign(rows)[rows["q"] != 0].mean())
+    return values, f"{purity}, shape from {count:,} sideband events"
 
 
 def _add_signal_fractions(selection: Selection, model: Resolution, threads: int | None) -> None:

@@ -25,7 +25,7 @@ class PdfToys:
     selected events. `n_events` is the number in the signal region: exact without background, else expected.
     """
 
-    kind: str
+    kind: DecayRate
     template: Columns
     model: Resolution
     truth: Mapping[str, float]  # tau_b0, tau_bplus, delta_m, S and A, as far as the fit has them
@@ -33,16 +33,14 @@ class PdfToys:
     background: BackgroundSettings = field(default_factory=BackgroundSettings)
 
     def __post_init__(self) -> None:
-        if self.kind == "cp" and np.hypot(self.truth["S"], self.truth["A"]) > 1.0 + 1e-9:
+        if np.hypot(self.truth.get("S", 0.0), self.truth.get("A", 0.0)) > 1.0 + 1e-9:
             raise InputError(f"S = {self.truth['S']:g} and A = {self.truth['A']:g} break S² + A² ≤ 1")
-        if self.kind != "lifetime" and "w" not in self.template:
+        if self.kind.tagged and "w" not in self.template:
             raise InputError("toys need the column 'w' in the events that they imitate")
 
     def __call__(self, seed: int, index: int) -> Columns:
         rng, model = np.random.default_rng([seed, index]), self.model
-        background = self.background.model_copy(
-            update={"signal_in_region": 1.0}
-        )  # the peak here has no tails
+        background = self.background.model_copy(update={"signal_in_region": 1.0})  # its peak has no tails
         size = round(self.n_events / background.shares(model.kinematics)[1])
         unused = "f_sig", "is_background", "selected", "sig_mbc", "sig_delta_e"
         template = {name: column for name, column in self.template.items() if name not in unused}
@@ -57,14 +55,12 @@ class PdfToys:
             )
         outliers = np.flatnonzero(rng.random(size) < model.outlier_fraction(events))
         events["dt"][outliers] = self._draw_outliers(len(outliers), rng)
-        if self.kind != "lifetime":
+        if self.kind.tagged:
             events["q"][outliers] *= rng.choice([-1, 1], len(outliers))
         return events
 
     def _draw_signal(self, events: Columns, rng: np.random.Generator) -> None:
-        tau = np.where(
-            events["sig_charge"] != 0, self.truth.get("tau_bplus", np.nan), self.truth.get("tau_b0", np.nan)
-        )
+        tau = np.where(events["sig_charge"] != 0, self.truth["tau_bplus"], self.truth["tau_b0"])
         events["dt"], events["dt_true"] = np.zeros((2, len(tau)))
         rows = np.arange(len(tau))
         for _ in range(_TRIES):
@@ -75,8 +71,8 @@ class PdfToys:
                 break
         else:
             raise InputError(f"the resolution is too wide for |Δt| < {self.model.window:g} ps")
-        if self.kind != "lifetime":
-            sine, cosine = DecayRate(self.kind, self.model.components).amplitudes(self.truth, events)
+        if self.kind.tagged:
+            sine, cosine = self.kind.amplitudes(self.truth, events)
             phase = self.truth["delta_m"] * events["dt_true"]
             is_b0 = rng.uniform(-1, 1, len(tau)) < sine * np.sin(phase) + cosine * np.cos(phase)
             flavour = np.where(is_b0, 1, -1)

@@ -1,4 +1,4 @@
-"""The ρ̄–η̄ plane, as Figs. 9 and 18."""
+"""The ρ̄–η̄ plane, as Figs. 9 and 18. A `result` is what `y4s.ckm` returns."""
 
 from typing import Any
 
@@ -10,9 +10,9 @@ from scipy import ndimage
 
 from y4s.fitting.ckm.amplitude import AmplitudeScan
 from y4s.fitting.ckm.posterior import polar
-from y4s.fitting.ckm.result import Triangle, digits
 from y4s.fitting.ckm.scanning import CONTOUR, central, linearised
 from y4s.fitting.ckm.theory import ETA_RANGE, RHO_RANGE
+from y4s.fitting.engine.result import digits
 
 _BANDS = {  # colours that stay apart for colour-blind readers, as in the fits' plots
     "V_ub": (r"$|V_{ub}/V_{cb}|$", "#009E73"),
@@ -26,7 +26,7 @@ _BANDS = {  # colours that stay apart for colour-blind readers, as in the fits' 
 }
 
 
-def _draw_bands(axes: Any, result: Triangle) -> list[Any]:
+def _draw_bands(axes: Any, result: Any) -> list[Any]:
     """Where each constraint alone is met within 1 and 1.96 standard deviations of all that enters it."""
     knowledge = result.given
     handles: list[Any] = []
@@ -65,7 +65,7 @@ def _draw_bands(axes: Any, result: Triangle) -> list[Any]:
     return handles
 
 
-def _draw_posterior(axes: Any, result: Triangle) -> Any:
+def _draw_posterior(axes: Any, result: Any) -> Any:
     """The smallest regions that hold 68% and 95%. Each solution is binned by itself, in R_t and β."""
     grids, masses = [], []
     for share, part in result.posterior.solutions:
@@ -87,7 +87,7 @@ def _draw_posterior(axes: Any, result: Triangle) -> Any:
     return Line2D([], [], color="k", lw=1.1, label="Posterior, 68% and 95%")
 
 
-def plot_triangle(result: Triangle) -> Figure:
+def plot_triangle(result: Any) -> Figure:
     figure = Figure(figsize=(9, 5.5 + 0.3 * len(result.posterior.solutions)), layout="constrained")
     axes = figure.subplots()
     handles = [*_draw_bands(axes, result), _draw_posterior(axes, result)]

@@ -13,6 +13,7 @@ from y4s.fitting.ckm.inputs import HADRONIC, InputSet, Knowledge
 from y4s.fitting.ckm.posterior import MAX_NOISE, Estimate, Posterior, sample_posterior
 from y4s.fitting.ckm.scanning import Envelope, central, scan_models
 from y4s.fitting.ckm.theory import LEVERS
+from y4s.fitting.engine.result import digits
 
 FORMAT = 1
 SAMPLES = 40_000
@@ -126,10 +127,6 @@ class Triangle:
             span = _span(each.interval_95, each.error)
             lines.append(f"  {name:15}{_quoted(name, each.value, each.error):24}{span:22}{text}")
         return "\n".join(line.rstrip() for line in lines + self.notes)
-
-
-def digits(error: float) -> int:
-    return min(9, max(0, 1 - math.floor(math.log10(error)))) if error else 4
 
 
 def _quoted(name: str, value: float, error: float) -> str:

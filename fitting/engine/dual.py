@@ -4,13 +4,14 @@ A floating parameter enters a formula as a `Dual` and a fixed one as a float. Wh
 floating parameter stays a plain array and costs nothing extra.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Number: TypeAlias = Any  # a float, an array or a Dual
+Values: TypeAlias = Mapping[str, Number]  # of the parameters, by name
 
 
 class Dual:

@@ -6,24 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from y4s.core.columns import take
+from y4s.core.columns import in_memory, take
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats, Integers
 
 # Where Δt is not measured along z, a sample has the errors along its axis too, and those are the ones meant.
 ALONG_AXIS = {"sig_z_err": "sig_l_err", "tag_z_err": "tag_l_err"}
+ENOUGH_TAGS = 100  # for all of one sign to be no chance
 
 
 def find_column(events: Any, name: str) -> NDArray[Any] | None:
-    """A column by its flat name, from a mapping, a data frame, a structured array or an awkward array."""
-    if hasattr(events, "fields"):
-        side, _, field = name.partition("_")
-        if side in events.fields and field in events[side].fields:
-            events, name = events[side], field
-        names = events.fields
-    else:
-        names = events.dtype.names if isinstance(events, np.ndarray) else events
-    return np.asarray(events[name]) if name in names else None
+    table = in_memory(events)
+    own = table.find(name)
+    return None if own is None else np.asarray(table.read([own])[0])
 
 
 def columns_of(events: Any, required: Iterable[str], defaults: Mapping[str, Any] | None = None) -> Columns:

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from y4s.core.errors import InputError
 from y4s.core.records import Floats
 from y4s.core.threads import checked_threads
-from y4s.fitting.engine.dual import Dual, Number, value_of
-from y4s.fitting.resolution.components import Values
-from y4s.fitting.resolution.parameters import limits as usual_limits
+from y4s.fitting.engine.dual import Dual, Number, Values, value_of
 
+Limits = tuple[float, float]
 Result = TypeVar("Result")
 
+UNLIMITED = -np.inf, np.inf
 _SMALLEST = 1e-300  # a density below this counts as this, which walls off the parameters that give it
 _THREADED_FROM = 30_000  # events; with fewer, starting threads costs more than it saves
 
@@ -57,14 +57,14 @@ class Likelihood:
         floating: Iterable[str],
         *,
         constraints: Mapping[str, tuple[float, float]] | None = None,
-        limits: Mapping[str, tuple[float, float]] | None = None,
+        limits: Mapping[str, Limits] | None = None,
         threads: int | None = None,
     ) -> None:
         self.density, self.blocks = density, list(blocks)
         self.values = {name: float(value) for name, value in values.items()}
         self.names = list(dict.fromkeys(floating))
         self.constraints = dict(constraints or {})
-        self.limits = [(limits or {}).get(name) or usual_limits(name) for name in self.names]
+        self.limits = [(limits or {}).get(name, UNLIMITED) for name in self.names]
         self.start = np.array([self.values[name] for name in self.names])
         self.threads = checked_threads(threads)
         self.calls = 0

@@ -1,7 +1,7 @@
 """Minimise a Likelihood: Fisher scoring to come close in a few evaluations, then Migrad and Hesse."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from iminuit import Minuit
 
 from y4s.core.errors import InputError
 from y4s.core.records import Floats, Integers
+from y4s.fitting.engine.dual import Values
 from y4s.fitting.engine.likelihood import Evaluation, Likelihood
 from y4s.fitting.engine.result import FitResult
 
@@ -98,8 +99,17 @@ def _step_within(matrix: Floats, slope: Floats, low: Floats, high: Floats) -> Fl
     return step
 
 
-def settle(likelihood: Likelihood, what: str) -> dict[str, float]:
-    """The best values alone, for an auxiliary shape: its parameters need not each be determined."""
+def settle(
+    density: Any,
+    blocks: Any,
+    fixed: Values,
+    shape: Mapping[str, tuple[float, float, float]],
+    threads: int | None,
+    what: str,
+) -> dict[str, float]:
+    """The best values of an auxiliary shape, {name: (start, low, high)}. They need not each be determined."""
+    values, limits = {**fixed, **{n: shape[n][0] for n in shape}}, {n: shape[n][1:] for n in shape}
+    likelihood = Likelihood(density, blocks, values, shape, limits=limits, threads=threads)
     x, promised = _approach(likelihood, likelihood.start, 200, 0.005)
     if not promised < 0.5:
         raise InputError(f"the fit to {what} did not converge; its shapes do not describe these events")

@@ -64,28 +64,21 @@ class FitResult:
 
     def plot(self) -> Any:
         """A matplotlib Figure of the events with the fitted curves."""
-        from y4s.fitting.bfactory.plots import plot_fit
-        from y4s.fitting.hadron.plots import plot_hadron_fit
-
-        return plot_hadron_fit(self) if self.inputs.get("fit", "").startswith("hadron") else plot_fit(self)
-
-    def _digits(self, name: str) -> int:
-        error = self.errors[name]
-        return max(0, 1 - math.floor(math.log10(error))) if 0 < error < math.inf else 4
+        return self.likelihood.kind.plot(self)
 
     def quoted(self, name: str) -> str:
         """Such as "0.703 ± 0.012"."""
-        return "{:.{n}f} ± {:.{n}f}".format(self.values[name], self.errors[name], n=self._digits(name))
+        return "{:.{n}f} ± {:.{n}f}".format(self.values[name], self.errors[name], n=digits(self.errors[name]))
 
     def _line(self, name: str) -> str:
         if name in self.held:
             return f"  {name:<22}{self.values[name]:>11.5g}   {self.held[name]}"
         value, error = self.quoted(name).split(" ± ")
-        line, digits = f"  {name:<22}{value:>11} ± {error}", self._digits(name)
+        line, n = f"  {name:<22}{value:>11} ± {error}", digits(self.errors[name])
         if name in self.minos:
-            line += "   Minos {:+.{n}f} {:+.{n}f}".format(*self.minos[name], n=digits)
+            line += "   Minos {:+.{n}f} {:+.{n}f}".format(*self.minos[name], n=n)
         if name in self.systematics:
-            line += f"   ± {self.systematic_error(name):.{digits + 1}f} (resolution)"
+            line += f"   ± {self.systematic_error(name):.{n + 1}f} (resolution)"
         return line
 
     def __str__(self) -> str:
@@ -104,6 +97,11 @@ class FitResult:
         lines += [f"Correlations beyond 0.5: {', '.join(strong)}"] if strong else []
         lines += [f"Left out: {count:,} {why}" for why, count in self.left_out.items()]
         return "\n".join(lines + self.notes)
+
+
+def digits(error: float) -> int:
+    """The decimal places that show two figures of an error."""
+    return min(9, max(0, 1 - math.floor(math.log10(error)))) if 0 < error < math.inf else 4
 
 
 def without_nan(content: Any) -> Any:

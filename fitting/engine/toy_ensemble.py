@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats
-from y4s.fitting.bfactory.decay_fit import PHYSICS, DecayLikelihood, fit_likelihood
-from y4s.fitting.engine.likelihood import Likelihood
-from y4s.fitting.engine.result import FORMAT, FitResult, without_nan
-from y4s.fitting.resolution.function import Resolution
+from y4s.fitting.engine.parameters import FitLikelihood
+from y4s.fitting.engine.plots import COLOURS, SYMBOLS
+from y4s.fitting.engine.result import FORMAT, without_nan
 
+SCAN = np.linspace(-0.9, 0.9, 7)  # true S, as a share of the largest that A allows
+_SYSTEMATICS_EVENTS = 100_000
 _HEADER = (
     f"{'true':>30}{'bias':>12}{'spread':>20}{'error':>9}{'Fisher':>9}{'pull mean':>17}{'pull width':>16}"
 )
@@ -38,43 +40,58 @@ class Toy(NamedTuple):
 
 @dataclass(frozen=True)
 class ToyFit:
-    """Called with (index, seed), it makes and fits that toy. The result depends on nothing else."""
+    """Called with an index, it makes and fits that toy. The result depends on nothing else."""
 
-    kind: str
-    events: Callable[[int, int], Columns]  # of (seed, index)
-    model: Resolution
+    maker: Callable[..., Callable[[int, int], Columns]]  # maker(truth, n_events)(seed, index)
+    builder: Callable[..., FitLikelihood]  # builder(truth, events, **options)
     truth: Mapping[str, float]
-    options: Mapping[str, Any]  # of DecayLikelihood
+    n_events: int
+    inputs: Mapping[str, Any] = field(default_factory=dict)  # for the study's record
+    seed: int = 0
+    options: Mapping[str, Any] = field(default_factory=dict)
 
-    def likelihood(self, events: Columns) -> DecayLikelihood:
-        known = {name: value for name, value in self.truth.items() if name not in ("S", "A")}
-        built = DecayLikelihood(self.kind, [events], self.model, physics=known, threads=1, **self.options)
-        for name in {"S", "A"} & built.values.keys() - {*built.names, *built.stated}:
-            built.values[name] = self.truth[name]
-        return built
+    @cached_property
+    def events(self) -> Callable[[int, int], Columns]:
+        return self.maker(self.truth, self.n_events)
 
-    def __call__(self, index: int, seed: int) -> Toy:
-        events = self.events(seed, index)
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "events"}
+
+    def likelihood(self, events: Columns) -> FitLikelihood:
+        return self.builder(self.truth, events, threads=1, **self.options)
+
+    def __call__(self, index: int) -> Toy:
+        events = self.events(self.seed, index)
         try:
             likelihood = self.likelihood(events)
         except InputError as error:  # such as a sideband that came out too small
             return Toy(str(error), {}, {}, {}, np.zeros((0, 0)))
-        truth = likelihood.usual | self.model.values | dict(self.truth)
-        return fitted_toy(likelihood, fit_likelihood, truth, seed, index)
+        # A constraint stands for another measurement, which each toy must repeat too.
+        rng = np.random.default_rng([self.seed, index, 1])
+        likelihood.constraints = {n: (rng.normal(*c), c[1]) for n, c in likelihood.constraints.items()}
+        result = likelihood.fit()
+        true = {name: self.truth.get(name, likelihood.parameters[name].value) for name in likelihood.names}
+        information = likelihood.evaluate(list(true.values())).information
+        return Toy(result.reason, {n: result.values[n] for n in true}, result.errors, true, information)
 
+    def scan(self, example: FitLikelihood) -> list["ToyFit"]:
+        """The same toys at other values of S."""
+        cosine = self.truth.get("A", self.truth.get("C"))
+        if "S" not in example.names or cosine is None:
+            raise InputError("the linearity scan needs one S, which floats, and one A or C")
+        reach = np.sqrt(max(1.0 - cosine**2, 0.0))
+        return [replace(self, truth={**self.truth, "S": float(s)}) for s in SCAN * reach]
 
-def fitted_toy(
-    likelihood: Likelihood, fit: Callable[[Any], FitResult], truth: Mapping[str, float], seed: int, index: int
-) -> Toy:
-    # A constraint stands for another measurement, which each toy must repeat too.
-    rng = np.random.default_rng([seed, index, 1])
-    likelihood.constraints = {
-        n: (rng.normal(*given), given[1]) for n, given in likelihood.constraints.items()
-    }
-    result = fit(likelihood)
-    true = {name: truth[name] for name in likelihood.names}
-    information = likelihood.evaluate(list(true.values())).information
-    return Toy(result.reason, {name: result.values[name] for name in true}, result.errors, true, information)
+    def systematics(self) -> dict[str, dict[str, float]]:
+        """From one large toy, so that the shifts are those expected rather than one sample's own."""
+        result = self.likelihood(self.maker(self.truth, _SYSTEMATICS_EVENTS)(self.seed, 0)).fit(
+            systematics=True
+        )
+        if not result.systematics:
+            raise InputError(
+                f"the large toy is invalid: {result.reason}" if result.reason else result.notes[-1]
+            )
+        return result.systematics
 
 
 def _mean_and_width(numbers: Floats) -> tuple[float, float]:
@@ -194,10 +211,8 @@ class ToyStudy:
         """A matplotlib Figure: the physics parameters' pulls, and the linearity scan if there is one."""
         from matplotlib.figure import Figure
 
-        from y4s.fitting.bfactory.plots import COLOURS, SYMBOLS
-
         summary = self.ensemble.summary()
-        names = [name for name in summary if name in (*PHYSICS, "C")] or list(summary)[:4]
+        names = [name for name in summary if name in SYMBOLS] or list(summary)[:4]
         count = len(names) + bool(self.scan)
         figure = Figure(figsize=(4.4 * count, 3.8), layout="constrained")
         panels = figure.subplots(1, count, squeeze=False)[0]

@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
-from y4s.core.errors import InputError, did_you_mean
-from y4s.core.settings import Section
-from y4s.fitting.resolution.parameters import HADRON_MODEL, read_toml, validated
+from y4s.core.errors import InputError, blamed_on, did_you_mean
+from y4s.core.settings import Section, read_toml, validated
+from y4s.fitting.resolution.parameters import HADRON_MODEL
 
 TAGGERS = ("os", "ss")
 TAG_LABELS = {"untagged": (), "os": ("os",), "ss": ("ss",), "both": TAGGERS}  # the taggers that gave a tag
@@ -76,7 +76,7 @@ _MIXTURES = [("res_scale", "res_offset", "res_fraction"), ("bkg_tau", "bkg_tau",
 _MIXTURES += [(f"{s}_err_median", f"{s}_err_width", f"{s}_err_fraction") for s in SPECIES]
 
 
-class Parameter(Section):
+class Entry(Section):
     value: float
     free: bool | None = None
     error: float | None = Field(default=None, gt=0)  # of a Gaussian constraint, within which it floats
@@ -91,7 +91,7 @@ def _as_tables(given: Any) -> list[Any]:
     return [item if isinstance(item, dict) else {"value": item} for item in items]
 
 
-Table = dict[str, Annotated[list[Parameter], BeforeValidator(_as_tables)]]
+ParameterTable = dict[str, Annotated[list[Entry], BeforeValidator(_as_tables)]]
 
 
 class _Yields(Section):
@@ -106,8 +106,8 @@ class _File(Section):
     knots: dict[Literal["acceptance", "os", "ss"], tuple[float, ...]] = Field(default_factory=dict)
     splits: dict[str, dict[str, int]] = Field(default_factory=dict)
     categories: dict[str, _Yields] = Field(min_length=1, max_length=1000)
-    parameters: Table
-    where: dict[str, Table] = Field(default_factory=dict)
+    parameters: ParameterTable
+    where: dict[str, ParameterTable] = Field(default_factory=dict)
 
 
 class Category(NamedTuple):
@@ -131,12 +131,16 @@ class HadronModel:
     ranges: dict[str, tuple[float, float]]
     knots: dict[str, tuple[float, ...]]
     categories: list[Category]
-    parameters: dict[str, Parameter]
+    parameters: dict[str, Entry]
     limits: dict[str, tuple[float, float]]
 
     @property
     def values(self) -> dict[str, float]:
         return {name: parameter.value for name, parameter in self.parameters.items()}
+
+    @property
+    def n_signal(self) -> float:
+        return sum(self.parameters[category.names["n_sig"][0]].value for category in self.categories)
 
     @property
     def taggers(self) -> list[str]:
@@ -248,7 +252,7 @@ def _meaning(name: str, file: _File) -> tuple[dict[str, int], tuple[str, ...]]:
     return {column: split[label] for (column, split), label in pairs}, TAG_LABELS[labels[-1]]
 
 
-def _scope(category: str, role: str, tables: Mapping[str, Table]) -> str | None:
+def _scope(category: str, role: str, tables: Mapping[str, ParameterTable]) -> str | None:
     """The table that gives a category this role: of those that apply, the one with all the others' labels."""
     labels = {scope: set(filter(None, scope.split("_"))) for scope in tables if role in tables[scope]}
     apply = [scope for scope in labels if labels[scope] <= set(category.split("_"))]
@@ -279,14 +283,14 @@ def _resolved(file: _File, label: str) -> HadronModel:
             raise InputError(f"{role} is one parameter, not a list")
     meanings = {name: _meaning(name, file) for name in file.categories}
     names: dict[str, dict[str, list[str]]] = {name: {} for name in meanings}
-    parameters: dict[str, Parameter] = {}
+    parameters: dict[str, Entry] = {}
     limits: dict[str, tuple[float, float]] = {}
     for role, (bounds, is_list, optional) in ROLES.items():
         for name, (_, taggers) in meanings.items():
             where, stem = _scope(name, role, tables), role.partition("_")[0]
             if (stem in TAGGERS and stem not in taggers) or (where is None and not optional):
                 continue
-            given = [Parameter(value=0.0)] * (not is_list) if where is None else tables[where][role]
+            given = [Entry(value=0.0)] * (not is_list) if where is None else tables[where][role]
             own = [f"{role}{k + 1 if is_list else ''}_{where or ''}".rstrip("_") for k in range(len(given))]
             names[name][role] = own
             parameters |= dict(zip(own, given, strict=True))
@@ -294,7 +298,7 @@ def _resolved(file: _File, label: str) -> HadronModel:
     for species in SPECIES:
         for name, yields in file.categories.items():
             names[name][f"n_{species}"] = [count := f"n_{species}_{name}"]
-            parameters[count], limits[count] = Parameter(value=getattr(yields, species), free=True), _POSITIVE
+            parameters[count], limits[count] = Entry(value=getattr(yields, species), free=True), _POSITIVE
     categories = [Category(name, *meanings[name], names[name]) for name in meanings]
     ranges, knots = ({str(key): v for key, v in table.items()} for table in (file.ranges, file.knots))
     return HadronModel(label, ranges, knots, categories, parameters, limits)  # type: ignore[arg-type]
@@ -308,11 +312,8 @@ def load_model(path: str | Path | None = None) -> HadronModel:
     """The model in a file; for None or "default", the shipped one."""
     shipped = is_default(path)
     label = "the default (illustrative) model" if shipped else str(path)
-    content = read_toml(HADRON_MODEL if shipped else Path(label), "a hadron-collider model")
-    file = validated(_File, content, label)
-    try:
-        model = _resolved(file, label)
-    except InputError as error:
-        raise InputError(f"{label}: {error}") from None
+    content = read_toml(HADRON_MODEL if shipped else Path(label))
+    with blamed_on(label):
+        model = _resolved(validated(_File, content), label)
     model.check(mass_only=True)
     return model

@@ -3,14 +3,13 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from y4s.core.records import Floats
-from y4s.fitting.bfactory.plots import COLOURS, Projection, title_of
+from y4s.fitting.engine.plots import COLOURS, Projection, new_figure
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.hadron import shapes
 from y4s.fitting.hadron.acceptance import Spline
-from y4s.fitting.hadron.fit import HadronLikelihood
+from y4s.fitting.hadron.likelihood import HadronLikelihood
 from y4s.fitting.hadron.model import SPECIES, HadronModel
 
 _LABELS = {"mass": "Mass (GeV)", "t": "$t$ (ps)", "t_err": r"$\sigma_t$ (ps)"}
@@ -41,21 +40,12 @@ def _marginals(p: shapes.Roles, model: HadronModel, name: str, x: Floats) -> lis
     ]
 
 
-class _Projection(Projection):
-    """Its curves are the signal and the background, at a fixed number of points a bin."""
-
-    @property
-    def points(self) -> Floats:
-        return np.linspace(self.edges[0], self.edges[-1], self.curves.shape[1])
-
-
 def project(result: FitResult, name: str) -> Projection:
     likelihood: HadronLikelihood = result.likelihood
     model, tagger = likelihood.model, name.removeprefix("eta_")
     span = model.ranges.get(name) or model.knots[tagger]
-    found = _Projection(
-        np.linspace(span[0], span[-1], _BINS + 1), np.zeros(_BINS), np.zeros((2, _BINS * _STEPS + 1))
-    )
+    edges = np.linspace(span[0], span[-1], _BINS + 1)
+    found = Projection(edges, np.zeros(_BINS), np.zeros((2, _BINS * _STEPS + 1)))
     for k, category in enumerate(model.categories):
         if k in likelihood.index and (name in model.ranges or tagger in category.taggers):
             p = likelihood.view(result.values, category)
@@ -95,20 +85,14 @@ def asymmetry(result: FitResult, edges: Floats) -> tuple[Floats, Floats, Floats]
 
 def _draw(figure: Any, found: Projection, name: str) -> None:
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[4, 1])
-    edges, counts, (signal, background) = found
-    centres, seen = 0.5 * (edges[1:] + edges[:-1]), counts > 0
-    top.errorbar(centres[seen], counts[seen], np.sqrt(counts[seen]), fmt="ko", ms=2.5, lw=0.8)
-    top.plot(found.points, signal + background, color=COLOURS[0], lw=1.4, label="Fit")
+    _, counts, (signal, background) = found
+    found.draw_counts(top, COLOURS[0], _LABELS[name].partition(" (")[2].removesuffix(")"), color="k", ms=2.5)
     top.plot(found.points, signal, "--", color=COLOURS[0], lw=1.0, label="Signal")
     top.plot(found.points, background, ":", color=COLOURS[1], lw=1.4, label="Background")
-    unit = _LABELS[name].partition(" (")[2].removesuffix(")")
-    top.set(ylabel=f"Events / {edges[1] - edges[0]:.2g} {unit}", xlim=edges[[0, -1]])
     top.set(**{"yscale": "log", "ylim": (0.1, 3 * counts.max())} if name == "t" else {"ylim": (0, None)})
     if name == "mass":
         top.legend(frameon=False)
-    bottom.stairs(found.pulls, edges, fill=True, color=COLOURS[0], alpha=0.6)
-    reach = max(4.0, 1.1 * abs(found.pulls).max())
-    bottom.set(xlabel=_LABELS[name], ylabel="Pull", ylim=(-reach, reach))
+    found.draw_pulls(bottom, COLOURS[0], _LABELS[name])
 
 
 def _draw_asymmetry(axes: Any, result: FitResult) -> None:
@@ -121,17 +105,16 @@ def _draw_asymmetry(axes: Any, result: FitResult) -> None:
     axes.set(xlabel=_LABELS["t"], ylabel=r"Signal $(\bar B^0 - B^0) / (\bar B^0 + B^0)$", ylim=(-1.5, 1.5))
 
 
-def plot_hadron_fit(result: FitResult) -> Figure:
+def plot_hadron_fit(result: FitResult) -> Any:
     likelihood: HadronLikelihood = result.likelihood
     if likelihood.mass_only:
-        figure = Figure(figsize=(6.4, 5), layout="constrained")
+        figure = new_figure(result, 6.4, 5)
         _draw(figure, project(result, "mass"), "mass")
     else:
-        figure = Figure(figsize=(15, 9), layout="constrained")
+        figure = new_figure(result, 15, 9)
         taggers = sorted({tagger for block in likelihood.blocks for tagger in block.category.taggers})
         panels = list(figure.subfigures(2, 3, squeeze=False).flat)
         _draw_asymmetry(panels.pop(2).subplots(), result)
         for panel, name in zip(panels, ["mass", "t", "t_err", *(f"eta_{t}" for t in taggers)], strict=False):
             _draw(panel, project(result, name), name)
-    figure.suptitle(title_of(result))
     return figure

@@ -4,7 +4,8 @@ None of the fit's convolutions, integrals or tag algebra is used, so the pulls t
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,12 @@ from numpy.random import Generator
 from y4s.core.columns import joined, take
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats, Integers
-from y4s.fitting.engine.toy_ensemble import Toy, fitted_toy
 from y4s.fitting.hadron.acceptance import Spline
-from y4s.fitting.hadron.fit import HadronLikelihood, fit_likelihood
-from y4s.fitting.hadron.model import SPECIES, Category, HadronModel, wrong_tags
+from y4s.fitting.hadron.model import SPECIES, Category, HadronModel, load_model, wrong_tags
 from y4s.fitting.hadron.shapes import Range, Roles, hypatia_shape
 
 _MOST_ROUNDS, _FEWEST_TRIES = 20_000, 500
+_MOST_EVENTS = 5 * 10**6  # in a toy; its fit keeps about 1 kB an event
 
 
 def _until_kept(size: int, what: str, attempt: Callable[[Integers], tuple[Any, Any]]) -> Floats:
@@ -149,20 +149,19 @@ def toy_sample(model: HadronModel, seed: int, index: int = 0) -> Columns:
     return take(events, rng.permutation(len(events["mass"])))
 
 
-@dataclass(frozen=True)
-class HadronToy:
-    """Called with (index, seed), it makes and fits that toy. The result depends on nothing else."""
+def toy_maker(model: HadronModel, truth: Mapping[str, float], n_signal: int) -> Callable[[int, int], Columns]:
+    """The yields are among the true values, so `n_signal` adds nothing."""
+    return partial(toy_sample, model.with_values(truth))
 
-    model: HadronModel
-    options: Mapping[str, Any]  # of HadronLikelihood
 
-    def likelihood(self, events: Columns) -> HadronLikelihood:
-        return HadronLikelihood(events, self.model, threads=1, **self.options)
-
-    def __call__(self, index: int, seed: int) -> Toy:
-        events = toy_sample(self.model, seed, index)
-        try:
-            likelihood = self.likelihood(events)
-        except InputError as error:  # such as a category that came out empty
-            return Toy(str(error), {}, {}, {}, np.zeros((0, 0)))
-        return fitted_toy(likelihood, fit_likelihood, self.model.values, seed, index)
+def true_model(n_signal: int | None, model: str | Path | None = None, settings: Any = None) -> HadronModel:
+    """A model with other values, and with all yields scaled to give `n_signal`."""
+    true = load_model(model).with_values(settings or {})
+    true.check(mass_only=False)
+    if not true.n_signal:
+        raise InputError("a toy needs some signal")
+    scale = n_signal / true.n_signal if n_signal else 1.0
+    yields = {name: scale * value for name, value in true.values.items() if name.startswith("n_")}
+    if sum(yields.values()) > _MOST_EVENTS:
+        raise InputError(f"a toy may hold at most {_MOST_EVENTS:,} events, signal and background together")
+    return true.with_values(yields)

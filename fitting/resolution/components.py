@@ -3,20 +3,18 @@
 Parameters may be Duals, so these formulas serve the public densities and the fits alike.
 """
 
-from collections.abc import Mapping
 from typing import TypeAlias
 
 import numpy as np
 
 from y4s.core.errors import InputError
 from y4s.core.records import Floats
-from y4s.fitting.engine.dual import Number, choose, clip, hypot
+from y4s.fitting.engine.dual import Number, Values, choose, clip, hypot
 from y4s.fitting.engine.events import Group
 from y4s.fitting.resolution.convolution import Smearing, Terms, convolve
 from y4s.fitting.resolution.parameters import Kinematics
 from y4s.fitting.resolution.special import gauss, gauss_cdf, tail_gauss
 
-Values: TypeAlias = Mapping[str, Number]
 Mixture: TypeAlias = list[tuple[Number, Smearing]]  # weights that sum to 1, each with its shape
 
 WINDOW = 70.0  # ps; the paper keeps |Δt| below this

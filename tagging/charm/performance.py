@@ -99,7 +99,7 @@ class CharmPerformance:
         """A matplotlib Figure."""
         from matplotlib.figure import Figure
 
-        from y4s.fitting.bfactory.plots import COLOURS
+        from y4s.fitting.engine.plots import COLOURS
 
         figure = Figure(figsize=(12.0, 6.0), layout="constrained")
         left, right = np.ravel(figure.subfigures(1, 2, squeeze=False))

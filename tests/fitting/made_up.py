@@ -3,6 +3,7 @@
 import numpy as np
 
 from y4s.fitting.bfactory.background import BackgroundSettings
+from y4s.fitting.bfactory.kinds import DECAY_FITS
 from y4s.fitting.bfactory.toys import PdfToys
 from y4s.fitting.resolution.function import Resolution, draw_cos_theta
 
@@ -32,5 +33,10 @@ def template(kind, charge=0, size=5000):
 
 def toys(kind, size, background=None, charge=0, model=MODEL, **changes):
     return PdfToys(
-        kind, template(kind, charge) | changes, model, TRUTH, size, BackgroundSettings(mode=background)
+        DECAY_FITS[kind],
+        template(kind, charge) | changes,
+        model,
+        TRUTH,
+        size,
+        BackgroundSettings(mode=background),
     )

@@ -1,18 +1,12 @@
 """The paper's section 5: do the fits return the lifetimes, Δm and S that were generated?"""
 
-import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from y4s.fitting.bfactory.decay_fit import fit_samples
-from y4s.fitting.engine.result import FitResult
+from y4s.fitting.bfactory.kinds import fit_samples
 from y4s.fitting.resolution.function import Resolution
 from y4s.validation.estimates import UNKNOWN, Estimate
 from y4s.validation.findings import Band, Plot, Quantity, ReportTable, Section, quoted
 from y4s.validation.samples import Sample
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # Symbol, unit, and the paper's systematic error from the resolution function. It has none for A.
 _PHYSICS = {
@@ -65,7 +59,7 @@ def closure_section(
             rows.append(
                 [f"{symbol} {unit and f'({unit})'}", names, f"{result.n_events:,}", f"{truth:.4f}", bias]
             )
-        section.plots.append(Plot(*_FIGURES[kind], functools.partial(_figure, result)))
+        section.plots.append(Plot(*_FIGURES[kind], result.plot))
     section.tables.append(
         ReportTable("", ["Parameter", "Decays", "Events", "Generated", "Fitted − generated"], rows)
     )
@@ -81,9 +75,3 @@ def _violates_cp(sample: Sample) -> bool:
         None not in (sample.generated["S"], sample.generated["A"])
         and not sample.selected["sig_flavour"].any()
     )
-
-
-def _figure(result: FitResult) -> "Figure":
-    from y4s.fitting.bfactory.plots import plot_fit
-
-    return plot_fit(result)

@@ -7,8 +7,9 @@ import numpy as np
 
 from y4s.core.columns import SIDES
 from y4s.core.records import Floats
+from y4s.fitting.engine.dual import Values
 from y4s.fitting.engine.events import Group
-from y4s.fitting.resolution.components import Mixture, Values
+from y4s.fitting.resolution.components import Mixture
 from y4s.fitting.resolution.convolution import Smearing
 from y4s.validation.calibration import SINGLE_TRACK, Calibration, scale_factors
 from y4s.validation.estimates import profile, rms

@@ -7,8 +7,9 @@ import numpy as np
 from y4s.core.columns import take
 from y4s.core.constants import MICRON
 from y4s.core.records import Columns, Floats
+from y4s.fitting.engine.dual import Values
 from y4s.fitting.engine.events import Group
-from y4s.fitting.resolution.components import Mixture, Values
+from y4s.fitting.resolution.components import Mixture
 from y4s.fitting.resolution.parameters import non_primary_names
 from y4s.validation.calibration import KINDS, SPECIES_NAMES, Calibration
 from y4s.validation.estimates import equal_shares, mean, profile, within

@@ -8,13 +8,6 @@ import typer
 from y4s.cli import fit_options
 from y4s.cli.options import ForceOption, ThreadsOption
 
-_UNUSED = {
-    fit_options.B_FACTORY_KINDS: "model sweights",
-    fit_options.HADRON_KINDS: "resolution systematics background window beta_gamma",
-    ("hadron",): "sweights",
-    ("hadron-mass",): "minos",
-}
-
 
 def command(
     context: typer.Context,
@@ -50,24 +43,21 @@ def command(
     force: ForceOption = False,
 ) -> None:
     """Fit the lifetimes, Δm, or S and A (hadron: S and C = −A). An invalid fit exits with status 1."""
-    fit_options.check_kind(context, kind, _UNUSED)
+    options = fit_options.own_options(
+        context, kind, "resolution", "window", "beta_gamma", "background", "model"
+    )
     inputs = [str(name) for name in (*files, resolution, model) if name]
     fit_options.check_outputs(json_path, plot, force, inputs, sweights)
-    options = fit_options.fit_options(fix, free, constrain, column)
-    options |= {"minos": minos, "tree": tree, "threads": threads}
+    options |= fit_options.fit_options(fix, free, constrain, column)
 
-    if kind in fit_options.HADRON_KINDS:
-        from y4s.analysis import hadron
-        from y4s.tables import write_table
+    from y4s.analysis.fits import fit
+    from y4s.tables import write_table
 
-        result = hadron.fit_hadron(*files, model=model, mass_only=kind == "hadron-mass", **options)
-        if sweights and result.valid:
-            write_table(hadron.sweights(result), sweights, force)
-    else:
-        from y4s.analysis.fits import fit
+    result = fit(kind, *files, minos=minos, systematics=systematics, tree=tree, threads=threads, **options)
+    if sweights and result.valid:
+        from y4s.fitting.hadron.likelihood import sweights as weighted_rows
 
-        options |= {"resolution": resolution, "window": window, "beta_gamma": beta_gamma}
-        result = fit(kind, *files, systematics=systematics, background=background.split(","), **options)
+        write_table(weighted_rows(result), sweights, force)
     fit_options.report(result, json_path, plot, force)
     if not result.valid:
         raise typer.Exit(1)

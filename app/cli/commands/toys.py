@@ -18,16 +18,12 @@ from y4s.cli.options import (
 )
 from y4s.core.output_files import complete_or_absent
 
-_UNUSED = {
-    fit_options.B_FACTORY_KINDS: "model write_sample write_model",
-    fit_options.HADRON_KINDS: "decay chain background systematics resolution like column tree beta_gamma "
-    "detector config",
-}
 _FOR_FITS = "n_toys linearity json_path plot fix free constrain scheduler"
 
 
 def _write_sample(path: Path, force: bool, n_events: int | None, seed: int | None, **options: Any) -> None:
-    from y4s.analysis.hadron import checked_seed, hadron_sample
+    from y4s.analysis.hadron import hadron_sample
+    from y4s.analysis.toy_studies import checked_seed
     from y4s.tables import write_table
 
     seed = checked_seed(seed)
@@ -92,7 +88,8 @@ def command(
     force: ForceOption = False,
 ) -> None:
     """Make and fit many samples, and give the pulls, biases and expected errors."""
-    fit_options.check_kind(context, kind, _UNUSED)
+    passed_on = "decay", "chain", "like", "beta_gamma", "resolution", "detector", "config", "model"
+    options = fit_options.own_options(context, kind, *passed_on)
     inputs = [str(name) for name in (like, resolution, decay, config, model) if name]
     fit_options.check_outputs(json_path, plot, force, inputs, write_sample)
     if write_model:
@@ -104,9 +101,10 @@ def command(
         with complete_or_absent(write_model, force) as temporary:
             temporary.write_bytes(HADRON_MODEL.read_bytes())
         return
-    options = fit_options.fit_options(fix, free, constrain, column)
+    options |= fit_options.fit_options(fix, free, constrain, column)
 
-    from y4s.analysis.toy_studies import SCAN, toys
+    from y4s.analysis.toy_studies import toys
+    from y4s.fitting.engine.toy_ensemble import SCAN
     from y4s.settings import parse_assignments
 
     settings = parse_assignments(assignments or [])
@@ -116,31 +114,8 @@ def command(
         _write_sample(write_sample, force, n_events, seed, model=model, values=settings)
         return
     with progress_bar(n_toys * (1 + len(SCAN) * linearity), "toys") as advance:
-        options |= {"seed": seed, "linearity": linearity}
-        options |= {"threads": threads, "client": scheduler, "progress": advance}
-        if kind in fit_options.HADRON_KINDS:
-            from y4s.analysis.hadron import hadron_toys
-
-            del options["columns"]
-            mass_only = kind == "hadron-mass"
-            study = hadron_toys(
-                n_toys, n_events, model=model, values=settings, mass_only=mass_only, **options
-            )
-        else:
-            study = toys(
-                kind,
-                n_toys,
-                3000 if n_events is None else n_events,
-                decay=decay,
-                chain=chain,
-                like=like,
-                tree=tree,
-                beta_gamma=beta_gamma,
-                resolution=resolution,
-                systematics=systematics,
-                detector=detector,
-                config=config,
-                settings=settings,
-                **options,
-            )
+        options |= {"seed": seed, "linearity": linearity, "systematics": systematics, "settings": settings}
+        study = toys(
+            kind, n_toys, n_events, tree=tree, threads=threads, client=scheduler, progress=advance, **options
+        )
     fit_options.report(study, json_path, plot, force)

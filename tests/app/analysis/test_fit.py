@@ -172,7 +172,7 @@ def test_a_failed_plot_leaves_no_output(run_y4s, sample, tmp_path, monkeypatch):
     def refuse(result):
         raise y4s.InputError("no plot")
 
-    monkeypatch.setattr("y4s.fitting.bfactory.plots.plot_fit", refuse)
+    monkeypatch.setattr("y4s.fitting.bfactory.plots.plot_by_tag", refuse)
     status, _, _ = run_y4s("fit", "cp", sample, "--json", tmp_path / "r.json", "--plot", tmp_path / "r.png")
     assert (status, list(tmp_path.glob("*r.*"))) == (2, [])
 

@@ -119,14 +119,14 @@ def test_the_most_specific_table_gives_a_category_its_parameters():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format = 1", "format = 2", "has format = 2"),
+        ("format = 1", "format = 2", "'format' = 2"),
         ("mass_lambda = -3.5", "mass_lamda = -3.5", "Did you mean 'mass_lambda'"),
         ("mass_lambda = -3.5", "mass_lambda = 3.5", "mass_lambda_dd = 3.5 is outside"),
         ("mass_lambda = -3.5", "mass_lambda = true", "cannot be true or false"),
         ("mass_lambda = -3.5", "mass_lambda = [-3, -4]", "not a list"),
         ("mass_lambda = -3.5", "", "missing: mass_lambda"),
         ("mass_lambda = -3.5", "mass_lambda = -3.5\nmass_beta = 900", "tail of the mass peak rises"),
-        ("value = 0.7, free", "value = 0.7, float", "float: Extra inputs"),
+        ("value = 0.7, free", "value = 0.7, float", "Unknown setting 'parameters.S.0.float'"),
         ("[5.23, 5.33]", "[5230, 5330]", "mass_mean_dd = 5.2812 is outside [5230"),
         ("[0.3, 1.0, 2.0,", "[0.3, 2.0, 1.0,", "rising"),
         ("t = [0.3,", "t = [0.2,", "must start and end"),
@@ -166,8 +166,7 @@ def test_faulty_columns_are_refused(events, name, change, message):
 def test_mistakes_in_the_calls_are_refused(run_y4s, events, reference):
     with pytest.raises(y4s.InputError, match="same events"):
         y4s.fit_hadron(events, events)
-    with pytest.raises(y4s.InputError, match="see also fit_hadron"):
-        y4s.fit("hadron", events)
+    assert y4s.fit("hadron-mass", events).values == y4s.fit_hadron(events, mass_only=True).values
     with pytest.raises(y4s.InputError, match="mass alone"):
         y4s.sweights(reference)
     with pytest.raises(y4s.InputError, match="float freely"):
@@ -189,8 +188,8 @@ def test_a_sample_without_background_fits_as_with_none_allowed(small_model):
 
 def test_a_spreadsheet_error_in_the_first_column_is_no_comment(tmp_path, events):
     write_table(events, path := tmp_path / "a.csv")
-    path.write_text(re.sub(r"\n[^,]*", "\n# a comment\n#DIV/0!", path.read_text(), count=1))
-    with pytest.raises(y4s.InputError, match="line 3: '#DIV/0!' in the column 'mass'"):
+    path.write_text(re.sub(r"\n[^,]*", "\n#DIV/0!", path.read_text(), count=1))
+    with pytest.raises(y4s.InputError, match="line 2: '#DIV/0!' in the column 'mass'"):
         y4s.fit_hadron(path)
 
 

@@ -14,7 +14,7 @@ from y4s.fitting.bfactory.background import (
     mix_background,
     published_shape,
 )
-from y4s.fitting.bfactory.decay_fit import fit_samples
+from y4s.fitting.bfactory.kinds import fit_samples
 from y4s.fitting.bfactory.peak import signal_fractions
 
 SHAPE = published_shape("jpsi-ks")

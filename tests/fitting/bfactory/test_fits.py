@@ -1,6 +1,7 @@
 """The likelihoods against independent formulas, and the fits against toys with known truth."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +10,8 @@ from scipy import optimize
 
 from y4s.core.columns import take
 from y4s.core.errors import InputError
-from y4s.fitting.bfactory.decay_fit import DecayLikelihood, fit_samples
+from y4s.fitting.bfactory.kinds import DECAY_FITS, fit_samples
+from y4s.fitting.bfactory.likelihood import DecayLikelihood
 from y4s.fitting.bfactory.plots import project
 from y4s.fitting.engine.toy_ensemble import Ensemble, ToyFit
 from y4s.fitting.resolution.function import Resolution
@@ -34,7 +36,7 @@ def cp_events():
 def test_cp_likelihood_is_equation_34(cp_events):
     events, dilution = cp_events, cp_events["q"] * (1 - 2 * cp_events["w"])
     expected = -np.log(MODEL.pdf(events["dt"], events, 1.52, 0.507, 0.6 * dilution, -0.2 * dilution)).sum()
-    likelihood = DecayLikelihood("cp", [events], MODEL, physics=KNOWN)
+    likelihood = DecayLikelihood(DECAY_FITS["cp"], [events], MODEL, physics=KNOWN)
     assert likelihood.names == ["S", "A"]
     assert likelihood([0.6, -0.2]) == pytest.approx(expected, rel=1e-12)
 
@@ -52,7 +54,9 @@ def test_gradient_of_every_parameter(kind, name):
     events = toys(kind, 300, "d-pi", model=model)(2, 0)
     events["sig_cos_theta"][:20] = np.nan
     constrain = {"s0_sig": (0.9, 0.1)}
-    likelihood = DecayLikelihood(kind, [events], model, free="*", constrain=constrain, background="d-pi")
+    likelihood = DecayLikelihood(
+        DECAY_FITS[kind], [events], model, free="*", constrain=constrain, background="d-pi"
+    )
     x = likelihood.start + 0.003
     differences = [(likelihood(x + step) - likelihood(x - step)) / 2e-7 for step in 1e-7 * np.eye(len(x))]
     assert len(x) > 30
@@ -61,7 +65,9 @@ def test_gradient_of_every_parameter(kind, name):
 
 @pytest.mark.parametrize("kind", ["mixing", "cp"])
 def test_hessian_is_the_gradients_derivative(kind):
-    likelihood = DecayLikelihood(kind, [toys(kind, 500)(2, 0)], MODEL, free=["tau_b0", "w_5", "dw_5"])
+    likelihood = DecayLikelihood(
+        DECAY_FITS[kind], [toys(kind, 500)(2, 0)], MODEL, free=["tau_b0", "w_5", "dw_5"]
+    )
     x = likelihood.start + 0.01
     rows = [(likelihood.gradient(x + h) - likelihood.gradient(x - h)) / 2e-6 for h in 1e-6 * np.eye(len(x))]
     np.testing.assert_allclose(likelihood.hessian(x), rows, rtol=1e-3, atol=1e-3)
@@ -143,8 +149,15 @@ def test_form_in_h_follows_its_formulas():
 
 def test_pulls_are_unit_and_the_spread_is_fishers():
     def ensemble(model):
-        toy = ToyFit("cp", toys("cp", 1000), model, TRUTH, {"free": ["tau_b0"]})
-        return Ensemble([toy(index, 8) for index in range(120)]).summary()
+        toy = ToyFit(
+            lambda truth, size: toys("cp", size),
+            partial(DECAY_FITS["cp"].toy_likelihood, model),
+            TRUTH,
+            1000,
+            seed=8,
+            options={"free": ["tau_b0"]},
+        )
+        return Ensemble([toy(index) for index in range(120)]).summary()
 
     for row in ensemble(MODEL).values():
         assert abs(row["pull_mean"]) < 0.28

@@ -8,7 +8,8 @@ from scipy import integrate, interpolate, special, stats
 
 from y4s.fitting.hadron import shapes
 from y4s.fitting.hadron.acceptance import Spline, accepted_decay
-from y4s.fitting.hadron.fit import HadronLikelihood, fit_likelihood, sweights
+from y4s.fitting.hadron.kinds import HadronFit, HadronMassFit
+from y4s.fitting.hadron.likelihood import HadronLikelihood, sweights
 from y4s.fitting.hadron.model import load_model
 from y4s.fitting.hadron.plots import asymmetry, project
 from y4s.fitting.hadron.toys import toy_sample
@@ -192,7 +193,12 @@ def toy():
 
 def test_the_gradient_of_every_parameter_matches_differences(toy):
     events = {name: column[toy["trigger"] + toy["track"] == 2][:300] for name, column in toy.items()}
-    nll = HadronLikelihood(events, MODEL, free=MODEL.values.keys() & HadronLikelihood(events, MODEL).values)
+    nll = HadronLikelihood(
+        HadronFit(),
+        events,
+        MODEL,
+        free=MODEL.values.keys() & HadronLikelihood(HadronFit(), events, MODEL).values,
+    )
     x = nll.start + [0.3 * (name in ("S", "C")) for name in nll.names]
     assert len(x) > 100
     sizes = 1e-5 * np.minimum(1.0, nll.evaluate(x).information.diagonal().clip(1e-9) ** -0.5)
@@ -202,7 +208,7 @@ def test_the_gradient_of_every_parameter_matches_differences(toy):
 
 def test_kept_factors_do_not_change_the_hessian(toy):
     events = {name: column[:1500] for name, column in toy.items()}
-    nll, fresh = (HadronLikelihood(events, MODEL, fix=["bkg_*", "*_dp?"]) for _ in range(2))
+    nll, fresh = (HadronLikelihood(HadronFit(), events, MODEL, fix=["bkg_*", "*_dp?"]) for _ in range(2))
     fresh._storing = False
     matrix = nll.hessian(nll.start)
     for name in "tau_b0", "os_p0", "mass_sigma_ll", "n_sig_dd_au_os":
@@ -217,7 +223,7 @@ def score_test(events, changes):
     model = MODEL.with_values(changes)
     free = ["S", "C", "tau_b0", "delta_m", "production_asymmetry", "?s_*p?", "*_bkg_asymmetry", "res_bias"]
     free += ["acceptance[12]_*", "mass_mean*", "mass_beta", "bkg_*", "*_err_median*", "os_sig_eta5"]
-    nll = HadronLikelihood(events, model, free=free, fix="n_*")
+    nll = HadronLikelihood(HadronFit(), events, model, free=free, fix="n_*")
     at = nll.evaluate([model.values[name] for name in nll.names])
     return stats.chi2.sf(at.gradient @ np.linalg.solve(at.information, at.gradient), len(nll.names))
 
@@ -229,7 +235,7 @@ def test_toys_follow_the_density(toy):
 
 
 def test_a_fit_finds_the_truth_and_its_plots_describe_the_toy(toy):
-    result = fit_likelihood(HadronLikelihood(toy, MODEL))
+    result = HadronLikelihood(HadronFit(), toy, MODEL).fit()
     pulls = np.array([(result.values[name] - MODEL.values[name]) / e for name, e in result.errors.items()])
     assert result.valid and abs(pulls).max() < 3.5 and result.errors["S"] < 0.03
     assert sum(result.values[name] for name in result.likelihood.yields) == pytest.approx(
@@ -248,7 +254,7 @@ def test_a_fit_finds_the_truth_and_its_plots_describe_the_toy(toy):
 
 
 def test_sweights_subtract_the_background(toy):
-    result = fit_likelihood(HadronLikelihood(toy, MODEL, mass_only=True))
+    result = HadronLikelihood(HadronMassFit(), toy, MODEL).fit()
     weights = sweights(result)
     for k, category in enumerate(MODEL.categories):
         total = weights["sweight_sig"][weights["category_index"] == k].sum()

@@ -2,32 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from y4s.core.records import Columns
-
-if TYPE_CHECKING:
-    from y4s.analysis.fit_inputs import Source
-
-# b → c c̄ s to a charmonium and a neutral kaon has one weak phase, and S = −ξ_f sin 2β. These are ξ_f with a
-# K_S. Penguin modes, b → c c̄ d and the mixed CP of two vector mesons only come near that, and are left out.
-_WITH_K_S = dict.fromkeys(["J/psi", "psi(2S)", "psi(3770)", "chi_c1", "eta_c", "eta_c(2S)"], -1) | {
-    "chi_c0": 1
-}
-GOLDEN_MODES = {
-    " ".join(sorted([charmonium, kaon])): sign * eigenvalue
-    for charmonium, eigenvalue in _WITH_K_S.items()
-    for kaon, sign in (("K_S0", 1), ("K_L0", -1))
-}
+from y4s.fitting.engine.samples import FitSample
 
 
-def fitted_modes(sources: Sequence["Source"], tables: Sequence[Columns]) -> list[dict[str, Any]]:
+def fitted_modes(samples: Sequence[FitSample], tables: Sequence[Columns]) -> list[dict[str, Any]]:
     """Each final state, with the CP eigenvalue that the fit took for it. Other people's data have no name."""
     found: dict[tuple[str | None, int], None] = {}
-    for source, table in zip(sources, tables, strict=True):
-        made = source.description
+    for sample, table in zip(samples, tables, strict=True):
+        made = sample.description
         rows = np.isfinite(table["dt"]) & (table.get("sig_flavour", 0) == 0) & (table.get("selected", 1) == 1)
         rows &= table.get("is_background", 0) == 0
         # As complex numbers: NumPy takes a second to find the distinct rows among a million.

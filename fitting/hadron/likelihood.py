@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from y4s.core.columns import take
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats, Integers
-from y4s.fitting.bfactory.decay_fit import ENOUGH_TAGS, Names, checked_constraint, matched
-from y4s.fitting.engine.dual import Dual, Number, value_of
-from y4s.fitting.engine.likelihood import Evaluation, Likelihood
-from y4s.fitting.engine.minimise import minimise
+from y4s.fitting.engine.dual import Dual, Number, Values, value_of
+from y4s.fitting.engine.events import ENOUGH_TAGS
+from y4s.fitting.engine.likelihood import Evaluation
+from y4s.fitting.engine.parameters import FitLikelihood, Parameter, matched
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.hadron import shapes
 from y4s.fitting.hadron.acceptance import Spline
@@ -26,7 +27,6 @@ from y4s.fitting.hadron.model import (
     Category,
     HadronModel,
 )
-from y4s.fitting.resolution.components import Values
 
 CONVENTION = "a B0 at t = 0 decays as 1 − S sin Δmt + C cos Δmt; C = −A, with the A of the B-factory fits"
 _BLOCK = 12_000
@@ -88,76 +88,69 @@ def _rough_yields(model: HadronModel, category: Category, mass: Floats) -> tuple
     return share * len(mass), (1.0 - share) * len(mass)
 
 
-class Block(NamedTuple):
+class CategoryBlock(NamedTuple):
     category: Category
     rows: Integers
     events: Columns
     store: dict[str, Any]  # each factor's last result, with the parameters that gave it
 
 
-class HadronLikelihood(Likelihood):
+class HadronLikelihood(FitLikelihood):
     """Σ yields − Σ ln(N_sig P_sig + N_bkg P_bkg), with the constraints; in the mass alone if `mass_only`.
 
     `fix`, `free` and `constrain` are as in the other fits, and overrule the model's file.
     """
 
-    def __init__(
-        self,
-        events: Columns,
-        model: HadronModel,
-        *,
-        mass_only: bool = False,
-        fix: Names = (),
-        free: Names = (),
-        constrain: Names = (),
-        threads: int | None = None,
-    ) -> None:
-        model.check(mass_only)
+    def __init__(self, kind: Any, events: Columns, model: HadronModel, **options: Any) -> None:
+        model.check(mass_only := kind.mass_only)
         self.events, self.model, self.mass_only, self._storing = events, model, mass_only, True
-        self.index, self.left_out = categorise(events, model)
-        self.inputs: dict[str, Any] = {"fit": "hadron-mass" if mass_only else "hadron", "model": model.label}
-        starts: dict[str, float] = {}
+        self.index, left_out = categorise(events, model)
+        starts, empty = {"S": 0.0, "C": 0.0}, []
         blocks, used, self.yields = [], set(), []
         for k, category in enumerate(model.categories):
             if not len(rows := np.flatnonzero(self.index == k)):
+                empty.append(category.name)
                 continue
             if not mass_only:  # neighbours then take the same branches in the kernels
                 rows = rows[np.argsort(events["t_err"][rows], kind="stable")]
             for part in np.array_split(rows, math.ceil(len(rows) / _BLOCK)):
-                blocks.append(Block(category, part, {n: column[part] for n, column in events.items()}, {}))
+                blocks.append(CategoryBlock(category, part, take(events, part), {}))
             roles = [*MASS_ROLES, "n_sig", "n_bkg"] if mass_only else category.names
             used |= {name for role in roles for name in category.names[role]}
             self.yields += (pair := [category.names[f"n_{species}"][0] for species in SPECIES])
             starts |= dict(zip(pair, _rough_yields(model, category, events["mass"][rows]), strict=True))
-        known = [name for name in model.parameters if name in used]
-        fixed, freed, bound = (matched(names, known) for names in (fix, free, constrain))
-        if both := sorted(fixed.keys() & {*freed, *bound}):
-            raise InputError(f"{both[0]} cannot be both fixed and floating")
-        floating = [n for n in known if (model.parameters[n].floats or n in freed | bound) and n not in fixed]
-        usual = {n: None for n in floating if model.parameters[n].error and n not in freed}
-        constraints = {name: self._constraint(name, given) for name, given in (usual | bound).items()}
-        stated = {name: mean for name, (mean, _) in constraints.items()}
-        stated |= {name: value for name, value in (fixed | freed).items() if value is not None}
-        starts = {name: value for name, value in (starts | {"S": 0.0, "C": 0.0}).items() if name in floating}
-        started = model.with_values(starts | stated)
-        started.check(mass_only)
-        self._all_values, self.linear = started.values, set(self.yields)
-        values = {name: self._all_values[name] for name in known}
-        limits = model.limits if mass_only else started.fit_limits()
-        options: dict[str, Any] = {"constraints": constraints, "limits": limits, "threads": threads}
-        super().__init__(self._intensity, blocks, values, floating, **options)
-
-    def _constraint(self, name: str, given: Any) -> tuple[float, float]:
-        parameter = self.model.parameters[name]
-        if given is None and parameter.error is None:
-            raise InputError(f"the model has no error for {name}; give the constraint's mean and width")
-        return checked_constraint(name, (parameter.value, parameter.error) if given is None else given)
+        known = {name: entry for name, entry in model.parameters.items() if name in used}
+        # What the user floats keeps its place in the model's order.
+        asked = matched(options.get("free", ()), known) | matched(options.get("constrain", ()), known)
+        parameters = {
+            name: Parameter(
+                entry.value,
+                model.limits[name],
+                entry.floats or name in asked,
+                measured=name.partition("_")[0] in ("S", "C"),  # of all categories or of some
+                start=starts.get(name),
+                error=entry.error or 0.0,
+                constrained=bool(entry.error),
+            )
+            for name, entry in known.items()
+        }
+        super().__init__(kind, self._intensity, blocks, parameters, **options)
+        (started := model.with_values(self.values)).check(mass_only)
+        self._all_values, self.linear, self.left_out = started.values, set(self.yields), left_out
+        self.inputs["model"], self.notes = model.label, [f"Model: {model.label}."]
+        self.notes += [f"Categories without events: {', '.join(empty)}."] if empty else []
+        if not mass_only:
+            narrowed = started.fit_limits()
+            self.limits = [narrowed[name] for name in self.names]
+            # `modes` is as for other people's data in a CP fit: S is that of a decay which we cannot name.
+            self.inputs |= {"convention": CONVENTION, "modes": [{"final_state": None, "cp_eigenvalue": -1}]}
+            self.notes.append(f"Convention: {CONVENTION}.")
 
     def view(self, values: Values, category: Category) -> dict[str, Any]:
         return category.view({**self._all_values, **values})
 
     def _kept(
-        self, values: Values, block: Block, key: str, roles: Iterable[str], make: Callable[[], Any]
+        self, values: Values, block: CategoryBlock, key: str, roles: Iterable[str], make: Callable[[], Any]
     ) -> Any:
         """A factor is computed again only if one of its own parameters has moved."""
         numbers = (values.get(name) for role in roles for name in block.category.names[role])
@@ -169,7 +162,7 @@ class HadronLikelihood(Likelihood):
             block.store[key] = state, result
         return result
 
-    def parts(self, values: Values, block: Block) -> tuple[Number, Number]:
+    def parts(self, values: Values, block: CategoryBlock) -> tuple[Number, Number]:
         """N_sig P_sig and N_bkg P_bkg of each event, Eqs. (5.22)–(5.25)."""
         p, events, taggers = self.view(values, block.category), block.events, block.category.taggers
         ranges, knots = self.model.ranges, self.model.knots
@@ -207,11 +200,11 @@ class HadronLikelihood(Likelihood):
             both[1] = both[1] * (0.5 + 0.5 * p[f"{tagger}_bkg_asymmetry"] * events[f"d_{tagger}"])
         return both
 
-    def _intensity(self, values: Values, block: Block) -> Number:
+    def _intensity(self, values: Values, block: CategoryBlock) -> Number:
         signal, background = self.parts(values, block)
         return signal + background
 
-    def _block(self, values: Values, block: Block) -> tuple[Any, ...]:
+    def _block(self, values: Values, block: CategoryBlock) -> tuple[Any, ...]:
         sums = super()._block
         return self._kept(values, block, "sums", block.category.names, lambda: sums(values, block))
 
@@ -233,32 +226,9 @@ class HadronLikelihood(Likelihood):
             self._storing = True
 
 
-def is_physics(name: str) -> bool:
-    """S or C, of all categories or of some."""
-    return name.partition("_")[0] in ("S", "C")
-
-
-def fit_likelihood(likelihood: HadronLikelihood, minos: bool | Names = False) -> FitResult:
-    """Minimise. `minos=True` asks for the intervals of S and C."""
-    physics = list(filter(is_physics, likelihood.names))
-    wanted = (physics if minos else []) if isinstance(minos, bool) else matched(minos, likelihood.names)
-    result = minimise(likelihood, list(wanted))
-    if result.valid and (lost := [name for name in physics if name in result.held]):
-        result.reason = f"{lost[0]} is {result.held[lost[0]]}"
-    result.left_out = dict(likelihood.left_out)
-    result.inputs = likelihood.inputs | {"constraints": likelihood.constraints}
-    result.notes.append(f"Model: {likelihood.model.label}.")
-    if empty := [c.name for k, c in enumerate(likelihood.model.categories) if k not in likelihood.index]:
-        result.notes.append(f"Categories without events: {', '.join(empty)}.")
-    if not likelihood.mass_only:
-        # `modes` is as for other people's data in a CP fit: S is that of a decay which we cannot name.
-        result.inputs |= {"convention": CONVENTION, "modes": [{"final_state": None, "cp_eigenvalue": -1}]}
-        result.notes.append(f"Convention: {CONVENTION}.")
-    return result
-
-
 def sweights(result: FitResult) -> Columns:
-    """Each input row's signal and background sWeight, from a mass fit; 0 for a row that was left out.
+    """From a fit of the mass alone: each input row's columns, with `sweight_sig`, `sweight_bkg` and
+    `category_index`, a place in the model's list. A row that was left out has weights of 0 and the index −1.
 
     In a category, w = V P / (N · P) with V⁻¹ = Σ P Pᵀ / (N · P)², where P is (P_sig, P_bkg). Then Σ w P(m)
     over the background is zero for the signal's weight, and the reverse.
@@ -281,4 +251,5 @@ def sweights(result: FitResult) -> Columns:
         if not np.ptp(likelihood.events["mass"][rows]):
             raise InputError(f"the category {name} has only one value of the mass, too few for sWeights")
         weights[:, rows] = np.linalg.solve(weights[:, rows] @ weights[:, rows].T, weights[:, rows])
-    return {"category_index": likelihood.index, "sweight_sig": weights[0], "sweight_bkg": weights[1]}
+    added = {"category_index": likelihood.index, "sweight_sig": weights[0], "sweight_bkg": weights[1]}
+    return likelihood.events | added

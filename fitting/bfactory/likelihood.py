@@ -1,0 +1,120 @@
+"""The likelihood of a B-factory fit: its samples' rows, backgrounds, tag bins and parameters."""
+
+import fnmatch
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from y4s.core.errors import InputError
+from y4s.core.records import Columns
+from y4s.fitting.bfactory.background import SHAPE_LIMITS
+from y4s.fitting.bfactory.decay_rate import DecayRate, blocks_of, with_tag_bins
+from y4s.fitting.bfactory.resolution_model import resolution_parameters
+from y4s.fitting.bfactory.selection import select
+from y4s.fitting.bfactory.sideband import describe_background, treatment
+from y4s.fitting.engine.events import ENOUGH_TAGS
+from y4s.fitting.engine.likelihood import Likelihood
+from y4s.fitting.engine.parameters import FitLikelihood, Parameter
+from y4s.fitting.engine.result import FitResult
+from y4s.fitting.resolution.function import Resolution
+from y4s.fitting.resolution.parameters import SPECIES
+
+
+class DecayLikelihood(FitLikelihood):
+    """The likelihood of one or more tables, each with its own background.
+
+    physics     τ and Δm, where they are fixed or start; by default the world averages
+    background  "auto", "none", "sideband" or a mode of Table 4; one for all tables, or one each
+    """
+
+    def __init__(
+        self,
+        kind: DecayRate,
+        tables: Sequence[Any],
+        model: Resolution,
+        *,
+        physics: Mapping[str, float] | None = None,
+        background: str | Sequence[str] = "auto",
+        **options: Any,
+    ) -> None:
+        parameters = {n: p._replace(value=(physics or {}).get(n, p.value)) for n, p in kind.physics().items()}
+        parameters |= resolution_parameters(model, kind.floats_resolution)
+        signal = {name: parameter.value for name, parameter in parameters.items()}
+        selections = [select(table, kind, model) for table in tables]
+        choices = [background] * len(tables) if isinstance(background, str) else background
+        prefixes, notes = [], []
+        for number, (selection, choice) in enumerate(zip(selections, choices, strict=True), 1):
+            choice, how, label = (
+                treatment(choice, selection.rows()),
+                "none assumed",
+                str(number) * (len(tables) > 1),
+            )
+            prefixes.append(None if choice == "none" else f"bkg{label}_")
+            if choice != "none":
+                shape, how = describe_background(
+                    selection, choice, kind, model, signal, options.get("threads")
+                )
+                parameters |= {f"bkg{label}_{n}": Parameter(v, SHAPE_LIMITS[n]) for n, v in shape.items()}
+            notes.append(f"Background{label and f' of sample {label}'}: {how}.")
+        rows, wrong_tags = [selection.rows() for selection in selections], dict[str, Parameter]()
+        if kind.tagged:
+            _require_both_tags(kind, rows)
+            rows, wrong_tags = with_tag_bins(rows)
+        blocks = [
+            b for table, prefix in zip(rows, prefixes, strict=True) for b in blocks_of(table, model, prefix)
+        ]
+        absent = [f"*_{species}*" for species in set(SPECIES) - {block.group.species for block in blocks}]
+        parameters = {
+            name: p._replace(floats=p.floats or _matches(name, kind.floating))
+            for name, p in (parameters | wrong_tags).items()
+            if not _matches(name, absent)
+        }
+        super().__init__(kind, kind.density, blocks, parameters, **options)
+        unknown = [
+            name for name in fnmatch.filter(wrong_tags, "w_*") if name not in {*self.stated, *self.names}
+        ]
+        if unknown and any("w" not in selection.columns for selection in selections):
+            raise InputError(f"the events have no column 'w'; give one, or values for {', '.join(unknown)}")
+        self.model, self.notes, self.inputs["window"] = model, notes, model.window
+        self.left_out = sum((selection.left_out for selection in selections), Counter[str]())
+        self.linear = [name for name in self.names if _matches(name, kind.linear)]
+
+    def systematics(self, result: FitResult) -> dict[str, dict[str, float]]:
+        """Of the two directions, the larger shift counts. It is Newton's step from the minimum."""
+        x, errors = np.array([result.values[n] for n in self.names]), np.array(list(result.errors.values()))
+        covariance, gradient = np.nan_to_num(result.correlation * np.outer(errors, errors)), self.gradient(x)
+
+        def shift(source: str, value: float) -> Any:
+            blocks, values = (
+                [block._replace(store={}) for block in self.blocks],
+                self.values | {source: value},
+            )
+            options: dict[str, Any] = {"constraints": self.constraints, "threads": self.threads}
+            return covariance @ (
+                gradient - Likelihood(self.density, blocks, values, self.names, **options).gradient(x)
+            )
+
+        shifts: dict[str, dict[str, float]] = {}
+        for source, p in self.parameters.items():
+            if p.error and source not in self.names:
+                points = np.clip(self.values[source] + np.array([p.error, -p.error]), *p.limits)
+                for name, up, down in zip(self.names, *(shift(source, v) for v in points), strict=True):
+                    if name in self.measured:
+                        shifts.setdefault(name, {})[source] = float(max(up, -down, key=abs))
+        return shifts
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def _require_both_tags(kind: DecayRate, tables: Sequence[Columns]) -> None:
+    """The likelihood is also of how the tags divide, so a sample of one side would pass for an asymmetry."""
+    signs = np.concatenate([kind.tag_sign(columns) for columns in tables])
+    if np.count_nonzero(signs) >= ENOUGH_TAGS and signs.min() * signs.max() >= 0:
+        raise InputError(
+            "every tagged event has the same q (in a mixing fit, q × sig_flavour), and the fit needs both "
+            "signs. The column 'q' is +1 for a B0 tag, −1 for a B̄0 tag and 0 for none."
+        )

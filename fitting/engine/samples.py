@@ -1,0 +1,140 @@
+"""What a fit is given: tables, each with a map from their columns and units to ours."""
+
+import hashlib
+import itertools
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from y4s.core.columns import NamedColumns
+from y4s.core.errors import InputError, Y4SWarning, did_you_mean
+from y4s.core.records import Columns
+from y4s.fitting.engine.events import ALONG_AXIS
+
+TIMES = {"ps": 1.0, "fs": 1e-3, "ns": 1e3, "s": 1e12}
+ENERGIES = {"GeV": 1.0, "MeV": 1e-3}
+_IF_ABSENT = {
+    "sig_cos_theta": " If the B's angle was not measured, give sig_cos_theta=nan.",
+    "sig_charge": " For a file of B0 give sig_charge=0, and for one of B± give sig_charge=1.",
+}
+
+
+class Mapped(NamedTuple):
+    """Where one of our columns comes from: another column with its unit, or a constant."""
+
+    column: str = ""  # with no constant either, the column is to be ignored
+    unit: str | None = None
+    constant: float | None = None
+
+    @classmethod
+    def parse(cls, name: str, given: Any, index: int, n_samples: int) -> "Mapped":
+        """From "DeltaT", "DeltaT:ns", ("DeltaT", "ns"), a number, or one a sample as a list or as "0,1"."""
+        if isinstance(given, tuple | list) and given and isinstance(given[0], str):
+            return cls(*given)
+        try:
+            parts = given.split(",") if isinstance(given, str) else np.atleast_1d(given)
+            constants = [float(part) for part in parts]
+        except (ValueError, TypeError):
+            column, colon, unit = str(given or "").rpartition(":")
+            return cls(column.strip(), unit.strip()) if colon else cls(unit.strip())
+        if len(constants) not in (1, n_samples):
+            raise InputError(f"{name} has {len(constants)} constants, for {n_samples} files")
+        return cls(constant=constants[index % len(constants)])
+
+
+@dataclass
+class FitSample:
+    label: str
+    table: NamedColumns  # which reads as arrays of floats
+    description: dict[str, Any] | None = None  # for one of our own samples
+    mapping: dict[str, Mapped] = field(default_factory=dict)
+
+    def read(
+        self,
+        required: Sequence[str],
+        optional: Sequence[str],
+        units: Mapping[str, Mapping[str, float]],
+        ignored: Collection[str] = (),
+    ) -> Columns:
+        """These columns in our units; the first is the fit's main one. The map may also name `ignored`."""
+        known = list(dict.fromkeys([*required, *optional]))
+        for name in self.mapping.keys() - {*known, *ignored}:
+            hint = did_you_mean(name, known) or f" It reads {', '.join(known)}."
+            raise InputError(f"this fit reads no column '{name}'.{hint}")
+        found, constants, main = {}, {}, required[0]
+        for name in known:
+            along_axis = name in ALONG_AXIS and self.table.find(ALONG_AXIS[name])
+            mapped = self.mapping.get(name, Mapped(along_axis or name))
+            if mapped.constant is not None:
+                constants[name] = mapped.constant
+            elif mapped.column and (own := self.table.find(mapped.column)):
+                found[name] = own
+            elif name in required or (name in self.mapping and mapped.column):
+                hint = did_you_mean(mapped.column, self.table.names)
+                raise InputError(
+                    f"there is no column '{mapped.column or name}'.{hint}"
+                    f" Say where it is with --column {name}=COLUMN[:UNIT].{_IF_ABSENT.get(name, '')}"
+                )
+        if main not in found:
+            raise InputError(f"{main} must be a column, not a constant")
+        distinct = list(dict.fromkeys(found.values()))
+        values = dict(zip(distinct, self.table.read(distinct), strict=True))
+        columns = {name: values[own] for name, own in found.items()}
+        if len({len(column) for column in columns.values()}) > 1:
+            raise InputError("its columns differ in length")
+        for name in columns.keys() & self.mapping.keys():
+            unit, factors = self.mapping[name].unit, units.get(name, {})
+            if unit is not None and unit not in factors:
+                raise InputError(
+                    f"'{unit}' is no unit for {name}, which takes {', '.join(factors) or 'none'}"
+                )
+            columns[name] = columns[name] * (1.0 if unit is None else factors[unit])
+        return columns | {name: np.full(len(columns[main]), value) for name, value in constants.items()}
+
+    def joins_runs(self, table: Columns) -> bool:
+        """Whether the rows come from several runs; the description is then the first one's alone."""
+        if not self.description or "event" not in table:
+            return False
+        positions = np.sort(table["event"]) - self.description["first_event"]
+        outside = (positions < 0) | (positions >= self.description["n_events"])
+        return self.description["seed"] is None or bool(outside.any() or (np.diff(positions) == 0).any())
+
+
+def refuse_duplicates(samples: Sequence[FitSample], tables: Sequence[Columns], main: str) -> None:
+    """An event that is fitted twice makes the errors too small."""
+    owners: dict[bytes, FitSample] = {}
+    numbered = []
+    for sample, table in zip(samples, tables, strict=True):
+        measured = np.isfinite(table[main])
+        if not measured.any():
+            continue
+        owner = owners.setdefault(hashlib.sha256(table[main][measured].tobytes()).digest(), sample)
+        if owner is not sample:
+            raise InputError(f"{owner.label} and {sample.label} hold the same events")
+        if sample.joins_runs(table):
+            keys = (table["event"] + 1j * table[main])[measured]
+            if repeats := len(keys) - len(np.unique(keys)):
+                raise InputError(
+                    f"{sample.label} repeats {repeats:,} of its events. If that is meant, as in a bootstrap, "
+                    "have the fit ignore their numbers: --column event= (columns={'event': ''} in Python)."
+                )
+        if sample.description and sample.description["seed"] is not None and "event" in table:
+            numbered.append((sample, sample.description, np.sort(table["event"])))
+    for (first, one, a), (second, other, b) in itertools.combinations(numbered, 2):
+        if one["seed"] != other["seed"] or a[-1] < b[0] or b[-1] < a[0]:
+            continue
+        pair, shared = f"{first.label} and {second.label}", int(np.isin(a, b).sum())
+        if shared and one["decay_text"] == other["decay_text"]:
+            raise InputError(
+                f"{pair} share {shared:,} events: the same seed, {one['seed']}, and event numbers"
+            )
+        if shared:
+            warnings.warn(
+                f"{pair} have the same seed, so their events share random numbers and are correlated. "
+                "The errors take them as independent; give each sample its own seed.",
+                Y4SWarning,
+                stacklevel=4,
+            )
