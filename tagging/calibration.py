@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import chdtrc
 
-from y4s.core.columns import take
+from y4s.core.columns import in_memory, take
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats, Integers
 from y4s.fitting.bfactory.decay_rate import R_BINS, R_EDGES
 from y4s.fitting.bfactory.kinds import MixingFit, fit_samples
 from y4s.fitting.bfactory.selection import select
-from y4s.fitting.engine.events import columns_of, find_column
+from y4s.fitting.engine.events import columns_of
 from y4s.fitting.engine.result import FitResult, without_nan
 from y4s.fitting.resolution.function import Resolution
 
@@ -287,7 +287,7 @@ def from_mixing(
 
     `physics` gives τ(B0) and Δm's start; by default the world averages. `background` is the fit's.
     """
-    if find_column(events, "r") is None:
+    if not in_memory(events).find("r"):
         raise InputError("a calibration needs the column 'r'")
     selection = select(events, MixingFit(), resolution)
     columns = selection.rows()

@@ -1,9 +1,10 @@
 """The CKM fit of an input set, a user's changes to it, and fit results."""
 
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from y4s.core.errors import InputError, blamed_on
 from y4s.core.settings import MAX_FILE_BYTES, validated
@@ -43,16 +44,11 @@ def ckm(
         raise InputError(f"The number of samples must be from {MIN_SAMPLES:,} to {MAX_SAMPLES:,}.")
     if seed < 0:
         raise InputError("The seed must not be negative.")
-    fits = [
-        each for each in inputs if not isinstance(each, str | Path) or Path(each).suffix.lower() == ".json"
-    ]
     sets = [each for each in inputs if isinstance(each, str | Path) and Path(each).suffix.lower() != ".json"]
     if len(sets) > 1:
-        raise InputError(
-            f"{sets[0]} and {sets[1]} are both input sets. Give one; a fit result ends in .json."
-        )
+        raise InputError(f"{sets[0]} and {sets[1]} are both input sets; a fit result ends in .json.")
     tables = read_set(sets[0] if sets else DEFAULT_SET)
-    measured, remarks = fit_constraints(fits, s_sign)
+    measured, remarks = fit_constraints([each for each in inputs if each not in sets], s_sign)
     notes = [note + (", in place of the set's." if name in tables else ".") for name, note in remarks]
     overlay(tables, measured | ({SCAN: {"file": str(scan)}} if scan else {}))
     apply_changes(tables, requested_changes(None, settings))
@@ -60,9 +56,7 @@ def ckm(
         raise InputError("Δm_s is given both as a scan and as a measurement; give one of them.")
     if isinstance(table := tables.get(SCAN), dict) and isinstance(table.get("file"), str):
         if table.keys() & {"stand_in", *_SCAN_COLUMNS}:
-            raise InputError(
-                f"{SCAN} has both a file and a scan of its own. To replace a set's scan, use --scan."
-            )
+            raise InputError(f"{SCAN} has both a file and a scan of its own. To replace one, use --scan.")
         table |= _read_scan(Path(table["file"]))
     left_out = [without] if isinstance(without, str) else list(without)
     result = analyse(validated(InputSet, tables), left_out, scanning, samples, seed)
@@ -83,9 +77,7 @@ def _read_scan(path: Path) -> dict[str, list[float]]:
         if missing := [name for name in _SCAN_COLUMNS if name not in spelled]:
             raise InputError(f"it has no column {missing[0]}; a scan has {', '.join(_SCAN_COLUMNS)}")
         raw = table.read([spelled[name] for name in _SCAN_COLUMNS])
-        columns = [as_numbers(values, name).tolist() for name, values in zip(_SCAN_COLUMNS, raw, strict=True)]
-        rows = list(zip(*columns, strict=True))
-        for number, row in enumerate(rows, 1):
-            if not all(map(math.isfinite, row)):
-                raise InputError(f"its point {number} lacks a number")
-    return {name: [row[k] for row in sorted(rows)] for k, name in enumerate(_SCAN_COLUMNS)}
+        points = np.transpose(list(map(as_numbers, raw, _SCAN_COLUMNS)))
+        for number in np.flatnonzero(~np.isfinite(points).all(axis=1)):
+            raise InputError(f"its point {number + 1} lacks a number")
+    return dict(zip(_SCAN_COLUMNS, points[points[:, 0].argsort()].T.tolist(), strict=True))

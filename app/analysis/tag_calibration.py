@@ -16,7 +16,6 @@ from y4s.fitting.bfactory.kinds import MixingFit
 from y4s.fitting.bfactory.resolution_model import ResolutionChoice, choose_model
 from y4s.fitting.bfactory.sample_checks import generated_values
 from y4s.fitting.bfactory.selection import wanted_columns
-from y4s.fitting.engine.events import ALONG_AXIS
 from y4s.fitting.engine.samples import FitSample, refuse_duplicates
 from y4s.fitting.resolution.components import WINDOW
 from y4s.fitting.resolution.function import Resolution
@@ -42,16 +41,11 @@ def _open(samples: Sequence[Any]) -> list[FitSample]:
 def _tables(sources: list[FitSample], required: Sequence[str], optional: Sequence[str] = ()) -> list[Columns]:
     tables = []
     for source in sources:
-        names = dict.fromkeys(["q", "r", *required, *optional, *_OPTIONAL])
-        own = {
-            name: source.table.find(ALONG_AXIS.get(name, name)) or source.table.find(name) for name in names
-        }
         for name in "q", "r", *required:
-            if own[name] is None:
+            if not source.table.find(name):
                 raise InputError(f"{source.label} has no column '{name}'.")
-        found = {name: spelled for name, spelled in own.items() if spelled}
         with blamed_on(source.label):
-            tables.append(dict(zip(found, source.table.read(list(found.values())), strict=True)))
+            tables.append(source.read(["q", "r", *required], [*optional, *_OPTIONAL], {}))
     if all("dt" in table for table in tables):
         refuse_duplicates(sources, tables, "dt")
     return tables

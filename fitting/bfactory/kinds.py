@@ -7,9 +7,8 @@ from y4s.core.errors import InputError
 from y4s.core.records import Columns
 from y4s.fitting.bfactory import plots
 from y4s.fitting.bfactory.decay_fit import DecayFit, TaggedFit
-from y4s.fitting.bfactory.final_states import fitted_modes
 from y4s.fitting.bfactory.likelihood import DecayLikelihood
-from y4s.fitting.bfactory.sample_checks import refuse_mixed_cp
+from y4s.fitting.bfactory.sample_checks import fitted_modes, refuse_mixed_cp
 from y4s.fitting.engine.dual import Number, Values
 from y4s.fitting.engine.parameters import Parameter
 from y4s.fitting.engine.result import FitResult
@@ -75,13 +74,7 @@ class CPFit(TaggedFit):
 DECAY_FITS = {kind.name: kind for kind in (LifetimeFit(), MixingFit(), CPFit())}
 
 
-def fit_samples(
-    kind: str,
-    tables: Sequence[Any],
-    model: Resolution,
-    minos: Any = False,
-    systematics: bool = False,
-    **options: Any,
-) -> FitResult:
+def fit_samples(kind: str, tables: Sequence[Any], model: Resolution, **options: Any) -> FitResult:
     """Fit tables of events, as `y4s.fit` does once it has read them. The options are DecayLikelihood's."""
-    return DecayLikelihood(DECAY_FITS[kind], tables, model, **options).fit(minos, systematics)
+    asked = {name: options.pop(name) for name in ("minos", "systematics") if name in options}
+    return DecayLikelihood(DECAY_FITS[kind], tables, model, **options).fit(**asked)

@@ -1,5 +1,6 @@
 """The likelihood of a B-factory fit: its samples' rows, backgrounds, tag bins and parameters."""
 
+import copy
 import fnmatch
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -15,7 +16,6 @@ from y4s.fitting.bfactory.resolution_model import resolution_parameters
 from y4s.fitting.bfactory.selection import select
 from y4s.fitting.bfactory.sideband import describe_background, treatment
 from y4s.fitting.engine.events import ENOUGH_TAGS
-from y4s.fitting.engine.likelihood import Likelihood
 from y4s.fitting.engine.parameters import FitLikelihood, Parameter
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.resolution.function import Resolution
@@ -37,6 +37,7 @@ class DecayLikelihood(FitLikelihood):
         *,
         physics: Mapping[str, float] | None = None,
         background: str | Sequence[str] = "auto",
+        threads: int | None = None,
         **options: Any,
     ) -> None:
         parameters = {n: p._replace(value=(physics or {}).get(n, p.value)) for n, p in kind.physics().items()}
@@ -46,35 +47,26 @@ class DecayLikelihood(FitLikelihood):
         choices = [background] * len(tables) if isinstance(background, str) else background
         prefixes, notes = [], []
         for number, (selection, choice) in enumerate(zip(selections, choices, strict=True), 1):
-            choice, how, label = (
-                treatment(choice, selection.rows()),
-                "none assumed",
-                str(number) * (len(tables) > 1),
-            )
+            label, how = str(number) if len(tables) > 1 else "", "none assumed"
+            choice = treatment(choice, selection.rows())
             prefixes.append(None if choice == "none" else f"bkg{label}_")
             if choice != "none":
-                shape, how = describe_background(
-                    selection, choice, kind, model, signal, options.get("threads")
-                )
+                shape, how = describe_background(selection, choice, kind, model, signal, threads)
                 parameters |= {f"bkg{label}_{n}": Parameter(v, SHAPE_LIMITS[n]) for n, v in shape.items()}
             notes.append(f"Background{label and f' of sample {label}'}: {how}.")
         rows, wrong_tags = [selection.rows() for selection in selections], dict[str, Parameter]()
         if kind.tagged:
             _require_both_tags(kind, rows)
             rows, wrong_tags = with_tag_bins(rows)
-        blocks = [
-            b for table, prefix in zip(rows, prefixes, strict=True) for b in blocks_of(table, model, prefix)
-        ]
+        blocks = [b for k, prefix in enumerate(prefixes) for b in blocks_of(rows[k], model, prefix)]
         absent = [f"*_{species}*" for species in set(SPECIES) - {block.group.species for block in blocks}]
         parameters = {
             name: p._replace(floats=p.floats or _matches(name, kind.floating))
             for name, p in (parameters | wrong_tags).items()
             if not _matches(name, absent)
         }
-        super().__init__(kind, kind.density, blocks, parameters, **options)
-        unknown = [
-            name for name in fnmatch.filter(wrong_tags, "w_*") if name not in {*self.stated, *self.names}
-        ]
+        super().__init__(kind, kind.density, blocks, parameters, threads=threads, **options)
+        unknown = [n for n in fnmatch.filter(wrong_tags, "w_*") if n not in {*self.stated, *self.names}]
         if unknown and any("w" not in selection.columns for selection in selections):
             raise InputError(f"the events have no column 'w'; give one, or values for {', '.join(unknown)}")
         self.model, self.notes, self.inputs["window"] = model, notes, model.window
@@ -87,14 +79,10 @@ class DecayLikelihood(FitLikelihood):
         covariance, gradient = np.nan_to_num(result.correlation * np.outer(errors, errors)), self.gradient(x)
 
         def shift(source: str, value: float) -> Any:
-            blocks, values = (
-                [block._replace(store={}) for block in self.blocks],
-                self.values | {source: value},
-            )
-            options: dict[str, Any] = {"constraints": self.constraints, "threads": self.threads}
-            return covariance @ (
-                gradient - Likelihood(self.density, blocks, values, self.names, **options).gradient(x)
-            )
+            varied = copy.copy(self)
+            varied.blocks = [block._replace(store={}) for block in self.blocks]
+            varied.values = self.values | {source: value}
+            return covariance @ (gradient - varied._compute(x).gradient)
 
         shifts: dict[str, dict[str, float]] = {}
         for source, p in self.parameters.items():

@@ -83,14 +83,7 @@ def signal_fractions(mbc: Floats, delta_e: Floats, beam_energy: float, threads: 
         raise InputError("sig_delta_e is the same in all events, so it cannot give a signal fraction")
     endpoint = float(np.clip(beam_energy, mbc.max() + 1e-7, mbc.max() + 1e-3))
     region = Region((mbc.min(), endpoint), (delta_e.min(), delta_e.max()))
-    blocks = [slice(start, start + _BLOCK) for start in range(0, len(mbc), _BLOCK)]
-    best = settle(
-        lambda p, rows: sum(_parts(p, mbc[rows], delta_e[rows], region)),
-        blocks,
-        {},
-        _PARAMETERS,
-        threads,
-        "M_bc and ΔE",
-    )
+    blocks = [(mbc[k : k + _BLOCK], delta_e[k : k + _BLOCK], region) for k in range(0, len(mbc), _BLOCK)]
+    best = settle(lambda p, block: sum(_parts(p, *block)), blocks, {}, _PARAMETERS, threads, "M_bc and ΔE")
     signal, background = _parts(best, mbc, delta_e, region)
     return signal / (signal + background)

@@ -1,8 +1,10 @@
-"""Whether samples belong in one fit: one value of each generated parameter."""
+"""What our samples were generated with, and so whether they belong in one fit."""
 
 import itertools
+import re
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +14,12 @@ from y4s.fitting.bfactory.background import SIDEBAND_HIGH, background_modes
 from y4s.fitting.bfactory.decay_rate import DecayRate
 from y4s.fitting.engine.samples import FitSample
 
+Samples = Sequence[FitSample]
+
 _SEPARATELY = "Give each run to the fit as a sample of its own."
 
 
-def generated_values(samples: Sequence[FitSample], names: Sequence[str]) -> dict[str, float]:
+def generated_values(samples: Samples, names: Sequence[str]) -> dict[str, float]:
     """The values that our samples were made with, on which they must agree."""
     values: dict[str, float] = {}
     for sample, name in itertools.product(samples, names):
@@ -27,9 +31,7 @@ def _generated(sample: FitSample, name: str) -> float | None:
     return sample.description["generated"].get(name) if sample.description else None
 
 
-def _agree(
-    values: dict[str, float], name: str, value: float | None, sample: FitSample, hint: str = ""
-) -> None:
+def _agree(values: dict[str, float], name: str, value: Any, sample: FitSample, hint: str = "") -> None:
     if value is not None and abs(values.setdefault(name, value) - value) > 1e-6:
         raise InputError(
             f"{sample.label} was generated with {name} = {value:.5g}, and an earlier sample with "
@@ -37,9 +39,7 @@ def _agree(
         )
 
 
-def generated_physics(
-    kind: DecayRate, samples: Sequence[FitSample], tables: Sequence[Columns]
-) -> dict[str, float]:
+def generated_physics(kind: DecayRate, samples: Samples, tables: Sequence[Columns]) -> dict[str, float]:
     """The lifetimes and Δm that the fit reads. A sample has no say in those of a species that it lacks."""
     if kind.tagged:
         return generated_values(samples, ["tau_b0", "delta_m"])
@@ -51,7 +51,7 @@ def generated_physics(
     return values
 
 
-def refuse_mixed_cp(samples: Sequence[FitSample], tables: Sequence[Columns]) -> None:
+def refuse_mixed_cp(samples: Samples, tables: Sequence[Columns]) -> None:
     """Decays with different S, such as J/ψ K_S and J/ψ K_L, would average to a value that neither has."""
     if len({"cp_eigenvalue" in table for table in tables}) > 1:
         raise InputError("only some of the samples have the column 'cp_eigenvalue'")
@@ -89,7 +89,7 @@ def refuse_hidden_background(sample: FitSample, table: Columns) -> None:
         )
 
 
-def warn_of_joined_runs(samples: Sequence[FitSample], tables: Sequence[Columns]) -> None:
+def warn_of_joined_runs(samples: Samples, tables: Sequence[Columns]) -> None:
     for sample, table in zip(samples, tables, strict=True):
         if sample.joins_runs(table):
             warnings.warn(
@@ -98,3 +98,30 @@ def warn_of_joined_runs(samples: Sequence[FitSample], tables: Sequence[Columns])
                 Y4SWarning,
                 stacklevel=4,
             )
+
+
+def fitted_modes(samples: Samples, tables: Sequence[Columns]) -> list[dict[str, Any]]:
+    """Each final state, with the CP eigenvalue that the fit took for it. Other people's data have no name."""
+    found: dict[tuple[str | None, int], None] = {}
+    for sample, table in zip(samples, tables, strict=True):
+        made = sample.description
+        rows = np.isfinite(table["dt"]) & (table.get("sig_flavour", 0) == 0) & (table.get("selected", 1) == 1)
+        rows &= table.get("is_background", 0) == 0
+        # As complex numbers: NumPy takes a second to find the distinct rows among a million.
+        pairs = np.full(rows.shape, table.get("sig_mode", -1) if made else -1, complex)
+        pairs.imag = table.get("cp_eigenvalue", -1)
+        for pair in np.unique(pairs[rows & np.isfinite(pairs)]):
+            mode, eigenvalue = int(pair.real), int(pair.imag)
+            names = made["generated"].get("modes", []) if made else []
+            name = _final_state(names[mode], made["decay_text"]) if made and 0 <= mode < len(names) else None
+            found[name, eigenvalue] = None
+    return [{"final_state": name, "cp_eigenvalue": eigenvalue} for name, eigenvalue in found]
+
+
+def _final_state(mode: str, decay_text: str) -> str:
+    """ "B0sig -> MyPsi K_S0sig" gives "J/psi K_S0". The master table's own aliases end in "sig"."""
+    originals: dict[str, str] = {}
+    for alias, name in re.findall(r"^\s*Alias\s+(\S+)\s+([^\s#;]+)", decay_text or "", re.MULTILINE):
+        originals[alias] = originals.get(name, name)
+    daughters = mode.partition("->")[2].split()
+    return " ".join(sorted(originals.get(name, name).removesuffix("sig") for name in daughters))

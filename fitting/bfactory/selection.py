@@ -1,17 +1,15 @@
 """Which rows a fit takes, with a count of the others, and the checks that their values make sense."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from y4s.core.columns import SIDES, take
+from y4s.core.columns import SIDES, in_memory
 from y4s.core.constants import MAX_XI
 from y4s.core.errors import InputError, blamed_on
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.decay_rate import DecayRate
-from y4s.fitting.engine.events import columns_of, find_column
+from y4s.fitting.engine.events import Selection, columns_of
 from y4s.fitting.engine.samples import ENERGIES, TIMES, FitSample
 from y4s.fitting.resolution.function import Resolution
 
@@ -22,10 +20,10 @@ _LENGTHS = {"cm": 1.0, "mm": 0.1, "um": 1e-4, "µm": 1e-4, "μm": 1e-4, "m": 100
 _OUR_COLUMNS = ("event", "sig_mode")  # read from y4s samples, to check that they belong in one fit
 
 _RANGES = {
-    "sig_cos_theta": (-1.0, 1.0),
-    **dict.fromkeys(["r", "w", "f_sig"], (0.0, 1.0)),
-    "dw": (-1.0, 1.0),
-    **{f"{side}_{name}": (0.0, np.inf) for side in SIDES for name in QUALITY_CUTS},
+    "sig_cos_theta": (-1, 1),
+    **dict.fromkeys(["r", "w", "f_sig"], (0, 1)),
+    "dw": (-1, 1),
+    **{f"{side}_{name}": (0, np.inf) for side in SIDES for name in QUALITY_CUTS},
 }
 _CHOICES = {
     **dict.fromkeys(["q", "sig_charge", "sig_flavour"], (-1, 0, 1)),
@@ -56,38 +54,9 @@ def read_columns(sample: FitSample, kind: DecayRate, model: Resolution) -> Colum
     return table
 
 
-class Selection:
-    """Rows of one sample, which cuts remove one after another."""
-
-    def __init__(self, columns: Columns) -> None:
-        self.columns = columns
-        self.kept = np.ones(len(columns["dt"]), bool)
-        self.left_out: Counter[str] = Counter()
-
-    def drop(self, rows: NDArray[np.bool_], why: str) -> None:
-        if count := int((rows & self.kept).sum()):
-            self.left_out[why] += count
-            self.kept &= ~rows
-
-    def refuse(self, name: str, wrong: NDArray[np.bool_], rule: str) -> None:
-        rows = np.flatnonzero(wrong & self.kept)
-        if len(rows):
-            raise InputError(
-                f"the column '{name}' {rule}, but is {self.columns[name][rows[0]]:g} in event {rows[0] + 1:,}"
-                + (f" and wrong in {len(rows) - 1:,} more" if len(rows) > 1 else "")
-            )
-
-    def rows(self) -> Columns:
-        """The rows that are left; having none is an error that says where they went."""
-        if not self.kept.any():
-            reasons = "; ".join(f"{count:,} {why}" for why, count in self.left_out.items())
-            raise InputError("no events are left to fit" + (f": {reasons}" if reasons else ""))
-        return take(self.columns, np.flatnonzero(self.kept))
-
-
 def select(events: Any, kind: DecayRate, model: Resolution, check_units: bool = False) -> Selection:
     required, optional = wanted_columns(kind, model)
-    present = [name for name in optional if find_column(events, name) is not None]
+    present = list(filter(in_memory(events).find, optional))
     selection = Selection(columns_of(events, required + present, {"sig_charge": 0} if kind.tagged else {}))
     columns = selection.columns
     if "selected" in columns:
@@ -120,9 +89,7 @@ def _check_values(selection: Selection, form: str) -> None:
             selection.drop(used & ~np.isfinite(column), f"with no finite value of {name}")
         if name in _RANGES:
             low, high = _RANGES[name]
-            selection.refuse(
-                name, used & ((column < low) | (column > high)), f"must lie in [{low:g}, {high:g}]"
-            )
+            selection.refuse(name, used & ((column < low) | (column > high)), f"must lie in {[low, high]}")
         elif name in _CHOICES:
             selection.refuse(name, ~np.isin(column, _CHOICES[name]), f"must be one of {_CHOICES[name]}")
         elif name.endswith("_z_err"):
@@ -132,9 +99,7 @@ def _check_values(selection: Selection, form: str) -> None:
     if "w" in selection.columns:
         w = selection.columns["w"][selection.kept & (selection.columns["q"] != 0)]
         if len(w) >= _ENOUGH_TO_JUDGE and w.mean() > 0.55:
-            raise InputError(
-                f"the column 'w' has a mean of {w.mean():.2f}, so it is no wrong-tag probability"
-            )
+            raise InputError(f"the column 'w' averages {w.mean():.2f}, so it is no wrong-tag probability")
 
 
 def _check_units(selection: Selection, model: Resolution) -> None:

@@ -15,8 +15,8 @@ from y4s.fitting.bfactory.background import (
 )
 from y4s.fitting.bfactory.decay_rate import DecayRate, blocks_of
 from y4s.fitting.bfactory.peak import signal_fractions
-from y4s.fitting.bfactory.selection import Selection
 from y4s.fitting.engine.dual import Values
+from y4s.fitting.engine.events import Selection
 from y4s.fitting.engine.minimise import settle
 from y4s.fitting.resolution.function import Resolution
 
@@ -76,10 +76,8 @@ def describe_background(
             f"Set --background to none, or to one of the paper's shapes: {', '.join(background_modes())}."
         )
     rows = take(columns, sideband)
-    shape = {f"bkg_{name}": entry for name, entry in _SHAPE.items()}
-    found = settle(
-        DecayRate().density, blocks_of(rows, model, "bkg_"), signal, shape, threads, "the sideband's Δt"
-    )
+    shape, blocks = {f"bkg_{name}": entry for name, entry in _SHAPE.items()}, blocks_of(rows, model, "bkg_")
+    found = settle(DecayRate().density, blocks, signal, shape, threads, "the sideband's Δt")
     values = {name: found[f"bkg_{name}"] for name in _SHAPE} | symmetric
     if kind.background_asymmetry and rows["q"].any():
         values["asymmetry"] = float(kind.tag_sign(rows)[rows["q"] != 0].mean())

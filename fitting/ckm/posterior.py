@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage, special
 
+from y4s.core.columns import joined, take
 from y4s.core.errors import InputError
 from y4s.core.records import Floats
 from y4s.fitting.ckm.amplitude import AmplitudeScan
@@ -98,10 +99,7 @@ class Posterior:
         found = [(float(shares[k]), labels == k) for k in np.argsort(-shares) if k and shares[k] >= 0.01]
         if len(found) < 2:
             return [(1.0, self)]
-        return [
-            (share, Posterior({n: x[rows] for n, x in self.samples.items()}, self.weights[rows] / share))
-            for share, rows in found
-        ]
+        return [(p, Posterior(take(self.samples, rows), self.weights[rows] / p)) for p, rows in found]
 
 
 @dataclass(frozen=True)
@@ -208,15 +206,12 @@ def _adapted(knowledge: Knowledge, rng: np.random.Generator) -> _Proposal:
             if (half := possible & ((points[1] > math.pi / 4) == k)).sum() < 3:
                 continue
             for powers[k] in 0.5 ** np.arange(40):
-                if (
-                    _effective_size(weights := _weights(powers[k] * log_likelihood[half] - log_density[half]))
-                    > 50
-                ):
+                weights = _weights(powers[k] * log_likelihood[half] - log_density[half])
+                if _effective_size(weights) > 50:
                     break
             share = min(max(shares[half].sum() / shares.sum(), _LEAST_SHARE), 1 - _LEAST_SHARE)
-            proposal.append(
-                (int((1 - _UNIFORM_SHARE) * share * _BATCH), _Student.like(points[:, half], weights))
-            )
+            draws = int((1 - _UNIFORM_SHARE) * share * _BATCH)
+            proposal.append((draws, _Student.like(points[:, half], weights)))
         if _effective_size(shares) > 100 and all(now <= old for now, old in zip(powers, before, strict=True)):
             break
         before = list(map(max, powers, before))
@@ -235,7 +230,7 @@ def sample_posterior(knowledge: Knowledge, size: int, rng: np.random.Generator) 
         log_weights -= log_density
         highest = max(highest, log_weights.max())
         kept = log_weights > highest - 20
-        batches.append({name: column[kept] for name, column in samples.items()})
+        batches.append(take(samples, kept))
         logs.append(log_weights[kept])
         if kept.any():
             weights = np.exp(logs[-1] - highest)
@@ -250,5 +245,4 @@ def sample_posterior(knowledge: Knowledge, size: int, rng: np.random.Generator) 
 
 def _joined(batches: list[dict[str, Floats]], logs: list[Floats]) -> Posterior:
     weights = _weights(np.concatenate([*logs, [-np.inf]]))[:-1]
-    joined = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
-    return Posterior(joined, weights / weights.sum())
+    return Posterior(joined(batches), weights / weights.sum())

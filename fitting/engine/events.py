@@ -1,5 +1,6 @@
-"""Events as flat columns, and their split into groups that share one formula."""
+"""Events as flat columns, the cuts on them, and their split into groups that share one formula."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -15,22 +16,45 @@ ALONG_AXIS = {"sig_z_err": "sig_l_err", "tag_z_err": "tag_l_err"}
 ENOUGH_TAGS = 100  # for all of one sign to be no chance
 
 
-def find_column(events: Any, name: str) -> NDArray[Any] | None:
-    table = in_memory(events)
-    own = table.find(name)
-    return None if own is None else np.asarray(table.read([own])[0])
-
-
 def columns_of(events: Any, required: Iterable[str], defaults: Mapping[str, Any] | None = None) -> Columns:
     """The named columns of any kind of table; a scalar stands for all events."""
-    columns = {}
-    for name in [*required, *(defaults or {})]:
-        column = find_column(events, ALONG_AXIS[name]) if name in ALONG_AXIS else None
-        column = find_column(events, name) if column is None else column
-        if column is None and name not in (defaults or {}):
+    table = in_memory(events)
+    columns: dict[str, Any] = {**dict.fromkeys(required), **(defaults or {})}
+    for name in columns:
+        if own := table.find(ALONG_AXIS.get(name, name)) or table.find(name):
+            columns[name] = np.asarray(table.read([own])[0])
+        elif columns[name] is None:
             raise InputError(f"the events have no column '{name}'")
-        columns[name] = np.asarray((defaults or {})[name]) if column is None else column
     return dict(zip(columns, np.broadcast_arrays(*columns.values()), strict=True))
+
+
+class Selection:
+    """Rows of one sample, which cuts remove one after another."""
+
+    def __init__(self, columns: Columns) -> None:
+        self.columns = columns
+        self.kept = np.ones(len(next(iter(columns.values()))), bool)
+        self.left_out: Counter[str] = Counter()
+
+    def drop(self, rows: NDArray[np.bool_], why: str) -> None:
+        if count := int((rows & self.kept).sum()):
+            self.left_out[why] += count
+            self.kept &= ~rows
+
+    def refuse(self, name: str, wrong: NDArray[np.bool_], rule: str) -> None:
+        rows = np.flatnonzero(wrong & self.kept)
+        if len(rows):
+            raise InputError(
+                f"the column '{name}' {rule}, but is {self.columns[name][rows[0]]:g} in event {rows[0] + 1:,}"
+                + (f" and wrong in {len(rows) - 1:,} more" if len(rows) > 1 else "")
+            )
+
+    def rows(self, hint: str = "") -> Columns:
+        """The rows that are left; having none is an error that says where they went."""
+        if not self.kept.any():
+            reasons = "; ".join(f"{count:,} {why}" for why, count in self.left_out.items())
+            raise InputError("no events are left to fit" + (f": {reasons}" if reasons else "") + hint)
+        return take(self.columns, np.flatnonzero(self.kept))
 
 
 class Group(NamedTuple):

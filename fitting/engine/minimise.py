@@ -100,12 +100,7 @@ def _step_within(matrix: Floats, slope: Floats, low: Floats, high: Floats) -> Fl
 
 
 def settle(
-    density: Any,
-    blocks: Any,
-    fixed: Values,
-    shape: Mapping[str, tuple[float, float, float]],
-    threads: int | None,
-    what: str,
+    density: Any, blocks: Any, fixed: Values, shape: Mapping[str, Any], threads: int | None, what: str
 ) -> dict[str, float]:
     """The best values of an auxiliary shape, {name: (start, low, high)}. They need not each be determined."""
     values, limits = {**fixed, **{n: shape[n][0] for n in shape}}, {n: shape[n][1:] for n in shape}

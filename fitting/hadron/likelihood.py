@@ -12,7 +12,7 @@ from y4s.core.columns import take
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats, Integers
 from y4s.fitting.engine.dual import Dual, Number, Values, value_of
-from y4s.fitting.engine.events import ENOUGH_TAGS
+from y4s.fitting.engine.events import ENOUGH_TAGS, Selection
 from y4s.fitting.engine.likelihood import Evaluation
 from y4s.fitting.engine.parameters import FitLikelihood, Parameter, matched
 from y4s.fitting.engine.result import FitResult
@@ -32,51 +32,33 @@ CONVENTION = "a B0 at t = 0 decays as 1 − S sin Δmt + C cos Δmt; C = −A, w
 _BLOCK = 12_000
 
 
-def _check_tags(tagger: str, d: Floats, eta: Floats) -> None:
-    coding = f"d_{tagger} is +1 for a meson produced as B0, −1 for B̄0 and 0 for no tag"
-    if len(wrong := d[~np.isnan(d) & ~np.isin(d, (-1, 0, 1))]):
-        raise InputError(f"{coding}, but it holds {wrong[0]:g}")
-    if np.count_nonzero(abs(d) == 1) >= ENOUGH_TAGS and not ((d == 1).any() and (d == -1).any()):
-        raise InputError(f"{coding}, but all its tags have one sign")
-    if len(wrong := eta[(abs(d) == 1) & ((eta < 0) | (eta > 1))]):
-        raise InputError(f"eta_{tagger} is a probability, but a tagged event has {wrong[0]:g}")
-
-
 def categorise(events: Columns, model: HadronModel) -> tuple[Integers, Counter[str]]:
     """Each row's place in `model.categories`, or −1; and the count of those left out, by reason."""
-    if not len(events["mass"]):
-        raise InputError("it has no rows")
-    kept, left_out = np.ones(len(events["mass"]), bool), Counter[str]()
-
-    def keep(passing: Any, otherwise: str) -> None:
-        left_out[otherwise] += int(np.count_nonzero(kept & ~passing))
-        np.logical_and(kept, passing, out=kept)
-
+    rows, fired = Selection(events), {}
     for name, (low, high) in model.ranges.items():
         if name in events:
-            keep(~np.isnan(events[name]), f"with no {name}")
-            unit = "GeV" if name == "mass" else "ps"
-            keep(
-                (events[name] >= low) & (events[name] <= high), f"with {name} outside {low:g}–{high:g} {unit}"
-            )
-    fired = {}
+            rows.drop(np.isnan(events[name]), f"with no {name}")
+            span = f"{low:g}–{high:g} {'GeV' if name == 'mass' else 'ps'}"
+            rows.drop((events[name] < low) | (events[name] > high), f"with {name} outside {span}")
     for tagger in model.taggers:
         d, eta, knots = events[f"d_{tagger}"], events[f"eta_{tagger}"], model.knots[tagger]
-        _check_tags(tagger, d, eta)
-        keep((d == 0) | ~np.isnan(d + eta), f"with no d_{tagger} or eta_{tagger}")
-        keep((d == 0) | (eta >= knots[0]), f"with eta_{tagger} below its first knot, {knots[0]:g}")
+        coding = "is +1 for a meson produced as B0, −1 for B̄0 and 0 for no tag"
+        rows.refuse(f"d_{tagger}", ~np.isnan(d) & ~np.isin(d, (-1, 0, 1)), coding)
+        if np.count_nonzero(abs(d) == 1) >= ENOUGH_TAGS and not ((d == 1).any() and (d == -1).any()):
+            raise InputError(f"d_{tagger} {coding}, but all its tags have one sign")
+        rows.refuse(f"eta_{tagger}", (abs(d) == 1) & ((eta < 0) | (eta > 1)), "is a probability")
+        rows.drop((d != 0) & np.isnan(d + eta), f"with no d_{tagger} or eta_{tagger}")
+        rows.drop((d != 0) & (eta < knots[0]), f"with eta_{tagger} below its first knot, {knots[0]:g}")
         fired[tagger] = (d != 0) & (eta <= knots[-1])
-    index = np.full(len(kept), -1)
+    index = np.full(len(rows.kept), -1)
     for k, category in enumerate(model.categories):
         tests = [events[column] == value for column, value in category.selection.items()]
         tests += [tagged == (tagger in category.taggers) for tagger, tagged in fired.items()]
-        index[np.all([kept, *tests], axis=0)] = k
-    keep((index >= 0) | np.any([~kept, *fired.values()], axis=0), "untagged, and in no category")
-    keep(index >= 0, "in no category of the model")
-    if not kept.any():
-        why = "; ".join(f"{count:,} {reason}" for reason, count in (+left_out).items())
-        raise InputError(f"no event is left to fit: {why}. Give other units as --column NAME=COLUMN:UNIT.")
-    return index, +left_out
+        index[np.all([rows.kept, *tests], axis=0)] = k
+    rows.drop((index < 0) & ~np.any(list(fired.values()), axis=0), "untagged, and in no category")
+    rows.drop(index < 0, "in no category of the model")
+    rows.rows(". Give other units as --column NAME=COLUMN:UNIT.")
+    return index, rows.left_out
 
 
 def _rough_yields(model: HadronModel, category: Category, mass: Floats) -> tuple[float, float]:

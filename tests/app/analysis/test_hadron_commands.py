@@ -152,7 +152,7 @@ def test_a_faulty_model_is_refused(run_y4s, tmp_path, old, new, message):
     [
         ("mass", lambda x: 1e3 * x, "with mass outside"),
         ("t", lambda x: 1e-3 * x, "with t outside"),
-        ("d_os", lambda x: 511 * x, "but it holds"),
+        ("d_os", lambda x: 511 * x, "0 for no tag, but is -?511"),
         ("d_os", abs, "one sign"),
         ("eta_ss", lambda x: 100 * x, "is a probability"),
         ("track", lambda x: x + 3, "in no category"),
