@@ -12,6 +12,7 @@ from typing import Any
 from y4s.core.errors import InputError
 
 PARTIAL_SUFFIX = ".part"
+_PICTURES = (".png", ".pdf", ".svg")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -45,6 +46,12 @@ def complete_or_absent(path: str | Path, overwrite: bool = False) -> Iterator[Pa
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_picture_path(path: Path, overwrite: bool) -> None:
+    if path.suffix.lower() not in _PICTURES:
+        raise InputError(f"The name of the picture, {path}, must end in {', '.join(_PICTURES)}.")
+    check_writable(path, overwrite)
 
 
 def picture(figure: Any, suffix: str) -> bytes:

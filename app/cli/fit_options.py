@@ -8,9 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from y4s.core.errors import InputError
-from y4s.core.output_files import check_writable, complete_or_absent, picture
-
-PLOT_SUFFIXES = (".png", ".pdf", ".svg")
+from y4s.core.output_files import check_picture_path, check_writable, complete_or_absent, picture
 
 KindArgument = Annotated[str, typer.Argument(help="lifetime, mixing, cp, hadron or hadron-mass.")]
 ModelOption = Annotated[
@@ -111,8 +109,8 @@ def check_outputs(
         from y4s.tables import written_suffix
 
         written_suffix(table)
-    if plot and plot.suffix.lower() not in PLOT_SUFFIXES:
-        raise InputError(f"The name of the plot, {plot}, must end in {', '.join(PLOT_SUFFIXES)}.")
+    if plot:
+        check_picture_path(plot, overwrite=True)
     taken = {Path(name).resolve() for name in inputs}
     for path in filter(None, (json_path, plot, table)):
         if path.resolve() in taken:

@@ -9,7 +9,7 @@ import numpy as np
 
 from y4s.core.columns import SIDES
 from y4s.core.errors import InputError
-from y4s.core.output_files import check_writable, complete_or_absent, picture
+from y4s.core.output_files import check_picture_path, complete_or_absent, picture
 from y4s.display.text import describe_event
 from y4s.gen.files.opening import built_in_names
 from y4s.run.chain import Chain
@@ -23,7 +23,6 @@ from y4s.samples.reading import info, read
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
 _SEARCHED = 200  # events of a decay, for the first that is selected
 # They tell whether a remade event is the stored one. The counts are those of continuum events.
 _COMPARED = ("sig.z_true", "sig.z", "tag.z_true", "tag.z", "n_primaries", "n_tracks", "n_photons")
@@ -54,14 +53,6 @@ class EventDisplay:
         check_picture_path(Path(path), force)
         with complete_or_absent(path, force) as partial:
             partial.write_bytes(picture(self.figure(), Path(path).suffix))
-
-
-def check_picture_path(path: Path, force: bool) -> None:
-    if path.suffix.lower() not in PICTURE_SUFFIXES:
-        raise InputError(
-            f"Cannot tell the format of {path}: its name must end in {', '.join(PICTURE_SUFFIXES)}."
-        )
-    check_writable(path, force)
 
 
 def event_display(source: str | Path | ak.Array, event: float | None = None, **options: Any) -> EventDisplay:

@@ -1,8 +1,7 @@
 import contextlib
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from y4s import InputError
 from y4s.settings import _dotted, detector_file, load_settings, parse_assignments

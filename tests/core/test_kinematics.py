@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
 import vector
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
-from y4s.core import fourvector as fv
-from y4s.core import helix
+from y4s.core import fourvector as fv, helix
 
 component = st.floats(-3, 3, allow_subnormal=False)
 momenta = st.tuples(component, component, component)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from y4s.cli.options import ConfigOption, ForceOption, SetOption, count
+from y4s.core.output_files import check_picture_path
 
 
 def command(
@@ -30,7 +31,7 @@ def command(
     force: ForceOption = False,
 ) -> None:
     """Print one event's decay tree and vertices, and draw it."""
-    from y4s.display.event import check_picture_path, event_display
+    from y4s.display.event import event_display
     from y4s.settings import parse_assignments
 
     if output is not None:

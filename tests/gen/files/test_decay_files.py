@@ -2,8 +2,7 @@
 
 import pytest
 from decay_text import MASTER, MIXING, alias_pair, block, plan, signal
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from pydantic import ValidationError
 
 from y4s.core.errors import InputError

@@ -1,0 +1,36 @@
+# The public names. `__init__.py` reads this file, and imports each on first use.
+from .analysis.beauty_training import evaluate_taggers as evaluate_taggers, train_tagger as train_tagger
+from .analysis.charm_training import (
+    evaluate_charm_tagger as evaluate_charm_tagger,
+    train_charm_tagger as train_charm_tagger,
+)
+from .analysis.ckm_fit import ckm as ckm
+from .analysis.fits import fit as fit, likelihood as likelihood
+from .analysis.hadron import (
+    fit_hadron as fit_hadron,
+    hadron_likelihood as hadron_likelihood,
+    hadron_sample as hadron_sample,
+    hadron_toys as hadron_toys,
+)
+from .analysis.tag_calibration import calibrate_tags as calibrate_tags, fit_binned as fit_binned
+from .analysis.toy_studies import toys as toys
+from .analysis.validation_run import calibrate as calibrate, validate as validate
+from .core.errors import InputError as InputError, Y4SWarning as Y4SWarning
+from .display.event import event_display as event_display
+from .fitting.bfactory.decay_fit import TaggedFit as TaggedFit
+from .fitting.engine.parameters import Parameter as Parameter
+from .fitting.hadron.likelihood import sweights as sweights
+from .fitting.registry import register_fit as register_fit
+from .fitting.resolution.function import Resolution as Resolution
+from .fitting.resolution.parameters import load_set as load_set
+from .precompile import warmup as warmup
+from .run.decay_check import check as check
+from .run.in_memory import generate as generate, iterate as iterate
+from .run.to_disk import produce as produce
+from .samples.events import describe as describe
+from .samples.reading import info as info, read as read
+from .samples.writing import write as write
+from .vertexing.arrays import fit_vertices as fit_vertices
+from .vertexing.status import FitStatus as FitStatus, Role as Role, Status as Status
+
+__version__: str
