@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from y4s.core.columns import flat_name
 from y4s.core.errors import InputError
 
-NAMINGS = ("y4s", "basf2")
-
 # Both use cm, ps and GeV. A column with no counterpart keeps our name.
 BASF2 = {
     "event": "__event__",
@@ -45,11 +43,6 @@ BASF2 = {
     "tag.y_true": "mcTagVy",
     "tag.z_true": "mcTagVz",
 }
-
-
-def check_naming(naming: str) -> None:
-    if naming not in NAMINGS:
-        raise InputError(f"names must be one of {', '.join(NAMINGS)}, not '{naming}'.")
 
 
 def branch_names(paths: list[str], lists: Iterable[str], naming: str) -> dict[str, str]:

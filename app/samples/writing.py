@@ -13,7 +13,7 @@ import numpy as np
 
 from y4s.core.errors import InputError, Y4SWarning
 from y4s.core.output_files import complete_or_absent
-from y4s.names import branch_names, check_naming
+from y4s.names import branch_names
 from y4s.samples.cutflow import count_outcomes
 from y4s.samples.events import Description, EventTable, describe
 from y4s.samples.formats import Writer, format_of, load_format
@@ -40,7 +40,8 @@ class Layout:
     def __post_init__(self) -> None:
         if self.format not in ("root", "rntuple", "parquet", "hepmc"):
             raise InputError(f"format must be root, rntuple, parquet or hepmc, not '{self.format}'.")
-        check_naming(self.names)
+        if self.names not in ("y4s", "basf2"):
+            raise InputError(f"names must be y4s or basf2, not '{self.names}'.")
 
     @property
     def module(self) -> str:
