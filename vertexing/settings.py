@@ -20,11 +20,7 @@ class VertexingSettings(Section):
     constraint: Literal["ip-profile", "ip-tube", "b-tube", "none"] = "ip-profile"
     flight_smear: float = Field(default=0.0021, ge=0, le=1)  # stands for a B's unknown transverse flight
     tube_smear: float = Field(default=0.0002, ge=0, le=1)  # the same, where "b-tube" knows the direction
-    ip_offset: tuple[Offset, Offset, Offset] = (
-        0.0,
-        0.0,
-        0.0,
-    )  # the IP that the fits assume, minus the true one
+    ip_offset: tuple[Offset, Offset, Offset] = (0.0, 0.0, 0.0)  # the fits' IP minus the true one
     dt_axis: Literal["z", "boost"] = "z"
 
     # The silicon hits that a track needs to enter a B vertex.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from y4s.analysis.fits import open_samples
-from y4s.core.columns import joined
+from y4s.core.columns import joined, take
 from y4s.core.errors import InputError, blamed_on, did_you_mean
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.decay_rate import WORLD_AVERAGES
@@ -72,7 +72,7 @@ def _one_species(tables: list[Columns], charged: bool | None) -> Columns:
     kept = np.ones(len(is_charged), bool) if charged is None else is_charged == charged
     if not kept.any():
         raise InputError(f"The samples hold no {'B±' if charged else 'B0'} pairs.")
-    return {name: column[kept] for name, column in columns.items()}
+    return take(columns, kept)
 
 
 def calibrate_tags(

@@ -1,21 +1,18 @@
 """Parameter sets of the resolution function: what they hold, what they are for, and their files."""
 
-import json
 import math
 import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+import tomli_w
+from pydantic import Field, model_validator
 
 from y4s.core.beams import B_PAIR_THRESHOLD, Beams
 from y4s.core.constants import C_LIGHT
-from y4s.core.errors import InputError, did_you_mean
-from y4s.core.settings import Section
-
-Content = TypeVar("Content", bound=Section)
+from y4s.core.errors import InputError, blamed_on, did_you_mean
+from y4s.core.settings import Section, read_toml, validated
 
 FORMAT = 1
 DATA = Path(__file__).parents[1] / "data"
@@ -139,27 +136,10 @@ class ParameterSet(Section):
         for key, changes in ("value", values), ("error", errors):
             for name, number in (changes or {}).items():
                 content["parameters"].setdefault(name, {})[key] = float(number)
-        return validated(ParameterSet, content, "the parameter set")
+        return validated(ParameterSet, content)
 
     def save(self, path: str | Path) -> None:
-        def table(entries: Mapping[str, Any]) -> list[str]:
-            return [f"{key} = {json.dumps(v, ensure_ascii=False)}" for key, v in entries.items()]
-
-        lines = table(self.model_dump(exclude={"kinematics", "parameters"}, exclude_none=True))
-        lines += ["", "[kinematics]", *table(self.kinematics.model_dump()), "", "[parameters]"]
-        lines += [f"{n} = {{ value = {m.value!r}, error = {m.error!r} }}" for n, m in self.parameters.items()]
-        Path(path).write_text("\n".join(lines) + "\n", encoding="utf-8")
-
-
-def validated(kind: type[Content], content: Mapping[str, Any], origin: str) -> Content:
-    try:
-        return kind.model_validate(content)
-    except ValidationError as error:
-        faults = [
-            f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}".lstrip(": ")
-            for fault in error.errors()
-        ]
-        raise InputError(f"{origin}: {'; '.join(faults)}") from None
+        Path(path).write_text(tomli_w.dumps(self.model_dump(exclude_none=True)), encoding="utf-8")
 
 
 def shipped_sets() -> list[str]:
@@ -174,14 +154,10 @@ def load_set(name: str | Path) -> ParameterSet:
             f"'{name}' is neither a file nor one of the resolution sets {', '.join(shipped_sets())}."
             + did_you_mean(str(name), shipped_sets())
         )
-    return validated(ParameterSet, read_toml(path, "a resolution set"), str(path))
-
-
-def read_toml(path: Path, what: str) -> dict[str, Any]:
-    try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path} cannot be read as {what}: {error}") from None
+    content = read_toml(path)
     if content.get("format") != FORMAT:
-        raise InputError(f"{path} has format = {content.get('format')!r}; {what} has format = {FORMAT}")
-    return content
+        raise InputError(
+            f"{path} has format = {content.get('format')!r}; a resolution set has format = {FORMAT}"
+        )
+    with blamed_on(path):
+        return validated(ParameterSet, content)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from y4s.core.columns import take
+from y4s.core.columns import joined, take
 from y4s.core.records import Columns, Floats, Integers, Jagged
 from y4s.tagging import archive
 from y4s.tagging.beauty.likelihood_ratio import FORMS, LikelihoodRatio, charges
@@ -49,9 +49,8 @@ class Examples(NamedTuple):
         starts = np.cumsum([0, *map(len, flavour)])
         event = np.concatenate([part.votes.event + start for part, start in zip(seeds, starts, strict=False)])
         votes = Votes(event, np.concatenate([part.votes.sign for part in seeds]), int(starts[-1]))
-        columns = {name: np.concatenate([part[name] for part in found]) for name in found[0]}
         inputs = np.concatenate([part.inputs for part in seeds], axis=1)
-        return cls(Seeds(inputs, votes), columns, np.concatenate(flavour))
+        return cls(Seeds(inputs, votes), joined(list(found)), np.concatenate(flavour))
 
 
 @dataclass(frozen=True)
