@@ -18,7 +18,7 @@ from y4s.fitting.resolution.function import Resolution
 
 class LifetimeFit(DecayFit):
     name = "lifetime"
-    floating = ("tau_*",)
+    floating = ("tau_b0", "tau_bplus")
     floats_resolution = True
 
 

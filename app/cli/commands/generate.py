@@ -59,13 +59,13 @@ def command(
     from y4s.run.to_disk import produce
     from y4s.settings import parse_assignments
 
-    events = {"seed": seed, "first_event": first_event, "stage": stage, "keep": ",".join(keep or [])}
+    events: dict[str, Any] = {"seed": seed, "first_event": first_event, "stage": stage}
     events |= {"detector": detector, "config": config, "settings": parse_assignments(assignments or [])}
     files = {"format": format, "names": names, "selected_only": selected_only, "shard_size": shard_size}
     options: dict[str, Any] = events | files | {"force": force, "threads": threads, "client": scheduler}
     start = time.perf_counter()
     with progress_bar(n_events) as advance:
-        made = produce(decay, n_events, output, progress=advance, **options)
+        made = produce(decay, n_events, output, keep=",".join(keep or []), progress=advance, **options)
     print_cut_flow(made.outcomes, stage)
     seconds = time.perf_counter() - start
     print(

@@ -337,3 +337,9 @@ def test_toys_are_the_same_on_a_cluster(events, chain):
     with LocalCluster(**local) as cluster, Client(cluster) as client:
         spread = y4s.toys("cp", 27, 200, client=client, **options)
     assert spread.to_dict() == y4s.toys("cp", 27, 200, threads=2, **options).to_dict()
+
+
+def test_a_lifetime_fit_floats_no_lifetime_of_the_resolution_function():
+    events = y4s.generate("d-pi", 500, seed=1, detector="belle2")
+    names = y4s.likelihood("lifetime", events, resolution="belle-2010-svd2").names
+    assert [name for name in names if name.startswith("tau")] == ["tau_b0"]

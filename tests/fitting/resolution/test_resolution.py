@@ -7,7 +7,7 @@ from scipy import integrate, stats
 
 from y4s.core.errors import InputError
 from y4s.fitting.resolution.function import Resolution, draw_cos_theta
-from y4s.fitting.resolution.parameters import load_set, shipped_sets
+from y4s.fitting.resolution.parameters import DATA, load_set, shipped_sets
 
 TAU, DELTA_M = 1.52, 0.507
 CM_PER_PS = 0.425 * 0.0299792458
@@ -126,15 +126,14 @@ def test_sets_round_trip(tmp_path):
     ("old", "new", "message"),
     [
         ("format = 1", "format = 2", "format = 2"),
-        ("s0_sig =", "s0_sgi =", "Did you mean 's0_sig'"),
+        ("s0_sig", "s0_sgi", "Did you mean 's0_sig'"),
         ("f_p_b0_multi =", "# ", "missing: f_p_b0_multi"),
         ("value = 0.083", "value = 8.3", "f_tail = 8.3 is outside"),
-        ("[kinematics]", "[kinematics", "cannot be read"),
+        ("[kinematics]", "[kinematics", "not valid TOML"),
     ],
 )
 def test_a_faulty_file_is_refused(tmp_path, old, new, message):
     path = tmp_path / "set.toml"
-    load_set("belle-29fb").save(path)
-    path.write_text(path.read_text().replace(old, new))
+    path.write_text((DATA / "belle-29fb.toml").read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         load_set(path)
