@@ -3,10 +3,9 @@
 import contextlib
 import hashlib
 import importlib.metadata
+import io
 import json
 import os
-import tempfile
-import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,6 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from y4s.core.jit.cache import cache_folder, in_turn
+from y4s.core.jit.installed import data_hash
+from y4s.core.jit.sealed import read_sealed, write_sealed
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 KEPT_FILES = 200  # a scan of S makes one a point; the oldest go
@@ -27,29 +28,25 @@ def as_text(**values: Any) -> NDArray[np.uint8]:
 
 def _digest(inputs: object) -> str:
     """The cache folder's name stands for our code; this stands for everything else."""
-    digest = hashlib.sha256(repr(inputs).encode())
+    digest = hashlib.sha256(repr((inputs, data_hash("gen"))).encode())
     for library in ("particle", "decaylanguage"):
         digest.update(importlib.metadata.version(library).encode())
-    for path in sorted(Path(__file__).with_name("data").iterdir()):
-        digest.update(path.read_bytes())
     return digest.hexdigest()[:32]
 
 
 def _save(arrays: Arrays, path: Path) -> None:
-    """Other processes see the file complete or not at all."""
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        np.savez(partial := Path(scratch) / path.name, allow_pickle=False, **arrays)
-        partial.replace(path)
+    np.savez(content := io.BytesIO(), allow_pickle=False, **arrays)
+    write_sealed(path, content.getvalue())
     for old in sorted(path.parent.glob("tables-*.npz"), key=os.path.getmtime)[:-KEPT_FILES]:
         old.unlink()
         old.with_suffix(".lock").unlink(missing_ok=True)
 
 
 def _load(path: Path) -> Arrays | None:
-    unreadable = contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile)
-    with unreadable, path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+    if (content := read_sealed(path)) is None:
+        return None
+    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
         return dict(archive)
-    return None
 
 
 def stored(inputs: object, build: Callable[[], Arrays]) -> Arrays:

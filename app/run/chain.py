@@ -1,7 +1,5 @@
 """A job's generator and its stages in a row."""
 
-import functools
-import hashlib
 import json
 import warnings
 from collections.abc import Callable, Iterator
@@ -9,7 +7,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from y4s.core.errors import Y4SWarning
-from y4s.core.jit.cache import files_hash
+from y4s.core.jit.installed import code_hash
 from y4s.core.parallel import ordered_map, split, tapered
 from y4s.core.version import VERSION
 from y4s.run.job import Job
@@ -49,7 +47,7 @@ class Chain:
         description = {
             "format": FORMAT,
             "version": VERSION,
-            "code": _code_hash(),
+            "code": code_hash(),
             "decay": job.decay,
             "seed": job.seed,
             "first_event": job.events.start,
@@ -105,11 +103,3 @@ def _add_block(chunk: ChunkColumns, block: EventBlock) -> None:
     chunk.add_particles(block.particles)
     if block.vertexed is not None:
         chunk.add_measured(block.measured.tracks, block.vertexed.roles, block.measured.hits)
-
-
-@functools.cache
-def _code_hash() -> str:
-    """Tells apart two installs with one version number, so that their shards are never mixed."""
-    folders = "core", "gen", "detector", "vertexing", "tagging", "fitting", "candidates"
-    hashes = [files_hash(folder) + files_hash(folder, "data/*") for folder in folders]
-    return hashlib.sha256("".join(hashes).encode()).hexdigest()[:12]

@@ -2,12 +2,13 @@
 
 Numba's own cache looks only at the file that defines a kernel, so it serves stale code after a callee
 changes. Ours is named by a hash of every source that the kernel can reach, and of the compiler's flags.
+It would also run damaged machine code, so our files carry a checksum.
 """
 
 import contextlib
 import functools
 import hashlib
-import importlib.util
+import io
 import logging
 import os
 import pickle
@@ -24,22 +25,11 @@ from numba.core import caching
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
-# The folders, besides its own and core, whose routines a folder's kernels may call.
-_ALSO_CALLS = {"tagging": ("vertexing", "fitting"), "validation": ("fitting", "tagging")}
+from y4s.core.jit.installed import sources_hash
+from y4s.core.jit.sealed import read_sealed, write_sealed
+
 # Far longer than a kernel takes to compile: a dead process loses its lock, but a suspended one keeps it.
 PATIENCE_SECONDS = 180
-_DAMAGED = (EOFError, pickle.UnpicklingError)
-
-
-@functools.cache
-def files_hash(folder: str, pattern: str = "**/*.py") -> str:
-    """Of the installed files of one folder, such as "gen"."""
-    spec = importlib.util.find_spec(f"y4s.{folder}")
-    assert spec is not None and spec.origin is not None
-    digest = hashlib.sha256()
-    for file in sorted(Path(spec.origin).parent.glob(pattern)):
-        digest.update(file.read_bytes())
-    return digest.hexdigest()
 
 
 @functools.cache
@@ -48,11 +38,10 @@ def cache_folder(folder: str) -> Path | None:
 
     It may be read-only, as when it was filled while a container image was built.
     """
-    sources = [files_hash(name) for name in ("core", folder, *_ALSO_CALLS.get(folder, ()))]
     flags = [numba.__version__, np.__version__, numba.config.BOUNDSCHECK, int(numba.config.OPT)]
     # Numba tells processors apart too, but two kinds that fill one folder at once can mix up their files.
     processor = llvmlite.binding.get_host_cpu_name(), llvmlite.binding.get_host_cpu_features().flatten()
-    digest = hashlib.sha256(repr((sources, flags, processor)).encode()).hexdigest()[:16]
+    digest = hashlib.sha256(repr((sources_hash(folder), flags, processor)).encode()).hexdigest()[:16]
     try:
         path = Path(os.environ.get("Y4S_CACHE") or platformdirs.user_cache_dir("y4s"), f"{folder}-{digest}")
         path.mkdir(parents=True, exist_ok=True)
@@ -111,11 +100,36 @@ class _Implementation(caching.CompileResultCacheImpl):
     _locator_classes = (_Locator,)
 
 
+class _SealedFiles(caching.IndexDataCacheFile):
+    """A kernel's index of signatures, and its machine code for each."""
+
+    def save(self, key: Any, code: Any) -> None:
+        super().save(key, (key, code))
+
+    def load(self, key: Any) -> Any:
+        """An index that was made anew may name a file that still holds the code of another signature."""
+        stored_key, code = super().load(key) or (None, None)
+        return code if stored_key == key else None
+
+    def _load_index(self) -> Any:
+        return super()._load_index() if read_sealed(Path(self._index_path)) else {}
+
+    def _load_data(self, name: str) -> Any:
+        content = read_sealed(Path(self._data_path(name)))
+        return content and pickle.loads(content)
+
+    @contextlib.contextmanager
+    def _open_for_write(self, path: str) -> Iterator[io.BytesIO]:
+        yield (content := io.BytesIO())
+        write_sealed(Path(path), content.getvalue())
+
+
 class _KernelCache(caching.FunctionCache):
     _impl_class = _Implementation
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
+        self._cache_file = _SealedFiles(self.cache_path, self._impl.filename_base, 0)
         self.turn = contextlib.ExitStack()  # holds the kernel's lock, from a miss until it is compiled
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -127,17 +141,13 @@ class _KernelCache(caching.FunctionCache):
         return self._stored(signature, context)
 
     def _stored(self, signature: Any, context: Any) -> Any:
-        with contextlib.suppress(OSError, *_DAMAGED):
+        with contextlib.suppress(OSError):
             return self._load_overload(signature, context)
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with contextlib.suppress(OSError):  # a full quota costs the next run a compilation, not this run
-            try:
-                super().save_overload(signature, compiled)
-            except _DAMAGED:  # the index, cut short by a crash of the machine
-                self.flush()
-                super().save_overload(signature, compiled)
+            super().save_overload(signature, compiled)
 
 
 def enable_cache(dispatcher: Any) -> None:

@@ -4,9 +4,11 @@ import subprocess
 import sys
 from importlib import resources
 
+import numpy as np
 import pytest
 
-from y4s.core.jit import cache
+from y4s.core.jit import cache, kernel
+from y4s.gen import table_cache
 
 PROGRAM = """
 import numpy as np
@@ -74,12 +76,89 @@ def test_a_suspended_process_is_not_awaited_for_ever(tmp_path, monkeypatch, capl
         assert "Waiting for another process" in caplog.text
 
 
+def test_a_callee_in_another_folder_is_found_through_the_imports(install):
+    package = install / "y4s"
+    (package / "core" / "callee.py").write_text("from y4s.near import value\n")
+    (package / "near.py").write_text("from y4s.far.away import value\n")
+    (package / "far").mkdir()
+    (package / "far" / "__init__.py").touch()
+    for value in 1.0, 2.0:
+        (package / "far" / "away.py").write_text(CALLEE.format(value))
+        assert value_and_hits(start(install, install / "cache")) == (value, 0)
+
+
+def zeroed(content, at):
+    return content[:at] + bytes(len(content[at : at + 512])) + content[at + 512 :]
+
+
+def flipped(content, at):
+    return content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]
+
+
+def cut(content, at):
+    return content[:at]
+
+
+def places(content):
+    return [0, *(len(content) * tenth // 10 for tenth in (1, 5, 9)), len(content) - 1]
+
+
+@pytest.fixture
+def new_kernel(monkeypatch, tmp_path):
+    """Gives a kernel as a new process would find it: not loaded yet, with its cache in `tmp_path`."""
+
+    def increment(values):
+        values[0] += 1
+
+    increment.__module__ = "y4s.core.probe"
+    monkeypatch.setattr(cache, "cache_folder", lambda _: tmp_path)
+    return lambda: kernel(increment)
+
+
+def is_loaded(compiled, kind=float):
+    compiled(values := np.ones(1, kind))
+    assert values[0] == 2
+    return bool(compiled.stats.cache_hits)
+
+
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_damaged_cache_is_mended(install, suffix):
-    value_and_hits(start(install, install / "cache"))
-    (file,) = install.glob(f"cache/*/*.{suffix}")
-    file.write_bytes(file.read_bytes()[:100])
-    assert [value_and_hits(start(install, install / "cache")) for _ in range(2)] == [(1, 0), (1, 1)]
+@pytest.mark.parametrize("damage", [zeroed, flipped, cut])
+def test_a_damaged_kernel_is_compiled_again(new_kernel, tmp_path, suffix, damage):
+    assert [is_loaded(new_kernel()) for _ in range(2)] == [False, True]
+    (file,) = tmp_path.glob(f"*.{suffix}")
+    whole = file.read_bytes()
+    for at in places(whole):
+        if (damaged := damage(whole, at)) != whole:
+            file.write_bytes(damaged)
+            assert [is_loaded(new_kernel()) for _ in range(2)] == [False, True]
+
+
+def test_a_new_index_never_leads_to_the_code_of_another_signature(new_kernel, tmp_path):
+    is_loaded(new_kernel(), float)
+    (index,), (code,) = tmp_path.glob("*.nbi"), tmp_path.glob("*.nbc")
+    for_floats = code.read_bytes()
+    index.unlink()
+    is_loaded(new_kernel(), int)
+    code.write_bytes(for_floats)  # as if the disk had filled after the index was written
+    assert not is_loaded(new_kernel(), int)
+
+
+@pytest.mark.parametrize("damage", [zeroed, flipped, cut])
+def test_damaged_tables_are_built_again(monkeypatch, tmp_path, damage):
+    monkeypatch.setattr(table_cache, "cache_folder", lambda _: tmp_path)
+    tables, built = {"a": np.arange(1.0, 20), "b": np.arange(1, 9)}, []
+
+    def is_built():
+        built.clear()
+        np.testing.assert_equal(table_cache.stored("inputs", lambda: built.append(1) or tables), tables)
+        return bool(built)
+
+    assert [is_built(), is_built()] == [True, False]
+    (file,) = tmp_path.glob("*.npz")
+    whole = file.read_bytes()
+    for at in range(0, len(whole), 7):
+        file.write_bytes(damaged := damage(whole, at))
+        assert is_built() == (damaged != whole)
 
 
 def test_a_user_without_a_home_has_no_cache(monkeypatch):
