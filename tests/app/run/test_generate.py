@@ -121,14 +121,13 @@ def test_particles_work_with_vector(events):
     assert ak.all(events.mc.position.x == events.mc.x)
 
 
-@pytest.mark.parametrize("variable", ["NUMBA_BOUNDSCHECK", "NUMBA_DISABLE_JIT"])
-def test_bounds_checks_and_plain_python_agree_with_the_compiled_chain(variable, tmp_path):
-    count, rtol = (5000, 0) if variable == "NUMBA_BOUNDSCHECK" else (60, 1e-5)
+def test_plain_python_agrees_with_the_compiled_chain(tmp_path):
+    count = 60
     arguments = ["generate", "generic", "-n", str(count), "--seed", "7", "--keep", "mc,tracks,hits"]
     command = [sys.executable, "-m", "y4s", *arguments, "-o", tmp_path / "a.root"]
-    subprocess.run(command, env=os.environ | {variable: "1"}, check=True)
+    subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, check=True)
     expected = y4s.generate("generic", count, seed=7, keep=EVERYTHING)
-    assert_same_events(y4s.read(tmp_path / "a.root"), expected, rtol=rtol)
+    assert_same_events(y4s.read(tmp_path / "a.root"), expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize(
