@@ -16,7 +16,7 @@ from y4s.run.chain import Chain
 from y4s.run.in_memory import generate
 from y4s.run.job import MAX_EVENT, stored_job, stored_settings, whole_number
 from y4s.samples.events import LISTS, Description, describe
-from y4s.samples.formats import SUFFIXES
+from y4s.samples.formats import SUFFIXES, is_hepmc
 from y4s.samples.manifest import Manifest
 from y4s.samples.reading import info, read
 
@@ -68,19 +68,15 @@ def event_display(source: str | Path | ak.Array, event: float | None = None, **o
                 f"A sample brings its own seed, detector and settings; leave out '{min(options)}'."
             )
         return _from_sample(source, number)
-    count = 1 if number is not None or _is_hepmc(source) else _SEARCHED
+    count = 1 if number is not None or is_hepmc(source) else _SEARCHED
     events = generate(source, count, first_event=number or 0, keep=LISTS, threads=1, **options)
     return EventDisplay(events[_row_of(events, number)], describe(events))
-
-
-def _is_hepmc(source: str | Path) -> bool:
-    return SUFFIXES.get(Path(source).suffix.lower()) == "hepmc"
 
 
 def _is_sample(source: str | Path) -> bool:
     if Path(source).is_dir():
         return source not in built_in_names(continuum=True)  # as in `generate`, ./generic is the path
-    return Path(source).suffix.lower() in SUFFIXES and not _is_hepmc(source)
+    return Path(source).suffix.lower() in SUFFIXES and not is_hepmc(source)
 
 
 def _row_of(events: ak.Array, number: int | None) -> int:

@@ -1,21 +1,19 @@
 """Where a job's particles come from, and which stages follow."""
 
-import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from y4s.core.errors import InputError
+from y4s.gen.external.record import ForeignFile
 from y4s.gen.files.opening import decay_source
 from y4s.gen.generator import Generator
 from y4s.run.job import Job
 from y4s.run.stages import B_PAIRS, CONTINUUM, Stage
-from y4s.samples.formats import SUFFIXES, load_format
+from y4s.samples.formats import is_hepmc, load_format
 
 if TYPE_CHECKING:
     from y4s.gen.continuum.generator import Continuum
     from y4s.gen.external.events import ExternalEvents
-
-_SAMPLED_BYTES = 1_000_000
 
 
 class Recipe(NamedTuple):
@@ -28,7 +26,7 @@ class Recipe(NamedTuple):
 
 def recipe_of(job: Job) -> Recipe:
     path = Path(job.decay)
-    if SUFFIXES.get(path.suffix.lower()) == "hepmc":
+    if is_hepmc(path):
         return Recipe(_hepmc_events(path, job))
     if job.settings.input.signal:
         raise InputError("input.signal is for HepMC files. In a decay file, an alias marks the signal B.")
@@ -52,16 +50,13 @@ def _hepmc_events(path: Path, job: Job) -> "ExternalEvents":
         raise InputError(
             f"gen.{next(iter(changed))} cannot change the events in {path}, which are already made."
         )
-    listing = load_format("hepmc").Listing(path)
+    reader = load_format("hepmc").Reader(path)
+    listing, ours = reader.listing, reader.description
     if job.events.stop > len(listing):
         raise InputError(f"{path} has {len(listing):,} events; this run needs {job.events.stop:,}.")
-    events = ExternalEvents(
-        str(path), listing.particles, len(listing), job.settings.beams, job.settings.input.signal
-    )
-    ends = hashlib.sha256(listing.text[:_SAMPLED_BYTES] + listing.text[-_SAMPLED_BYTES:])
-    events.summary["input"] = {
-        "events": len(listing),
-        "bytes": len(listing.text),
-        "hash": ends.hexdigest()[:12],
-    }
+    generated = ours["generated"] if ours else {}
+    momentum_unit, length_unit = listing.units
+    file = ForeignFile(str(path), len(listing), reader.foreign_events, momentum_unit, length_unit, generated)
+    events = ExternalEvents(file, job.settings.beams, job.settings.input.signal)
+    events.summary["input"] = listing.identity
     return events

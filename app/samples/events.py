@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
 
-FORMAT = 1  # of stored samples; a change needs a migration in formats/
+FORMAT = 2  # of stored samples; a change needs a migration in formats/
 DESCRIPTION = "y4s"  # its key in `events.attrs` and in files
 LISTS = ("mc", "tracks", "hits")
 MC_TYPES: dict[str, DTypeLike] = {"pdg": np.int32, "mother": np.int32}

@@ -14,7 +14,7 @@ from y4s.core.errors import InputError, did_you_mean
 from y4s.samples.buffers import concatenate
 from y4s.samples.cutflow import count_outcomes
 from y4s.samples.events import Description, EventTable, ListColumns, check_format
-from y4s.samples.formats import Reader, format_of, load_format
+from y4s.samples.formats import Reader, format_of, is_hepmc, load_format
 from y4s.samples.manifest import Manifest
 
 
@@ -22,7 +22,7 @@ from y4s.samples.manifest import Manifest
 def _opened(path: Path) -> Iterator[tuple[Reader, Description]]:
     if not path.exists():
         raise InputError(f"There is no file {path}.")
-    module = load_format(format_of(path))
+    module = load_format("hepmc" if is_hepmc(path) else format_of(path))
     try:
         with closing(module.Reader(path)) as reader:
             header = reader.header()

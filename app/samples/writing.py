@@ -11,11 +11,12 @@ from pathlib import Path
 import awkward as ak
 import numpy as np
 
+from y4s.core.beams import Beams
 from y4s.core.errors import InputError, Y4SWarning
 from y4s.core.output_files import complete_or_absent
 from y4s.names import branch_names
 from y4s.samples.cutflow import count_outcomes
-from y4s.samples.events import Description, EventTable, describe
+from y4s.samples.events import FORMAT, Description, EventTable, describe
 from y4s.samples.formats import Writer, format_of, load_format
 
 ROWS_PER_BASKET = 100_000
@@ -55,7 +56,9 @@ class Layout:
         if self.format == "hepmc" and list(lists) != ["mc"]:
             raise InputError("HepMC holds the particles and no other list: use --keep mc, or --stage gen.")
 
-    def open(self, path: Path) -> Writer:
+    def open(self, path: Path, description: Description) -> Writer:
+        if self.format == "hepmc":
+            return load_format("hepmc").Writer(path, Beams(**description["settings"]["beams"]))
         options = {"rntuple": True} if self.format == "rntuple" else {}
         return load_format(self.module).Writer(path, **options)
 
@@ -66,7 +69,7 @@ def write_tables(
     """Stream one or more tables into a file, and return the outcomes of all their rows."""
     outcomes: Counter[str] = Counter()
     rows = 0
-    with complete_or_absent(path, force) as partial, closing(layout.open(partial)) as writer:
+    with complete_or_absent(path, force) as partial, closing(layout.open(partial, description)) as writer:
         for table in tables:
             layout.check_lists(table.lists)
             outcomes.update(count_outcomes(table.flat))
@@ -80,7 +83,7 @@ def write_tables(
         if layout.selected_only:
             description = {"outcomes": dict(outcomes)} | description  # those of an earlier selection stand
         stored = {"rows": rows, "branches": branches, "lists": list(table.lists)}
-        writer.finish(json.dumps(description | {"stored": stored}))
+        writer.finish(json.dumps(description | {"format": FORMAT, "stored": stored}))
     return outcomes
 
 

@@ -36,7 +36,16 @@ LINK = record_type(
     ("asymmetry", "f8"),  # of our row: 0 if it is its own conjugate, as it decayed
 )
 
-PAIR = record_type(("found", "?"), ("flavour", "i1"), ("sig_channel", "f8"), ("tag_channel", "f8"))
+PAIR = record_type(
+    ("found", "?"),
+    ("swapped", "?"),  # the signal is the record's second B
+    ("born_alike", "?"),  # the two Bs start with the same code
+    ("sig_oscillated", "?"),  # it ends with another code than it starts with
+    ("tag_oscillated", "?"),
+    ("flavour", "i1"),
+    ("sig_channel", "f8"),
+    ("tag_channel", "f8"),
+)
 
 
 @routine
@@ -102,14 +111,31 @@ def _channel(foreign: Records, links: Records, b: int) -> float:
 
 
 @routine
+def _first_copy(foreign: Records, links: Records, row: int) -> int:
+    first = row
+    for _ in range(len(foreign)):
+        above = int(foreign[first].mother)
+        if above < 0 or not links[above].is_copy:
+            break
+        first = above
+    return first
+
+
+@routine
 def _two_bs(foreign: Records, links: Records) -> tuple[int, int]:
-    """NONE unless the event has exactly two, and both decay."""
+    """NONE unless the event has exactly two, and both decay.
+
+    They come in the order of their births. That of their last copies would depend on which has oscillated.
+    """
     first, second, count, decayed = NONE, NONE, 0, True
     for i in range(len(foreign)):
         if abs(foreign[i].pdg) in (511, 521) and not links[i].is_copy:
             count, decayed = count + 1, decayed and links[i].first_child != NONE
             first, second = (i, NONE) if first == NONE else (first, i)
-    return (first, second) if count == 2 and decayed else (NONE, NONE)
+    if count != 2 or not decayed:
+        return NONE, NONE
+    in_order = _first_copy(foreign, links, first) < _first_copy(foreign, links, second)
+    return (first, second) if in_order else (second, first)
 
 
 @routine
@@ -190,8 +216,14 @@ def adopt_events(
         signal, tag = _two_bs(record, links)
         pair.found = signal != NONE
         if pair.found:
-            if _channel(record, links, signal) != signal_channel == _channel(record, links, tag):
+            pair.swapped = _channel(record, links, signal) != signal_channel == _channel(record, links, tag)
+            if pair.swapped:
                 signal, tag = tag, signal
+            sig_born = record[_first_copy(record, links, signal)].pdg
+            tag_born = record[_first_copy(record, links, tag)].pdg
+            pair.born_alike = sig_born == tag_born
+            pair.sig_oscillated = sig_born != record[signal].pdg
+            pair.tag_oscillated = tag_born != record[tag].pdg
             pair.sig_channel, pair.tag_channel = _channel(record, links, signal), _channel(record, links, tag)
             count = _copy_tree(record, links, signal, tag, rows)
             pair.flavour = _signal_flavour(rows, count, links)

@@ -41,9 +41,12 @@ def _read(path: Path, name: str) -> Source:
             text = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read the decay file {path}: {error.strerror}.") from None
-    if text.lstrip().startswith("HepMC::") or Path(path.stem).suffix.startswith(".hepmc"):
+    if text.lstrip().startswith(("HepMC::", "<LesHouches")) or (
+        {".hepmc", ".hepevt", ".lhe"} & {*path.suffixes[-2:]} and path.suffix != ".dec"
+    ):
         raise InputError(
-            f"{name} is no decay file. `generate` reads a HepMC file that is uncompressed and ends in .hepmc."
+            f"{name} is no decay file. `generate` reads HepMC text from a name that ends in .hepmc, or in "
+            ".hepmc.gz, .bz2, .xz or .zst. pyhepmc converts HEPEVT and Les Houches files."
         )
     if len(text) > MAX_FILE_BYTES:
         raise InputError(f"{name} is larger than {MAX_FILE_BYTES // 10**6} MB, the limit for a decay file.")

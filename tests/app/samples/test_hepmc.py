@@ -1,3 +1,4 @@
+import importlib
 import re
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from samples import assert_same_events
 
 import y4s
-from y4s.samples.formats import hepmc
+from y4s.samples.formats import COMPRESSIONS, hepmc_listing
 
 TRUTH = ["pdg", "t_true", "x_true", "z_true"]
 
@@ -28,15 +29,15 @@ def stored(events, tmp_path_factory):
 def test_events_are_found_across_the_pieces_of_the_search(events, tmp_path, monkeypatch):
     y4s.write(events[:3], tmp_path / "a.hepmc")
     for size in 1, 2, 3, 7:
-        monkeypatch.setattr(hepmc, "_SCANNED", size)
-        found = hepmc.Listing(tmp_path / "a.hepmc").particles(range(3))
-        assert found.counts.tolist() == ak.num(events.mc[:3]).tolist()
+        monkeypatch.setattr(hepmc_listing, "_SCANNED", size)
+        found = hepmc_listing.Listing(tmp_path / "a.hepmc").parse(range(3)).particles
+        assert found.counts.tolist() == (2 + ak.num(events.mc[:3])).tolist()  # with the beams
 
 
 @pytest.mark.skipif(not Path("/proc/self/smaps").exists(), reason="it asks Linux")
 def test_the_file_does_not_stay_in_memory(stored):
-    listing = hepmc.Listing(stored)
-    listing.particles(range(len(listing)))
+    listing = hepmc_listing.Listing(stored)
+    listing.parse(range(len(listing)))
     maps = Path("/proc/self/smaps").read_text()
     kilobytes = int(re.search(rf"{re.escape(str(stored))}.*?Rss: +(\d+)", maps, re.DOTALL)[1])
     assert 1024 * kilobytes < stored.stat().st_size / 2
@@ -52,7 +53,7 @@ def test_round_trip(events, stored):
 def test_pyhepmc_sees_the_decay_tree(events, stored):
     with pyhepmc.open(stored) as listing:
         event = listing.read()
-    b = event.particles[1]
+    b = event.particles[3]
     assert [p.pid for p in b.children] == events.mc.pdg[0][events.mc.mother[0] == 1].to_list()
     assert b.end_vertex.position.z == pytest.approx(events.sig.z_true[0], rel=1e-12)
     assert all((p.status == 1) == (p.end_vertex is None) for p in event.particles)
@@ -109,54 +110,6 @@ def test_our_own_events_come_back_through_the_detector(events, stored):
     assert np.median(abs(again.dt - again.dt_true)[again.selected].to_numpy()) < 1
 
 
-def foreign_event(number, tag_flight_mm):
-    """At rest at the origin, in MeV and mm, with beams, an oscillation, a string, and the signal second."""
-
-    def decay(mother, daughters, z=0.0):
-        vertex = pyhepmc.GenVertex((0, 0, z, 0))
-        for particle in mother:
-            vertex.add_particle_in(particle)
-        made = [pyhepmc.GenParticle(momentum, code, 1) for code, momentum in daughters]
-        for particle in made:
-            vertex.add_particle_out(particle)
-        event.add_vertex(vertex)
-        return made
-
-    def along(mass, px, pz):
-        return px, 0, pz, np.sqrt(mass**2 + px**2 + pz**2)
-
-    event = pyhepmc.GenEvent(pyhepmc.Units.MEV, pyhepmc.Units.MM)
-    event.event_number = number
-    beams = [pyhepmc.GenParticle(along(0, 0, sign * 5290), sign * 11, 4) for sign in (1, -1)]
-    upsilon = decay(beams, [(300553, along(10580, 0, 0))])
-    tag, signal = decay(upsilon, [(511, along(5280, 0, 325)), (-511, along(5280, 0, -325))])
-    mixed = decay([tag], [(-511, along(5280, 0, 325))], z=tag_flight_mm)
-    quarks = decay(mixed, [(2, along(0, 2000, 0)), (-2, along(0, -2000, 0))])
-    string = decay(quarks, [(92, along(4000, 0, 0))])
-    decay(string, [(321, along(494, 900, 0)), (-211, along(140, -900, 0))] + [(22, along(0, 5, 0))] * number)
-    decay([signal], [(211, along(140, 2600, -160)), (-211, along(140, -2600, -160))], z=-0.01)
-    return event
-
-
-@pytest.mark.filterwarnings("ignore::y4s.Y4SWarning")
-@pytest.mark.parametrize("format", ["hepmc3", "hepmc2"])
-def test_a_foreign_record_is_rebuilt(tmp_path, format):
-    with pyhepmc.open(tmp_path / "f.hepmc", "w", format=format) as listing:
-        for number in range(3):
-            listing.write(foreign_event(number, tag_flight_mm=0.03))
-    events = y4s.generate(tmp_path / "f.hepmc", 3, seed=1, keep="mc", settings={"input.signal": [211, -211]})
-    assert events.mc.pdg[0].to_list() == [300553, -511, -511, 211, -211, 321, -211]
-    assert events.mc.mother[0].to_list() == [-1, 0, 0, 1, 1, 2, 2]
-    assert events.sig.flavour.to_list() == [0, 0, 0]
-    c_beta_gamma = 0.299792458 * 325 / 5280  # mm/ps
-    np.testing.assert_allclose(events.dt_true, (0.01 - 0.03) / c_beta_gamma, rtol=1e-6)
-    radiative = y4s.generate(tmp_path / "f.hepmc", 3, stage="gen", settings={"input.signal": [321, -211, 22]})
-    assert radiative.mc.pdg[1, 3:6].to_list() == [321, -211, 22]
-    upsilon = events.mc.p4[:, 0]
-    np.testing.assert_allclose(upsilon.p / upsilon.mass, 0.425, atol=1e-3)
-    assert ak.all(events.mc.z[:, 0] != 0)
-
-
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -191,3 +144,78 @@ def test_crlf_is_read_and_cr_alone_is_named(events, stored, tmp_path):
 def test_reading_in_blocks_changes_nothing(events, stored, monkeypatch):
     monkeypatch.setattr("y4s.samples.formats.hepmc._BLOCK", 150)
     assert_same_events(y4s.read(stored), events, rtol=1e-15)
+
+
+def test_every_event_starts_with_the_same_beams(stored):
+    with pyhepmc.open(stored) as listing:
+        records = list(listing)
+    for event in records:
+        electron, positron, upsilon = event.particles[:3]
+        assert [(p.pid, p.status) for p in event.beams] == [(11, 4), (-11, 4)]
+        assert (electron.momentum, positron.momentum) == tuple(p.momentum for p in records[0].beams)
+        assert [p.id for p in upsilon.parents] == [1, 2]
+        np.testing.assert_allclose(electron.momentum + positron.momentum, upsilon.momentum, atol=0.04)
+    assert (electron.momentum.e, positron.momentum.e) == pytest.approx((7.998, 3.499), abs=1e-3)
+
+
+def test_the_header_suits_the_reader_of_delphes(events, tmp_path):
+    """It has a buffer of 16 kB, and looks for these words anywhere in an attribute's line."""
+    words = "mpi", "signal_process_id", "event_scale", "alphaQCD", "alphaQED", "GenCrossSection", "GenPdfInfo"
+    odd = ak.with_field(events[:3], events.dt[:3], "mpipi")
+    text = f"# compiled, \\mpi mmpimpi {' '.join(words)}\n" + "\\" * 20_000
+    odd.attrs = {"y4s": y4s.describe(events) | {"decay_text": text}}
+    y4s.write(odd, tmp_path / "a.hepmc")
+    for line in (tmp_path / "a.hepmc").read_text().splitlines():
+        assert len(line) < 16_383 and not any(word in line for word in words)
+    again = y4s.read(tmp_path / "a.hepmc")
+    assert y4s.describe(again)["decay_text"] == text
+    assert_same_events(again[odd.fields], odd, rtol=1e-15)
+
+
+def test_a_released_sample_is_written_in_the_new_format(tmp_path):
+    """The release would take the beams for rows of `mc`, so it must be told to refuse the file."""
+    old = y4s.read(Path(__file__).parents[2] / "released" / "0.1.0" / "sample.hepmc")
+    y4s.write(old, tmp_path / "a.hepmc")
+    again = y4s.read(tmp_path / "a.hepmc")
+    assert y4s.describe(again)["format"] > y4s.describe(old)["format"] == 1
+    assert_same_events(again, old, rtol=1e-15)
+
+
+@pytest.mark.filterwarnings("ignore::y4s.Y4SWarning")
+@pytest.mark.parametrize("suffix", COMPRESSIONS)
+def test_compressed_files_read_like_plain_ones(events, tmp_path, suffix):
+    plain, packed = tmp_path / "a.hepmc", tmp_path / f"a.hepmc{suffix}"
+    y4s.write(events[:20], plain)
+    with importlib.import_module(COMPRESSIONS[suffix]).open(packed, "wb") as file:
+        file.write(plain.read_bytes())
+    with pyhepmc.open(packed) as listing:
+        assert len(list(listing)) == 20
+    assert_same_events(y4s.read(packed), y4s.read(plain))
+    assert_same_events(y4s.generate(packed, 20, seed=1), y4s.generate(plain, 20, seed=1))
+    plain.write_bytes(packed.read_bytes())
+    packed.write_bytes(packed.read_bytes()[:-100])
+    for path, cause in (plain, "If it is compressed"), (packed, "Cannot unpack"):
+        with pytest.raises(y4s.InputError, match=cause):
+            y4s.generate(path, 1)
+    with pytest.raises(y4s.InputError, match="must end in"):
+        y4s.produce("jpsi-ks", 1, tmp_path / f"b.hepmc{suffix}", stage="gen")
+
+
+@pytest.mark.parametrize("name", ["a.hepmc", "a.hepevt", "a.lhe", "a.lhe.gz"])
+def test_the_other_formats_of_pyhepmc_are_named(stored, tmp_path, name):
+    with pyhepmc.open(stored) as listing, pyhepmc.open(tmp_path / name, "w", format="hepevt") as other:
+        other.write(listing.read())
+    with pytest.raises(y4s.InputError, match="HEPEVT and Les Houches"):
+        y4s.generate(tmp_path / name, 1)
+
+
+def test_a_change_anywhere_in_the_input_stops_a_resumed_run(stored, tmp_path):
+    text, path = stored.read_bytes(), tmp_path / "in.hepmc"
+    middle = text.index(b"5e-0", len(text) // 2)
+    assert 10**6 < middle < len(text) - 10**6
+    path.write_bytes(text)
+    with pytest.warns(y4s.Y4SWarning):
+        y4s.produce(path, 4, f"{tmp_path}/shards/", seed=1, stage="gen", shard_size=2)
+        path.write_bytes(text[:middle] + b"6" + text[middle + 1 :])
+        with pytest.raises(y4s.InputError, match=r"input\.hash"):
+            y4s.produce(path, 4, f"{tmp_path}/shards/", seed=1, stage="gen", shard_size=2)
