@@ -1,4 +1,5 @@
 # The public names. `__init__.py` reads this file, and imports each on first use.
+from . import names as names, settings as settings, tables as tables
 from .analysis.beauty_training import evaluate_taggers as evaluate_taggers, train_tagger as train_tagger
 from .analysis.charm_training import (
     evaluate_charm_tagger as evaluate_charm_tagger,
@@ -15,7 +16,11 @@ from .analysis.hadron import (
 from .analysis.tag_calibration import calibrate_tags as calibrate_tags, fit_binned as fit_binned
 from .analysis.toy_studies import toys as toys
 from .analysis.validation_run import calibrate as calibrate, validate as validate
-from .core.errors import InputError as InputError, Y4SWarning as Y4SWarning
+from .core.errors import (
+    GenerationError as GenerationError,
+    InputError as InputError,
+    Y4SWarning as Y4SWarning,
+)
 from .display.event import event_display as event_display
 from .fitting.bfactory.decay_fit import TaggedFit as TaggedFit
 from .fitting.engine.parameters import Parameter as Parameter
@@ -27,7 +32,7 @@ from .precompile import warmup as warmup
 from .run.decay_check import check as check
 from .run.in_memory import generate as generate, iterate as iterate
 from .run.to_disk import produce as produce
-from .samples.events import describe as describe
+from .samples.description import describe as describe
 from .samples.reading import info as info, read as read
 from .samples.writing import write as write
 from .vertexing.arrays import fit_vertices as fit_vertices

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from y4s.core.columns import flat_name
 from y4s.core.errors import InputError
+from y4s.core.records import Columns
 
 # Both use cm, ps and GeV. A column with no counterpart keeps our name.
 BASF2 = {
@@ -24,7 +27,9 @@ BASF2 = {
     "sig.x_true": "mcDecayVertexX",
     "sig.y_true": "mcDecayVertexY",
     "sig.z_true": "mcDecayVertexZ",
-    "tag.pdg": "mcTagBFlavor",
+    "sig.l": "LBoost",
+    "sig.l_err": "LBoostErr",
+    "sig.l_true": "mcLBoost",
     "tag.x": "TagVx",
     "tag.y": "TagVy",
     "tag.z": "TagVz",
@@ -43,6 +48,16 @@ BASF2 = {
     "tag.y_true": "mcTagVy",
     "tag.z_true": "mcTagVz",
 }
+
+
+def derived_branches(columns: Columns, taken: Iterable[str], naming: str) -> Columns:
+    """What basf2 stores in another form than ours. These stand beside our columns, and are not read back."""
+    derived: Columns = {}
+    if naming == "basf2" and {"q", "r"} <= columns.keys():
+        derived["FBDT_qrCombined"] = columns["q"] * columns["r"]
+    if naming == "basf2" and "tag.pdg" in columns:
+        derived["mcFlavorOfOtherB"] = np.sign(columns["tag.pdg"])
+    return {name: values for name, values in derived.items() if name not in taken}
 
 
 def branch_names(paths: list[str], lists: Iterable[str], naming: str) -> dict[str, str]:

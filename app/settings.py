@@ -19,10 +19,26 @@ from y4s.fitting.bfactory.background import BackgroundSettings
 from y4s.fitting.resolution.parameters import Kinematics
 from y4s.gen.settings import GenSettings
 from y4s.tagging.settings import TaggingSettings
-from y4s.vertexing.settings import VertexingSettings
+from y4s.vertexing.settings import SELECTION_CUTS, VertexingSettings
 
 DEFAULT_DETECTOR = "belle-svd1"
 APPARATUS = {"beams", "detector", "vertexing"}  # the tables of a detector file
+
+# A detector's id hashes every setting but those that have these values, the defaults of 0.1.0. So stored
+# calibrations keep their ids, and a default that changes, or a new setting, changes the id. Never edit this.
+_UNNAMED: dict[str, Any] = {
+    "ip_position": [0.0, 0.0, 0.0], "tails": True, "misalignment_seed": 0, "radiation_length": 21.82,
+    "incidence_blur": 0.0, "wrong_hit_rate": 0.0, "wrong_hit_window": 0.04, "ladders": 1,
+    "sensors_per_ladder": 1, "misalignment": {}, "x": 0.0, "y": 0.0, "z": 0.0, "radius": 0.0,
+    "rotation": 0.0, "z_scale": 0.0, "sensor_rms": 0.0,
+    "as_electron": None, "as_muon": None, "as_kaon": None, "as_proton": None,
+    "vertexing": {}, "constraint": "ip-profile", "flight_smear": 0.0021, "tube_smear": 0.0002,
+    "ip_offset": [0.0, 0.0, 0.0], "dt_axis": "z", "min_3d_hits": 1, "min_rphi_hits": 1, "min_z_hits": 2,
+    "max_first_layer": None, "leptons_only": True, "max_daughter_chi2": 20.0, "mass_constraints": True,
+    "photon_cone": 0.05, "max_track_z_error": 0.05, "max_track_distance": 0.05, "kshort_window": 0.015,
+    "kshort_min_flight": 0.05, "max_reduced_chi2": 20.0, "lepton_momentum": 1.1, "max_xi": 100.0,
+    "max_h": None, "max_multi_track_error": None, "max_single_track_error": None, "max_dt": 70.0,
+}  # fmt: skip
 
 
 class InputSettings(Section):
@@ -51,9 +67,31 @@ class Settings(Section):
 
     @property
     def detector_id(self) -> str:
-        """Names what a calibration depends on, whatever the detector's file is called."""
-        stated = self.model_dump(mode="json", include=APPARATUS, exclude_defaults=True)
-        return hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()[:12]
+        """Names all that a resolution set depends on, whatever the detector's file is called."""
+        return self._id(without=("max_dt",))
+
+    @property
+    def tagging_id(self) -> str:
+        """The same for a tagger. Its w is fitted before the selection, so no cut of that matters."""
+        return self._id(without=SELECTION_CUTS)
+
+    def is_detector(self, stored_id: str | None) -> bool:
+        """Whether a stored set or tagger was made for this detector. In 0.1.0, the name held max_dt too."""
+        return stored_id in (self.detector_id, self._id(without=()))
+
+    def _id(self, without: tuple[str, ...]) -> str:
+        tables = self.model_dump(mode="json", include=APPARATUS, exclude={"vertexing": set(without)})
+        return hashlib.sha256(json.dumps(_named(tables), sort_keys=True).encode()).hexdigest()[:12]
+
+
+def _named(tables: Any) -> Any:
+    """Without the values in _UNNAMED."""
+    if isinstance(tables, list):
+        return [_named(table) for table in tables]
+    if not isinstance(tables, dict):
+        return tables
+    inner = {key: _named(value) for key, value in tables.items()}
+    return {key: value for key, value in inner.items() if (key, value) not in _UNNAMED.items()}
 
 
 def built_in_detectors() -> dict[str, Path]:
@@ -101,8 +139,11 @@ def load_settings(
         assign(tables, key, value)
     settings = validated(Settings, tables)
     settings.detector.check_beams(settings.beams)
-    settings.vertexing.check_layers(len(settings.detector.silicon))
-    return settings
+    silicon = settings.detector.silicon
+    settings.vertexing.check_layers(len(silicon))
+    in_front = sum(layer.material for layer in settings.detector.layers if layer.radius < silicon[0].radius)
+    vertexing = settings.vertexing.with_quality_cut(in_front, silicon[0].resolution_z)
+    return settings.model_copy(update={"vertexing": vertexing})
 
 
 def parse_assignments(assignments: list[str]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from y4s.core.columns import NamedColumns, in_memory
 from y4s.core.errors import InputError, did_you_mean
-from y4s.core.output_files import complete_or_absent
+from y4s.core.output_files import as_input, complete_or_absent
 from y4s.core.records import Columns, Floats
 from y4s.samples.formats import load_format
 
@@ -66,6 +66,7 @@ def is_our_sample(path: Path) -> bool:
 
 
 def open_table(path: Path, tree: str | None) -> NamedColumns:
+    as_input(path)
     with _decoding(path):
         if path.suffix.lower() in TEXT_SUFFIXES:
             names, read = _text(path)

@@ -4,6 +4,7 @@ C_LIGHT = 0.0299792458  # cm/ps
 HBAR = 6.582119569e-13  # GeV ps
 ALPHA_QED = 1 / 137.035999
 MICRON = 1e-4  # cm
+MAX_H = 50.0  # the cut on h, Belle's later measure of a vertex's quality
 MAX_XI = 100.0  # the cut on a vertex's quality ξ of Tajima et al., hep-ex/0301026
 
 # PDG masses of the particles that leave tracks, and of the π0, K_S and D0, in GeV.

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """A mistake in what the user gave us. The command line prints it and exits with status 2."""
 
 
+class GenerationError(RuntimeError):
+    """No event of a run could be generated. The command line prints it and exits with status 1."""
+
+
 class Y4SWarning(UserWarning):
     """Something that the user should know about a run that goes on."""
 

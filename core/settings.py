@@ -9,6 +9,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from y4s.core.errors import InputError, closest
+from y4s.core.output_files import as_input
 
 MAX_FILE_BYTES = 1_000_000
 _LAYER_KINDS = ("passive", "strips", "pixels")
@@ -33,7 +34,7 @@ class Section(BaseModel):
 def read_toml(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"There is no settings file {path}.")
-    if path.stat().st_size > MAX_FILE_BYTES:
+    if as_input(path).stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than the limit for a settings file, {MAX_FILE_BYTES:,} bytes.")
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))

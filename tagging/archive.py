@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from y4s.core.errors import InputError, did_you_mean
+from y4s.core.output_files import as_input
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 Loaded = TypeVar("Loaded")
@@ -39,7 +40,7 @@ def load(
             f"The tagger '{name}' is neither a file nor one of {', '.join(shipped)}."
             + did_you_mean(str(name), shipped)
         )
-    if path.stat().st_size > MAX_FILE_BYTES:
+    if as_input(path).stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than the limit for a tagger file, {MAX_FILE_BYTES:,} bytes.")
     try:
         content = path.read_bytes()

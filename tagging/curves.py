@@ -27,14 +27,20 @@ def fit_curves(score: Floats, flavour: Integers) -> Floats:
     excess = (np.sign(score[tagged]) != flavour) - 0.5 * (1.0 - r)
     hats = np.array([np.interp(r, KNOTS, unit) for unit in np.eye(len(KNOTS))])
     shift = np.linalg.solve(hats @ hats.T + _PRIOR * np.eye(len(KNOTS)), hats @ excess)
-    w = np.clip(0.5 * (1.0 - KNOTS) + shift, _LEAST_W, 1.0 - _LEAST_W)
+    w = 0.5 * (1.0 - KNOTS) + shift
 
     odd, residual = 0.5 * flavour * np.array([1.0 - r, r]), excess - shift @ hats
     pull, spread = odd @ residual, (odd * residual**2) @ odd.T + np.eye(2)
     if pull @ np.linalg.solve(spread, pull) < _SIGNIFICANT:
-        return np.array([w, np.zeros(len(w))])
-    dw, reach = np.interp(KNOTS, [0.0, 1.0], np.linalg.solve(odd @ odd.T, pull)), 2.0 * np.minimum(w, 1.0 - w)
-    return np.array([w, np.clip(dw, -reach, reach)])
+        return as_probabilities(np.array([w, np.zeros(len(w))]))
+    return as_probabilities(np.array([w, np.interp(KNOTS, [0.0, 1.0], np.linalg.solve(odd @ odd.T, pull))]))
+
+
+def as_probabilities(curves: Floats) -> Floats:
+    """Keep w and w ± Δw/2 between 0 and 1. The last two axes are [w or Δw, knot]."""
+    w = np.clip(curves[..., 0, :], _LEAST_W, 1.0 - _LEAST_W)
+    reach = 2.0 * np.minimum(w, 1.0 - w)
+    return np.stack([w, np.clip(curves[..., 1, :], -reach, reach)], axis=-2)
 
 
 def tags_from(curves: Floats, score: Floats, classes: Integers) -> Columns:

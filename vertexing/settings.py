@@ -1,17 +1,22 @@
 """The `[vertexing]` table of a detector file. The defaults are those of Tajima et al., hep-ex/0301026."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat
 
 from y4s.core.beams import Beams
-from y4s.core.constants import MAX_XI
+from y4s.core.constants import MAX_H, MAX_XI
 from y4s.core.errors import InputError
 from y4s.core.fourvector import Vector3, spatial, unit
 from y4s.core.settings import Section
 
 MIN_BETA_GAMMA = 0.1  # the B's own motion, βγ = 0.06, is ignored in Δt
+SELECTION_CUTS = ("max_xi", "max_h", "max_multi_track_error", "max_single_track_error", "max_dt")
+# Belle's least material in front of the first hit, in X0, and its finest first hit in z, in cm.
+_BELLE_MATERIAL, _BELLE_HIT = 0.010, 0.0016
+
 Offset = Annotated[float, Field(ge=-1, le=1)]
+Cut = Annotated[PositiveFloat | None, BeforeValidator(lambda limit: None if limit == "none" else limit)]
 
 
 class VertexingSettings(Section):
@@ -44,11 +49,23 @@ class VertexingSettings(Section):
     lepton_momentum: NonNegativeFloat = 1.1  # GeV in the cms; the fastest lepton above it is never pruned
 
     # The selection. Belle's later analyses cut on h and on the errors along the Δt axis.
-    max_xi: PositiveFloat = MAX_XI
-    max_h: PositiveFloat | None = None
-    max_multi_track_error: PositiveFloat | None = None
-    max_single_track_error: PositiveFloat | None = None
+    max_xi: Cut = MAX_XI
+    max_h: Cut = None
+    max_multi_track_error: Cut = None
+    max_single_track_error: Cut = None
     max_dt: PositiveFloat = 70.0  # ps
+
+    def with_quality_cut(self, material_in_front: float, first_hit_error: float) -> Self:
+        """Unless `max_xi` is given: the paper's cut on ξ where ξ has Belle's scale, and else one on h.
+
+        ξ grows with less material or finer hits, so its cut would throw away a better detector's good
+        vertices. h has the scale of a χ²/ndf in any detector.
+        """
+        like_belle = material_in_front >= _BELLE_MATERIAL and first_hit_error >= _BELLE_HIT
+        if "max_xi" in self.model_fields_set or (like_belle and self.constraint != "b-tube"):
+            return self
+        max_h = self.max_h if "max_h" in self.model_fields_set else MAX_H
+        return self.model_copy(update={"max_xi": None, "max_h": max_h})
 
     def axis(self, beams: Beams) -> Vector3:
         """The unit vector along which Δt is measured."""

@@ -1,39 +1,47 @@
 """Training the taggers for a detector, and trying them on new events."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from y4s.core.columns import joined, take
 from y4s.core.errors import InputError
-from y4s.core.output_files import check_writable, complete_or_absent
-from y4s.core.records import Columns, Integers, Jagged
+from y4s.core.output_files import check_writable, complete_or_absent, keeping_inputs
+from y4s.core.records import Columns
 from y4s.core.threads import checked_threads
 from y4s.core.version import VERSION
 from y4s.gen.settings import GenSettings
 from y4s.run.chain import Chain, Progress
 from y4s.run.job import Job, make_job, whole_number
-from y4s.run.stages import Background, EventBlock, Tagging
-from y4s.samples.events import require_b_pairs
+from y4s.run.stages import Background, EventBlock
+from y4s.run.tagging_stages import (
+    CHARGED,
+    FIRST_W_EVENT,
+    NEUTRAL,
+    REFERENCE_EVENTS,
+    W_SEED,
+    Tagging,
+    conditions_of,
+    remeasured,
+    scores_of,
+)
+from y4s.samples.description import require_b_pairs
 from y4s.settings import DEFAULT_DETECTOR, detector_label
 from y4s.tagging.beauty.rest import rest_of_event
 from y4s.tagging.beauty.tagger import Tagger
-from y4s.tagging.beauty.trained import KINDS, Examples, TrainedTaggers, class_of
+from y4s.tagging.beauty.trained import KINDS, Examples, TrainedTaggers
 from y4s.tagging.calibration import Calibration, by_truth
-from y4s.tagging.settings import DATA
 from y4s.tagging.trees import classifier_type
 
-Result = TypeVar("Result")
-
-NEUTRAL, CHARGED = DATA / "b0-invisible.dec", DATA / "bplus-munu.dec"
 TRAINING_EVENTS = 800_000
 FEWEST, MOST = 10_000, 10_000_000  # training events; each takes about 3 kB of memory
 # Training takes its events from this number on, where no sample has any: none is ever tagged by trees
 # that have learnt it, whatever its seed.
 FIRST_EVENT = 10**12
+W_EVENTS = {NEUTRAL: 2.0, CHARGED: 0.5}  # for each training event. 10⁶ B0 leave a noise of 0.0007 in S
 
 
 def untagged(job: Job) -> Chain:
@@ -49,6 +57,7 @@ def about_training(job: Job) -> dict[str, Any]:
     return {
         "detector": detector_label(job.detector, job.changed),
         "detector_id": job.settings.detector_id,
+        "tagging_id": job.settings.tagging_id,
         "version": VERSION,
         "n_events": len(job.events),
         "seed": job.seed,
@@ -56,6 +65,7 @@ def about_training(job: Job) -> dict[str, Any]:
     }
 
 
+@keeping_inputs()
 def train_tagger(
     output: str | Path,
     n_events: float = TRAINING_EVENTS,
@@ -70,34 +80,42 @@ def train_tagger(
 ) -> dict[str, Calibration]:
     """Train the trees and both likelihood ratios for a detector, and write them to one file.
 
-    They learn from `n_events` of B0 → νν̄. Their w then comes from as many other events, half of them B±
-    pairs. Gives each tagger's performance on those B0 that have a tag vertex.
+    They learn from `n_events` of B0 → νν̄. Their w then comes from twice as many other B0 pairs, and half as
+    many B± pairs. Gives each tagger's performance on those B0 that have a tag vertex.
     """
     size, threads = whole_number("The number of events", n_events, FEWEST, MOST), checked_threads(threads)
     job = training_job(NEUTRAL, size, seed=seed, detector=detector, config=config, settings=settings)
     check_writable(Path(output), force)
     classifier_type()  # without scikit-learn, fail before the work
 
-    def part(
-        number: int, decay: Path, use: Callable[[Jagged, Integers, Integers], Result]
-    ) -> Iterator[Result]:
-        first = FIRST_EVENT + number * size
-        events = range(first, first + (size // 2 if number else size))
+    def examples(block: EventBlock) -> Examples:
+        rest = rest_of_event(block.vertexed, *job.settings.apparatus)
+        return Examples.of(rest, np.sign(block.truth["tag_pdg"]))
 
-        def run(block: EventBlock) -> Result:
-            rest = rest_of_event(block.vertexed, *job.settings.apparatus)
-            return use(rest, class_of(block.vertexed), np.sign(block.truth["tag_pdg"]))
-
-        return untagged(replace(job, decay=str(decay), events=events)).each_block(run, threads, progress)
-
-    examples = part(0, NEUTRAL, lambda rest, classes, flavour: Examples.of(rest, flavour))
-    taggers = TrainedTaggers.train(Examples.joined(examples), about_training(job), threads)
-    scores = joined([*part(1, NEUTRAL, taggers.scores), *part(2, CHARGED, taggers.scores)])
-    taggers = taggers.calibrated(scores)
+    chain = untagged(replace(job, events=range(FIRST_EVENT, FIRST_EVENT + size)))
+    learnt = Examples.joined(chain.each_block(examples, threads, progress))
+    taggers = TrainedTaggers.train(learnt, about_training(job), threads)
+    del learnt
+    taggers, scores = with_w(taggers, job, threads, progress)
     with complete_or_absent(output, force) as temporary:
         taggers.save(temporary)
     usual = take(scores, scores["class"] == 0)
     return {kind: by_truth(usual | taggers.tags_of(kind, usual[kind], usual["class"])) for kind in KINDS}
+
+
+def with_w(
+    taggers: TrainedTaggers, job: Job, threads: int, progress: Progress
+) -> tuple[TrainedTaggers, Columns]:
+    """The taggers of this training job with their curves, and the scores that those were fitted to."""
+    found = {}
+    for decay, share in W_EVENTS.items():
+        events = range(FIRST_W_EVENT, FIRST_W_EVENT + int(share * len(job.events)))
+        chain = untagged(replace(job, decay=str(decay), seed=W_SEED, events=events))
+        parts = chain.each_block(lambda block: scores_of(taggers, block, job.settings), threads, progress)
+        found[decay] = joined(list(parts))
+    reference = [take(found[decay], slice(count)) for decay, count in REFERENCE_EVENTS.items()]
+    scores = joined(list(found.values()))
+    return taggers.calibrated(scores, joined(reference)), scores
 
 
 def evaluate_taggers(
@@ -119,7 +137,7 @@ def evaluate_taggers(
     # A wrong w harms nobody here: it is what is being measured.
     wanted = settings.tagging.model_copy(update={"allow_uncalibrated": True})
     kinds = KINDS if wanted.tagger == "auto" else [wanted.tagger]
-    conditions = *settings.apparatus, settings.detector_id
+    conditions = conditions_of(settings), lambda: remeasured(job)
     taggers = [Tagger(wanted.model_copy(update={"tagger": kind}), *conditions) for kind in kinds]
 
     def tag(block: EventBlock) -> list[Columns]:

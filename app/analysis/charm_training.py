@@ -17,12 +17,13 @@ from y4s.analysis.beauty_training import (
 )
 from y4s.core.columns import joined, take
 from y4s.core.errors import InputError
-from y4s.core.output_files import check_writable, complete_or_absent
+from y4s.core.output_files import check_writable, complete_or_absent, keeping_inputs
 from y4s.core.records import Columns
 from y4s.core.threads import checked_threads
 from y4s.run.chain import Chain, Progress
 from y4s.run.job import Job, make_job, whole_number
-from y4s.run.stages import D0Tagging, EventBlock
+from y4s.run.stages import EventBlock
+from y4s.run.tagging_stages import CHARM_CONTROL, D0Tagging
 from y4s.tagging.charm.inputs import KINDS, Ranked, ranked_inputs, tagging_kinds
 from y4s.tagging.charm.performance import CharmPerformance
 from y4s.tagging.charm.tagger import CharmTagger, log_odds, measured_inputs
@@ -30,7 +31,7 @@ from y4s.tagging.curves import fit_curves
 from y4s.tagging.settings import DATA
 from y4s.tagging.trees import Trees, classifier_type
 
-INVISIBLE, CONTROL = DATA / "d0-invisible.dec", "ccbar-kpi"
+INVISIBLE = DATA / "d0-invisible.dec"
 TRAINING_EVENTS = 2_800_000  # they give the paper's 1.35 million decays
 CONTROL_SHARE = 4  # training events for each that gives w
 
@@ -66,6 +67,7 @@ def _scores(job: Job, trees: Trees, threads: int, progress: Progress) -> Columns
     return joined(list(_examples(job, threads, progress, score)))
 
 
+@keeping_inputs()
 def train_charm_tagger(
     output: str | Path,
     n_events: float = TRAINING_EVENTS,
@@ -98,7 +100,7 @@ def train_charm_tagger(
         raise InputError("This detector finds too few tracks to train a tagger.")
     trees = Trees.train(examples["inputs"].T, examples["is_d0"], threads=threads)
 
-    control = _scores(replace(job, decay=CONTROL, events=events[size:]), trees, threads, progress)
+    control = _scores(replace(job, decay=CHARM_CONTROL, events=events[size:]), trees, threads, progress)
     curves = fit_curves(control["score"], np.sign(control["sig_pdg"]))[np.newaxis]
     tagger = CharmTagger(about_training(job) | {"n_decays": len(examples["is_d0"])}, trees, curves)
     performance = CharmPerformance.by_truth(control | tagger.tags_of(control["score"]), [])
@@ -108,7 +110,7 @@ def train_charm_tagger(
 
 
 def evaluate_charm_tagger(
-    decay: str | Path = CONTROL,
+    decay: str | Path = CHARM_CONTROL,
     n_events: float = 300_000,
     *,
     detector: str | Path = "belle2",
@@ -127,6 +129,6 @@ def evaluate_charm_tagger(
     stages = Chain(job.changing(tagging=wanted)).stages
     stage = next((each.tagger for each in stages if isinstance(each, D0Tagging)), None)
     if stage is None or stage.trained is None:
-        raise InputError(f"The charm tagger needs a signal D0 in continuum events, as {CONTROL} has.")
+        raise InputError(f"The charm tagger needs a signal D0 in continuum events, as {CHARM_CONTROL} has.")
     found = _scores(job, stage.trained.trees, checked_threads(threads), progress)
     return CharmPerformance.by_truth(found | stage.trained.tags_of(found["score"]), stage.notices)

@@ -12,14 +12,15 @@ from y4s.fitting.engine.parameters import FitLikelihood, Names
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.engine.samples import FitSample, Mapped
 from y4s.fitting.registry import fit_kind
-from y4s.samples.events import DESCRIPTION, require_b_pairs
+from y4s.samples.description import DESCRIPTION, describe, require_b_pairs
 from y4s.samples.reading import info, read
 from y4s.tables import as_numbers, is_our_sample, open_table
 
 
 def _open(given: Any, label: str, tree: str | None) -> FitSample:
     if not isinstance(given, str | Path):
-        table, made = in_memory(given), given.attrs.get(DESCRIPTION) if isinstance(given, ak.Array) else None
+        is_ours = isinstance(given, ak.Array) and DESCRIPTION in given.attrs
+        table, made = in_memory(given), describe(given) if is_ours else None
     elif is_our_sample(path := Path(given)):
         stored = info(path)
         table = NamedColumns(stored.columns, lambda names: in_memory(read(path, names)).read(names))

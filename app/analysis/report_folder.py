@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from y4s.core.errors import InputError
+from y4s.core.output_files import behind_links, check_writable, complete_or_absent, remove
 from y4s.validation.page import render
 from y4s.validation.report import Report
 
@@ -25,7 +27,7 @@ def _earlier_files(folder: Path) -> set[str]:
 
 def check_folder(folder: Path, force: bool, names: tuple[str, ...] = (PAGE, RESULTS, PARAMETERS)) -> None:
     """Refuse a folder now, rather than after the work is done."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    nearest = next(path for path in (folder, *behind_links(folder).parents) if path.exists())
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file; a report needs a folder.")
     if not os.access(nearest, os.W_OK):
@@ -40,13 +42,15 @@ def check_folder(folder: Path, force: bool, names: tuple[str, ...] = (PAGE, RESU
             raise InputError(
                 f"{folder / name} is no part of a y4s report and would be lost. Give another folder."
             )
+    for name in earlier:
+        check_writable(folder / name, force)
 
 
 def write_report(
     report: Report, folder: Path, force: bool, figures: bool, progress: Callable[[str], None]
 ) -> None:
     """Everything is written aside first, so that an interrupted run leaves the earlier report whole."""
-    folder.mkdir(parents=True, exist_ok=True)
+    behind_links(folder).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".report-", dir=folder) as temporary:
         aside, images = Path(temporary), {}
         if figures:
@@ -64,6 +68,7 @@ def write_report(
 
         check_folder(folder, force, names)
         for name in sorted(_earlier_files(folder) - {RESULTS}, key=lambda name: name != PAGE):
-            (folder / name).unlink()
+            remove(folder / name)
         for name in names:
-            (aside / name).replace(folder / name)
+            with complete_or_absent(folder / name, overwrite=True) as partial:
+                shutil.move(aside / name, partial)

@@ -19,7 +19,7 @@ from y4s.fitting.registry import fit_kind
 from y4s.run.chain import Chain
 from y4s.run.job import MAX_EVENT, MAX_SEED, Job, make_job, whole_number
 from y4s.samples.buffers import concatenate
-from y4s.samples.events import require_b_pairs
+from y4s.samples.description import require_b_pairs
 
 MOST_EVENTS, _MOST_TOYS = 10**7, 10**6
 _TEMPLATE_EVENTS = 30_000  # of the full chain, whose vertex errors and tags the toys of a density borrow

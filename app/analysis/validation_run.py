@@ -8,6 +8,7 @@ from typing import Any, Literal
 from y4s.analysis.report_folder import check_folder, write_report
 from y4s.analysis.validation_samples import Stored, Supplier, jobs_of, setup_of
 from y4s.core.errors import InputError
+from y4s.core.output_files import inputs_so_far, keeping_inputs
 from y4s.core.threads import checked_threads
 from y4s.core.version import VERSION
 from y4s.fitting.resolution.parameters import ParameterSet
@@ -81,6 +82,7 @@ class _Inputs:
         return f"y4s {VERSION}, calibrated on {files or made}"
 
 
+@keeping_inputs()
 def validate(
     output: str | Path | None = None,
     samples: Paths = (),
@@ -144,6 +146,7 @@ def validate(
     return report
 
 
+@keeping_inputs()
 def calibrate(samples: Paths = (), **options: Any) -> ParameterSet:
     """Only fit the resolution parameters, with the options of `validate`. Keep them with `.save(path)`."""
     inputs = _Inputs(samples, **options)
@@ -152,4 +155,6 @@ def calibrate(samples: Paths = (), **options: Any) -> ParameterSet:
     fitted = calibration.calibrate(modes, supplier.setup, supplier.threads)
     if faults := [*supplier.mistakes, *fitted.failures]:
         raise InputError(f"The calibration is invalid. {faults[0]}")
-    return fitted.parameter_set(inputs.source)
+    found = fitted.parameter_set(inputs.source)
+    found.made_from.extend(inputs_so_far())
+    return found

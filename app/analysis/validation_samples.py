@@ -12,7 +12,8 @@ from y4s.core.errors import InputError
 from y4s.core.records import Columns
 from y4s.run.chain import Chain
 from y4s.run.job import Job, stored_job, stored_settings
-from y4s.samples.events import Description, EventTable, require_b_pairs
+from y4s.samples.description import Description, require_b_pairs
+from y4s.samples.events import EventTable
 from y4s.samples.reading import info, read
 from y4s.settings import Settings, built_in_detectors, detector_label, load_settings
 from y4s.tagging.settings import TaggingSettings

@@ -8,7 +8,13 @@ from typing import Annotated, Any
 import typer
 
 from y4s.core.errors import InputError
-from y4s.core.output_files import check_picture_path, check_writable, complete_or_absent, picture
+from y4s.core.output_files import (
+    behind_links,
+    check_picture_path,
+    check_writable,
+    complete_or_absent,
+    picture,
+)
 
 KindArgument = Annotated[str, typer.Argument(help="lifetime, mixing, cp, hadron or hadron-mass.")]
 ModelOption = Annotated[
@@ -102,20 +108,18 @@ def own_options(context: typer.Context, kind: str, *names: str) -> dict[str, Any
     return {name: context.params[name] for name in names if name in own}
 
 
-def check_outputs(
-    json_path: Path | None, plot: Path | None, force: bool, inputs: list[str], table: Path | None = None
-) -> None:
+def check_outputs(json_path: Path | None, plot: Path | None, force: bool, table: Path | None = None) -> None:
     if table:
         from y4s.tables import written_suffix
 
         written_suffix(table)
     if plot:
-        check_picture_path(plot, overwrite=True)
-    taken = {Path(name).resolve() for name in inputs}
+        check_picture_path(plot, force)
+    taken = set()
     for path in filter(None, (json_path, plot, table)):
-        if path.resolve() in taken:
-            raise InputError(f"{path} is already an input or an output of this command.")
-        taken.add(path.resolve())
+        if (target := behind_links(path)) in taken:
+            raise InputError(f"{path} is already an output of this command.")
+        taken.add(target)
         check_writable(path, force)
 
 

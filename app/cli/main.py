@@ -11,7 +11,8 @@ from typing import Any
 import typer
 
 from y4s.cli import commands
-from y4s.core.errors import InputError, Y4SWarning
+from y4s.core.errors import GenerationError, InputError, Y4SWarning
+from y4s.core.output_files import keeping_inputs
 
 USER_ERROR, SYSTEM_ERROR = 2, 1
 
@@ -66,12 +67,12 @@ def run(arguments: list[str]) -> int:
             sys.stderr.write(standard_format(message, category, filename, lineno))
 
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), keeping_inputs():
             warnings.showwarning = show_warning  # type: ignore[assignment]
             build_app(arguments)(arguments, prog_name="y4s")
     except SystemExit as ending:
         return int(ending.code or 0)
-    except (InputError, OSError) as error:
+    except (InputError, GenerationError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         mistakes = InputError | FileNotFoundError | PermissionError | IsADirectoryError | NotADirectoryError
         return USER_ERROR if isinstance(error, mistakes) else SYSTEM_ERROR

@@ -1,6 +1,6 @@
 """One event, as a picture and as a printed decay tree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,13 +9,19 @@ import numpy as np
 
 from y4s.core.columns import SIDES
 from y4s.core.errors import InputError
-from y4s.core.output_files import check_picture_path, complete_or_absent, picture
+from y4s.core.output_files import (
+    check_picture_path,
+    complete_or_absent,
+    inputs_so_far,
+    keeping_inputs,
+    picture,
+)
 from y4s.display.text import describe_event
 from y4s.gen.files.opening import built_in_names
 from y4s.run.chain import Chain
-from y4s.run.in_memory import generate
+from y4s.run.in_memory import iterate
 from y4s.run.job import MAX_EVENT, stored_job, stored_settings, whole_number
-from y4s.samples.events import LISTS, Description, describe
+from y4s.samples.description import LISTS, Description, describe
 from y4s.samples.formats import SUFFIXES, is_hepmc
 from y4s.samples.manifest import Manifest
 from y4s.samples.reading import info, read
@@ -34,6 +40,7 @@ class EventDisplay:
 
     event: ak.Record  # with mc, tracks and hits
     description: Description
+    made_from: list[Path] = field(default_factory=inputs_so_far)
 
     @property
     def title(self) -> str:
@@ -51,10 +58,11 @@ class EventDisplay:
 
     def save(self, path: str | Path, force: bool = False) -> None:
         check_picture_path(Path(path), force)
-        with complete_or_absent(path, force) as partial:
+        with keeping_inputs(self.made_from), complete_or_absent(path, force) as partial:
             partial.write_bytes(picture(self.figure(), Path(path).suffix))
 
 
+@keeping_inputs()
 def event_display(source: str | Path | ak.Array, event: float | None = None, **options: Any) -> EventDisplay:
     """One event of a sample (an array, a file or a folder of shards), or of anything that `generate` takes.
 
@@ -69,7 +77,8 @@ def event_display(source: str | Path | ak.Array, event: float | None = None, **o
             )
         return _from_sample(source, number)
     count = 1 if number is not None or is_hepmc(source) else _SEARCHED
-    events = generate(source, count, first_event=number or 0, keep=LISTS, threads=1, **options)
+    options |= {"first_event": number or 0, "keep": LISTS, "threads": 1, "chunk_size": count}
+    events = next(iterate(source, count, **options))  # unlike `generate`, it does not mind a failed event
     return EventDisplay(events[_row_of(events, number)], describe(events))
 
 

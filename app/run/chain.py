@@ -2,24 +2,30 @@
 
 import json
 import warnings
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from y4s.core.errors import Y4SWarning
+import numpy as np
+
+from y4s.core.errors import GenerationError, Y4SWarning
 from y4s.core.jit.installed import code_hash
 from y4s.core.parallel import ordered_map, split, tapered
 from y4s.core.version import VERSION
+from y4s.gen.failures import failure_cause
 from y4s.run.job import Job
-from y4s.run.particle_source import recipe_of
-from y4s.run.stages import GENERATOR_ONLY, EventBlock, Stage
+from y4s.run.particle_source import GENERATOR_ONLY, recipe_of
+from y4s.run.stages import BLOCK, EventBlock, Stage, run_block
 from y4s.samples.columns import ChunkColumns
-from y4s.samples.events import FORMAT, Description, EventTable
+from y4s.samples.cutflow import count_outcomes, cut_flow
+from y4s.samples.description import FORMAT, Description
+from y4s.samples.events import EventTable
 
 Result = TypeVar("Result")
 Progress = Callable[[int], None]  # called with each number of events finished
 
-BLOCK = 2_000  # events a kernel call: their records stay in the processor's cache from stage to stage
+_TRIED = 100  # events that are made again, to name the cause of their failure
 GEN_BLOCK = 1_000  # for the generator alone, whose calls cost less Python
 CHUNK = 20_000  # events a task, and a basket in the file: about half a second
 LIST_CHUNK = 8_000  # with lists, so that malloc reuses a chunk's memory instead of asking the system anew
@@ -73,12 +79,28 @@ class Chain:
         most = LIST_CHUNK if self.job.keep else CHUNK
         return ordered_map(self.simulate, tapered(events, threads, BLOCK, most), threads)
 
+    def judged(self, tables: Iterable[EventTable]) -> Iterator[EventTable]:
+        """The job's tables, and then `judge`."""
+        outcomes: Counter[str] = Counter()
+        for table in tables:
+            outcomes.update(count_outcomes(table.flat))
+            yield table
+        self.judge(outcomes)
+
+    def judge(self, outcomes: Mapping[str, int]) -> None:
+        """Say why, if the whole run generated or selected nothing."""
+        events = self.job.events
+        if outcomes["GENERATOR_FAILED"] == len(events):
+            _, truth = self.generator.generate(self.job.seed, events.start, min(len(events), _TRIED))
+            cause = failure_cause(int(np.bincount(truth["gen_status"]).argmax()))
+            raise GenerationError(f"Generation failed in every event of {self.job.decay}: {cause}.")
+        if not outcomes["SELECTED"]:
+            steps = sorted(cut_flow(outcomes), key=lambda step: -step[1])
+            losses = "; ".join(f"in {lost:,}, {reason}" for reason, lost, _ in steps[:3])
+            warnings.warn(f"No event of {len(events):,} is selected: {losses}.", Y4SWarning, stacklevel=4)
+
     def run(self, events: range) -> EventBlock:
-        seed = self.job.seed
-        block = EventBlock(seed, events, *self.generator.generate(seed, events.start, len(events)))
-        for stage in self.stages:
-            block = stage(block)
-        return block
+        return run_block(self.generator, self.stages, self.job.seed, events)
 
     def simulate(self, events: range) -> EventTable:
         chunk = ChunkColumns(len(events), self.job.keep)

@@ -10,6 +10,7 @@ from y4s.core.threads import checked_threads
 from y4s.run.chain import Chain
 from y4s.run.job import MAX_EVENT, make_job, whole_number
 from y4s.samples.buffers import concatenate
+from y4s.samples.cutflow import count_outcomes
 
 
 def generate(decay: str | Path, n_events: float, *, threads: int | None = None, **options: Any) -> ak.Array:
@@ -29,7 +30,9 @@ def generate(decay: str | Path, n_events: float, *, threads: int | None = None, 
     chain = Chain(make_job(decay, n_events, **options))
     chain.warn()
     chunks = chain.chunks(chain.job.events, checked_threads(threads))
-    return concatenate(chunks, len(chain.job.events)).to_awkward(chain.description)
+    table = concatenate(chunks, len(chain.job.events))
+    chain.judge(count_outcomes(table.flat))
+    return table.to_awkward(chain.description)
 
 
 def iterate(
@@ -46,4 +49,4 @@ def iterate(
     chain.warn()
     description = chain.description
     chunks = chain.chunks(chain.job.events, checked_threads(threads), size)
-    return (chunk.to_awkward(description) for chunk in chunks)
+    return (chunk.to_awkward(description) for chunk in chain.judged(chunks))

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.settings import Section
 from y4s.gen.files.opening import built_in_names
-from y4s.samples.events import LISTS, Description
+from y4s.samples.description import LISTS, Description
 from y4s.settings import DEFAULT_DETECTOR, Settings, load_settings, requested_changes
 
 MAX_SEED = 2**63 - 1

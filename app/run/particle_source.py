@@ -4,16 +4,31 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from y4s.core.errors import InputError
+from y4s.core.output_files import as_input
 from y4s.gen.external.record import ForeignFile
 from y4s.gen.files.opening import decay_source
 from y4s.gen.generator import Generator
 from y4s.run.job import Job
-from y4s.run.stages import B_PAIRS, CONTINUUM, Stage
+from y4s.run.stages import (
+    Background,
+    CharmVertexing,
+    Detection,
+    Stage,
+    TruthAlongBoost,
+    TruthAssignment,
+    TruthLabels,
+    Vertexing,
+)
+from y4s.run.tagging_stages import BTagging, D0Tagging
 from y4s.samples.formats import is_hepmc, load_format
 
 if TYPE_CHECKING:
     from y4s.gen.continuum.generator import Continuum
     from y4s.gen.external.events import ExternalEvents
+
+GENERATOR_ONLY = (TruthLabels,)
+B_PAIRS = Detection, TruthAssignment, Vertexing, BTagging, TruthLabels, TruthAlongBoost, Background
+CONTINUUM = Detection, TruthAssignment, CharmVertexing, D0Tagging, TruthLabels
 
 
 class Recipe(NamedTuple):
@@ -50,7 +65,7 @@ def _hepmc_events(path: Path, job: Job) -> "ExternalEvents":
         raise InputError(
             f"gen.{next(iter(changed))} cannot change the events in {path}, which are already made."
         )
-    reader = load_format("hepmc").Reader(path)
+    reader = load_format("hepmc").Reader(as_input(path))
     listing, ours = reader.listing, reader.description
     if job.events.stop > len(listing):
         raise InputError(f"{path} has {len(listing):,} events; this run needs {job.events.stop:,}.")

@@ -1,24 +1,22 @@
 """The stages of the chain. Each is set up once for a job, and adds its results to a block of events."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from y4s.candidates.truth import true_candidates
-from y4s.core.beams import Beams
 from y4s.core.candidates import Candidates
 from y4s.core.columns import SIDES
 from y4s.core.records import Columns, Jagged
 from y4s.detector.simulation import Detector, Measured
 from y4s.fitting.bfactory.background import mix_background
 from y4s.run.job import Job
-from y4s.tagging.beauty.tagger import Tagger
-from y4s.tagging.charm.tagger import CharmTagging
-from y4s.tagging.settings import TaggingSettings
 from y4s.vertexing.reconstruction import ContinuumReconstruction, Reconstruction, Vertexed
 from y4s.vertexing.status import Status
 
+BLOCK = 2_000  # events a kernel call: their records stay in the processor's cache from stage to stage
 _NOT_YET: Any = None
 
 
@@ -55,6 +53,13 @@ class Stage:
         raise NotImplementedError
 
 
+def run_block(generator: Any, stages: Iterable[Stage], seed: int, events: range) -> EventBlock:
+    block = EventBlock(seed, events, *generator.generate(seed, events.start, len(events)))
+    for stage in stages:
+        block = stage(block)
+    return block
+
+
 class Detection(Stage):
     def set_up(self) -> None:
         self.detector = Detector(self.settings.detector)
@@ -84,34 +89,6 @@ class CharmVertexing(Vertexing):
     def set_up(self) -> None:
         settings, has_signal = self.settings, bool(self.generated["signal"])
         self.reconstruction = ContinuumReconstruction(*settings.apparatus, settings.vertexing, has_signal)
-
-
-class Tagging(Stage):
-    """Either flavour tagger."""
-
-    def _terms(self) -> tuple[TaggingSettings, Beams, float, str, bool]:
-        settings = self.settings
-        generic_tag = self.generated.get("generic_tag", False) and settings.gen.secondary_lifetimes
-        return settings.tagging, *settings.apparatus, settings.detector_id, generic_tag
-
-
-class BTagging(Tagging):
-    def set_up(self) -> None:
-        self.tagger = Tagger(*self._terms())
-        self.notices, self.described = self.tagger.notices, {"tagger": self.tagger.summary}
-
-    def __call__(self, block: EventBlock) -> EventBlock:
-        tags = self.tagger.tag(block.vertexed, block.truth["tag_pdg"], block.seed, block.events.start)
-        return block.with_columns(tags)
-
-
-class D0Tagging(Tagging):
-    def set_up(self) -> None:
-        self.tagger = CharmTagging(*self._terms(), self.generated["signal"])
-        self.notices, self.described = self.tagger.notices, {"tagger": self.tagger.summary}
-
-    def __call__(self, block: EventBlock) -> EventBlock:
-        return block.with_columns(self.tagger.tag(block.vertexed))
 
 
 class TruthLabels(Stage):
@@ -150,8 +127,3 @@ class Background(Stage):
             block.columns, wanted, self.settings.kinematics, block.seed, block.events.start
         )
         return replace(block, columns=mixed)
-
-
-GENERATOR_ONLY = (TruthLabels,)
-B_PAIRS = Detection, TruthAssignment, Vertexing, BTagging, TruthLabels, TruthAlongBoost, Background
-CONTINUUM = Detection, TruthAssignment, CharmVertexing, D0Tagging, TruthLabels

@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from y4s.core.errors import InputError
-from y4s.core.output_files import PARTIAL_SUFFIX, check_writable
+from y4s.core.output_files import PARTIAL_SUFFIX, behind_links, check_writable, keeping_inputs, remove
 from y4s.core.threads import checked_threads
 from y4s.run.chain import Chain, Progress
 from y4s.run.job import MAX_EVENT, Job, make_job, whole_number
-from y4s.samples.events import Description, EventTable
+from y4s.samples.description import Description
+from y4s.samples.events import EventTable
 from y4s.samples.formats import SUFFIXES
-from y4s.samples.manifest import MANIFEST, Manifest, differences
+from y4s.samples.manifest import MANIFEST, MAX_SHARDS, Manifest, differences, shard_files
 from y4s.samples.reading import info
 from y4s.samples.writing import Layout, write_tables
 
 SHARD_SIZE = 1_000_000
-MAX_SHARDS = 100_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Production:
     new_events: int  # fewer than the sample's when shards were already there
 
 
+@keeping_inputs()
 def produce(
     decay: str | Path,
     n_events: float,
@@ -59,12 +60,12 @@ def produce(
         layout = Layout.for_file(path, format, names, selected_only)
         check_writable(path, force)
         chain = _checked_chain(make_job(decay, n_events, **options), layout)
-        tables = _reported(chain.chunks(chain.job.events, threads), progress)
+        tables = _reported(chain.judged(chain.chunks(chain.job.events, threads)), progress)
         outcomes = write_tables(tables, path, chain.description, layout, force)
         return Production(chain.description, dict(outcomes), len(chain.job.events))
 
-    earlier = Manifest.load(path) if (path / MANIFEST).exists() else None
-    if earlier and not force and options.get("seed") is None:
+    earlier = Manifest.load(path) if (path / MANIFEST).exists() and not force else None
+    if earlier and options.get("seed") is None:
         options["seed"] = earlier.description["seed"]
     layout = Layout(format or "root", names, selected_only)
     chain = _checked_chain(make_job(decay, n_events, **options), layout)
@@ -86,7 +87,8 @@ def produce(
             for shard, _ in dask_cluster.as_finished(client, task, missing, fetch=False):
                 progress(len(shard))
     _remove_leftovers(path)
-    return Production(manifest.description, info(path).outcomes, new_events)
+    chain.judge(counted := info(path).outcomes)
+    return Production(manifest.description, counted, new_events)
 
 
 def _is_folder(output: str | Path) -> bool:
@@ -121,23 +123,37 @@ def _shard_size(wanted: float | None, n_events: int) -> int:
 def _prepare_folder(folder: Path, manifest: Manifest, earlier: Manifest | None, force: bool) -> Manifest:
     """Returns the manifest that is now in the folder, which every shard must match word for word."""
     if earlier is None:
-        if folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
-            raise InputError(f"{folder} exists and is not a sharded sample. Give a new or empty folder.")
-        if not folder.parent.is_dir():
-            raise InputError(f"Cannot write {folder}: there is no folder {folder.parent}.")
-        folder.mkdir(exist_ok=True)
-    elif force:
-        for shard in earlier.shards:
-            earlier.file(folder, shard).unlink(missing_ok=True)
+        _clear_folder(folder, force)
+        manifest.save(folder)
     elif differing := differences(earlier.terms, manifest.terms):
         raise InputError(
             f"{folder} holds a run with other settings: {'; '.join(differing[:5])}. "
             "Give another folder, or use --force (force=True in Python) to delete its shards."
         )
-    else:
-        return earlier
-    manifest.save(folder)
-    return manifest
+    return earlier or manifest
+
+
+def _clear_folder(folder: Path, force: bool) -> None:
+    """Make the folder, or with `force` delete an earlier run's shards. The user's own files stay."""
+    target, shards = behind_links(folder), shard_files(folder)
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {folder}: there is no folder {target.parent}.")
+    is_used = folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*")))
+    if is_used and not (force and (shards or _holds_a_manifest(folder))):
+        raise InputError(f"{folder} exists and is not a sharded sample. Give a new or empty folder.")
+    target.mkdir(exist_ok=True)
+    for file in folder / MANIFEST, *shards:  # all are checked before any is deleted
+        check_writable(file, overwrite=True)
+    for file in shards:
+        remove(file)
+
+
+def _holds_a_manifest(folder: Path) -> bool:
+    """Ours, even if it is damaged. Another program's manifest.json stands among other files."""
+    try:
+        return bool(Manifest.load(folder))
+    except InputError:
+        return list(folder.glob("[!.]*")) == [folder / MANIFEST]
 
 
 def _write_shard(tables: Iterable[EventTable], folder: Path, manifest: Manifest, shard: range) -> None:

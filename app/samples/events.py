@@ -1,7 +1,6 @@
-"""A sample as an awkward array: how it is built from columns, and the description that it carries."""
+"""A sample as an awkward array: how it is built from columns."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import awkward as ak
@@ -10,14 +9,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
+from y4s.samples.description import Description, attributes
 
-FORMAT = 2  # of stored samples; a change needs a migration in formats/
-DESCRIPTION = "y4s"  # its key in `events.attrs` and in files
-LISTS = ("mc", "tracks", "hits")
 MC_TYPES: dict[str, DTypeLike] = {"pdg": np.int32, "mother": np.int32}
 MC_TYPES |= dict.fromkeys(("e", "px", "py", "pz", "x", "y", "z", "t"), np.float64)
-
-Description = dict[str, Any]
 
 
 class ListColumns(NamedTuple):
@@ -90,7 +85,7 @@ class EventTable(NamedTuple):
         }
         for name, columns in self.lists.items():
             fields[name] = list_layout(columns, "Particle" if name == "mc" else None)
-        attrs = None if description is None else {DESCRIPTION: description}
+        attrs = None if description is None else attributes(description, self.flat)
         return ak.Array(_record(fields), behavior=_BEHAVIOR, attrs=attrs)
 
     @classmethod
@@ -142,37 +137,9 @@ def _numbers(values: ak.Array, name: str) -> NDArray[Any]:
         array = ak.to_numpy(values, allow_missing=False)
     except ValueError:
         array = None
-    if array is None or array.ndim != 1 or array.dtype.kind not in "biuf":
+    if array is None or array.ndim != 1 or array.dtype.kind not in "biuf" or array.itemsize > 8:
         raise InputError(
-            f"Cannot store '{name}', of type {values.type.content}. A column holds numbers, records of "
-            "numbers, or lists of such records, with no None."
+            f"Cannot store '{name}', of type {values.type.content}. A column holds numbers of up to 64 bits, "
+            "records of those, or lists of such records, with no None."
         )
     return array.astype(np.float32) if array.dtype == np.float16 else array  # ROOT has no half precision
-
-
-def describe(events: ak.Array) -> Description:
-    """How a sample was made: its settings, decay text, seed and version."""
-    if not isinstance(events, ak.Array) or DESCRIPTION not in events.attrs:
-        raise InputError(
-            "These events carry no y4s description; they must come from generate, iterate or read."
-        )
-    return dict(events.attrs[DESCRIPTION])
-
-
-def require_b_pairs(description: Description, label: object) -> None:
-    """For all that needs two B mesons. `label` names the sample or the decay."""
-    if description["generated"].get("continuum"):
-        raise InputError(
-            f"{label} has continuum events, which have no B pair. "
-            "For their charm tags, see `y4s tagger evaluate-charm`."
-        )
-
-
-def check_format(description: Description, path: Path) -> Description:
-    """Refuse a sample from a later release, which we might misread."""
-    if description["format"] > FORMAT:
-        raise InputError(
-            f"{path} has sample format {description['format']}, from y4s {description['version']}. "
-            f"This y4s reads formats up to {FORMAT}; upgrade it."
-        )
-    return description

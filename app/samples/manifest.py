@@ -1,6 +1,8 @@
 """The manifest of a sharded sample: it states the whole run, which is complete when every shard exists."""
 
 import json
+import operator
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -8,10 +10,17 @@ from typing import Any
 from y4s.core.errors import InputError
 from y4s.core.output_files import complete_or_absent
 from y4s.core.parallel import split
-from y4s.samples.events import Description, check_format
+from y4s.samples.description import Description, check_format
 from y4s.samples.writing import Layout
 
 MANIFEST = "manifest.json"
+MAX_SHARDS = 100_000
+_SHARD_NAME = re.compile(r"events-\d{12}\.(root|parquet|hepmc)")
+
+
+def shard_files(folder: Path) -> list[Path]:
+    """By their names alone, for a folder whose manifest may be damaged."""
+    return sorted(path for path in folder.glob("events-*") if _SHARD_NAME.fullmatch(path.name))
 
 
 @dataclass(frozen=True)
@@ -27,11 +36,20 @@ class Manifest:
             raise InputError(f"{folder} is not a sharded sample: it has no {MANIFEST}.")
         try:
             stored = json.loads(path.read_bytes())
-            return cls(
-                check_format(stored["description"], path), Layout(**stored["layout"]), stored["shard_size"]
-            )
-        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
-            raise InputError(f"{path} is damaged: {error!r}") from None
+            manifest = cls(stored["description"], Layout(**stored["layout"]), stored["shard_size"])
+            manifest._check()
+        except (ValueError, LookupError, TypeError, RecursionError) as error:
+            raise InputError(
+                f"{path} is damaged: {error!r}. To make the sample anew, generate it with --force."
+            ) from None
+        check_format(manifest.description, path)
+        return manifest
+
+    def _check(self) -> None:
+        keys = "format", "seed", "first_event", "n_events"
+        *_, n_events = (operator.index(self.terms[key]) for key in keys)
+        if not 0 < n_events <= MAX_SHARDS * operator.index(self.shard_size):
+            raise ValueError("its numbers of events are impossible")
 
     def save(self, folder: Path) -> None:
         with complete_or_absent(folder / MANIFEST, overwrite=True) as partial:

@@ -11,11 +11,13 @@ from typing import Any
 import awkward as ak
 
 from y4s.core.errors import InputError, did_you_mean
+from y4s.core.output_files import as_input
 from y4s.samples.buffers import concatenate
 from y4s.samples.cutflow import count_outcomes
-from y4s.samples.events import Description, EventTable, ListColumns, check_format
+from y4s.samples.description import Description, check_format, for_rows
+from y4s.samples.events import EventTable, ListColumns
 from y4s.samples.formats import Reader, format_of, is_hepmc, load_format
-from y4s.samples.manifest import Manifest
+from y4s.samples.manifest import MANIFEST, Manifest
 
 
 @contextmanager
@@ -24,7 +26,7 @@ def _opened(path: Path) -> Iterator[tuple[Reader, Description]]:
         raise InputError(f"There is no file {path}.")
     module = load_format("hepmc" if is_hepmc(path) else format_of(path))
     try:
-        with closing(module.Reader(path)) as reader:
+        with closing(module.Reader(as_input(path))) as reader:
             header = reader.header()
             if header is None:
                 raise InputError(f"{path} is not a complete y4s sample: it has no y4s header.")
@@ -81,12 +83,13 @@ def _files(path: Path) -> tuple[list[Path], Description]:
     """A sample's files in order, and the description of the whole."""
     if not path.is_dir():
         description = _header(path)
-        del description["stored"]
-        return [path], description
+        rows = description.pop("stored")["rows"]
+        return [path], for_rows(description, rows)
     manifest = Manifest.load(path)
+    as_input(path / MANIFEST)
     files = manifest.complete_files(path)
     outcomes: Counter[str] = Counter()
-    for file, shard in zip(files, manifest.shards, strict=True):
+    for file, shard in zip(map(as_input, files), manifest.shards, strict=True):
         try:
             header = _header(file)
             manifest.check_shard(file, shard, header)

@@ -13,12 +13,14 @@ import numpy as np
 
 from y4s.core.beams import Beams
 from y4s.core.errors import InputError, Y4SWarning
-from y4s.core.output_files import complete_or_absent
-from y4s.names import branch_names
+from y4s.core.output_files import complete_or_absent, keeping_inputs
+from y4s.names import branch_names, derived_branches
 from y4s.samples.cutflow import count_outcomes
-from y4s.samples.events import FORMAT, Description, EventTable, describe
+from y4s.samples.description import DESCRIPTION, FORMAT, Description, describe
+from y4s.samples.events import EventTable
 from y4s.samples.formats import Writer, format_of, load_format
 
+_LONGEST_NAME = 1000
 ROWS_PER_BASKET = 100_000
 ROWS_PER_BASKET_WITH_LISTS = 10_000  # a row is then 15 times as large, and the libraries copy it often
 
@@ -76,9 +78,8 @@ def write_tables(
             if layout.selected_only:
                 table = table.where(_selected(table))
             branches = branch_names(table.paths, table.lists, layout.names)
-            writer.append(
-                EventTable({branches[key]: values for key, values in table.flat.items()}, table.lists)
-            )
+            flat = {branches[key]: values for key, values in table.flat.items()}
+            writer.append(EventTable(flat | derived_branches(table.flat, flat, layout.names), table.lists))
             rows += table.n_rows
         if layout.selected_only:
             description = {"outcomes": dict(outcomes)} | description  # those of an earlier selection stand
@@ -109,37 +110,30 @@ def write(
     """
     path = Path(path)
     layout = Layout.for_file(path, format, names, selected_only)
-    description = _description_that_fits(events)
+    description = describe(events)
     _check_names(events)
+    if description["seed"] != events.attrs[DESCRIPTION]["seed"]:
+        notice = (
+            "These rows come from more than one run. The file gets the first run's settings, and no seed."
+        )
+        warnings.warn(notice, Y4SWarning, stacklevel=2)
     has_lists = any(events[name].ndim > 1 for name in events.fields)
     size = ROWS_PER_BASKET_WITH_LISTS if has_lists else ROWS_PER_BASKET
     starts = range(0, max(len(events), 1), size)
     tables = (EventTable.from_awkward(events[start : start + size]) for start in starts)
-    write_tables(tables, path, description, layout, force)
+    made_from = [Path(description["decay"])] if "input" in description["generated"] else []
+    with keeping_inputs(made_from):
+        write_tables(tables, path, description, layout, force)
 
 
 def _check_names(events: ak.Array) -> None:
     if not events.fields:
         raise InputError("These are one column's values, not events. Select columns as in events[['dt']].")
     for name in events.fields:
-        if "." in name:
-            raise InputError(
-                f"Cannot store the column '{name}': a dot marks a group, as in sig.z. Rename it."
-            )
-
-
-def _description_that_fits(events: ak.Array) -> Description:
-    """Concatenated arrays keep the first one's description; its seed would not remake them."""
-    description = describe(events)
-    if "event" not in events.fields or description["seed"] is None:
-        return description
-    positions = np.sort(events.event.to_numpy()) - description["first_event"]
-    if np.all((positions >= 0) & (positions < description["n_events"])) and np.all(np.diff(positions) > 0):
-        return description
-    warnings.warn(
-        "These rows come from more than one run. The file gets the first run's settings, and no seed.",
-        Y4SWarning,
-        stacklevel=3,
-    )
-    description.pop("outcomes", None)  # they would count the first run's events alone
-    return description | {"seed": None}
+        for each in name, *events[name].fields:
+            if "." in each:
+                raise InputError(f"Cannot store '{each}': a dot marks a group, as in sig.z. Rename it.")
+            if not (0 < len(each) <= _LONGEST_NAME and each.isprintable()):
+                raise InputError(
+                    f"Cannot store {each[:40]!r}: a name has 1 to {_LONGEST_NAME} printable characters."
+                )

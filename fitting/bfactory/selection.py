@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from y4s.core.columns import SIDES, in_memory
-from y4s.core.constants import MAX_XI
+from y4s.core.constants import MAX_H, MAX_XI
 from y4s.core.errors import InputError, blamed_on
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.decay_rate import DecayRate
@@ -13,7 +13,7 @@ from y4s.fitting.engine.events import Selection, columns_of
 from y4s.fitting.engine.samples import ENERGIES, TIMES, FitSample
 from y4s.fitting.resolution.function import Resolution
 
-QUALITY_CUTS = {"xi": MAX_XI, "h": 50.0}
+QUALITY_CUTS = {"xi": MAX_XI, "h": MAX_H}
 _H_ERROR_CUTS = 0.02, 0.05  # cm, on σ_z of multi- and single-track vertices: Belle's cuts that go with h
 _ENOUGH_TO_JUDGE = 20  # events, for a median or a mean
 _LENGTHS = {"cm": 1.0, "mm": 0.1, "um": 1e-4, "µm": 1e-4, "μm": 1e-4, "m": 100.0}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from y4s.core.errors import InputError
+from y4s.core.output_files import as_input
 from y4s.core.settings import MAX_FILE_BYTES
 
 _FITTED = {"S": "sin2beta", "delta_m": "delta_m_d"}
@@ -53,7 +54,7 @@ def _read_json(path: Path) -> Any:
         raise InputError("there is no such file")
     if path.stat().st_size > 10 * MAX_FILE_BYTES:
         raise InputError("it is too large for a fit result")
-    return json.loads(path.read_bytes())
+    return json.loads(as_input(path).read_bytes())
 
 
 def _measurements(fit: Mapping[str, Any], s_sign: int | None) -> dict[str, tuple[float, float]]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -12,6 +13,7 @@ from pydantic import Field, model_validator
 from y4s.core.beams import B_PAIR_THRESHOLD, Beams
 from y4s.core.constants import C_LIGHT
 from y4s.core.errors import InputError, blamed_on, did_you_mean
+from y4s.core.output_files import complete_or_absent, keeping_inputs
 from y4s.core.settings import Section, read_toml, validated
 
 FORMAT = 1
@@ -138,8 +140,14 @@ class ParameterSet(Section):
                 content["parameters"].setdefault(name, {})[key] = float(number)
         return validated(ParameterSet, content)
 
-    def save(self, path: str | Path) -> None:
-        Path(path).write_text(tomli_w.dumps(self.model_dump(exclude_none=True)), encoding="utf-8")
+    @cached_property
+    def made_from(self) -> list[Path]:
+        """The files that its calibration read, which `save` never replaces."""
+        return []
+
+    def save(self, path: str | Path, force: bool = False) -> None:
+        with keeping_inputs(self.made_from), complete_or_absent(path, force) as partial:
+            partial.write_text(tomli_w.dumps(self.model_dump(exclude_none=True)), encoding="utf-8")
 
 
 def shipped_sets() -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from y4s.core.errors import InputError, did_you_mean
+from y4s.core.output_files import as_input
 from y4s.gen.decay_table import UPSILON, VIRTUAL_PHOTON
 
 MAX_FILE_BYTES = 5_000_000  # six times Belle II's master table
@@ -37,7 +38,7 @@ def built_in_names(continuum: bool = False) -> list[str]:
 def _read(path: Path, name: str) -> Source:
     try:
         # Only comments hold anything but ASCII, so their encoding does not matter.
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
+        with as_input(path).open(encoding="utf-8-sig", errors="replace") as file:
             text = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read the decay file {path}: {error.strerror}.") from None

@@ -12,7 +12,7 @@ from y4s.core.records import Columns, Floats, Integers, Jagged
 from y4s.tagging import archive
 from y4s.tagging.beauty.likelihood_ratio import FORMS, LikelihoodRatio, charges
 from y4s.tagging.beauty.ranking import VARIABLES, Seeds, find_seeds
-from y4s.tagging.curves import checked_curves, fit_curves, tags_from
+from y4s.tagging.curves import as_probabilities, checked_curves, fit_curves, tags_from
 from y4s.tagging.settings import shipped_taggers
 from y4s.tagging.trees import Trees, Votes
 from y4s.vertexing.reconstruction import Vertexed
@@ -29,6 +29,12 @@ TREE_OPTIONS = {"max_iter": 170, "min_samples_leaf": 500, "max_features": 0.4}
 def class_of(vertexed: Vertexed) -> Integers:
     """At one r, a B± is tagged unlike a B0, and an event without a tag vertex unlike one that has it."""
     return 2 * (vertexed.candidates.charge != 0) + (vertexed.columns["tag_n_tracks"] == 0)
+
+
+def curves_of(scores: Columns) -> dict[str, Floats]:
+    """Each tagger's, from `TrainedTaggers.scores`."""
+    classes = [take(scores, scores["class"] == number) for number in range(N_CLASSES)]
+    return {kind: np.array([fit_curves(own[kind], own["tag_pdg"]) for own in classes]) for kind in KINDS}
 
 
 class Examples(NamedTuple):
@@ -60,6 +66,8 @@ class TrainedTaggers:
     ratios: dict[str, LikelihoodRatio]
     curves: dict[str, Floats] = field(default_factory=dict)  # by kind: [class, w or Δw, knot]
     sha256: str = ""  # of the file that they came from
+    # The curves of the few events on which w is measured again for another detector.
+    reference: dict[str, Floats] = field(default_factory=dict)
 
     @classmethod
     def train(cls, examples: Examples, about: dict[str, Any], threads: int) -> Self:
@@ -80,22 +88,27 @@ class TrainedTaggers:
         return tags_from(self.curves[kind], score, classes)
 
     def scores(self, rest: Jagged, classes: Integers, flavour: Integers) -> Columns:
-        """What `calibrated` needs of some candidates. `flavour` is the tag B's true one."""
+        """What `curves_of` needs of some candidates. `flavour` is the tag B's true one."""
         truth = {"class": classes, "tag_pdg": flavour}
         return truth | {kind: self.score(kind, rest) for kind in KINDS}
 
-    def calibrated(self, scores: Columns) -> Self:
-        classes = [take(scores, scores["class"] == number) for number in range(N_CLASSES)]
-        curves = {
-            kind: np.array([fit_curves(own[kind], own["tag_pdg"]) for own in classes]) for kind in KINDS
-        }
-        return replace(self, curves=curves)
+    def calibrated(self, scores: Columns, reference: Columns) -> Self:
+        return replace(self, curves=curves_of(scores), reference=curves_of(reference))
+
+    def moved_to(self, curves: dict[str, Floats]) -> Self:
+        """For another detector, in which the reference events give these curves.
+
+        Only the change is taken from them. The decays are the same, so most of their noise cancels.
+        """
+        moved = {kind: self.curves[kind] + curves[kind] - self.reference[kind] for kind in KINDS}
+        return replace(self, curves={kind: as_probabilities(each) for kind, each in moved.items()})
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {}
         for kind, tagger in ({"trees": self.trees} | self.ratios).items():
             own = tagger.arrays() | {"curves": self.curves[kind]}
             arrays |= {f"{kind}.{name}": values for name, values in own.items()}
+        arrays |= {f"reference.{kind}": curves for kind, curves in self.reference.items()}
         archive.save(path, {"format": FORMAT} | self.about, arrays)
 
     @classmethod
@@ -108,6 +121,7 @@ class TrainedTaggers:
 
             curves = {kind: checked_curves(stored[f"{kind}.curves"], N_CLASSES) for kind in KINDS}
             ratios = {form: LikelihoodRatio.from_arrays(form, part(form)) for form in FORMS}
-            return cls(about, Trees.from_arrays(part("trees"), len(VARIABLES)), ratios, curves, sha256)
+            trees = Trees.from_arrays(part("trees"), len(VARIABLES))
+            return cls(about, trees, ratios, curves, sha256, part("reference"))
 
         return archive.load(name, shipped_taggers(), FORMAT, "train", parse)

@@ -1,5 +1,6 @@
 """The charm flavour tagger: its trees, its file, and the stage that tags a continuum sample's signal D0."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,14 @@ from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats
 from y4s.tagging import archive
 from y4s.tagging.charm.inputs import CONJUGATE, VARIABLES, Ranked, ranked_inputs
+from y4s.tagging.conditions import Conditions
 from y4s.tagging.curves import checked_curves, tags_from
 from y4s.tagging.settings import TaggingSettings, shipped_taggers
 from y4s.tagging.trees import Trees
 from y4s.vertexing.reconstruction import Vertexed
 
 FORMAT = 1  # a change to the inputs needs a new one
-COMMAND = "train-charm"
+COMMAND, SHIPPED = "train-charm", "charm-belle2"
 D0_CODE = 421
 
 
@@ -68,13 +70,11 @@ class CharmTagging:
     def __init__(
         self,
         settings: TaggingSettings,
-        beams: Beams,
-        field: float,
-        detector_id: str,
-        generic_tag: bool,
+        conditions: Conditions,
+        remeasure: Callable[[CharmTagger], CharmTagger],
         signal: int | None,
     ) -> None:
-        self._beams, self._field = beams, field
+        self._beams, self._field = conditions.beams, conditions.field
         self.notices: list[str] = []
         self.trained: CharmTagger | None = None
         self.summary: dict[str, Any] | None = None
@@ -85,27 +85,22 @@ class CharmTagging:
             if asked:
                 raise InputError("The charm tagger needs a signal D0, as ccbar-kpi has.")
             return
-        candidates = [
-            *map(CharmTagger.load, [settings.file] if settings.file else shipped_taggers(charm=True))
-        ]
-        fitting = [each for each in candidates if each.about["detector_id"] == detector_id]
-        faults = [] if generic_tag else ["the rest of the event is not that of generic c anti-c events"]
-        if not fitting:
-            made_for = ", ".join(each.about["detector"] for each in candidates)
-            faults.append(
-                f"the charm tagger was made for {made_for}, not for this detector "
-                f"(`y4s tagger {COMMAND}` makes one for tagging.file)"
-            )
-        reason = " and ".join(faults)
+        faults = (
+            [] if conditions.generic else ["the rest of the event is not that of generic c anti-c events"]
+        )
         if faults and not (asked or settings.allow_uncalibrated):
             remedy = "For tags all the same, set tagging.allow_uncalibrated=true."
-            self.notices.append(f"The D0's flavour is not tagged, as {reason}. {remedy}")
+            self.notices.append(f"The D0's flavour is not tagged, as {faults[0]}. {remedy}")
             return
+        stored = CharmTagger.load(settings.file or SHIPPED)
+        is_foreign = not conditions.is_made_for(stored.about)
+        if is_foreign and settings.file:
+            faults.append(f"the charm tagger was made for {stored.about['detector']}, not for this detector")
         if faults:
-            self.notices.append(settings.admit_uncalibrated(reason))
-        self.trained = trained = (fitting or candidates)[0]
-        self.summary = {"kind": "charm", "sha256": trained.sha256}
-        self.summary |= {name: trained.about[name] for name in ("detector", "detector_id")}
+            self.notices.append(settings.admit_uncalibrated(" and ".join(faults)))
+        remeasured = is_foreign and not settings.file
+        self.trained = remeasure(stored) if remeasured else stored
+        self.summary = conditions.summary("charm", stored.sha256, stored.about, remeasured)
 
     def tag(self, vertexed: Vertexed) -> Columns:
         """It reads the tracks and the signal's measured momentum alone."""

@@ -2,9 +2,12 @@ import contextlib
 
 import pytest
 from hypothesis import given, strategies as st
+from pydantic import create_model
 
+import y4s
 from y4s import InputError
-from y4s.settings import _dotted, detector_file, load_settings, parse_assignments
+from y4s.settings import Settings, _dotted, detector_file, load_settings, parse_assignments
+from y4s.vertexing.settings import VertexingSettings
 
 CONFIG = "# café\n[gen]\nfsr = false\ntau_b0 = 1.4\n\n[detector]\ntails = false\n"
 
@@ -87,3 +90,47 @@ def test_any_settings_load_or_give_an_input_error(overrides, assignments):
     with contextlib.suppress(InputError):
         settings = load_settings(overrides=overrides | parse_assignments(assignments))
         assert load_settings(overrides=settings.model_dump(mode="json")) == settings
+
+
+def test_a_changed_default_changes_the_id():
+    """As it would be in a release with another default, which no file states."""
+    settings = load_settings()
+    stricter = create_model("Stricter", __base__=VertexingSettings, max_reduced_chi2=(float, 10.0))
+    later = create_model("Later", __base__=Settings, vertexing=(stricter, stricter()))
+    assert later(beams=settings.beams, detector=settings.detector).detector_id != settings.detector_id
+
+
+def test_ids_follow_what_each_calibration_depends_on():
+    def ids(**cuts):
+        settings = load_settings(overrides={"vertexing": cuts})
+        return settings.detector_id, settings.tagging_id
+
+    assert ids(max_dt=20) == ids() == ("f874946b4a23",) * 2  # as in stored files of 0.1.0
+    assert [a == b for a, b in zip(ids(max_xi=50), ids(), strict=True)] == [False, True]
+    assert not set(ids(max_reduced_chi2=10)) & set(ids())
+
+
+@pytest.mark.parametrize(
+    ("detector", "changes", "cuts"),
+    [
+        ("belle-svd1", {}, (100, None)),
+        ("belle-svd2", {"detector.tails": False}, (100, None)),
+        ("belle2", {}, (None, 50)),
+        ("belle-svd1", {"detector.layers.0.material": 0.001}, (None, 50)),
+        ("belle-svd1", {"detector.layers.1.resolution_z": 0.0005}, (None, 50)),
+        ("belle2", {"vertexing.max_xi": 100}, (100, None)),
+        ("belle2", {"vertexing.max_h": "none"}, (None, None)),
+    ],
+)
+def test_the_default_quality_cut(detector, changes, cuts):
+    vertexing = load_settings(detector, overrides=changes).vertexing
+    assert (vertexing.max_xi, vertexing.max_h) == cuts
+
+
+def test_a_thinner_pipe_loses_no_events():
+    table = {"tagging.tagger": "table"}
+    nominal, thin = (
+        sum(y4s.generate("jpsi-ks", 5000, seed=1, settings=table | changes).selected.to_list())
+        for changes in ({}, {"detector.layers.0.material": 1e-4})
+    )
+    assert thin >= nominal

@@ -119,4 +119,6 @@ def test_a_tagger_still_serves_its_detector(file, decay, detector):
 
 
 def test_a_detector_file():
-    assert_holds(load_settings(FOLDER / "detector.toml").model_dump(mode="json"), EXPECTED["detector"])
+    """It has a B tube, so it keeps its cut on ξ by the changelog's upgrade step."""
+    settings = load_settings(FOLDER / "detector.toml", overrides={"vertexing.max_xi": 100})
+    assert_holds(settings.model_dump(mode="json"), EXPECTED["detector"])

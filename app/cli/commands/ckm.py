@@ -41,7 +41,7 @@ def command(
     force: ForceOption = False,
 ) -> None:
     """The Bayesian posterior of the unitarity triangle. An invalid one exits with status 1."""
-    check_outputs(json_path, plot, force, [*(inputs or []), *([str(scan)] if scan else [])])
+    check_outputs(json_path, plot, force)
 
     from y4s.analysis.ckm_fit import ckm
     from y4s.settings import parse_assignments

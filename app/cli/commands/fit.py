@@ -46,8 +46,7 @@ def command(
     options = fit_options.own_options(
         context, kind, "resolution", "window", "beta_gamma", "background", "model"
     )
-    inputs = [str(name) for name in (*files, resolution, model) if name]
-    fit_options.check_outputs(json_path, plot, force, inputs, sweights)
+    fit_options.check_outputs(json_path, plot, force, sweights)
     options |= fit_options.fit_options(fix, free, constrain, column)
 
     from y4s.analysis.fits import fit

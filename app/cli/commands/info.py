@@ -35,6 +35,8 @@ def command(
         "rows": f"{sample.rows:,}, of {len(sample.columns)} columns",
         "stage": made["stage"] + "".join(f", with {name}" for name in made["keep"]),
         "generated": _generated(made["generated"]),
+        "tagger": (made["tagger"] or {}).get("kind", "none"),
+        **({"replaced": f"{', '.join(made['replaced'])}, by the user"} if "replaced" in made else {}),
         "made by": f"y4s {made['version']}, sample format {made['format']}",
     }
     for label, fact in facts.items():

@@ -52,7 +52,7 @@ class _Calibrations(dict[str, Any]):
 @command.command()
 def train(
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="Such as my.npz.")],
-    n_events: Annotated[int, _events("To learn from; as many more give w.")] = 800_000,
+    n_events: Annotated[int, _events("To learn from; 2.5 times as many more give w.")] = 800_000,
     seed: Seed = 0,
     detector: DetectorOption = "belle-svd1",
     config: ConfigOption = None,
@@ -61,10 +61,10 @@ def train(
     force: ForceOption = False,
 ) -> None:
     """Train the trees and both likelihood ratios for a detector. It needs scikit-learn."""
-    from y4s.analysis.beauty_training import train_tagger
+    from y4s.analysis.beauty_training import W_EVENTS, train_tagger
 
     options = _options(seed, detector, config, assignments, threads)
-    with progress_bar(2 * n_events) as advance:
+    with progress_bar(n_events + sum(int(share * n_events) for share in W_EVENTS.values())) as advance:
         found = train_tagger(output, n_events, force=force, progress=advance, **options)
     for kind, calibration in found.items():
         print(
@@ -88,7 +88,7 @@ def evaluate(
     """Run the trained taggers on the same new events, and judge each by the truth."""
     from y4s.analysis.beauty_training import evaluate_taggers
 
-    fit_options.check_outputs(json_path, None, force, [decay, detector, *([str(config)] if config else [])])
+    fit_options.check_outputs(json_path, None, force)
     options = _options(seed, detector, config, assignments, threads)
     with progress_bar(n_events) as advance:
         found = evaluate_taggers(decay, n_events, progress=advance, **options)
@@ -133,7 +133,7 @@ def evaluate_charm(
     """Run the charm tagger on new events: ε, w, their flavour differences, εD², and each kind of tag."""
     from y4s.analysis.charm_training import evaluate_charm_tagger
 
-    fit_options.check_outputs(json_path, plot, force, [decay, detector, *([str(config)] if config else [])])
+    fit_options.check_outputs(json_path, plot, force)
     options = _options(seed, detector, config, assignments, threads)
     with progress_bar(n_events) as advance:
         found = evaluate_charm_tagger(decay, n_events, progress=advance, **options)
@@ -158,7 +158,7 @@ def calibrate(
     force: ForceOption = False,
 ) -> None:
     """Measure the efficiency, w and Δw in bins of r, their lines in η, and εD²."""
-    fit_options.check_outputs(json_path, plot, force, [*files, *filter(None, [resolution])])
+    fit_options.check_outputs(json_path, plot, force)
     from y4s.analysis.tag_calibration import calibrate_tags
 
     found = calibrate_tags(*files, method=method, species=species, resolution=resolution, threads=threads)
@@ -178,7 +178,7 @@ def asymmetry(
     force: ForceOption = False,
 ) -> None:
     """DØ's binned fit: Δm with the B0 and B± dilutions. An invalid fit exits with status 1."""
-    fit_options.check_outputs(json_path, plot, force, [*files, *filter(None, [resolution])])
+    fit_options.check_outputs(json_path, plot, force)
     from y4s.analysis.tag_calibration import fit_binned
 
     held = fit_options.fit_options(fix, None, None, None)["fix"]
@@ -197,7 +197,7 @@ def toys(
     force: ForceOption = False,
 ) -> None:
     """Run the binned fit on pseudo-experiments of DØ's size, in visible decay length."""
-    fit_options.check_outputs(json_path, plot, force, [])
+    fit_options.check_outputs(json_path, plot, force)
     if not (2 <= n_toys <= MAX_TOYS and seed >= 0):
         raise InputError(f"The number of toys must be between 2 and {MAX_TOYS:,}, and the seed not negative.")
     from y4s.tagging.d0_toys import D0Toys

@@ -90,8 +90,7 @@ def command(
     """Make and fit many samples, and give the pulls, biases and expected errors."""
     passed_on = "decay", "chain", "like", "beta_gamma", "resolution", "detector", "config", "model"
     options = fit_options.own_options(context, kind, *passed_on)
-    inputs = [str(name) for name in (like, resolution, decay, config, model) if name]
-    fit_options.check_outputs(json_path, plot, force, inputs, write_sample)
+    fit_options.check_outputs(json_path, plot, force, write_sample)
     if write_model:
         from y4s.fitting.resolution.parameters import HADRON_MODEL
 

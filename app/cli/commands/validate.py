@@ -59,7 +59,7 @@ def command(
 ) -> None:
     """Repeat Belle's resolution study and write a report. Exits with 1 if a check fails."""
     from y4s.analysis.validation_run import calibrate, validate
-    from y4s.core.output_files import check_writable, complete_or_absent
+    from y4s.core.output_files import check_writable
     from y4s.settings import parse_assignments
 
     options: dict[str, Any] = {
@@ -76,8 +76,7 @@ def command(
     if calibrate_only:
         check_writable(output, force)
         parameters = calibrate(samples or (), **options)
-        with complete_or_absent(output, force) as partial:
-            parameters.save(partial)
+        parameters.save(output, force)
         print(f"{output}: {parameters.source}.")
         return
     options |= {"closure_events": closure_events, "figures": figures, "as_belle": as_belle, "force": force}

@@ -23,7 +23,8 @@ from y4s.core.parallel import split
 from y4s.core.records import SIGNAL, Columns
 from y4s.gen.external.record import ForeignEvents
 from y4s.samples.buffers import concatenate
-from y4s.samples.events import DESCRIPTION, MC_TYPES, Description, EventTable, ListColumns, check_format
+from y4s.samples.description import DESCRIPTION, Description, check_format
+from y4s.samples.events import MC_TYPES, EventTable, ListColumns
 from y4s.samples.formats.hepmc_listing import Listing
 
 _START = b"HepMC::Version 3.02.05\nHepMC::Asciiv3-START_EVENT_LISTING\n"

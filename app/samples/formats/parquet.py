@@ -7,7 +7,8 @@ from typing import Any
 import awkward as ak
 import pyarrow.parquet
 
-from y4s.samples.events import DESCRIPTION, EventTable
+from y4s.samples.description import DESCRIPTION
+from y4s.samples.events import EventTable
 
 
 class Writer:

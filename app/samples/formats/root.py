@@ -8,7 +8,8 @@ import awkward as ak
 import numpy as np
 import uproot
 
-from y4s.samples.events import DESCRIPTION, EventTable, list_layout
+from y4s.samples.description import DESCRIPTION
+from y4s.samples.events import EventTable, list_layout
 
 TREE = "events"
 _COMPRESSION = uproot.LZ4(1)  # of a TTree: five times as fast as ZSTD, for a file up to a tenth larger
@@ -82,8 +83,13 @@ class Reader:
         return str(self._file[DESCRIPTION]) if DESCRIPTION in self._file else None
 
     def branches(self, names: Iterable[str]) -> dict[str, Any]:
-        events = self._file[TREE]
-        return {name: events[name].array() for name in names}
+        """By whole names: uproot's own lookup takes a slash for a path."""
+        events, wanted = self._file[TREE], list(names)
+        if events.classname == "TTree":
+            stored = {branch.name: branch for branch in events.branches}
+            return {name: stored[name].array() for name in wanted}
+        fields = events.arrays(filter_field=lambda field: field.name in wanted)
+        return {name: fields[name] for name in wanted}
 
     def close(self) -> None:
         self._file.close()

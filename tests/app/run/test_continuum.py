@@ -69,9 +69,16 @@ def test_a_same_side_soft_pion_tags_best(tmp_path):
     assert max(groups, key=lambda name: groups[name]["dilution"]["value"]) == "same-side soft pion"
 
 
+def test_the_shipped_charm_tagger_gets_a_true_w_in_another_detector():
+    events = y4s.generate("ccbar-kpi", 15_000, seed=1)
+    assert y4s.describe(events)["tagger"]["w_measured_for"] and not y4s.describe(events)["notices"]
+    tagged = events[events.selected & (events.q != 0)]
+    wrong, w = (tagged.q * tagged.sig.pdg < 0).to_numpy(), tagged.w.to_numpy()
+    for rows in w < 0.1, w >= 0.1:
+        assert abs(np.sum(wrong[rows] - w[rows])) < 3.5 * np.sqrt(np.sum(w[rows] * (1 - w[rows])))
+
+
 def test_a_tagger_trained_for_another_detector_serves_it_alone(tmp_path):
-    with pytest.warns(y4s.Y4SWarning, match="flavour is not tagged"):
-        assert "q" not in y4s.generate("ccbar-kpi", 10, seed=1).fields
     path = tmp_path / "my.npz"
     assert y4s.train_charm_tagger(path, 1e4, detector="belle-svd1", threads=1).w.value < 0.35
     settings = {"tagging.file": str(path)}
@@ -108,5 +115,5 @@ def test_analyses_of_b_pairs_are_refused(tmp_path):
         lambda: y4s.toys("mixing", 2, decay="uds", chain=True),
     )
     for call in calls:
-        with pytest.raises(y4s.InputError, match=r"(holds|makes) continuum events"):
+        with pytest.raises(y4s.InputError, match=r"has continuum events"):
             call()

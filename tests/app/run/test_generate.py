@@ -11,6 +11,12 @@ import y4s
 
 EVERYTHING = ["mc", "tracks", "hits"]
 BUILT_IN = "generic jpsi-ks jpsi-kl jpsi-kstar0 jpsi-k d-pi dstar-pi dstar-rho d0-pi dstar-lnu".split()
+NEVER_MIXES = """Decay Upsilon(4S)
+0.5 B0 B0 VSS_MIX 1e3;
+0.5 anti-B0 anti-B0 VSS_MIX 1e3;
+Enddecay
+End
+"""
 
 
 @pytest.fixture(scope="module")
@@ -151,3 +157,26 @@ def test_plain_python_agrees_with_the_compiled_chain(tmp_path):
 def test_mistakes_are_named(arguments, cause):
     with pytest.raises(y4s.InputError, match=cause):
         y4s.generate(**{"decay": "jpsi-ks", "n_events": 10} | arguments)
+
+
+@pytest.mark.parametrize("output", ["a.root", "shards/"])
+def test_a_run_in_which_every_event_fails_is_an_error(run_y4s, tmp_path, output):
+    (decay := tmp_path / "still.dec").write_text(NEVER_MIXES)
+    status, _, error = run_y4s("generate", decay, "-n", 3, "--seed", 1, "-o", f"{tmp_path}/{output}")
+    assert status == 1 and "failed in every event" in error and "Δm near 0" in error
+    assert not (tmp_path / "a.root").exists()
+    for call in y4s.generate, lambda *arguments, **options: list(y4s.iterate(*arguments, **options)):
+        with pytest.raises(y4s.GenerationError, match="Δm near 0"):
+            call(decay, 3, seed=1, stage="gen")
+
+
+def test_a_run_that_selects_nothing_says_why(tmp_path):
+    options = {"seed": 1, "settings": {"vertexing.max_dt": 1e-9}}
+    for call in (
+        lambda: y4s.generate("jpsi-ks", 100, **options),
+        lambda: list(y4s.iterate("jpsi-ks", 100, chunk_size=30, **options)),
+        lambda: y4s.produce("jpsi-ks", 100, tmp_path / "a.root", selected_only=True, **options),
+        lambda: y4s.produce("jpsi-ks", 100, tmp_path / "shards", selected_only=True, **options),
+    ):
+        with pytest.warns(y4s.Y4SWarning, match=r"No event of 100 is selected: .*\|Δt\| is too large"):
+            call()

@@ -1,9 +1,12 @@
 import json
+import subprocess
+import sys
 
 import awkward as ak
 import numpy as np
 import pytest
 import uproot
+from hypothesis import HealthCheck, given, settings, strategies as st
 from samples import assert_same_events
 
 import y4s
@@ -105,6 +108,55 @@ def test_what_would_not_read_back_is_refused(events, tmp_path):
     for odd, cause in (events.dt, "one column"), (ak.with_field(events, events.dt, "dt.2"), "a dot"):
         with pytest.raises(y4s.InputError, match=cause):
             y4s.write(odd, tmp_path / "a.root")
+
+
+def with_own_columns(events, name):
+    values = np.arange(len(events))
+    mine = ak.with_field(events[["event"]], values, name)
+    mine["group"] = ak.zip({name: values / 2})
+    mine[f"{name}s"] = ak.unflatten(ak.zip({name: values}), 1)
+    return mine
+
+
+@pytest.mark.parametrize(("file", "format"), FORMATS)
+@given(
+    st.sampled_from(["dt/err", "/a", "a\\b", "", "a.b", "_0"]) | st.text(max_size=4) | st.text("/:;[]*_ aΔ")
+)
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_whatever_write_accepts_read_returns(events, tmp_path, file, format, name):
+    mine = with_own_columns(events[:3], name)
+    try:
+        y4s.write(mine, tmp_path / file, format=format, force=True)
+    except y4s.InputError:
+        assert not name or "." in name or not name.isprintable()
+    else:
+        assert y4s.read(tmp_path / file).to_list() == mine.to_list()
+
+
+def test_a_type_that_no_format_has_is_refused(events, tmp_path):
+    with pytest.raises(y4s.InputError, match="up to 64 bits"):
+        y4s.write(ak.with_field(events, np.ones(len(events), complex), "a"), tmp_path / "a.root")
+
+
+def test_basf2_names(tmp_path):
+    events = y4s.generate("jpsi-ks", 50, seed=1, detector="belle2")
+    y4s.write(events, tmp_path / "a.root", names="basf2")
+    with uproot.open(tmp_path / "a.root") as file:
+        stored = file["events"].arrays(library="np")
+    assert "mcTagBFlavor" not in stored
+    for branch, column in {
+        "LBoost": events.sig.l,
+        "LBoostErr": events.sig.l_err,
+        "mcLBoost": events.sig.l_true,
+        "FBDT_qrCombined": events.q * events.r,
+        "mcFlavorOfOtherB": events.tag.pdg / 511,
+    }.items():
+        np.testing.assert_array_equal(stored[branch], column.to_numpy())
+
+
+def test_the_documented_modules_need_no_import_of_their_own():
+    code = "import y4s; print(y4s.names.BASF2['dt'], y4s.settings.load_settings, y4s.tables.write_table)"
+    assert subprocess.check_output([sys.executable, "-c", code]).startswith(b"DeltaT ")
 
 
 def test_merged_selections_do_not_keep_the_first_ones_cut_flow(events, tmp_path):

@@ -12,7 +12,7 @@ import y4s
 from y4s.core.records import Jagged
 from y4s.run.chain import Chain
 from y4s.run.job import make_job
-from y4s.run.stages import BTagging
+from y4s.run.tagging_stages import BTagging
 from y4s.settings import built_in_detectors, load_settings
 from y4s.tagging.beauty.likelihood_ratio import ELECTRON_TAG, OTHER_TAG, charges
 from y4s.tagging.beauty.rest import ELECTRON, KAON, PION, REST
@@ -101,7 +101,6 @@ def test_a_tagger_is_never_used_silently_where_its_w_is_unknown(tmp_path):
     forced.write_text(FORCED_TAG)
     assert tagger_of(chain_of({})).kind == "trees" and not tagger_of(chain_of({})).notices
     for settings, decay, remedy in [
-        (EDITED, "jpsi-ks", "y4s tagger train"),
         ({}, forced, "tagging.tagger"),
         ({"gen.secondary_lifetimes": False}, "jpsi-ks", "tagging.tagger"),
     ]:
@@ -112,8 +111,35 @@ def test_a_tagger_is_never_used_silently_where_its_w_is_unknown(tmp_path):
             chain_of(named, decay)
         allowed = chain_of(named | {"tagging.allow_uncalibrated": True}, decay)
         assert tagger_of(allowed).kind == "trees" and "w may be wrong" in allowed.notices[-1]
-    with pytest.raises(y4s.InputError, match="No shipped tagger"):
-        chain_of(EDITED | {"tagging.tagger": "trees"})
+
+
+def test_the_nominal_w_in_an_edited_detector_is_a_choice():
+    named = EDITED | {"tagging.file": "belle-svd1"}
+    with pytest.raises(y4s.InputError, match="w may be wrong"):
+        chain_of(named)
+    assert "w may be wrong" in chain_of(named | {"tagging.allow_uncalibrated": True}).notices[-1]
+
+
+def test_the_selections_cuts_keep_the_shipped_tagger():
+    cuts = {"vertexing.max_dt": 20, "vertexing.max_xi": "none", "vertexing.max_h": 10}
+    assert chain_of(cuts).description["tagger"] == chain_of({}).description["tagger"]
+
+
+def test_w_is_measured_for_a_detector_that_cannot_tell_kaons():
+    blind = {
+        "detector.identification.kaon.as_kaon": [0.0] * len(load_settings().detector.identification.momenta)
+    }
+    blind["detector.identification.pion.as_kaon"] = [0.3] * len(blind["detector.identification.kaon.as_kaon"])
+    nominal = {"tagging.file": "belle-svd1", "tagging.allow_uncalibrated": True}
+    own, stale = (y4s.generate("jpsi-ks", 30_000, seed=1, settings=blind | each) for each in ({}, nominal))
+    assert y4s.describe(own)["tagger"]["w_measured_for"] == y4s.describe(own)["detector_id"]
+    assert not y4s.describe(own)["notices"]
+    assert_same_events(own[["q", "r"]], stale[["q", "r"]])
+    right, wrong = (
+        np.sum(((found.w.value - found.stored_w) / found.w.error) ** 2)
+        for found in map(y4s.calibrate_tags, (own, stale))
+    )
+    assert right < 25 and wrong > 200
 
 
 def test_training_for_an_edited_detector(tmp_path, run_y4s):

@@ -1,0 +1,133 @@
+"""The tagging stages. For a detector without a shipped tagger, they measure w on first use."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from y4s.core.columns import joined, take
+from y4s.core.parallel import split
+from y4s.core.records import Columns
+from y4s.gen.files.opening import decay_source
+from y4s.gen.generator import Generator
+from y4s.gen.settings import GenSettings
+from y4s.run.calibration_cache import calibrated
+from y4s.run.job import Job
+from y4s.run.stages import (
+    BLOCK,
+    CharmVertexing,
+    Detection,
+    EventBlock,
+    Stage,
+    TruthAssignment,
+    Vertexing,
+    run_block,
+)
+from y4s.settings import Settings, load_settings
+from y4s.tagging.beauty.rest import rest_of_event
+from y4s.tagging.beauty.tagger import Tagger
+from y4s.tagging.beauty.trained import TrainedTaggers, class_of, curves_of
+from y4s.tagging.charm.tagger import CharmTagger, CharmTagging, log_odds, measured_inputs
+from y4s.tagging.conditions import Conditions
+from y4s.tagging.curves import fit_curves
+from y4s.tagging.settings import DATA, shipped_taggers
+
+NEUTRAL, CHARGED, CHARM_CONTROL = DATA / "b0-invisible.dec", DATA / "bplus-munu.dec", "ccbar-kpi"
+# The events that give w. No sample has such numbers, so none is ever tagged with its own truth.
+W_SEED, FIRST_W_EVENT = 0, 2 * 10**12
+REFERENCE_EVENTS = {NEUTRAL: 200_000, CHARGED: 50_000}  # the first of them, which are made again on first use
+_CHARM_EVENTS = 100_000
+
+
+def conditions_of(settings: Settings, generic: bool = True) -> Conditions:
+    def is_made_for(about: Mapping[str, Any]) -> bool:
+        own = about.get("tagging_id", about["detector_id"])
+        return own == settings.tagging_id or settings.is_detector(about["detector_id"])
+
+    return Conditions(*settings.apparatus, settings.detector_id, is_made_for, generic)
+
+
+class Tagging(Stage):
+    """Either flavour tagger."""
+
+    @property
+    def conditions(self) -> Conditions:
+        generic = self.generated.get("generic_tag", False) and self.settings.gen.secondary_lifetimes
+        return conditions_of(self.settings, generic)
+
+
+class BTagging(Tagging):
+    def set_up(self) -> None:
+        self.tagger = Tagger(self.settings.tagging, self.conditions, lambda: remeasured(self.job))
+        self.notices, self.described = self.tagger.notices, {"tagger": self.tagger.summary}
+
+    def __call__(self, block: EventBlock) -> EventBlock:
+        tags = self.tagger.tag(block.vertexed, block.truth["tag_pdg"], block.seed, block.events.start)
+        return block.with_columns(tags)
+
+
+class D0Tagging(Tagging):
+    def set_up(self) -> None:
+        wanted, signal = self.settings.tagging, self.generated["signal"]
+        self.tagger = CharmTagging(wanted, self.conditions, self._remeasured, signal)
+        self.notices, self.described = self.tagger.notices, {"tagger": self.tagger.summary}
+
+    def __call__(self, block: EventBlock) -> EventBlock:
+        return block.with_columns(self.tagger.tag(block.vertexed))
+
+    def _remeasured(self, tagger: CharmTagger) -> CharmTagger:
+        from y4s.gen.continuum.generator import Continuum
+
+        def scores(block: EventBlock) -> Columns:
+            score = log_odds(tagger.trees, measured_inputs(block.vertexed, *self.settings.apparatus))
+            return take(
+                {"score": score, "flavour": np.sign(block.truth["sig_pdg"])}, block.columns["selected"]
+            )
+
+        def measure() -> dict[str, Any]:
+            generator = Continuum(decay_source(CHARM_CONTROL), self.settings.beams, GenSettings())
+            found = joined([*map(scores, _w_events(self.job, generator, CharmVertexing, _CHARM_EVENTS))])
+            return {"curves": [fit_curves(found["score"], found["flavour"]).tolist()]}
+
+        terms = {"detector": self.settings.tagging_id, "pythia": self.generated["pythia"]}
+        found = calibrated("the charm tagger for this detector", terms, measure)
+        return replace(tagger, curves=np.array(found["curves"]))
+
+
+def remeasured(job: Job) -> TrainedTaggers:
+    """The nearest shipped taggers, with their w for the job's detector."""
+    settings = job.settings
+    taggers = TrainedTaggers.load(
+        min(shipped_taggers(), key=lambda name: _distance(load_settings(name), settings))
+    )
+
+    def measure() -> dict[str, Any]:
+        scores = [
+            scores_of(taggers, block, settings)
+            for decay, count in REFERENCE_EVENTS.items()
+            for block in _w_events(job, Generator(decay, settings.beams, GenSettings()), Vertexing, count)
+        ]
+        return {kind: curves.tolist() for kind, curves in curves_of(joined(scores)).items()}
+
+    found = calibrated("the flavour tagger for this detector", {"detector": settings.tagging_id}, measure)
+    return taggers.moved_to({kind: np.array(curves) for kind, curves in found.items()})
+
+
+def scores_of(taggers: TrainedTaggers, block: EventBlock, settings: Settings) -> Columns:
+    rest = rest_of_event(block.vertexed, *settings.apparatus)
+    return taggers.scores(rest, class_of(block.vertexed), np.sign(block.truth["tag_pdg"]))
+
+
+def _w_events(job: Job, generator: Any, vertexing: type[Stage], count: int) -> Iterator[EventBlock]:
+    job = replace(job, keep=())
+    stages = [stage(job, generator.summary) for stage in (Detection, TruthAssignment, vertexing)]
+    for events in split(range(FIRST_W_EVENT, FIRST_W_EVENT + count), BLOCK):
+        yield run_block(generator, stages, W_SEED, events)
+
+
+def _distance(one: Settings, other: Settings) -> float:
+    """The boost shapes what a tagger sees, and the first layer's radius how well it sees displaced tracks."""
+    radii = one.detector.silicon[0].radius / other.detector.silicon[0].radius
+    return abs(math.log(one.beams.beta_gamma / other.beams.beta_gamma)) + abs(math.log(radii))
