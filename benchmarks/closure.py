@@ -1,54 +1,127 @@
-"""The fits' biases on full-chain events, with the shipped resolution set, which comes from another seed.
+"""The default fits' biases on full-chain events, measured with less noise than a fit's own error.
 
-    python benchmarks/closure.py [-n 1e7] [--detector NAME] [--resolution FILE]
+    python benchmarks/closure.py [DECAY ...] [-n 3e6] [--detector NAME] [--set KEY=VALUE] [--resolution SET]
 
-Each of three decays has N generated events. 10⁷ need 5 GB and 20 CPU minutes.
+A bias is Newton's step from the generated values: the summed scores of the events, over Fisher's matrix.
+Two sources of noise that have a mean of exactly zero are taken out of the sum.
+
+- The true flavour is not drawn. Each event counts with both tags, weighted by their chances given its true
+  Δt and whether its tag is right. Real wrong tags, and any error in the stored w, stay in.
+- The part that follows |Δt_true| − τ of all generated events, selected or not, is subtracted.
+
+`error` is the fit's own error for a million generated events. A million take about 20 CPU seconds.
 """
 
 import argparse
+import warnings
+
+import numpy as np
 
 import y4s
-from y4s.core.columns import joined
-from y4s.fitting.bfactory.decay_rate import WORLD_AVERAGES
-from y4s.fitting.bfactory.kinds import fit_samples
-from y4s.fitting.bfactory.resolution_model import choose_model
+from y4s.core.columns import take
+from y4s.fitting.bfactory.selection import select
+from y4s.fitting.engine.dual import Dual
 from y4s.fitting.engine.events import columns_of
-from y4s.fitting.resolution.components import WINDOW
+from y4s.settings import parse_assignments
 
-SEEDS = {"jpsi-ks": 101, "d-pi": 102, "jpsi-k": 103}
-FITS = {"cp": ["jpsi-ks"], "mixing": ["d-pi"], "lifetime": list(SEEDS)}
+DECAYS = "jpsi-ks jpsi-kl jpsi-kstar0 jpsi-k d-pi d0-pi dstar-pi dstar-rho dstar-lnu".split()
+CHUNK = 200_000
 
 
-def selected_events(decay, arguments):
-    parts = []
-    for chunk in y4s.iterate(decay, arguments.n, seed=SEEDS[decay], detector=arguments.detector):
-        if not parts:
-            description = y4s.describe(chunk)
-            model = choose_model([description], arguments.resolution, WINDOW)
-        rows = chunk[chunk.selected]
-        parts.append(model.columns(rows) | columns_of(rows, ["dt", "q", "r", "w", "dw", "sig_flavour"]))
-    return joined(parts), description["generated"], model
+def scores(likelihood, truth, values):
+    """Each fitted event's derivatives of ln L by the floating parameters, and Fisher's matrix."""
+    names, kind = likelihood.names, likelihood.kind
+    duals = values | {name: Dual(values[name], {name: 1.0}) for name in names}
+    found, information = np.zeros((len(names), len(truth["dt_true"]))), 0.0
+    for block in likelihood.blocks:
+        columns, own = block.group.columns, take(truth, block.group.rows)
+        tags = [({}, 1.0)]
+        if kind.tagged:
+            sine, cosine = kind.amplitudes(values, columns)
+            phase, right = values["delta_m"] * own["dt_true"], columns["q"] * np.sign(own["tag_pdg"])
+            mean_q = right * (sine * np.sin(phase) + cosine * np.cos(phase))
+            tags = [({"q": q * abs(columns["q"])}, 0.5 * (1 + q * mean_q)) for q in (1, -1)]
+        for tag, chance in tags:
+            group = block.group._replace(columns=columns | tag)
+            density = kind.density(duals, block._replace(group=group, store={}))
+            each = np.array([density.partials.get(n, 0 * density.value) for n in names]) / density.value
+            found[:, block.group.rows] += chance * each
+            information = information + (chance * each) @ each.T
+    return found, information
+
+
+class Bias:
+    """Sums over the chunks of one sample, for one fit."""
+
+    def __init__(self, kind, **options):
+        self.kind, self.options = kind, options
+        self.sums = self.products = self.information = 0.0
+        self.generated = self.fitted = 0
+
+    def add(self, events, generated, likelihood=None):
+        likelihood = likelihood or y4s.likelihood(self.kind, events, **self.options)
+        self.names, self.measured = likelihood.names, likelihood.measured
+        self.values = likelihood.values | {n: generated[n] for n in self.measured}
+        truth = columns_of(events, ["dt_true", "tag_pdg", "sig_charge"])
+        kept = select(events, likelihood.kind, likelihood.model).kept
+        tau = np.where(truth["sig_charge"] != 0, generated["tau_bplus"], generated["tau_b0"])
+        rows = np.zeros((len(self.names) + 1, len(kept)))
+        rows[:-1, kept], information = scores(likelihood, take(truth, kept), self.values)
+        rows[-1] = abs(truth["dt_true"]) - tau
+        self.sums, self.products = self.sums + rows.sum(axis=1), self.products + rows @ rows.T
+        self.information = self.information + information
+        self.generated, self.fitted = self.generated + len(kept), self.fitted + int(kept.sum())
+
+    def results(self):
+        """For each measured parameter: its bias, the error of that, and the fit's own error."""
+        slope = self.products[:-1, -1] / self.products[-1, -1]
+        variance = self.products[:-1, :-1] - np.outer(slope, self.products[-1, :-1])
+        covariance = np.linalg.inv(self.information)
+        biases = covariance @ (self.sums[:-1] - slope * self.sums[-1])
+        errors = np.sqrt((covariance @ variance @ covariance).diagonal())
+        found = zip(self.names, biases, errors, np.sqrt(covariance.diagonal()), strict=True)
+        return {name: numbers for name, *numbers in found if name in self.measured}
+
+
+def kinds_for(events):
+    """The fits that apply to a sample."""
+    if events.sig.charge[0] != 0:
+        return ["lifetime"]
+    return ["lifetime", "mixing" if y4s.describe(events)["generated"]["S"] is None else "cp"]
+
+
+def measure(decay, n_events, resolutions, **options):
+    biases = []
+    for events in y4s.iterate(decay, n_events, chunk_size=CHUNK, **options):
+        # The paper's lifetime fit floats its resolution, which is too far from linear for one step.
+        fits = [(k, r) for r in resolutions for k in kinds_for(events) if (k, r) != ("lifetime", "paper")]
+        biases = biases or [Bias(kind, resolution=resolution) for kind, resolution in fits]
+        for bias in biases:
+            bias.add(events, y4s.describe(events)["generated"])
+    return biases
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("-n", type=float, default=1e7)
+    parser.add_argument("decays", nargs="*", default=DECAYS)
+    parser.add_argument("-n", type=float, default=3e6, help="generated events of each decay")
     parser.add_argument("--detector", default="belle-svd1")
-    parser.add_argument("--resolution")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--resolution", action="append", help="default, reduced, paper or a set; repeatable")
+    parser.add_argument("--seed", type=int, default=101, help="of the first decay; the others count on")
     arguments = parser.parse_args()
-    samples = {}
-    print("| Fit | Decays | Fitted events | Parameter | Generated | Bias |\n|---|---|---|---|---|---|")
-    for kind, decays in FITS.items():
-        samples |= {decay: selected_events(decay, arguments) for decay in decays if decay not in samples}
-        _, generated, model = samples[decays[0]]
-        physics = {name: generated[name] for name in WORLD_AVERAGES if generated[name] is not None}
-        result = fit_samples(kind, [samples[decay][0] for decay in decays], model, physics=physics)
-        label = kind + ("" if result.valid else " (INVALID)")
-        for name in [name for name in result.likelihood.measured if name in result.errors]:
-            bias = f"{result.values[name] - generated[name]:+.4f} ± {result.errors[name]:.4f}"
-            cells = label, ", ".join(decays), f"{result.n_events:,}", name, f"{generated[name]:.4f}", bias
-            print("|", " | ".join(cells), "|", flush=True)
-        del result  # it holds its own copy of the events
+    warnings.filterwarnings("ignore", "Generic decays approximate")
+    resolutions = [None if name == "default" else name for name in arguments.resolution or ["default"]]
+    options = {"detector": arguments.detector, "settings": parse_assignments(arguments.set), "threads": 1}
+    print(
+        "| Decay | Resolution | Fitted events | Parameter | Generated | Bias | Error |\n" + "|---" * 7 + "|"
+    )
+    for seed, decay in enumerate(arguments.decays, arguments.seed):
+        for bias in measure(decay, arguments.n, resolutions, seed=seed, **options):
+            for name, (value, error, own) in bias.results().items():
+                cells = [decay, bias.options["resolution"] or "default", f"{bias.fitted:,}", name]
+                cells += [f"{bias.values[name]:.4f}", f"{value:+.4f} ± {error:.4f}"]
+                print("|", " | ".join(cells), f"| {own * (bias.generated / 1e6) ** 0.5:.5f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from y4s.fitting.engine.dual import Number, Values
 from y4s.fitting.engine.events import Group, split
 from y4s.fitting.engine.likelihood import Likelihood
 from y4s.fitting.engine.minimise import ALL_HELD, minimise
-from y4s.fitting.resolution.components import Components, vertex_density
+from y4s.fitting.resolution.components import PaperComponents, vertex_density
 from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import SPECIES, ParameterSet, limits, load_set, non_primary_names
 from y4s.fitting.resolution.special import gauss
@@ -46,8 +46,8 @@ class Calibration:
     threads: int | None = None
 
     @property
-    def components(self) -> Components:
-        return Components(self.setup.form, self.setup.kinematics)
+    def components(self) -> PaperComponents:
+        return PaperComponents(self.setup.form, self.setup.kinematics)
 
     def estimate(self, name: str) -> Estimate:
         return Estimate(self.values[name], self.errors[name])

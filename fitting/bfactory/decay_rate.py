@@ -27,7 +27,8 @@ class DecayBlock(NamedTuple):
 
 
 def blocks_of(columns: Columns, model: Resolution, background: str | None) -> list[DecayBlock]:
-    return [DecayBlock(group, model.components, background, {}) for group in split(columns)]
+    parts = model.components
+    return [DecayBlock(parts.prepared(group), parts, background, {}) for group in split(columns)]
 
 
 def with_tag_bins(samples: list[Columns]) -> tuple[list[Columns], dict[str, Parameter]]:
@@ -110,7 +111,7 @@ class DecayRate:
     def background(self, p: Values, block: DecayBlock) -> Number:
         group, columns, prefix = block.group, block.group.columns, block.background or ""
         shape = {name.removeprefix(prefix): p[name] for name in p if name.startswith(prefix)}
-        error = np.hypot(block.resolution.error(group, "sig"), block.resolution.error(group, "tag"))
+        error = block.resolution.dt_error(columns)
         density = background_density(shape, columns["dt"], error, group.kind, block.resolution.window)
         if not self.tagged:
             return density
@@ -118,7 +119,7 @@ class DecayRate:
 
     def parts(self, p: Values, block: DecayBlock) -> tuple[Number, Number, Number]:
         """The signal's, the background's and the outliers' contributions to Eq. (3)."""
-        columns, f_ol = block.group.columns, p[f"f_ol_{block.group.kind}"]
+        columns, f_ol = block.group.columns, block.resolution.outlier_fraction(p, block.group)
         outliers = once(block.store, "outliers", lambda: f_ol * block.resolution.outliers(p, columns["dt"]))
         if block.background is None:
             return (1.0 - f_ol) * self.signal(p, block), 0.0, outliers

@@ -30,17 +30,17 @@ def resolution_parameters(model: Resolution, floating: bool) -> dict[str, Parame
     """With `floating`, the scale factors float, as in the paper's lifetime fit."""
     errors = model.set.errors
     # From exactly zero, one outlier would make the first steps tiny.
-    starts = {name: max(model.values[name], 1e-4) for name in ("f_ol_multi", "f_ol_single")}
+    starts = {name: max(model.values[name], 1e-4) for name in model.values if name.startswith("f_ol_")}
     return {
         name: Parameter(
             model.values[name],
             limits(name),
-            floating and name in SCALE_FACTORS,
+            floating and not model.set.is_smooth and name in SCALE_FACTORS,
             start=starts.get(name),
             search=_SEARCH.get(name),
             error=errors[name],
         )
-        for name in (*SCALE_FACTORS, *model.values)
+        for name in (*(() if model.set.is_smooth else SCALE_FACTORS), *model.values)
     }
 
 

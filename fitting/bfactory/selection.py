@@ -34,16 +34,15 @@ _CHOICES = {
 
 def wanted_columns(kind: DecayRate, model: Resolution) -> tuple[list[str], list[str]]:
     """The columns that a fit needs, and those that it uses if they are there."""
-    vertices = [name for side in SIDES for name in model.components.vertex_columns(side)]
     optional = ["selected", "f_sig", "sig_mbc", "sig_delta_e", "is_background", *kind.optional]
-    return ["dt", *vertices, "sig_cos_theta", *kind.required], optional
+    return ["dt", *model.components.columns(), *kind.required], optional
 
 
 def read_columns(sample: FitSample, kind: DecayRate, model: Resolution) -> Columns:
     """In our units, and checked while a fault can be laid to its file. βγc turns a time into a distance."""
     scale, (required, optional) = model.kinematics.cm_per_ps, wanted_columns(kind, model)
     units = dict.fromkeys(["sig_z_err", "tag_z_err"], _LENGTHS | {n: t * scale for n, t in TIMES.items()})
-    units |= {"dt": TIMES | {name: length / scale for name, length in _LENGTHS.items()}}
+    units |= dict.fromkeys(["dt", "dt_err"], TIMES | {name: cm / scale for name, cm in _LENGTHS.items()})
     units |= dict.fromkeys(["sig_mbc", "sig_delta_e"], ENERGIES)
     with blamed_on(sample.label):
         if sample.description and sample.description["stage"] != "full":
@@ -62,9 +61,9 @@ def select(events: Any, kind: DecayRate, model: Resolution, check_units: bool = 
     if "selected" in columns:
         selection.refuse("selected", ~np.isin(columns["selected"], (0, 1)), "must be 0 or 1")
         selection.drop(columns["selected"] == 0, "not selected")
-    for side in SIDES:
-        selection.drop(~(columns[f"{side}_n_tracks"] > 0), "without both vertices")
-    _check_values(selection, model.set.form)
+    for name in [name for name in columns if name.endswith("_n_tracks")]:
+        selection.drop(~(columns[name] > 0), "without both vertices")
+    _check_values(selection)
     if check_units and selection.kept.sum() >= _ENOUGH_TO_JUDGE:
         _check_units(selection, model)
     _cut_on_vertices(selection, model)
@@ -75,15 +74,15 @@ def select(events: Any, kind: DecayRate, model: Resolution, check_units: bool = 
     return selection
 
 
-def _check_values(selection: Selection, form: str) -> None:
+def _check_values(selection: Selection) -> None:
     """A row that lacks a value is left out. A value that cannot be right is an error."""
     for name, column in selection.columns.items():
         if name in ("sig_mbc", "sig_delta_e", "is_background", "selected"):
             continue
         used = np.ones(len(column), bool)
-        if name.endswith(f"_{form}"):
+        if name.endswith(("_xi", "_h")):
             used = selection.columns[f"{name[:3]}_n_tracks"] > 1
-        elif name in ("r", "w", "dw"):
+        elif name in ("r", "w", "dw") and "q" in selection.columns:
             used = selection.columns["q"] != 0
         if name != "sig_cos_theta":
             selection.drop(used & ~np.isfinite(column), f"with no finite value of {name}")
@@ -92,7 +91,7 @@ def _check_values(selection: Selection, form: str) -> None:
             selection.refuse(name, used & ((column < low) | (column > high)), f"must lie in {[low, high]}")
         elif name in _CHOICES:
             selection.refuse(name, ~np.isin(column, _CHOICES[name]), f"must be one of {_CHOICES[name]}")
-        elif name.endswith("_z_err"):
+        elif name.endswith("_err"):
             selection.refuse(name, column <= 0, "must be positive")
         elif name.endswith("_n_tracks"):
             selection.refuse(name, column != np.round(column), "must be a whole number")
@@ -106,6 +105,7 @@ def _check_units(selection: Selection, model: Resolution) -> None:
     """Typical values that no B factory could have, which betray a wrong unit."""
     plausible = {
         "dt": (0.3, 10.0, "ps"),
+        "dt_err": (0.02, 5.0, "ps"),
         **{f"{side}_z_err": (2e-4, 0.03, "cm") for side in SIDES},
         "sig_mbc": (5.0, 5.4, "GeV"),
         "sig_delta_e": (5e-4, 0.5, "GeV"),
@@ -118,18 +118,21 @@ def _check_units(selection: Selection, model: Resolution) -> None:
                 f"{low:g} to {high:g} {unit}. Is it in another unit?"
             )
     columns = selection.columns
-    error = np.median(np.hypot(columns["sig_z_err"], columns["tag_z_err"])[selection.kept])
-    error, spread = error / model.kinematics.cm_per_ps, np.median(abs(columns["dt"][selection.kept]))
+    error = np.median(model.components.dt_error(columns)[selection.kept])
+    spread = np.median(abs(columns["dt"][selection.kept]))
+    errors = (
+        "the column 'dt_err' gives" if "dt_err" in columns else "the columns 'sig_z_err' and 'tag_z_err' give"
+    )
     if spread < 0.35 * error:  # the resolution alone gives 0.67
         raise InputError(
-            f"the columns 'sig_z_err' and 'tag_z_err' give a typical Δt error of {error:.3g} ps, but "
+            f"{errors} a typical Δt error of {error:.3g} ps, but "
             f"'dt' has a typical size of only {spread:.3g} ps. Is one of them in another unit?"
         )
 
 
 def _cut_on_vertices(selection: Selection, model: Resolution) -> None:
     columns, form = selection.columns, model.set.form
-    for side in SIDES:
+    for side in SIDES if form in QUALITY_CUTS else ():  # our own model is calibrated on all that was selected
         multi = columns[f"{side}_n_tracks"] > 1
         poor = multi & (columns[f"{side}_{form}"] >= QUALITY_CUTS[form])
         selection.drop(poor, f"with {form} ≥ {QUALITY_CUTS[form]:g}")

@@ -42,9 +42,11 @@ class PdfToys:
         rng, model = np.random.default_rng([seed, index]), self.model
         background = self.background.model_copy(update={"signal_in_region": 1.0})  # its peak has no tails
         size = round(self.n_events / background.shares(model.kinematics)[1])
-        unused = "f_sig", "is_background", "selected", "sig_mbc", "sig_delta_e"
+        unused = "f_sig", "is_background", "selected", "sig_mbc"
         template = {name: column for name, column in self.template.items() if name not in unused}
         events = take(template, rng.integers(len(template["dt"]), size=size))
+        if self.background.mode is not None:
+            events["sig_delta_e"] = np.zeros(size)  # the peak drawn below has no badly measured events
         self._draw_signal(events, rng)
         if self.background.mode is not None:
             mbc = rng.normal(M_B0, _MBC_WIDTH, size)
@@ -61,23 +63,35 @@ class PdfToys:
 
     def _draw_signal(self, events: Columns, rng: np.random.Generator) -> None:
         tau = np.where(events["sig_charge"] != 0, self.truth["tau_bplus"], self.truth["tau_b0"])
-        events["dt"], events["dt_true"] = np.zeros((2, len(tau)))
+        tau = tau * self.model.lifetime_ratio(events)
+        tag_first = (
+            self.kind.tagged and self.model.set.is_smooth
+        )  # its Δt depends on whether the tag is wrong
+        events["dt"], events["dt_true"], flavour = np.zeros((3, len(tau)))
         rows = np.arange(len(tau))
         for _ in range(_TRIES):
             events["dt_true"][rows] = true = rng.laplace(0.0, tau[rows])
-            events["dt"][rows] = self.model.smear(true, take(events, rows), tau[rows], rng)
+            drawn, wrong = take(events, rows), None
+            if tag_first:
+                flavour[rows], wrong = self._draw_tag(drawn, rng)
+            events["dt"][rows] = self.model.smear(true, drawn, tau[rows], rng, wrong)
             rows = rows[abs(events["dt"][rows]) >= self.model.window]
             if not len(rows):
                 break
         else:
             raise InputError(f"the resolution is too wide for |Δt| < {self.model.window:g} ps")
         if self.kind.tagged:
-            sine, cosine = self.kind.amplitudes(self.truth, events)
-            phase = self.truth["delta_m"] * events["dt_true"]
-            is_b0 = rng.uniform(-1, 1, len(tau)) < sine * np.sin(phase) + cosine * np.cos(phase)
-            flavour = np.where(is_b0, 1, -1)
-            wrong = rng.random(len(tau)) < events["w"] + 0.5 * flavour * events.get("dw", 0.0)
-            events["q"] = np.where(wrong, -flavour, flavour) * (events["q"] != 0)
+            flavour = flavour if tag_first else self._draw_tag(events, rng)[0]
+            events["q"] = flavour.astype(int) * (events["q"] != 0)
+
+    def _draw_tag(self, events: Columns, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """The flavour that the tagger gives, and whether that is wrong."""
+        sine, cosine = self.kind.amplitudes(self.truth, events)
+        phase = self.truth["delta_m"] * events["dt_true"]
+        is_b0 = rng.uniform(-1, 1, len(phase)) < sine * np.sin(phase) + cosine * np.cos(phase)
+        flavour = np.where(is_b0, 1.0, -1.0)
+        wrong = rng.random(len(phase)) < events["w"] + 0.5 * flavour * events.get("dw", 0.0)
+        return np.where(wrong, -flavour, flavour), 1.0 * wrong
 
     def _draw_outliers(self, size: int, rng: np.random.Generator) -> Floats:
         dt = np.full(size, np.inf)

@@ -3,15 +3,18 @@
 Parameters may be Duals, so these formulas serve the public densities and the fits alike.
 """
 
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import TypeAlias
 
 import numpy as np
 
 from y4s.core.errors import InputError
-from y4s.core.records import Floats
+from y4s.core.records import Columns, Floats
 from y4s.fitting.engine.dual import Number, Values, choose, clip, hypot
 from y4s.fitting.engine.events import Group
-from y4s.fitting.resolution.convolution import Smearing, Terms, convolve
+from y4s.fitting.resolution.convolution import Flight, Smearing, Terms, convolve
 from y4s.fitting.resolution.parameters import Kinematics
 from y4s.fitting.resolution.special import gauss, gauss_cdf, tail_gauss
 
@@ -27,11 +30,79 @@ def two_gaussians(f_tail: Number, main: Number, tail: Number) -> list[tuple[Numb
     return [(1.0 - f_tail, main), (f_tail, tail)]
 
 
-class Components:
-    """The parts of one form of the resolution function ("xi" or "h") at one collider."""
+class Components(ABC):
+    """The parts of one form of the resolution function at one collider."""
 
     def __init__(self, form: str, kinematics: Kinematics, window: float = WINDOW) -> None:
         self.form, self.kinematics, self.window = form, kinematics, window
+
+    @abstractmethod
+    def columns(self) -> list[str]:
+        """What the form reads of an event, beside the B's charge."""
+
+    @abstractmethod
+    def flights(self, group: Group) -> Iterable[Flight]:
+        """R_k for each part of `both`, in turn."""
+
+    @abstractmethod
+    def both(self, p: Values, group: Group) -> Mixture:
+        """The density of δz_tag − δz_sig."""
+
+    def dt_error(self, columns: Columns) -> Floats:
+        if "dt_err" in self.columns():
+            return columns["dt_err"]
+        return np.hypot(columns["sig_z_err"], columns["tag_z_err"]) / self.kinematics.cm_per_ps
+
+    def lifetime_ratio(self, group: Group) -> Number:
+        return 1.0
+
+    def outlier_fraction(self, p: Values, group: Group) -> Number:
+        return p[f"f_ol_{group.kind}"]
+
+    def given_tag(self, p: Values, group: Group, wrong: Floats) -> Mixture:
+        """`both`, knowing whether each tag is wrong (1) or right (0)."""
+        return self.both(p, group)
+
+    def waving(self, p: Values, group: Group, mixture: Mixture) -> Mixture:
+        """`both`, which is given, for the cosine and sine terms: a wrong tag counts against a right one."""
+        return mixture
+
+    def prepared(self, group: Group) -> Group:
+        """The group with whatever the other methods would compute anew in each call."""
+        return group
+
+    def terms(self, p: Values, group: Group, tau: Number, delta_m: Number | None) -> Terms:
+        """The convolved terms at the group's `dt`, over the integral of the first within the window."""
+        group = self.prepared(group)
+        tau = tau * self.lifetime_ratio(group)
+        dt, mixture, parts = group.columns["dt"], self.both(p, group), []
+        waves = mixture if delta_m is None else self.waving(p, group, mixture)
+        for (weight, smearing), (wave_weight, waving), flight in zip(
+            mixture, waves, self.flights(group), strict=False
+        ):
+            terms, inside = convolve(dt, smearing, tau, delta_m, flight, self.window, waving)
+            waved = [] if delta_m is None else [wave_weight * terms.cos, wave_weight * terms.sin]
+            parts.append([weight * terms.exp, *waved, weight * inside])
+        *sums, inside = (sum(rest, first) for first, *rest in zip(*parts, strict=True))
+        scale = 1.0 / inside
+        if delta_m is None:
+            return Terms(sums[0] * scale, 0.0, 0.0)
+        return Terms(*(term * scale for term in sums))
+
+    def outliers(self, p: Values, dt: Floats) -> Number:
+        """P_ol of Eq. (30), normalised within the window."""
+        return gauss(dt, p["sigma_ol"]) / (2.0 * gauss_cdf(self.window, p["sigma_ol"]) - 1.0)
+
+
+class PaperComponents(Components):
+    """The paper's form in "xi", or Belle's of 2010 in "h"."""
+
+    def columns(self) -> list[str]:
+        return [*self.vertex_columns("sig"), *self.vertex_columns("tag"), "sig_cos_theta"]
+
+    def flights(self, group: Group) -> Iterable[Flight]:
+        a, c_max = self.kinematics.boost_ratio(group.charged)
+        return itertools.repeat(Flight(a, c_max * group.columns["sig_cos_theta"], c_max))
 
     def vertex_columns(self, side: str) -> list[str]:
         lepton = ["tag_has_lepton"] if (side, self.form) == ("tag", "h") else []
@@ -69,24 +140,6 @@ class Components:
             for sig_weight, sig_part in self.detector(p, group, "sig")
             for tag_weight, tag_part in tag
         ]
-
-    def terms(self, p: Values, group: Group, tau: Number, delta_m: Number | None) -> Terms:
-        """The convolved terms at the group's `dt`, over the integral of the first within the window."""
-        a, c_max = self.kinematics.boost_ratio(group.charged)
-        c = c_max * group.columns["sig_cos_theta"]
-        parts = []
-        for weight, smearing in self.both(p, group):
-            terms, inside = convolve(group.columns["dt"], smearing, tau, delta_m, a, c, c_max, self.window)
-            parts.append([weight * term for term in (*terms[: 1 if delta_m is None else 3], inside)])
-        *sums, inside = (sum(rest, first) for first, *rest in zip(*parts, strict=True))
-        scale = 1.0 / inside
-        if delta_m is None:
-            return Terms(sums[0] * scale, 0.0, 0.0)
-        return Terms(*(term * scale for term in sums))
-
-    def outliers(self, p: Values, dt: Floats) -> Number:
-        """P_ol of Eq. (30), normalised within the window."""
-        return gauss(dt, p["sigma_ol"]) / (2.0 * gauss_cdf(self.window, p["sigma_ol"]) - 1.0)
 
 
 def _tails_in_xi(shape: Values, sigma: Number) -> Smearing:
@@ -131,13 +184,15 @@ def vertex_density(x: Floats, mixture: Mixture) -> Number:
     return total
 
 
-def draw_residuals(mixture: Mixture, size: int, rng: np.random.Generator) -> Floats:
-    """Draw from `vertex_density`."""
+def draw_residuals(
+    mixture: Mixture, size: int, rng: np.random.Generator, centres: Iterable[Number] = itertools.repeat(0.0)
+) -> Floats:
+    """Draw from `vertex_density`, each part about its centre."""
     pick, tail = rng.random((2, size))
     normal, length = rng.standard_normal(size), rng.standard_exponential(size)
     residuals, below = np.zeros(size), 0.0
-    for weight, part in mixture:
+    for (weight, part), centre in zip(mixture, centres, strict=False):
         shift = np.select([tail < part.weight_p, tail > 1.0 - part.weight_n], [part.tau_p, -part.tau_n])
-        residuals = np.where(pick >= below, part.sigma * normal + shift * length, residuals)
+        residuals = np.where(pick >= below, centre + part.sigma * normal + shift * length, residuals)
         below += weight
     return residuals

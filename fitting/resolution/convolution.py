@@ -41,6 +41,18 @@ class Smearing(NamedTuple):
     tau_n: Number = 0.0
 
 
+class Flight(NamedTuple):
+    """The module's a and c for each event. The defaults switch R_k off."""
+
+    a: Number = 1.0
+    c: Number = 0.0  # NaN if unknown: the terms are then averaged over sin²θ
+    c_max: float = 0.0  # c at cos θ = 1
+    spread: Number = 0.0  # the terms are the mean of those at c + spread and c − spread
+
+
+NO_FLIGHT = Flight()
+
+
 class Terms(NamedTuple):
     """exp(−|Δt|/τ)/2τ times 1, cos ΔmΔt and sin ΔmΔt, each convolved with the resolution."""
 
@@ -140,7 +152,7 @@ def _leaks(longest: float, sigma: float, window: float) -> bool:
 @kernel
 def _fill_terms(
     inputs: tuple[Floats, ...],
-    tau: float,
+    taus: Floats,
     delta_m: float,
     c_max: float,
     window: float,
@@ -150,21 +162,26 @@ def _fill_terms(
     inside: Floats,
 ) -> None:
     """Add the ω = 0 term to `plain`, its integral to `inside` and, if it has room, the iΔm term to `wave`."""
-    xs, a_values, c_values, sigmas, weights_p, weights_n, taus_p, taus_n = inputs
+    xs, a_values, c_values, spreads, sigmas, weights_p, weights_n, taus_p, taus_n, waves_p, waves_n = inputs
     for i in range(len(xs)):
-        x, a, sigma = xs[i], a_values[i], sigmas[i]
+        x, tau, a, spread, sigma = xs[i], taus[i], a_values[i], spreads[i], sigmas[i]
         tau_p, tau_n = max(taus_p[i], SHORTEST_TAIL), max(taus_n[i], SHORTEST_TAIL)
         shape = weights_p[i], weights_n[i], tau_p, tau_n
+        wave_shape = waves_p[i], waves_n[i], tau_p, tau_n
         bell = math.exp(-0.5 * (x / sigma) ** 2)
         tail_p, tail_n = smeared(1.0 / tau_p, -x, sigma, bell), smeared(1.0 / tau_n, x, sigma, bell)
-        leaks = _leaks(max(tau * (a + c_max), tau_p, tau_n), sigma, window)
+        leaks = _leaks(max(tau * (a + c_max + spread), tau_p, tau_n), sigma, window)
         if not leaks:
             inside[_VALUE, i] = 1.0
 
         averaged = math.isnan(c_values[i])
         first, count = (0, _FEW_NODES) if abs(x) * c_max < 1.5 else (_FEW_NODES, _MANY_NODES)
-        for node in range(first, first + (count if averaged else 1)):
-            c, weight = (c_max * nodes[node, 0], nodes[node, 1]) if averaged else (c_values[i], 1.0)
+        if not averaged:
+            first, count = 0, 2 if spread > 0.0 else 1
+        for node in range(first, first + count):
+            c, weight = c_values[i] + spread * (2 * node - 1), 1.0 / count
+            if averaged:
+                c, weight = c_max * nodes[node, 0], nodes[node, 1]
             # At equal time constants, the mean of two points on either side gives the limit.
             gap = min(abs(tau_p / (tau * (a - c)) - 1.0), abs(tau_n / (tau * (a + c)) - 1.0))
             points = 2 if gap < _DEGENERATE else 1
@@ -186,7 +203,7 @@ def _fill_terms(
                     mixing = shifted, 1j * delta_m, a, c
                     wave_p, wave_n = _rates(mixing)
                     waves = smeared(wave_p, x, sigma, bell), smeared(wave_n, -x, sigma, bell), tail_p, tail_n
-                    _add_term(wave, i, weight / points, mixing, waves, shape)
+                    _add_term(wave, i, weight / points, mixing, waves, wave_shape)
 
 
 def convolve(
@@ -194,31 +211,32 @@ def convolve(
     smearing: Smearing,
     tau: Number,
     delta_m: Number | None,
-    a: Number = 1.0,
-    c: Number = 0.0,
-    c_max: float = 0.0,
+    flight: Flight = NO_FLIGHT,
     window: float = math.inf,
+    waving: Smearing | None = None,
 ) -> tuple[Terms, Number]:
     """The three terms at `dt`, and the integral of the first over |Δt| < window.
 
-    `a` and `c` are as in the module's formula; the defaults switch R_k off. `c_max` is c at cos θ = 1,
-    and where c is NaN, the terms are averaged over sin²θ. With `delta_m=None`, cos and sin are left at 0.
+    With `delta_m=None`, cos and sin are left at 0. Their tails have the weights of `waving`, if given.
     """
-    shape, inputs = special.flattened(dt, a, c, *smearing)
+    waving = waving or smearing
+    shape, (taus, *inputs) = special.flattened(
+        tau, dt, flight.a, flight.c, flight.spread, *smearing, waving.weight_p, waving.weight_n
+    )
     size = len(inputs[0])
     plain, inside = np.zeros((2, 8, size))
     wave = np.zeros((8, 0 if delta_m is None else size), complex)
     nodes = np.concatenate([polar_nodes(_FEW_NODES), polar_nodes(_MANY_NODES)])
     frequency = 0.0 if delta_m is None else value_of(delta_m)
-    scalars = map(float, (value_of(tau), frequency, c_max, window))
-    _fill_terms(tuple(inputs), *scalars, nodes, plain, wave, inside)  # type: ignore[call-arg, arg-type]
+    scalars = map(float, (frequency, flight.c_max, window))
+    _fill_terms(tuple(inputs), taus, *scalars, nodes, plain, wave, inside)  # type: ignore[call-arg, arg-type]
 
-    def linked(rows: Floats, frequency: Number) -> Number:
+    def linked(rows: Floats, frequency: Number = 0.0, fields: Smearing = smearing) -> Number:
         value, *slopes = rows.reshape(8, *shape)
-        return chain(value, *zip((tau, frequency, *smearing), slopes, strict=True))
+        return chain(value, *zip((tau, frequency, *fields), slopes, strict=True))
 
     if delta_m is None:
-        return Terms(linked(plain, 0.0), 0.0, 0.0), linked(inside, 0.0)
+        return Terms(linked(plain), 0.0, 0.0), linked(inside)
     wave[_BY_OMEGA] *= 1j  # from ∂/∂ω to ∂/∂Δm
-    terms = Terms(linked(plain, 0.0), linked(wave.real, delta_m), linked(wave.imag, delta_m))
-    return terms, linked(inside, 0.0)
+    cosine, sine = (linked(rows, delta_m, waving) for rows in (wave.real, wave.imag))
+    return Terms(linked(plain), cosine, sine), linked(inside)

@@ -1,4 +1,4 @@
-"""Belle's resolution function (Tajima et al., hep-ex/0301026) as normalised, vectorised densities."""
+"""A resolution function, ours or Belle's (Tajima et al., hep-ex/0301026), as normalised densities."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -10,9 +10,17 @@ from numpy.typing import ArrayLike
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.records import Columns, Floats
 from y4s.fitting.engine.events import Group, by_group, columns_of
-from y4s.fitting.resolution.components import WINDOW, Components, Mixture, draw_residuals, vertex_density
-from y4s.fitting.resolution.convolution import Terms, convolve, polar_nodes
+from y4s.fitting.resolution.components import (
+    WINDOW,
+    Components,
+    Mixture,
+    PaperComponents,
+    draw_residuals,
+    vertex_density,
+)
+from y4s.fitting.resolution.convolution import Flight, Smearing, Terms, convolve, polar_nodes
 from y4s.fitting.resolution.parameters import Kinematics, ParameterSet, load_set
+from y4s.fitting.resolution.smooth import SmoothComponents
 from y4s.fitting.resolution.special import SHORTEST_TAIL
 
 Seed = int | np.random.Generator | None
@@ -44,12 +52,29 @@ class Resolution:
         if not window > 0:
             raise InputError(f"the Δt window must be positive, not {window}")
         self.kinematics, self.window = kinematics or self.set.kinematics, float(window)
-        self.components = Components(self.set.form, self.kinematics, self.window)
+        self.components: Components = (
+            SmoothComponents.of(self.set, self.kinematics, self.window)
+            if self.set.is_smooth
+            else PaperComponents(self.set.form, self.kinematics, self.window)
+        )
+
+    @property
+    def vertices(self) -> PaperComponents:
+        """The components of a form that describes each vertex on its own."""
+        if not isinstance(self.components, PaperComponents):
+            raise InputError(
+                f"a set of the form '{self.set.form}' describes Δt as a whole, not each vertex. "
+                "For that, take one of the paper's forms, such as the set 'belle-svd1'."
+            )
+        return self.components
 
     def columns(self, events: Any, *sides: str) -> Columns:
         """What the model reads of these vertices (by default, of the whole event)."""
-        names = [name for side in sides or ("sig", "tag") for name in self.components.vertex_columns(side)]
-        return columns_of(events, names + ([] if sides else ["sig_charge", "sig_cos_theta"]))
+        if sides:
+            return columns_of(events, [name for side in sides for name in self.vertices.vertex_columns(side)])
+        if self.set.form == "reduced":
+            return columns_of(events, self.components.columns(), {"sig_charge": 0})
+        return columns_of(events, [*self.components.columns(), "sig_charge"])
 
     def _vertex(self, dz: ArrayLike, columns: Columns, mixture: Callable[[Group], Mixture]) -> Floats:
         scale = self.kinematics.cm_per_ps
@@ -62,23 +87,23 @@ class Resolution:
     def r_ful(self, dz: ArrayLike, events: Any) -> Floats:
         """The density of δz_sig, Eqs. (8) and (10)."""
         columns = self.columns(events, "sig")
-        return self._vertex(dz, columns, lambda group: self.components.detector(self.values, group, "sig"))
+        return self._vertex(dz, columns, lambda group: self.vertices.detector(self.values, group, "sig"))
 
     def r_asc(self, dz: ArrayLike, events: Any) -> Floats:
         """The density of δz_tag without non-primary tracks, Eqs. (8) and (10)."""
         columns = self.columns(events, "tag")
-        return self._vertex(dz, columns, lambda group: self.components.detector(self.values, group, "tag"))
+        return self._vertex(dz, columns, lambda group: self.vertices.detector(self.values, group, "tag"))
 
     def r_tag(self, dz: ArrayLike, events: Any) -> Floats:
         """R_asc ⊗ R_np, the density of δz_tag, Eqs. (13)–(18)."""
-        return self._vertex(dz, self._tag_columns(events), lambda g: self.components.tag(self.values, g))
+        return self._vertex(dz, self._tag_columns(events), lambda g: self.vertices.tag(self.values, g))
 
     def r_np(self, dz: ArrayLike, events: Any) -> Floats:
         """R_np without its δ function, Eqs. (13)–(17): it integrates to 1 − f_δ."""
 
         def tails(group: Group) -> Floats:
             x, total = group.columns["x"], np.zeros(len(group.rows))
-            for weight, part in self.components.tag(self.values, group):
+            for weight, part in self.vertices.tag(self.values, group):
                 tau = SHORTEST_TAIL + np.where(x > 0, np.asarray(part.tau_p), np.asarray(part.tau_n))
                 total += weight * np.where(x > 0, part.weight_p, part.weight_n) * np.exp(-abs(x) / tau) / tau
             return total
@@ -93,6 +118,8 @@ class Resolution:
             parts = self.components.both(self.values, group)
             return parts if non_primary else [(w, p._replace(weight_p=0.0, weight_n=0.0)) for w, p in parts]
 
+        if self.set.is_smooth and non_primary:
+            return self._vertex(-np.asarray(dz), self.columns(events), mixture)
         return self._vertex(-np.asarray(dz), self.columns(events, "sig") | self._tag_columns(events), mixture)
 
     def r_k(self, x: ArrayLike, dt_true: ArrayLike, events: Any, tau: float) -> Floats:
@@ -123,19 +150,20 @@ class Resolution:
     def r_sig(self, x: ArrayLike, dt_true: ArrayLike, events: Any, tau: float) -> Floats:
         """The density of Δt − Δt_true, given Δt_true: Eq. (6), without outliers."""
 
-        def at_angle(group: Group, cos_theta: Floats) -> Any:
-            a, c_max = self.kinematics.boost_ratio(group.charged)
-            c, true = c_max * cos_theta, group.columns["dt_true"]
-            y = group.columns["x"] - (a - 1.0) * true - c * abs(true)
-            one_sided = abs(c) / 2 + SHORTEST_TAIL, c / 2  # R_k is a decay that has lost its other side
-            parts = self.components.both(self.values, group)
-            return sum(weight * convolve(y, part, tau, None, *one_sided)[0].exp for weight, part in parts)
+        def at_angle(true: Floats, x: Floats, part: Smearing, a: Floats, c: Floats) -> Any:
+            one_sided = Flight(abs(c) / 2 + SHORTEST_TAIL, c / 2)  # R_k is a decay without its other side
+            return convolve(x - (a - 1.0) * true - c * abs(true), part, tau, None, one_sided)[0].exp
 
         def density(group: Group) -> Any:
-            cos_theta = group.columns["sig_cos_theta"]
-            unknown = np.isnan(cos_theta)
-            nodes = polar_nodes(64 if unknown.any() else 1)
-            return sum(weight * at_angle(group, np.where(unknown, node, cos_theta)) for node, weight in nodes)
+            true, x, parts = group.columns["dt_true"], group.columns["x"], self.components
+            group = parts.prepared(group)
+            return sum(
+                weight * share * at_angle(true, x, part, flight.a, c)
+                for (weight, part), flight in zip(
+                    parts.both(self.values, group), parts.flights(group), strict=False
+                )
+                for c, share in _angles(flight)
+            )
 
         columns = self.columns(events) | {"x": np.asarray(x), "dt_true": np.asarray(dt_true)}
         return by_group(columns, density)[0]
@@ -146,8 +174,13 @@ class Resolution:
         return self.components.outliers(self.values, dt) * (abs(dt) <= self.window)
 
     def outlier_fraction(self, events: Any) -> Floats:
-        columns = columns_of(events, ["sig_n_tracks", "tag_n_tracks"])
-        return by_group(columns, lambda group: self.values[f"f_ol_{group.kind}"])[0]
+        smooth = self.set.is_smooth
+        columns = self.columns(events) if smooth else columns_of(events, ["sig_n_tracks", "tag_n_tracks"])
+        return by_group(columns, lambda group: self.components.outlier_fraction(self.values, group))[0]
+
+    def lifetime_ratio(self, events: Any) -> Floats:
+        """The mean decay time of events like these over that of all; `terms` and `pdf` multiply τ by it."""
+        return by_group(self.columns(events), self.components.lifetime_ratio)[0]
 
     def terms(self, dt: ArrayLike, events: Any, tau: float, delta_m: float) -> Terms:
         """exp(−|Δt|/τ)/2τ times 1, cos ΔmΔt and sin ΔmΔt, convolved with R_sig.
@@ -184,8 +217,8 @@ class Resolution:
 
         def draw(group: Group) -> list[Floats]:
             sides = (
-                self.components.detector(self.values, group, "sig"),
-                self.components.tag(self.values, group),
+                self.vertices.detector(self.values, group, "sig"),
+                self.vertices.tag(self.values, group),
             )
             return [draw_residuals(mixture, len(group.rows), rng) for mixture in sides]
 
@@ -193,21 +226,45 @@ class Resolution:
         sig, tag = by_group(columns, draw, outputs=2) * self.kinematics.cm_per_ps
         return sig, tag
 
-    def smear(self, dt_true: ArrayLike, events: Any, tau: ArrayLike, seed: Seed = None) -> Floats:
-        """Draw a measured Δt from R_sig for each true one; no outliers, and no window."""
+    def smear(
+        self,
+        dt_true: ArrayLike,
+        events: Any,
+        tau: ArrayLike,
+        seed: Seed = None,
+        wrong: ArrayLike | None = None,
+    ) -> Floats:
+        """Draw a measured Δt from R_sig for each true one; no outliers, and no window.
+
+        `wrong` flags the wrongly tagged events, if they are known. In our own model their shift is larger.
+        """
         rng = np.random.default_rng(seed)
 
         def draw(group: Group) -> Floats:
-            size, true = len(group.rows), group.columns["dt_true"]
-            a, c_max = self.kinematics.boost_ratio(group.charged)
-            cos_theta = group.columns["sig_cos_theta"]
-            c = c_max * np.where(np.isnan(cos_theta), draw_cos_theta(size, rng), cos_theta)
-            flight = a * true + c * (abs(true) + group.columns["tau"] * rng.standard_exponential(size))
-            return flight - draw_residuals(self.components.both(self.values, group), size, rng)
+            size, true, parts = len(group.rows), group.columns["dt_true"], self.components
+            group = parts.prepared(group)
+            cos_theta = draw_cos_theta(size, rng)
+            total = abs(true) + group.columns["tau"] * rng.standard_exponential(size)  # t_sig + t_tag
+            flown = (
+                a * true + (np.where(np.isnan(c), c_max * cos_theta, c) + np.sign(cos_theta) * spread) * total
+                for a, c, c_max, spread in parts.flights(group)
+            )
+            mixture = parts.both(self.values, group)
+            if wrong is not None:
+                mixture = parts.given_tag(self.values, group, group.columns["wrong"])
+            return -draw_residuals(mixture, size, rng, (-centre for centre in flown))
 
-        return by_group(
-            self.columns(events) | {"dt_true": np.asarray(dt_true), "tau": np.asarray(tau)}, draw
-        )[0]
+        given = {"dt_true": dt_true, "tau": tau} | ({} if wrong is None else {"wrong": wrong})
+        return by_group(self.columns(events) | {n: np.asarray(v, float) for n, v in given.items()}, draw)[0]
+
+
+def _angles(flight: Flight) -> list[tuple[Floats, float]]:
+    """The values of c over which R_k is averaged, with their weights."""
+    if np.any(flight.spread):
+        return [(flight.c + flight.spread, 0.5), (flight.c - flight.spread, 0.5)]
+    unknown = np.isnan(flight.c)
+    nodes = polar_nodes(64 if unknown.any() else 1)
+    return [(np.where(unknown, flight.c_max * node, flight.c), weight) for node, weight in nodes]
 
 
 def draw_cos_theta(size: int, rng: np.random.Generator) -> Floats:

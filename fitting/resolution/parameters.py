@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import tomli_w
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from y4s.core.beams import B_PAIR_THRESHOLD, Beams
 from y4s.core.constants import C_LIGHT
@@ -16,7 +16,7 @@ from y4s.core.errors import InputError, blamed_on, did_you_mean
 from y4s.core.output_files import complete_or_absent, keeping_inputs
 from y4s.core.settings import Section, read_toml, validated
 
-FORMAT = 1
+FORMAT = 2  # 2 added our own model's forms and coefficients, so a set of format 1 reads as it is
 DATA = Path(__file__).parents[1] / "data"
 BACKGROUNDS = DATA / "backgrounds.toml"
 HADRON_MODEL = DATA / "hadron-collider.toml"
@@ -26,18 +26,21 @@ SPECIES = ("b0", "bplus")
 _DETECTOR = ("s0_sig", "s1_sig", "s0_tag", "s1_tag", "s_main", "s_tail", "f_tail")
 _OUTLIERS = ("sigma_ol", "f_ol_multi", "f_ol_single")
 SCALE_FACTORS = _DETECTOR + _OUTLIERS  # what the paper's lifetime fit floats beside the two lifetimes
+SMOOTH_FORMS = ("full", "reduced")  # of our own model
+SMOOTH_SCALES = ("scale_core", "scale_shift", "scale_tail", "scale_outliers")
 _NP_XI = ("f_delta", "f_p", "tau0_p", "tau1_p", "tau0_n", "tau1_n")
 _NP_H_MULTI = (
     *("prompt0", "prompt0_lepton", "prompt_sigma", "prompt_h", "prompt_sigma_h", "f_n"),
     *(f"tau{term}_{tail}" for tail in "pn" for term in range(4)),
 )
 _NP_H_SINGLE = ("f_delta", "f_p", "tau_p", "tau_n")
-_LIMITS = {  # by how a name starts
-    ("f_", "w_"): (0.0, 1.0),
-    ("s1_", "delta_m"): (0.0, 100.0),
-    ("s0_", "s_", "tau_"): (0.01, 100.0),
-    ("sigma_ol",): (1.0, 200.0),  # wider is flat within the window
-    ("asymmetry", "dw_"): (-1.0, 1.0),
+_LIMITS = {  # by name, without the ending that says which vertices it is for
+    **dict.fromkeys(["f_tail", "f_ol", "f_delta", "f_p", "f_n"], (0.0, 1.0)),
+    **dict.fromkeys(["s1_sig", "s1_tag"], (0.0, 100.0)),
+    **dict.fromkeys(["s0_sig", "s0_tag", "s_main", "s_tail", "s_np", "tau_p", "tau_n"], (0.01, 100.0)),
+    **dict.fromkeys(["scale_core", "scale_shift", "scale_tail"], (0.01, 100.0)),
+    "scale_outliers": (0.0, 1000.0),
+    "sigma_ol": (1.0, 200.0),  # wider is flat within the window
 }
 
 
@@ -48,11 +51,8 @@ def non_primary_names(form: str, species: str, kind: str) -> list[str]:
 
 
 def limits(name: str) -> tuple[float, float]:
-    """The range in which a parameter has a meaning, for this module's names and the fits' own."""
-    stem = re.sub(r"^bkg\d*_", "", name)
-    return next(
-        (bounds for start, bounds in _LIMITS.items() if stem.startswith(start)), (-math.inf, math.inf)
-    )
+    """The range in which a set's parameter has a meaning."""
+    return _LIMITS.get(re.sub(r"(_b0|_bplus)?_(multi|single)$", "", name), (-math.inf, math.inf))
 
 
 class Kinematics(Section):
@@ -85,6 +85,14 @@ class Kinematics(Section):
         return self.axis_cosine * energy / mass, math.sqrt(energy**2 - mass**2) / (beta * mass)
 
 
+# Numbers that a file holds as one line of text, where a TOML list would take a line for each.
+Row = Annotated[
+    list[float],
+    BeforeValidator(lambda row: row.split() if isinstance(row, str) else row),
+    PlainSerializer(lambda row: " ".join(map(repr, row))),
+]
+
+
 class Measurement(Section):
     value: float
     error: float = Field(default=0.0, ge=0)
@@ -93,19 +101,30 @@ class Measurement(Section):
 class ParameterSet(Section):
     """The numbers of one resolution function. It may leave out the R_np of B0 or of B+."""
 
-    format: Literal[1] = 1
-    form: Literal["xi", "h"] = "xi"  # the paper's, or Belle's of 2010
+    format: Literal[2] = 2
+    form: Literal["xi", "h", "full", "reduced"] = "xi"  # the paper's, Belle's of 2010, or one of our own
     source: str
     detector: str  # what the set describes
     detector_id: str | None = None  # of the sample that it was calibrated on; none for a published set
+    decay: str | None = None  # whose signal vertex our own model was calibrated on
     kinematics: Kinematics
     parameters: dict[str, Measurement]
+    features: dict[str, Row] | None = None  # of our own model, each with the two ends of the range seen
+    coefficients: dict[str, Row] | None = None  # for each of its quantities, one for each feature
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.form in SMOOTH_FORMS
 
     @model_validator(mode="after")
     def _complete_and_in_range(self) -> Self:
         required = [*SCALE_FACTORS, *(["s_np"] if self.form == "h" else [])]
+        if self.is_smooth:
+            required = [*SMOOTH_SCALES, "sigma_ol"]
+        elif self.features or self.coefficients:
+            raise ValueError(f"the form '{self.form}' has no features or coefficients")
         known = list(required)
-        for species in SPECIES:
+        for species in () if self.is_smooth else SPECIES:
             names = [n for kind in ("multi", "single") for n in non_primary_names(self.form, species, kind)]
             known += names
             required += names if any(name in self.parameters for name in names) else []
@@ -163,9 +182,9 @@ def load_set(name: str | Path) -> ParameterSet:
             + did_you_mean(str(name), shipped_sets())
         )
     content = read_toml(path)
-    if content.get("format") != FORMAT:
+    if content.get("format") not in (1, FORMAT):
         raise InputError(
-            f"{path} has format = {content.get('format')!r}; a resolution set has format = {FORMAT}"
+            f"{path} has format = {content.get('format')!r}; a resolution set has format = 1 or {FORMAT}"
         )
     with blamed_on(path):
-        return validated(ParameterSet, content)
+        return validated(ParameterSet, content | {"format": FORMAT})

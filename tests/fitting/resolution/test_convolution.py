@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, special, stats
 
 from y4s.fitting.engine.dual import Dual
-from y4s.fitting.resolution.convolution import Smearing, convolve
+from y4s.fitting.resolution.convolution import Flight, Smearing, convolve
 from y4s.fitting.resolution.special import erfcx, exp_gauss, tail_gauss, tail_gauss_cdf
 
 TAU, DELTA_M, A = 1.52, 0.507, 1.002
@@ -66,7 +66,7 @@ CASES = {
 def test_terms_match_the_numerical_convolution(case):
     part, c = CASES[case]
     x = np.array([-69.0, -20.0, -2.0, 0.0, 0.4, 7.0, 69.0])
-    terms, _ = convolve(x, part, TAU, DELTA_M, A, c, 0.165)
+    terms, _ = convolve(x, part, TAU, DELTA_M, Flight(A, c, 0.165))
     plain = np.array([numerical(point, part, c, 0.0).real for point in x])
     wave = np.array([numerical(point, part, c, DELTA_M) for point in x])
     np.testing.assert_allclose(terms.exp, plain, rtol=1e-8)
@@ -76,12 +76,12 @@ def test_terms_match_the_numerical_convolution(case):
 def test_the_oracle_tells_a_tail_on_the_wrong_side():
     part, c = CASES["typical"]
     mirrored = Smearing(part.sigma, part.weight_n, part.weight_p, part.tau_n, part.tau_p)
-    assert convolve(2.0, mirrored, TAU, None, A, c)[0].exp / numerical(2.0, part, c, 0.0).real > 1.1
+    assert convolve(2.0, mirrored, TAU, None, Flight(A, c))[0].exp / numerical(2.0, part, c, 0.0).real > 1.1
 
 
 def test_no_oscillation_at_equal_time_constants():
     part, c = CASES["time constants equal to 0"]
-    terms, _ = convolve(np.linspace(-30, 30, 7), part, TAU, 0.0, A, c)
+    terms, _ = convolve(np.linspace(-30, 30, 7), part, TAU, 0.0, Flight(A, c))
     np.testing.assert_allclose(terms.cos, terms.exp, rtol=1e-8)
     assert not terms.sin.any()
 
@@ -91,9 +91,9 @@ def test_unknown_angle_is_averaged_over_sin_squared(c_max):
     part = CASES["typical"][0]
     x = np.array([-69.0, -9.0, -6.2, 0.3, 6.2, 9.0, 30.0, 69.0])
     cos_theta, weight = panels(np.linspace(-1, 1, 5))
-    each = np.array(convolve(x[:, None], part, TAU, DELTA_M, A, c_max * cos_theta, c_max)[0])
+    each = np.array(convolve(x[:, None], part, TAU, DELTA_M, Flight(A, c_max * cos_theta, c_max))[0])
     expected = each @ (0.75 * (1 - cos_theta**2) * weight)
-    averaged = np.array(convolve(x, part, TAU, DELTA_M, A, np.nan, c_max)[0])
+    averaged = np.array(convolve(x, part, TAU, DELTA_M, Flight(A, np.nan, c_max))[0])
     np.testing.assert_allclose(averaged / expected[0], expected / expected[0], atol=1e-8, rtol=0)
 
 
@@ -103,7 +103,7 @@ def test_integral_over_the_window(case, window):
     part, c = CASES[case]
     x, weight = panels(np.linspace(-window, window, 41), np.linspace(-1, 1, 21))
     for skew in c, np.nan:
-        terms, inside = convolve(x, part, TAU, None, A, skew, 0.165, window)
+        terms, inside = convolve(x, part, TAU, None, Flight(A, skew, 0.165), window)
         assert inside[0] == pytest.approx(terms.exp @ weight, rel=1e-8)
 
 
@@ -113,7 +113,7 @@ def test_derivatives_match_differences(case):
     x, point = np.array([-9.0, -1.0, 0.2, 3.0]), np.array([TAU, DELTA_M, *part])
 
     def outputs(tau, delta_m, *shape):
-        terms, inside = convolve(x, Smearing(*shape), tau, delta_m, A, c, 0.165, 10.0)
+        terms, inside = convolve(x, Smearing(*shape), tau, delta_m, Flight(A, c, 0.165), 10.0)
         return [*terms, inside]
 
     duals = outputs(*(Dual(value, {str(k): 1.0}) for k, value in enumerate(point)))
