@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from particle.pdgid import three_charge
 
 from y4s.core import random
 from y4s.core.beams import Beams
@@ -15,7 +14,7 @@ from y4s.core.jit import kernel
 from y4s.core.records import PARTICLE, SIGNAL, TAG, Columns, Floats, Jagged, Records
 from y4s.gen.external import adoption, mixing
 from y4s.gen.external.flavour import told_by_daughters
-from y4s.gen.external.record import MOMENTUM, POINT, ForeignFile, as_particles
+from y4s.gen.external.record import MOMENTUM, POINT, ForeignFile, as_particles, charge_of
 from y4s.gen.external.units import check_length_unit, check_momentum_unit
 
 MAX_PARTICLES = 30_000  # in an event; indices have 16 bits
@@ -55,7 +54,7 @@ class ExternalEvents:
         self._file, self._name, self._beams = file, file.name, beams
         self.notices: list[str] = []
         others = [code for code in signal if code != adoption.PHOTON_CODE]
-        photons_look_radiated = len(others) >= 2 and any(map(three_charge, others))  # as in K π γ
+        photons_look_radiated = len(others) >= 2 and any(map(charge_of, others))  # as in K π γ
         codes = others if photons_look_radiated else signal
         self._signal = sum(map(adoption.fingerprint, codes)) if signal else np.nan
         preview = self._preview()

@@ -1,5 +1,6 @@
 """Another generator's events as a file gives them, and as rows of PARTICLE."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -29,10 +30,16 @@ class ForeignFile(NamedTuple):
     generated: dict[str, Any]  # the summary of a file of ours; empty for any other
 
 
-def as_particles(fields: Columns) -> Records:
-    """Six digits of E and p cannot give an electron's mass, so a rounded E is made again from the mass."""
+@functools.cache
+def charge_of(code: int) -> int:
+    """0 for a quark."""
     from particle.pdgid import three_charge
 
+    return int((three_charge(code) or 0) / 3)
+
+
+def as_particles(fields: Columns) -> Records:
+    """Six digits of E and p cannot give an electron's mass, so a rounded E is made again from the mass."""
     rows = np.zeros(len(fields["pdg"]), PARTICLE)
     for name, values in fields.items():
         rows[name] = values
@@ -45,5 +52,5 @@ def as_particles(fields: Columns) -> Records:
     rows["e"] = np.where(rounded, on_shell, e)
     rows["mass"] = np.where(rounded, stated, np.sqrt(np.maximum(e**2 - p_squared, 0)))
     codes, which = np.unique(fields["pdg"], return_inverse=True)
-    rows["charge"] = np.array([int((three_charge(int(code)) or 0) / 3) for code in codes])[which]
+    rows["charge"] = np.array([charge_of(code) for code in codes.tolist()])[which]
     return rows

@@ -22,6 +22,8 @@ from y4s.samples.events import ListColumns
 from y4s.samples.formats import COMPRESSIONS
 
 _SCANNED = 2**24  # bytes that are searched for events at a time
+_IN_GEV = {pyhepmc.Units.GEV: 1.0, pyhepmc.Units.MEV: 1e-3}
+_IN_CM = {pyhepmc.Units.CM: 1.0, pyhepmc.Units.MM: 0.1}
 _NOMINAL_WEIGHTS = "0", "default", "weight", "nominal"  # the names that Rivet knows, too
 
 
@@ -139,18 +141,19 @@ def _nominal_weights(events: list[Any], run: Any) -> Floats:
     return np.array([each[place] if len(each) > place else np.nan for each in weights])
 
 
-def _joined(events: Any, name: str) -> Any:
-    """As bytes: `np.concatenate` would compare every part's fields."""
-    parts = [np.asarray(getattr(event, name)) for event in events]
-    return np.frombuffer(b"".join(part.tobytes() for part in parts), parts[0].dtype)
+def _joined(events: Any, name: str) -> tuple[Any, Integers]:
+    """One array of all events, and each one's length. As bytes: `np.concatenate` would compare all fields."""
+    parts = [getattr(event, name) for event in events]
+    return np.frombuffer(b"".join([part.tobytes() for part in parts]), parts[0].dtype), np.array(
+        [*map(len, parts)]
+    )
 
 
 def _link(events: Any) -> ListColumns:
     """Give each particle its production point and, as its mother, the first particle to enter that vertex."""
-    counts = np.array([len(event.particles) for event in events])
-    first_particle = np.repeat(np.cumsum(counts) - counts, [len(event.links1) for event in events])
-    particles, vertices = _joined(events, "particles"), _joined(events, "vertices")
-    source, target = _joined(events, "links1"), _joined(events, "links2")  # vertices' ids are negative
+    (particles, counts), (vertices, _) = _joined(events, "particles"), _joined(events, "vertices")
+    (source, n_links), (target, _) = _joined(events, "links1"), _joined(events, "links2")  # a vertex is < 0
+    first_particle = np.repeat(np.cumsum(counts) - counts, n_links)
 
     # The links come vertex by vertex, in the order of `vertices`, which need not be that of their ids.
     vertex = np.cumsum(np.diff([np.minimum(source, target), first_particle], prepend=0).any(axis=0)) - 1
@@ -167,8 +170,8 @@ def _link(events: Any) -> ListColumns:
     fields["mother"][made] = mother_at[where]
     fields["status"] = particles["status"].copy()
     # HepMC's own `set_units` would leave out the event's position.
-    gev = np.repeat([1e-3 if event.momentum_unit == pyhepmc.Units.MEV else 1.0 for event in events], counts)
-    cm = np.repeat([0.1 if event.length_unit == pyhepmc.Units.MM else 1.0 for event in events], counts)
+    gev = np.repeat([_IN_GEV[event.momentum_unit] for event in events], counts)
+    cm = np.repeat([_IN_CM[event.length_unit] for event in events], counts)
     fields |= {name: gev * particles[name] for name in ("e", "px", "py", "pz", "mass")}
     points, origins = np.zeros((4, len(particles))), [event.event_pos for event in events]
     points[:, made] = [vertices[name][where] for name in "xyzt"]
