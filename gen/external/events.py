@@ -5,36 +5,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from y4s.core import random
 from y4s.core.beams import Beams
-from y4s.core.constants import C_LIGHT
 from y4s.core.errors import InputError
-from y4s.core.fourvector import Vector4, boost_from, boost_to, invariant_mass, spatial
-from y4s.core.jit import kernel
 from y4s.core.records import PARTICLE, SIGNAL, TAG, Columns, Floats, Jagged, Records
 from y4s.gen.external import adoption, mixing
 from y4s.gen.external.flavour import told_by_daughters
-from y4s.gen.external.record import MOMENTUM, POINT, ForeignFile, as_particles, charge_of
-from y4s.gen.external.units import check_length_unit, check_momentum_unit
+from y4s.gen.external.placement import Placement
+from y4s.gen.external.record import POINT, ForeignFile, as_particles, charge_of
+from y4s.gen.external.units import charm_flies, check_length_unit, check_momentum_unit
 
 MAX_PARTICLES = 30_000  # in an event; indices have 16 bits
 PREVIEW = 200  # events from which the signal and the boost are recognised
 SURVEYED = 10  # stretches of that length, spread over the file, from which its mixing is recognised
-BOOST_TOLERANCE = 0.002  # in βγ; the beams' spread gives a quarter of that
 _SHOULD_DECAY = {111: "π0", 310: "K_S", 3122: "Λ", 421: "D0", 411: "D+", 15: "τ"}
 _SIDES = {"sig": SIGNAL, "tag": TAG}
 _BIRTHS = "born_alike", "sig_oscillated", "tag_oscillated"
 _PAIR_VALUES = "tau_b0", "tau_bplus", "delta_m"  # of a file of ours, these hold whichever B is the signal
 _SIGNAL_VALUES = "modes", "S", "A", "time_dependence"
-
-
-@kernel
-def _draw_points(streams: Records, seed: int, first_event: int, normals: Floats) -> None:
-    rng = streams[0]
-    for event in range(len(normals)):
-        random.start(rng, seed, first_event + event, random.BEAMS, 0)
-        for axis in range(3):
-            normals[event, axis] = random.normal(rng)
 
 
 class _Adopted(NamedTuple):
@@ -51,7 +38,7 @@ class ExternalEvents:
     decay_text = ""
 
     def __init__(self, file: ForeignFile, beams: Beams, signal: tuple[int, ...]) -> None:
-        self._file, self._name, self._beams = file, file.name, beams
+        self._file, self._name = file, file.name
         self.notices: list[str] = []
         others = [code for code in signal if code != adoption.PHOTON_CODE]
         photons_look_radiated = len(others) >= 2 and any(map(charge_of, others))  # as in K π γ
@@ -67,7 +54,8 @@ class ExternalEvents:
             self.summary |= {name: file.generated[name] for name in _SIGNAL_VALUES if name in file.generated}
         else:
             self.summary["time_dependence"] = self._survey()
-        self._frame = self._other_frame(_upsilons(preview))
+        self._placement = Placement(file.name, _upsilons(preview), beams)
+        self.notices += self._placement.notices
         self._note_gaps(preview)
 
     def _preview(self) -> _Adopted:
@@ -82,15 +70,13 @@ class ExternalEvents:
 
     def _note_gaps(self, preview: _Adopted) -> None:
         rows = preview.particles.rows
-        if not any(_upsilons(preview)[axis].any() for axis in POINT):
-            self.notices.append(
-                f"The collisions in {self._name} are at the origin; they get the beams' IP profile."
-            )
         final = set(abs(rows["pdg"][rows["n_daughters"] == 0]))
         if left := [label for code, label in _SHOULD_DECAY.items() if code in final]:
             self.notices.append(
                 f"{self._name} leaves {', '.join(left)} undecayed, and y4s does not decay them."
             )
+        if self._file.generated.get("generic_tag") is False or not charm_flies(preview.particles):
+            self.summary["generic_tag"] = False  # so the fits know that their R_np does not apply
 
     def _choose_signal(self, wanted: tuple[int, ...], preview: _Adopted) -> str:
         (rows, offsets), pairs, _ = preview
@@ -143,13 +129,14 @@ class ExternalEvents:
         return mixing.time_dependence(seen, self._by_daughters, ours.get("time_dependence"))
 
     def _seen(self, stretches: list[_Adopted]) -> Columns:
-        """What `mixing` judges by, for the events that have a signal."""
+        """What `mixing` judges by, for all B pairs: those with a rare signal would be too few."""
         parts = []
         for stretch in stretches:
             seen = _truth(stretch) | {name: stretch.pairs[name] for name in _BIRTHS}
             seen |= {f"{name}_contrary": _is_contrary(stretch, name) for name in _SIDES}
             seen["weight"] = np.nan_to_num(stretch.stored["weight"], nan=1.0)
-            parts.append({name: values[self._has_signal(stretch.pairs)] for name, values in seen.items()})
+            seen["has_signal"] = self._has_signal(stretch.pairs)
+            parts.append({name: values[stretch.pairs["found"]] for name, values in seen.items()})
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _set_flavours(self, adopted: _Adopted) -> None:
@@ -160,19 +147,6 @@ class ExternalEvents:
         if self._by_daughters:
             for name, side in _SIDES.items():
                 rows["pdg"][offsets[:-1][_is_contrary(adopted, name)] + side] *= -1
-
-    def _other_frame(self, upsilons: Records) -> Vector4 | None:
-        """The file's mean Υ(4S) momentum, if it is not that of our beams, by which Δz becomes Δt."""
-        e, px, py, pz = (float(upsilons[name].mean()) for name in MOMENTUM)
-        theirs = np.array([px, py, pz]) / invariant_mass((e, px, py, pz))
-        ours = np.array(spatial(self._beams.momentum)) / self._beams.sqrt_s
-        if np.linalg.norm(theirs - ours) < BOOST_TOLERANCE:
-            return None
-        self.notices.append(
-            f"The Υ(4S) in {self._name} has βγ = {np.round(theirs, 3).tolist()}; "
-            f"its events are boosted to this detector's {np.round(ours, 3).tolist()}."
-        )
-        return e, px, py, pz
 
     def _adopt(self, events: range) -> _Adopted:
         counts, fields, stored = self._file.read(events)
@@ -199,7 +173,8 @@ class ExternalEvents:
             pairs["flavour"], modes[:] = stored["sig_flavour"], stored["sig_mode"]
         else:
             self._set_flavours(adopted)
-        self._move_to_beams(particles, seed, first_event)
+        self._placement.check_boosts(_upsilons(adopted))
+        self._placement.move(particles, seed, first_event)
         modes[failed] = -1
         truth = _truth(adopted) | {"sig_mode": modes, "gen_status": failed}
         return particles, truth | self._weights(stored["weight"], first_event)
@@ -212,31 +187,6 @@ class ExternalEvents:
                 f"event {first_event + odd.argmax()}, counted from 0."
             )
         return {"weight": weights} if self._weighted else {}
-
-    def _move_to_beams(self, particles: Jagged, seed: int, first_event: int) -> None:
-        rows, counts = particles.rows, np.diff(particles.offsets)
-        upsilons = rows[particles.offsets[:-1]]
-        collisions = np.column_stack([upsilons[axis] for axis in POINT])
-        normals = np.empty_like(collisions)
-        _draw_points(random.new_streams(), seed, first_event, normals)
-        drawn = self._beams.ip_position + normals * self._beams.ip_size
-        placed = np.where(collisions.any(axis=1, keepdims=True), collisions, drawn)
-
-        # Each particle's (ct, x, y, z) from its collision is a four-vector, like its momentum.
-        flight: Any = [C_LIGHT * rows["t"]]
-        flight += [rows[axis] - np.repeat(upsilons[axis], counts) for axis in POINT]
-        if self._frame is not None:
-            flight = self._boosted(flight, self._frame)
-            momenta = self._boosted([rows[name] for name in MOMENTUM], self._frame)
-            rows["e"], rows["px"], rows["py"], rows["pz"] = momenta
-        ct, *steps = flight
-        rows["t"] = ct / C_LIGHT
-        for axis, step, collision in zip(POINT, steps, placed.T, strict=True):
-            rows[axis] = step + np.repeat(collision, counts)
-
-    def _boosted(self, vectors: Any, frame: Vector4) -> Vector4:
-        at_rest = boost_to(vectors, frame, invariant_mass(frame))
-        return boost_from(at_rest, self._beams.momentum, self._beams.sqrt_s)
 
 
 def _is_contrary(adopted: _Adopted, name: str) -> NDArray[np.bool_]:

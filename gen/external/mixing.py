@@ -92,7 +92,8 @@ def _has_odd_times(pairs: Columns) -> bool:
 
 
 def _kind(seen: Columns) -> str | None:
-    kinds = set(np.select([seen["sig_charge"] != 0, seen["sig_flavour"] != 0], ["charged", "flavour"], "cp"))
+    each = np.select([seen["sig_charge"] != 0, seen["sig_flavour"] != 0], ["charged", "flavour"], "cp")
+    kinds = set(each[seen["has_signal"]])
     return str(kinds.pop()) if len(kinds) == 1 else None
 
 
@@ -113,8 +114,7 @@ def time_dependence(seen: Columns, by_daughters: bool, known: dict[str, Any] | N
         "flavours": _has_odd_times(pairs),
     }
     departures = {name: words for name, words in _DEPARTURES.items() if found[name]}
-    if has_neutral := len(pairs["weight"]) > 0:
-        departures |= _shared_departures(known)
-    coherent = has_neutral and not {"incoherent", "no_mixing"} & departures.keys()
-    group = {"modes": [0], "share": 1.0, "kind": _kind(seen), "coherent": coherent, "departures": departures}
+    departures = {} if (kind := _kind(seen)) == "charged" else departures | _shared_departures(known)
+    coherent = kind != "charged" and not {"incoherent", "no_mixing"} & departures.keys()
+    group = {"modes": [0], "share": 1.0, "kind": kind, "coherent": coherent, "departures": departures}
     return {"signal": [group | dict.fromkeys(_UNSTATED)], "tag": {"cp_share": None, "departures": {}}}

@@ -13,7 +13,14 @@ _D_LIFETIMES = {411: 1.03, 421: 0.41, 431: 0.50}  # ps; these and the Bs' only h
 _MOMENTUM_UNITS = {"eV": 1e-9, "keV": 1e-6, "MeV": 1e-3, "GeV": 1.0, "TeV": 1e3}
 _LENGTH_UNITS = {"nm": 1e-7, "µm": 1e-4, "mm": 0.1, "cm": 1.0, "m": 100.0}
 _NEARER_TO_TEN = math.log(10) / 2  # than to one
-_LN_ODDS = 14  # by Chernoff's bound, a right label is doubted less than once in 10⁶
+
+
+def is_significant(ratio: float, count: float) -> bool:
+    """Whether a mean of `count` exponentials, in units of its expectation, is off beyond 1 chance in 10⁶.
+
+    This is Chernoff's bound. Two squared normals count as one exponential.
+    """
+    return bool(count * (ratio - 1 - math.log(ratio)) > math.log(1e6))
 
 
 def _refuse(finding: str, kind: str, label: str, units: dict[str, float], factor: float) -> InputError:
@@ -41,6 +48,12 @@ def _lives(particles: Jagged, lifetimes: dict[int, float]) -> Floats:
     return np.concatenate(lives)
 
 
+def charm_flies(particles: Jagged) -> bool:
+    """False if there are D mesons, and they are left undecayed or decay where they are made."""
+    has_charm = np.isin(abs(particles.rows["pdg"]), list(_D_LIFETIMES)).any()
+    return bool(not has_charm or np.any(_lives(particles, _D_LIFETIMES) > 1e-3))
+
+
 def check_length_unit(file: ForeignFile, particles: Jagged) -> None:
     """Odd B lifetimes are taken as meant, if the charm mesons have theirs."""
     lifetimes = {511: file.generated.get("tau_b0") or 1.51, 521: file.generated.get("tau_bplus") or 1.64}
@@ -48,6 +61,6 @@ def check_length_unit(file: ForeignFile, particles: Jagged) -> None:
     if not beauty.any() or (len(charm) >= 10 and 0.5 < charm.mean() < 2):
         return
     factor = beauty.mean()
-    if abs(math.log(factor)) > _NEARER_TO_TEN and len(beauty) * (factor - 1 - math.log(factor)) > _LN_ODDS:
+    if abs(math.log(factor)) > _NEARER_TO_TEN and is_significant(factor, len(beauty)):
         finding = f"The B mesons in {file.name} fly {factor:.2g} times as far as their lifetime allows."
         raise _refuse(finding, "length", file.length_unit, _LENGTH_UNITS, factor)

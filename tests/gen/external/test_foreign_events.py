@@ -209,10 +209,21 @@ def test_independent_oscillations_are_found_however_written(from_pythia, tmp_pat
     assert departures(events) == {"incoherent"}
 
 
+def test_a_rare_signal_does_not_hide_how_the_file_mixes(from_pythia, tmp_path):
+    records, codes = from_pythia
+    channels = [own["pdg"][own["mother"] == 1] for own in records]
+    unmixed = (i for i, own in enumerate(records) if np.array_equal(codes[i], own["pdg"][1:3]))
+    rare = next(channels[i] for i in unmixed if len(channels[i]) == 2 and min(abs(channels[i])) > 400)
+    events = adopted(write(tmp_path / "a.hepmc", records), N, settings={"input.signal": rare.tolist()})
+    assert 0 < ak.sum(events.status == 0) < 40
+    assert departures(events) == {"incoherent"}
+
+
 def test_a_short_file_and_one_whose_neutral_pairs_come_last(from_pythia, tmp_path):
     records, codes = from_pythia
-    charged = records_of(y4s.generate("jpsi-k", 110, seed=1, stage="gen"))
-    charged += records_of(y4s.generate("d0-pi", 110, seed=1, stage="gen"))  # so the signal is the first B
+    generic = y4s.generate("generic", 450, seed=1, stage="gen")
+    charged = records_of(generic[generic.sig.charge != 0])
+    assert len(charged) > 200
     for before, count in ([], 12), (charged, 100):
         path = write(tmp_path / "a.hepmc", before + records[:count])
         events = adopted(path, count, first_event=len(before))
@@ -374,3 +385,32 @@ def test_rounded_files_keep_their_own_masses(tmp_path, precision):
     np.testing.assert_allclose(ak.flatten(electrons), 0.000511, rtol=1e-3)
     np.testing.assert_allclose(rounded.dt_true, exact.dt_true, atol=0.02)
     assert ak.mean(rounded.selected == exact.selected) > 0.95
+
+
+# Beams and decays
+
+
+def test_collisions_of_another_collider_are_moved_into_the_profile(tmp_path):
+    made = y4s.generate("jpsi-ks", 300, seed=1, stage="gen")
+    y4s.write(made, tmp_path / "a.hepmc")
+    np.testing.assert_allclose(adopted(tmp_path / "a.hepmc", 300).mc.x[:, 0], made.mc.x[:, 0])
+    with pytest.warns(y4s.Y4SWarning, match="outside this detector's IP profile"):
+        events = adopted(tmp_path / "a.hepmc", 300, detector="belle2")
+    sizes = [ak.std(events.mc[axis][:, 0]) for axis in "xyz"]
+    np.testing.assert_allclose(sizes, y4s.describe(events)["settings"]["beams"]["ip_size"], rtol=0.15)
+    np.testing.assert_allclose(events.dt_true, made.dt_true, atol=1e-8)
+
+
+def test_pairs_without_one_boost_or_of_another_resonance_are_refused(coherent, few, tmp_path):
+    others = records_of(y4s.generate("d-pi", 5, seed=1, stage="gen", detector="belle2"))
+    with pytest.raises(y4s.InputError, match="must share one boost"):
+        adopted(write(tmp_path / "a.hepmc", records_of(coherent[:200]) + others), 205)
+    with pytest.raises(y4s.InputError, match=r"mass of 10\.8.*Other resonances"):
+        adopted(write(tmp_path / "a.hepmc", few, energy=10.86 / 10.58), 1)
+
+
+def test_charm_that_does_not_fly_is_no_generic_tag(few, tmp_path):
+    assert "generic_tag" not in y4s.describe(adopted(write(tmp_path / "a.hepmc", few), 1))["generated"]
+    made = y4s.generate("d-pi", 60, seed=1, stage="gen", settings={"gen.secondary_lifetimes": False})
+    events = adopted(write(tmp_path / "a.hepmc", records_of(made)), 1)
+    assert y4s.describe(events)["generated"]["generic_tag"] is False
