@@ -129,14 +129,15 @@ def _hepevt(mc: ListColumns, beams: Beams) -> Columns:
 
 def _as_hepmc(table: EventTable, beams: Beams) -> Iterator[Any]:
     record, stops = _hepevt(table.lists["mc"], beams), np.cumsum(table.lists["mc"].counts + _N_BEAMS).tolist()
-    numbers = table.flat.get("event", np.arange(table.n_rows)) % 2**31  # HepMC's number has 32 bits
+    numbers = table.flat.get("event", np.arange(table.n_rows))
+    numbers = np.where(np.isfinite(numbers), numbers, 0).astype(np.int64) % 2**31  # HepMC's has 32 bits
     rows = zip(numbers.tolist(), *(values.tolist() for values in table.flat.values()), strict=True)
     weights = table.flat.get("weight")
     for i, (own, (number, *row)) in enumerate(zip(map(slice, [0, *stops], stops), rows, strict=True)):
         event = pyhepmc.GenEvent(pyhepmc.Units.GEV, pyhepmc.Units.CM)
         event.from_hepevt(number, **{name: values[own] for name, values in record.items()}, fortran=False)
         event.attributes[DESCRIPTION] = json.dumps(row, separators=(",", ":"))
-        if weights is not None:
+        if weights is not None and np.isfinite(weights[i]):  # HepMC could not read another back
             event.weights = [float(weights[i])]
         yield event
 

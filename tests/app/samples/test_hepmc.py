@@ -219,3 +219,12 @@ def test_a_change_anywhere_in_the_input_stops_a_resumed_run(stored, tmp_path):
         path.write_bytes(text[:middle] + b"6" + text[middle + 1 :])
         with pytest.raises(y4s.InputError, match=r"input\.hash"):
             y4s.produce(path, 4, f"{tmp_path}/shards/", seed=1, stage="gen", shard_size=2)
+
+
+def test_odd_columns_come_back(events, tmp_path):
+    odd = events[:3]
+    columns = {"weight": [1.0, np.nan, -np.inf], "a b\\|\n/π": np.array([0, 1, 2**64 - 1], np.uint64)}
+    for name, values in (columns | {"event": [0.0, 1.0, 2.0], "flag": [True, False, True]}).items():
+        odd = ak.with_field(odd, values, name)
+    y4s.write(odd, tmp_path / "a.hepmc")
+    assert_same_events(y4s.read(tmp_path / "a.hepmc")[odd.fields], odd, rtol=1e-15)
