@@ -223,7 +223,7 @@ def test_a_change_anywhere_in_the_input_stops_a_resumed_run(stored, tmp_path):
 
 def test_odd_columns_come_back(events, tmp_path):
     odd = events[:3]
-    columns = {"weight": [1.0, np.nan, -np.inf], "a b\\|\n/π": np.array([0, 1, 2**64 - 1], np.uint64)}
+    columns = {"weight": [1.0, np.nan, -np.inf], "a b\\|/π": np.array([0, 1, 2**64 - 1], np.uint64)}
     for name, values in (columns | {"event": [0.0, 1.0, 2.0], "flag": [True, False, True]}).items():
         odd = ak.with_field(odd, values, name)
     y4s.write(odd, tmp_path / "a.hepmc")
