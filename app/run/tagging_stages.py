@@ -39,6 +39,7 @@ NEUTRAL, CHARGED, CHARM_CONTROL = DATA / "b0-invisible.dec", DATA / "bplus-munu.
 W_SEED, FIRST_W_EVENT = 0, 2 * 10**12
 REFERENCE_EVENTS = {NEUTRAL: 200_000, CHARGED: 50_000}  # the first of them, which are made again on first use
 _CHARM_EVENTS = 100_000
+_DIGITS = 6  # of w. The last bits of a matrix product depend on the number of threads
 
 
 def conditions_of(settings: Settings, generic: bool = True) -> Conditions:
@@ -89,7 +90,7 @@ class D0Tagging(Tagging):
         def measure() -> dict[str, Any]:
             generator = Continuum(decay_source(CHARM_CONTROL), self.settings.beams, GenSettings())
             found = joined([*map(scores, _w_events(self.job, generator, CharmVertexing, _CHARM_EVENTS))])
-            return {"curves": [fit_curves(found["score"], found["flavour"]).tolist()]}
+            return {"curves": [fit_curves(found["score"], found["flavour"]).round(_DIGITS).tolist()]}
 
         terms = {"detector": self.settings.tagging_id, "pythia": self.generated["pythia"]}
         found = calibrated("the charm tagger for this detector", terms, measure)
@@ -109,7 +110,7 @@ def remeasured(job: Job) -> TrainedTaggers:
             for decay, count in REFERENCE_EVENTS.items()
             for block in _w_events(job, Generator(decay, settings.beams, GenSettings()), Vertexing, count)
         ]
-        return {kind: curves.tolist() for kind, curves in curves_of(joined(scores)).items()}
+        return {kind: curves.round(_DIGITS).tolist() for kind, curves in curves_of(joined(scores)).items()}
 
     found = calibrated("the flavour tagger for this detector", {"detector": settings.tagging_id}, measure)
     return taggers.moved_to({kind: np.array(curves) for kind, curves in found.items()})
