@@ -147,8 +147,9 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
 def _text(path: Path) -> NamedColumns:
     (_, header), *first = itertools.islice(_rows(path), 2)
     header = [name.strip() for name in header]
-    if first and not any(re.match(r"[-+−.]*\d", cell) for cell in first[0][1]):
-        raise InputError(f"line {first[0][0]} has no numbers. Only the first line may be a header or a title")
+    for line, cells in first:
+        if not any(re.match(r"[-+−.]*\d|nan", cell, re.IGNORECASE) for cell in cells):
+            raise InputError(f"line {line} has no numbers. Leave only one line, the names, above the values")
 
     def read(wanted: list[str]) -> list[Any]:
         if twice := [name for name in wanted if header.count(name) > 1]:

@@ -26,6 +26,10 @@ def test_an_ordinary_file_reads_right(tmp_path, text):
     np.testing.assert_array_equal(read(tmp_path, text), [[1, np.nan], [0.5, -2]])
 
 
+def test_a_first_row_without_measurements(tmp_path):
+    np.testing.assert_array_equal(read(tmp_path, "dt,q\nnan,NaN\n1,2\n"), [[np.nan, 2], [np.nan, 1]])
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
