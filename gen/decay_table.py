@@ -1,9 +1,35 @@
 """A resolved decay table: what the decay files mean, before it is compiled to arrays."""
 
+import math
 from dataclasses import dataclass, field
 
 UPSILON, VIRTUAL_PHOTON = "Upsilon(4S)", "vpho"
 B0, B_PLUS = B_MESONS = 511, 521  # PDG codes
+
+
+@dataclass(frozen=True)
+class Isobar:
+    """One term of PTO3P, in the pair of daughters that leaves out the bachelor."""
+
+    shape: str  # EvtGen's word
+    bachelor: int  # its place on the line
+    value: complex = 1
+    spin: int = 0
+    mass: float = 0.0  # GeV
+    width: float = 0.0
+    numbers: tuple[float, ...] = ()  # what else the shape takes
+    radii: tuple[float, ...] = (0.0, 0.0)  # 1/GeV, of the barriers at its decay and at its birth
+    limits: tuple[float, ...] = (0.0, math.inf)  # of the pair's mass
+
+
+@dataclass(frozen=True)
+class IsobarModel:
+    """With `conjugate` terms, those are a B̄⁰'s and the others a B⁰'s, and the decay depends on time."""
+
+    terms: tuple[Isobar, ...]
+    conjugate: tuple[Isobar, ...] = ()
+    delta_m: float = 0.0  # 1/s
+    q_over_p: complex = 1
 
 
 @dataclass(frozen=True)
@@ -16,6 +42,7 @@ class Channel:
     arguments: tuple[float, ...]
     radiates: bool  # after the PHOTOS switches
     where: str  # "file:line", for messages
+    isobars: IsobarModel | None = None  # PTO3P's arguments
 
 
 @dataclass

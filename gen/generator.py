@@ -2,6 +2,7 @@
 
 import functools
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from y4s.core.errors import InputError
 from y4s.core.records import PARTICLE, SIGNAL, Columns, Jagged
 from y4s.gen.decays.cascade import Cascade
 from y4s.gen.decays.layout import B_DECAY
+from y4s.gen.failures import TIMES_FAILED
 from y4s.gen.files.opening import Source, decay_source, master_source
 from y4s.gen.pair import drawing
 from y4s.gen.settings import GenSettings
@@ -20,8 +22,6 @@ from y4s.gen.table_cache import Arrays, as_text, stored
 
 if TYPE_CHECKING:
     from y4s.gen.pair.plan import Plan
-
-TIMES_FAILED = -1  # in `gen_status`; the cascade's failures are positive
 
 
 class _Builder:
@@ -33,8 +33,9 @@ class _Builder:
     @functools.cached_property
     def _plan(self) -> "Plan":
         from y4s.gen.pair.plan import Plan
+        from y4s.gen.pair.refusals import refuse_misleading
 
-        plan = Plan(*self._inputs)
+        refuse_misleading(plan := Plan(*self._inputs))
         if plan.refusal:
             raise InputError(plan.refusal)
         return plan
@@ -100,3 +101,23 @@ class Generator:
             truth |= {f"{name}_pdg": heads["pdg"][:, side + 1], f"{name}_t_true": times[:, side]}
             truth |= {f"{name}_{axis}_true": truths["points"][:, side, i] for i, axis in enumerate("xyz")}
         return particles, {name: np.ascontiguousarray(column) for name, column in truth.items()}
+
+
+def time_dependence(description: Mapping[str, Any]) -> dict[str, Any] | None:
+    """How a sample's Δt was generated, from its `y4s.describe`; None if that does not tell.
+
+    Samples of version 0.1.0 do not store it, so it is worked out from their decay file and settings.
+    """
+    generated = description["generated"]
+    if "time_dependence" in generated or "tau_b0" not in generated:
+        return generated.get("time_dependence")
+    own_master, settings = generated.get("master_table_text"), GenSettings(**description["settings"]["gen"])
+    master = Source("master table", own_master) if own_master else master_source(None)
+    user = Source(str(description["decay"]), description["decay_text"])
+
+    def build() -> Arrays:
+        from y4s.gen.pair.plan import Plan
+
+        return {"text": as_text(**Plan(master, user, settings).summary["time_dependence"])}
+
+    return json.loads(stored(("time dependence", master, user, settings), build)["text"].tobytes())

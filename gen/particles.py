@@ -15,6 +15,7 @@ from y4s.gen.decay_table import DecayTable, Species
 LINE_SHAPE_WIDTHS = 15.0  # EvtGen's reach of a line shape on either side of the mass
 NARROWEST_WIDTH = 1e-5  # GeV; a narrower particle has a fixed mass
 SHORTEST_LIFETIME = 1e-3  # ps; a shorter-lived one, such as the π⁰, decays where it is made
+_MORE_NAMES = {30643: "Xdd", -30643: "anti-Xdd", 30653: "Xdu+", -30653: "anti-Xdu-"}  # than `particle` has
 
 
 def mass_range(mass: float, width: float, below: float | None = None) -> tuple[float, float]:
@@ -64,6 +65,7 @@ def _known() -> DecayTable:
     published = {int(particle.pdgid): particle for particle in Particle.all()}
     own = own_values()
     names = {int(row["PDGID"]): row["STR"] for row in _rows("particle", "pdgid_to_evtgenname.csv")}
+    names |= _MORE_NAMES
     table = {}
     for pdg, name in names.items():
         values = _published(published.get(abs(pdg))) | own.get(names.get(abs(pdg), name), {})

@@ -7,10 +7,12 @@ from typing import Any
 from y4s.core.errors import InputError, did_you_mean
 from y4s.gen.continuum.plan import QUARKS, ContinuumPlan
 from y4s.gen.decay_table import UPSILON, VIRTUAL_PHOTON, Channel
+from y4s.gen.files.cp_models import has_twin
 from y4s.gen.files.opening import decay_source, master_source
 from y4s.gen.pair.channels import FinalState
 from y4s.gen.pair.likely_mistakes import notices_about
 from y4s.gen.pair.plan import Approximation, Plan
+from y4s.gen.pair.refusals import refuse_misleading
 from y4s.gen.settings import GenSettings
 
 _INDENT = "    "
@@ -38,7 +40,20 @@ def _time_dependence(state: FinalState) -> str:
     parts = [f"S = {s:+.3f}", f"A = {a:+.3f}", f"Δm = {oscillation.delta_m:.4g} /ps"]
     parts += [f"ΔΓ/Γ = {oscillation.delta_gamma:g}"] if oscillation.delta_gamma else []
     parts += [f"|q/p| = {oscillation.q_over_p:g}"] if abs(oscillation.q_over_p - 1) > 1e-12 else []
-    return ", ".join(parts) + (" (S over all angles)" if len(state.timing.from_b0) > 1 else "")
+    parts += [f"z = {-oscillation.z:g} (the PDG's sign)"] if oscillation.z else []
+    return ", ".join(parts) + (" (over all angles)" if state.timing.varies else "")
+
+
+def _without_repeats(channels: list[Channel]) -> list[tuple[int, Channel, float]]:
+    """Places, channels and fractions. The conjugate state of an SSD_CP line may be the state itself."""
+    rows: dict[object, tuple[int, Channel, float]] = {}
+    for position, channel in enumerate(channels):
+        key = (
+            (channel.where, channel.arguments, *sorted(channel.daughters)) if has_twin(channel) else position
+        )
+        place, first, fraction = rows.get(key, (position, channel, 0.0))
+        rows[key] = place, first, fraction + channel.fraction
+    return list(rows.values())
 
 
 class Report:
@@ -54,14 +69,18 @@ class Report:
         settings = settings or GenSettings()
         master, user = master_source(settings.master_table), decay_source(decay)
         self._plan = plan = (ContinuumPlan if user.is_continuum else Plan)(master, user, settings)
+        if isinstance(plan, Plan):
+            refuse_misleading(plan)
         for name in show:
             if name not in plan.survey.order:
-                raise InputError(f"No decay reaches '{name}'.{did_you_mean(name, plan.survey.order)}")
+                hint = "" if name in plan.table else did_you_mean(name, plan.survey.order)
+                raise InputError(f"No decay reaches '{name}'.{hint}")
         self._show = show
         self._states = plan.channels.states if isinstance(plan, Plan) else {}
         self.summary: dict[str, Any] = plan.summary
         self.approximations: list[Approximation] = plan.approximations if isinstance(plan, Plan) else []
         self.notices: list[str] = notices_about(plan) if isinstance(plan, Plan) else plan.reader.notices
+        self.notices += filter(None, [plan.summary.get("approximated")])
         self.refusal: str | None = plan.refusal
 
     def __repr__(self) -> str:
@@ -121,9 +140,9 @@ class Report:
             where = plan.reader.blocks[name]
             place = f"line {where.rpartition(':')[2]}" if plan.reader.is_users(where) else where
             yield f"{indent}{name} ->  ({place})"
-            for position, channel in enumerate(channels):
+            for position, channel, fraction in _without_repeats(channels):
                 mark = "  approximated" if (name, channel) in plan.survey.approximations else ""
-                yield indent + _row(channel.fraction, channel.daughters, _model(channel)) + mark
+                yield indent + _row(fraction, channel.daughters, _model(channel)) + mark
                 below = indent + _INDENT + " " * 9
                 if name in self._states:
                     state = self._states[name][position]
@@ -142,6 +161,10 @@ class Report:
             yield f"Δm = {values['delta_m']:.4g} /ps"
         if values["S"] is not None and values["A"] is not None:
             yield f"S = {values['S']:+.3f}, A = {values['A']:+.3f}"
+        made = values["time_dependence"]
+        groups = [*(group for group in made["signal"] if group["share"] > 0.01), made["tag"]]
+        for words in dict.fromkeys(words for group in groups for words in group["departures"].values()):
+            yield f"Beyond the usual rate in Δt: {words}"
 
     def _approximated(self) -> Iterator[str]:
         if not self.approximations:

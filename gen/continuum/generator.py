@@ -14,8 +14,9 @@ from y4s.core.fourvector import boost_from, momentum_of, moved, on_shell, perpen
 from y4s.core.jit import kernel, routine
 from y4s.core.records import PARTICLE, SIGNAL, Columns, Integers, Jagged, Record, Records
 from y4s.gen.continuum.pythia import PRIMARY, Primaries, pythia_module
-from y4s.gen.decays.cascade import FAILED, Cascade
+from y4s.gen.decays.cascade import Cascade
 from y4s.gen.decays.layout import B_DECAY, SPECIES
+from y4s.gen.failures import PRIMARIES_FAILED
 from y4s.gen.files.opening import Source, master_source
 from y4s.gen.pair.drawing import NONE, beams_record, place, place_collision
 from y4s.gen.settings import GenSettings
@@ -146,7 +147,7 @@ class Continuum:
             *self._tables, hadrons, offsets, kinds, seed, first_event, random.new_streams(), heads, failed
         )
         particles, status = self._cascade.run(heads, np.zeros((n_events, 0), B_DECAY), seed, first_event)
-        status[failed] = FAILED
+        status[failed] = PRIMARIES_FAILED
         truth: Columns = {
             "quark": hadrons["quark"][offsets[:-1]].astype(np.int32),
             "n_primaries": counts.astype(np.int32),

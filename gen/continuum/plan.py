@@ -12,7 +12,7 @@ from y4s.gen.continuum.pythia import PRIMARY
 from y4s.gen.decay_table import VIRTUAL_PHOTON, Species
 from y4s.gen.decays.compiler import compile_table
 from y4s.gen.files.checks import Survey
-from y4s.gen.files.opening import Source
+from y4s.gen.files.opening import ONLY_UPSILON_4S, Source
 from y4s.gen.files.reader import Reader
 from y4s.gen.files.syntax import mistake
 from y4s.gen.settings import GenSettings
@@ -57,7 +57,8 @@ class ContinuumPlan:
             if not (line.model == "PYTHIA" and codes in ([-quark, quark] for quark in QUARKS)):
                 raise mistake(
                     line.where,
-                    f"{VIRTUAL_PHOTON} takes a pair of u, d, s or c quarks, as in '1.0 c anti-c PYTHIA;'.",
+                    f"{VIRTUAL_PHOTON} takes a pair of u, d, s or c quarks, as in '1.0 c anti-c PYTHIA;'. "
+                    f"{ONLY_UPSILON_4S}",
                 )
             shares[codes[1]] = shares.get(codes[1], 0.0) + line.fraction
         if not shares:
@@ -111,6 +112,7 @@ class ContinuumPlan:
 
     def _review(self) -> None:
         reader = self.reader
+        reader.notify_idle_widths(self.survey.order)
         for name, where in reader.blocks.items():
             if not reader.is_users(where) or name in (*self.survey.order, VIRTUAL_PHOTON):
                 continue

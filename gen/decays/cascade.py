@@ -21,12 +21,13 @@ from y4s.gen.decays.layout import MAX_PARTICLES, MAX_PRODUCTS
 from y4s.gen.decays.masses import CLOSED, STABLE, Tables, pick_channel, pick_resonances
 from y4s.gen.decays.models.dalitz import draw_isobars
 from y4s.gen.decays.models.helicity import PHOTON, helicity_terms, spin_at_decay
+from y4s.gen.decays.models.partial_waves import draw_waves
 from y4s.gen.decays.models.semileptonic import semileptonic
 from y4s.gen.decays.models.weighted import lepton_pair, weighted
 from y4s.gen.decays.phase_space import back_to_back, phase_space
 from y4s.gen.decays.radiation import radiate
+from y4s.gen.failures import DECAYS_FAILED
 
-FAILED = 1  # the status of an event whose heads could not be decayed; they are left without daughters
 _ATTEMPTS = 50  # at one event
 _TOLERATED = 1e-3  # weights above their maximum, or fresh starts, an event, before we warn
 _ROOM = MAX_PARTICLES - MAX_PRODUCTS  # rows that may be spoken for before a decay
@@ -180,6 +181,16 @@ def _draw_momenta(tables: Tables, channel: Record, mass: float, n: int, scratch:
 
 
 @inlined
+def _state(b_decays: Records, index: int) -> tuple[complex, complex]:
+    """The superposition in which a B decays by PTO3P. Without CP violation there is only the first part."""
+    if index <= len(b_decays):
+        first, second, _ = b_decays[index - 1].amplitudes
+        if first != 0.0 or second != 0.0:
+            return first, second
+    return 1.0 + 0j, 0j
+
+
+@inlined
 def _decay_next(
     tables: Tables, options: _Options, b_decays: Records, scratch: _Scratch, rows: Records, count: int
 ) -> int:
@@ -200,6 +211,10 @@ def _decay_next(
     if channel.kind == layout.HELICITY and needs_turning:
         n_terms = helicity_terms(tables.models.helicity_terms, channel, mass, products, terms)
         n_terms = spin_at_decay(b_decays[index - 1], terms, n_terms) if is_b else n_terms
+    elif channel.kind == layout.WAVES:
+        n_terms = draw_waves(
+            streams[_DECAYS], tables.models, channel, _state(b_decays, index), mass, products
+        )
     else:
         n_terms = _draw_momenta(tables, channel, mass, n, scratch)
     joint_states = (work.n_states // states if is_polarised else 1) * first_states * second_states
@@ -257,7 +272,7 @@ def _decay_events(
             fits = _start_event(tables, heads[event], b_decays[event], scratch, rows)
             count = 1 + int(heads[event, 0].n_daughters)
             if attempt == _ATTEMPTS:
-                status[event] = FAILED
+                status[event] = DECAYS_FAILED  # its heads stay without daughters
                 break
             count *= fits
             while count > 0 and (work.n_served < work.n_queued or work.n_pending > 0):

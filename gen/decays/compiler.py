@@ -32,6 +32,7 @@ class _Compiler:
         self._hadroniser = Hadroniser(table)
         self._quark_lines: list[tuple[Species, Channel]] = []
         self._added: set[str] = set()
+        self._joint_states: dict[str, int] = {}  # the most in a particle's decays that read its spin
         for species, row in zip(table.values(), self._species, strict=True):
             is_broad = species.width > 0 and species.mass_max > species.mass_min
             row.mass, row.width = species.mass, species.width * is_broad
@@ -63,6 +64,7 @@ class _Compiler:
         tickets["choices"] = row.first_channel + np.column_stack([np.arange(len(other)), other])
         for line, channel in zip(species.channels, channels, strict=True):
             self._add_channel(species, line, channel)
+            self._count_spin_states(species, line, channel)
         if row.width:
             row.mass_min = min(channels["threshold"].min(), species.mass_max)
             row.line_shape = channels[np.argmax(fractions)].line_shape
@@ -93,6 +95,22 @@ class _Compiler:
             channel.threshold = max(channel.threshold, parent.mass_min)
             if channel.threshold < parent.mass_max:
                 channel.line_shape = self._store.add_curves(self._line_shape(parent, line, channel))
+
+    def _count_spin_states(self, parent: Species, line: Channel, channel: Record) -> None:
+        """The first daughter's spin waits, entangled, while the second daughter's chain decays."""
+        most = 1
+        if channel.gives_spin:
+            first, second = line.daughters[:2]
+            waiting = self._table[first].two_spin + 1 if first in self._joint_states else 1
+            most = max(self._joint_states.get(first, 1), waiting * self._joint_states.get(second, 1))
+        if most > layout.MAX_JOINT_STATES:
+            raise InputError(
+                f"{line.where}: from this decay of {parent.name} on, the polarised particles share {most:,} "
+                f"spin states; the limit is {layout.MAX_JOINT_STATES:,}. Decay one of the chain by PHSP."
+            )
+        if channel.reads_spin:
+            known = self._joint_states.get(parent.name, parent.two_spin + 1)
+            self._joint_states[parent.name] = max(most, known)
 
     def _add_model(self, parent: Species, line: Channel, channel: Record) -> None:
         floors = [self._floor(line.daughters[0]), *(self._row(name).mass_min for name in line.daughters[1:])]

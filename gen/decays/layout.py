@@ -15,7 +15,7 @@ NODES, GUIDES = 128, 64  # of a curve
 
 # How a channel's momenta are drawn.
 PHASE_SPACE, HADRONISE, HELICITY, SEMILEPTONIC, FREE_QUARK, ISOBARS = range(6)
-DALITZ_POLYNOMIAL, VECTOR_TO_THREE, DIPION, LEPTON_PAIR, TAU_PIONS, TAU_HADRONS = range(6, 12)
+DALITZ_POLYNOMIAL, VECTOR_TO_THREE, DIPION, LEPTON_PAIR, TAU_PIONS, TAU_HADRONS, WAVES = range(6, 13)
 
 SPECIES = record_type(
     ("mass", "f8"),  # GeV
@@ -59,7 +59,7 @@ CHANNEL = record_type(
 B_DECAY = record_type(
     ("channel", "i8"),  # its place among the species' channels
     ("proper_time", "f8"),  # ps
-    ("amplitudes", "c16", (3,)),  # H+, H0, H− at that time, for two vectors; zeros: those of the line
+    ("amplitudes", "c16", (3,)),  # at that time: H+, H0, H−, or PTO3P's two; zeros: those of the line
 )
 
 # One term of a decay's amplitude. A state is J − m: of the parent, and of the first two daughters.
@@ -85,10 +85,20 @@ ISOBAR = record_type(
     ("pole", "f8"),
     ("width", "f8"),
     ("transverse", "?"),  # the spin sum is divided by the pair's squared mass, not by the pole's
-    ("p2", "f8"),  # the daughters' squared momentum at the pole, and `_damping` there
+    ("p2", "f8"),  # the daughters' squared momentum at the pole, and `damping` there
     ("damping", "f8"),
     ("radius2", "f8"),  # the squared barrier radii of the resonance and of the parent
     ("parent_radius2", "f8"),
+)
+WAVE_PLOT = record_type(("masses", "f8", (4,)), ("starts", "i8", (4,)))  # of each pair's nodes
+WAVE_NODE = record_type(
+    ("bachelor", "i8"),
+    ("mass", "f8"),
+    ("span", "f8"),  # to the next node
+    ("waves", "c16", (2, 3)),  # by orthonormal function and spin
+    ("largest", "f8"),
+    ("keep", "f8"),  # Walker's alias method
+    ("other", "i8"),
 )
 
 
@@ -103,9 +113,14 @@ class ModelTables(NamedTuple):
     dalitz_plots: Records
     cells: Records
     isobars: Records
+    wave_plots: Records
+    wave_nodes: Records
 
 
-_TYPES = CURVE, HELICITY_TERM, FORM_FACTORS, POLYNOMIAL, TAU_CURRENT, DALITZ_PLOT, CELL, ISOBAR
+_TYPES = (
+    CURVE, HELICITY_TERM, FORM_FACTORS, POLYNOMIAL, TAU_CURRENT, DALITZ_PLOT, CELL, ISOBAR,
+    WAVE_PLOT, WAVE_NODE,
+)  # fmt: skip
 MODEL_TYPES = dict(zip(ModelTables._fields, _TYPES, strict=True))
 
 

@@ -8,7 +8,7 @@ from y4s.gen.decay_table import B0, Channel, DecayTable, Species
 from y4s.gen.decays.hadronisation import flavour
 from y4s.gen.decays.hadronisation.recipes import Hadroniser, is_quark_level
 from y4s.gen.decays.models.catalogue import review
-from y4s.gen.files.cp_models import CP_MODELS, has_twin
+from y4s.gen.files.cp_models import has_cp_model, has_twin
 from y4s.gen.files.reader import Reader
 from y4s.gen.files.syntax import mistake
 
@@ -99,7 +99,7 @@ class Survey:
                 f"{parent.three_charge / 3:+g} becomes {charge / 3:+g}. "
                 "Check the daughters' signs, or whether the block is the antiparticle's.",
             )
-        if channel.model in CP_MODELS and (abs(parent.pdg) != B0 or len(path) > 1):
+        if has_cp_model(channel) and (abs(parent.pdg) != B0 or len(path) > 1):
             raise mistake(
                 where,
                 f"{channel.model} is for a neutral B from the Υ(4S). Give {parent.name} a model without CP.",

@@ -12,12 +12,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from y4s.core.errors import InputError
-from y4s.gen.decay_table import Channel, DecayTable
+from y4s.gen.decay_table import Channel, DecayTable, Species
 from y4s.gen.decays.models.helicity import from_polar
+from y4s.gen.decays.models.partial_waves import waves_of
 from y4s.gen.files.syntax import mistake
 from y4s.gen.settings import ROUNDING
 
-CP_MODELS = ("SSD_CP", "SVS_CP", "SSS_CP", "PHSP_CP", "SVS_CPLH", "SVV_CP")
+CP_MODELS = ("SSD_CP", "SVS_CP", "SSS_CP", "PHSP_CP", "SVS_CPLH", "SVV_CP", "SVP_CP")
 PER_SECOND = 1e-12  # in 1/ps
 
 
@@ -26,7 +27,7 @@ class Oscillation:
     delta_m: float  # 1/ps
     delta_gamma: float = 0.0  # (Γ_light − Γ_heavy) / Γ
     q_over_p: float = 1.0  # its magnitude
-    z: complex = 0j  # CPT violation
+    z: complex = 0j  # CPT violation, with the sign of SSD_CP
 
     @property
     def bound(self) -> float:
@@ -38,11 +39,12 @@ class Oscillation:
 
 @dataclass(frozen=True)
 class Timing:
-    """One amplitude, or for two vector mesons the three of helicity +, 0 and −."""
+    """One amplitude; or those of helicity +, 0 and −; or those of two orthonormal Dalitz distributions."""
 
     oscillation: Oscillation
     from_b0: tuple[complex, ...]
     from_anti_b0: tuple[complex, ...]
+    interferes: bool = True  # whether these can be told apart by angles; a photon's helicities cannot
 
     @property
     def strength(self) -> float:
@@ -54,6 +56,30 @@ class Timing:
         a, b = np.array(self.from_b0), self.oscillation.q_over_p * np.array(self.from_anti_b0)
         direct, mixed = np.vdot(a, a).real, np.vdot(b, b).real
         return float(2 * np.vdot(a, b).imag / (direct + mixed)), float((mixed - direct) / (direct + mixed))
+
+    @property
+    def varies(self) -> bool:
+        """Whether S and A depend on the decay's angles."""
+        return self.interferes and bool(
+            np.linalg.matrix_rank([self.from_b0, self.from_anti_b0], rtol=1e-6) > 1
+        )
+
+    def integral(self, other: int, lifetime: float) -> float:
+        """The rate beside a B⁰ (`other` = 1) or a B̄⁰ (−1), integrated over both times, up to a constant."""
+        mixing, total = self.oscillation, 0.0
+        x, y = mixing.delta_m * lifetime, mixing.delta_gamma / 2
+        turning = cmath.sqrt(1 - mixing.z**2) * mixing.q_over_p**-other
+        for a, b in zip(self.from_b0, self.from_anti_b0, strict=True):
+            direct, mixed = (b, a) if other > 0 else (a, b)
+            turned = turning * mixed - other * mixing.z * direct
+            total += (2 + x * x - y * y) * abs(direct) ** 2 + (x * x + y * y) * abs(turned) ** 2
+        return total
+
+
+def flavour_timing(oscillation: Oscillation, sign: int, amplitudes: tuple[complex, complex] | None) -> Timing:
+    """A decay without a CP model, of a B⁰ (`sign` = 1) or a B̄⁰. VSS_BMIX may give it `amplitudes`."""
+    from_b0, from_anti_b0 = amplitudes or (float(sign > 0), float(sign < 0))
+    return Timing(oscillation, (from_b0,), (from_anti_b0,))
 
 
 def oscillation_of(where: str, delta_m: float, *rest: float, z: complex = 0j) -> Oscillation:
@@ -81,11 +107,14 @@ def _with_free_mixing(channel: Channel) -> Timing:
 
 
 def _with_weak_phase(channel: Channel) -> Timing:
-    """SVS_CP, SSS_CP, PHSP_CP and SVV_CP: φ, Δm, η, then the amplitudes."""
+    """SVS_CP, SSS_CP, PHSP_CP, SVP_CP and SVV_CP: φ, Δm, η, then the amplitudes."""
     phase, delta_m, eta = channel.arguments[:3]
     oscillation, factor = oscillation_of(channel.where, delta_m), eta * cmath.exp(-2j * phase)
     if abs(eta) != 1:
         raise mistake(channel.where, f"the third argument of {channel.model}, η, is {eta:g}; write 1 or -1.")
+    if channel.model == "SVP_CP":
+        plus, minus = from_polar(channel.arguments[3:])
+        return Timing(oscillation, (plus, 0j, minus), (factor * minus, 0j, factor * plus), interferes=False)
     if channel.model != "SVV_CP":
         a, a_bar = from_polar(channel.arguments[3:])
         return Timing(oscillation, (a,), (factor * a_bar,))
@@ -95,10 +124,28 @@ def _with_weak_phase(channel: Channel) -> Timing:
     return Timing(oscillation, helicities, tuple(factor * amplitude for amplitude in reversed(helicities)))
 
 
-def timing_of(channel: Channel) -> Timing | None:
+def _over_dalitz_plot(table: DecayTable, parent: Species, channel: Channel) -> Timing:
+    """PTO3P with its CONJUGATE terms."""
+    model = channel.isobars
+    assert model is not None
+    oscillation = oscillation_of(channel.where, model.delta_m, 0.0, abs(model.q_over_p))
+    try:
+        waves = waves_of(model, (*(table[name].mass for name in channel.daughters), parent.mass))
+    except (ValueError, ArithmeticError) as error:
+        raise mistake(channel.where, f"PTO3P: {error}. Check the arguments.") from None
+    return Timing(oscillation, waves.from_b0, waves.from_anti_b0)
+
+
+def has_cp_model(channel: Channel) -> bool:
+    return channel.model in CP_MODELS or bool(channel.isobars and channel.isobars.conjugate)
+
+
+def timing_of(table: DecayTable, parent: Species, channel: Channel) -> Timing | None:
     """None for a channel that only one flavour reaches."""
-    if channel.model not in CP_MODELS:
+    if not has_cp_model(channel):
         return None
+    if channel.isobars:
+        return _over_dalitz_plot(table, parent, channel)
     if max(map(abs, channel.arguments)) > 1e30:
         raise mistake(channel.where, f"an argument of {channel.model} is too large.")
     return (_with_free_mixing if channel.model in ("SSD_CP", "SVS_CPLH") else _with_weak_phase)(channel)

@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,10 @@ from y4s.core.output_files import as_input
 from y4s.gen.decay_table import UPSILON, VIRTUAL_PHOTON
 
 MAX_FILE_BYTES = 5_000_000  # six times Belle II's master table
+ONLY_UPSILON_4S = (
+    "y4s makes Υ(4S) → B B̄ and the q q̄ continuum beneath it; other resonances, and so B_s, are not simulated."
+)
+_OTHER_RESONANCE = re.compile(r"(ups(ilon)?|y|υ)\W?([1-35-9]s|\d{5})|^(anti-)?b_?s(?!ig)", re.IGNORECASE)
 _CONTINUUM = ("ccbar", "ccbar-kpi", "uds")
 _DATA = Path(__file__).parents[1] / "data"
 
@@ -28,6 +33,11 @@ class Source(NamedTuple):
         """It decays the virtual photon, and not the Υ(4S). This is known without parsing, which is slow."""
         blocks = re.findall(r"^[^\S\n]*Decay[^\S\n]+([^\s#]+)", self.text, re.MULTILINE)
         return VIRTUAL_PHOTON in blocks and UPSILON not in blocks
+
+
+def hint_for(name: str, known: Iterable[str]) -> str:
+    """What to add about an unknown name. A neighbour of another resonance would be no help."""
+    return f" {ONLY_UPSILON_4S}" if _OTHER_RESONANCE.search(name) else did_you_mean(name, known)
 
 
 def built_in_names(continuum: bool = False) -> list[str]:
@@ -64,7 +74,7 @@ def decay_source(decay: str | Path) -> Source:
     path = Path(decay).expanduser()
     if not path.exists():
         raise InputError(
-            f"'{decay}' is neither a file nor a built-in decay.{did_you_mean(path.stem, names)} "
+            f"'{decay}' is neither a file nor a built-in decay.{hint_for(path.stem, names)} "
             f"The built-in decays are {', '.join(names)}."
         )
     return _read(path, str(decay))

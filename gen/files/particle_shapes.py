@@ -1,8 +1,24 @@
 """The statements that change a particle's mass, width and line shape."""
 
+import math
+from typing import NamedTuple
+
+from y4s.core.constants import HBAR
 from y4s.gen.decay_table import Species
 from y4s.gen.files.syntax import mistake
-from y4s.gen.particles import NARROWEST_WIDTH, mass_range, own_values
+from y4s.gen.particles import NARROWEST_WIDTH, SHORTEST_LIFETIME, mass_range, own_values
+
+
+class IdleWidth(NamedTuple):
+    lifetime: float  # ps: ħ over the width
+    where: str
+
+
+def idle_width(species: Species, width: float, where: str) -> IdleWidth | None:
+    """A width so small that it can only be meant as a lifetime, which it does not set."""
+    is_lifetime = 0 < width < HBAR / SHORTEST_LIFETIME
+    is_other = is_lifetime and not math.isclose(HBAR / width, species.lifetime, rel_tol=0.01)
+    return IdleWidth(HBAR / width, where) if is_other else None
 
 
 def set_figures(keyword: str, species: Species, values: list[float], where: str) -> None:

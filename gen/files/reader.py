@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from y4s.gen.decay_table import B_MESONS, Channel, DecayTable, Species
 from y4s.gen.decays.models.catalogue import MODELS
 from y4s.gen.files import particle_shapes
 from y4s.gen.files.cp_models import CP_MODELS
-from y4s.gen.files.opening import Source, decay_source, master_source
+from y4s.gen.files.isobar_syntax import IsobarParser
+from y4s.gen.files.opening import Source, decay_source, hint_for, master_source
 from y4s.gen.files.syntax import Line, Statement, mistake, parse
 from y4s.gen.particles import known_particles
 
@@ -29,6 +30,10 @@ WHOLE_TABLE_BLOCKS = 150  # Decay blocks from which on a user's file may be a ma
 
 def _file(where: str) -> str:
     return where.rpartition(":")[0]
+
+
+def _line(where: str) -> str:
+    return where.rpartition(":")[2]
 
 
 def _is_whole_table(statements: list[Statement]) -> bool:
@@ -54,6 +59,10 @@ class Reader:
         self.originals: dict[str, str] = {}  # alias → its particle
         self.idle_symbols: dict[str, str] = {}  # a symbol's new value that no later line uses → where
         self.angle_lines: set[str] = set()  # where one of `angles` is used
+        self.idle_widths: dict[str, particle_shapes.IdleWidth | None] = {}
+        self.reshaped: set[str] = set()  # particles whose mass or line shape the user's file sets
+        self.sets_radiation = False  # whether that file does
+        self._conjugated: dict[str, str] = {}  # particle → the CDecay that last copied its block
         self._angles = angles or {}
         self._symbols: dict[str, float] = dict(self._angles)
         self._derived: set[str] = set()  # symbols that are defined as one of the angles
@@ -64,13 +73,13 @@ class Reader:
         self._said: set[str] = set()
         self._n_channels = 0
         statements, notices = parse(user.text, user.name)
-        self.notices = list(notices)
+        self.notices, self.has_statements = list(notices), False  # on top of the master table
         if _is_whole_table(statements):
             self.notices.append(f"{user.name} is a whole decay table, and is read as the master table.")
         else:
             first, notices = parse(master.text, master.name if master.name != user.name else "master table")
             statements, self.notices = first + statements, notices + self.notices
-            self.user_file = user.name
+            self.user_file, self.has_statements = user.name, len(statements) > len(first)
         for statement in statements:
             try:
                 self._apply(statement)
@@ -108,6 +117,12 @@ class Reader:
         if (key := once or where + message) not in self._said:
             self._said.add(key)
             self.notices.append(f"{where}: {message}")
+
+    def notify_idle_widths(self, reached: Iterable[str]) -> None:
+        for name in reached:
+            if idle := self.idle_widths.get(name):
+                remark = f"this width does not give {name} a lifetime of {idle.lifetime:.4g} ps"
+                self.notify(idle.where, f"{remark}, here or in EvtGen.", once=f"width {idle.where}")
 
     def _finish(self) -> None:
         """Apply what holds for the whole table wherever it stands."""
@@ -185,12 +200,13 @@ class Reader:
                 self._tuning.append(where)
             case _ if keyword.endswith(("Photos", "FSR")):
                 self._radiation = keyword.removesuffix("Photos").removesuffix("FSR")
+                self.sets_radiation = self.is_users(where)
             case _:
                 self._change(keyword, self._species(words[0], where), words[1:], where)
 
     def _species(self, name: str, where: str) -> Species:
         if name not in self.table:
-            hint = did_you_mean(name, self.table)
+            hint = hint_for(name, self.table)
             raise mistake(
                 where, f"unknown particle '{name}'.{hint} An alias must be declared before its use."
             )
@@ -223,6 +239,7 @@ class Reader:
         self.aliases[name] = where
         if original.name in self.changed:
             self.changed[name] = self.changed[original.name]
+            self.idle_widths[name] = self.idle_widths.get(original.name)
         self.originals[name] = self.originals.get(original.name, original.name)
         # Until a ChargeConj names its partner, an alias has the plain antiparticle, or is its own.
         conjugate = self.table[self.originals[name]].conjugate
@@ -264,12 +281,24 @@ class Reader:
         self._n_channels += len(channels)
         if self._n_channels > MAX_CHANNELS:
             raise mistake(where, f"with this block the table has more than {MAX_CHANNELS:,} channels.")
+        self._notify_replaced(species, channels, where)
         species.channels = channels
         if channels and species.lifetime == math.inf:  # a massive alias of the photon, say: EvtGen's cτ is 0
             species.lifetime = 0.0
         self.blocks[species.name] = where
         self.emptied.discard(species.name)
         self.faults.pop(species.name, None)
+
+    def _notify_replaced(self, species: Species, channels: list[Channel], where: str) -> None:
+        """The last block wins. One that the user has written should not vanish unseen."""
+        earlier, copy = self.blocks.get(species.name, ""), self._conjugated.pop(species.name, None)
+        if not (self.is_users(earlier) and species.channels):
+            return
+        if [replace(c, where="") for c in species.channels] != [replace(c, where="") for c in channels]:
+            remark = f"this replaces the decays of {species.name} from line {_line(earlier)}, as in EvtGen."
+            if copy and self.blocks.get(species.conjugate) == copy:
+                remark += f" {species.conjugate} keeps the earlier ones, by the CDecay in line {_line(copy)}."
+            self.notify(where, remark)
 
     def _copy_decays(self, new: Species, old: Species, channels: list[Channel], where: str) -> None:
         self._set_decays(new, channels, where)
@@ -285,6 +314,7 @@ class Reader:
             for channel in original.channels
         ]
         self._copy_decays(species, original, channels, where)
+        self._conjugated[original.name] = where
 
     def _block(self, lines: list[Line], where: str) -> list[Channel]:
         channels = [self._channel(line) for line in lines]
@@ -299,6 +329,8 @@ class Reader:
         (first, *words), where = line
         if not _NUMBER.fullmatch(first) or float(first) < 0:
             raise mistake(where, f"'{first}' is no branching fraction. Write a number ≥ 0 such as 0.25.")
+        if words and _NUMBER.fullmatch(words[0]):
+            raise mistake(where, f"a stray '{first}' or '{words[0]}': a channel starts with one number.")
         count = next((index for index, word in enumerate(words) if word not in self.table), len(words))
         daughters, rest = words[:count], words[count:]
         model = [word for word in rest if word not in _FLAGS]
@@ -311,18 +343,26 @@ class Reader:
                 raise mistake(
                     where, "this channel runs into the next. Add ';' after its model and arguments."
                 )
-        if not daughters and model[0] != "PYTHIA":  # where Pythia would choose them itself
-            raise mistake(where, "this channel has no daughters. Its form is 'FRACTION DAUGHTERS MODEL;'.")
         name, *arguments = self._model_aliases.get(model[0], model[:1]) + model[1:]
+        radiates = "PHOTOS" in rest or "FSR" in rest
+        if not daughters and not self._is_model(model[0]):
+            raise mistake(where, f"'{name}' is neither a particle nor a model.{hint_for(name, self.table)}")
+        if not daughters and name in _READ_MODELS - {"PYTHIA"}:  # Pythia, like TAUOLA, may choose them itself
+            raise mistake(where, "this channel has no daughters. Its form is 'FRACTION DAUGHTERS MODEL;'.")
+        if name == "PTO3P":
+            parser = IsobarParser(arguments, where, self.table, lambda word: self._number(word, where))
+            return Channel(float(first), tuple(daughters), name, (), radiates, where, parser.model())
         if name not in _READ_MODELS:  # it may take words, and is refused by name if an event can reach it
             arguments = [word for word in arguments if word in self._symbols or _NUMBER.fullmatch(word)]
         values = tuple(self._number(word, where) for word in arguments)
-        return Channel(float(first), tuple(daughters), name, values, "PHOTOS" in rest or "FSR" in rest, where)
+        return Channel(float(first), tuple(daughters), name, values, radiates, where)
 
     def _is_model(self, word: str) -> bool:
         return word in _MODEL_NAMES or word in self._model_aliases
 
     def _change(self, keyword: str, species: Species, words: list[str], where: str) -> None:
+        if self.is_users(where):
+            self.reshaped.add(species.name)
         if keyword == "IncludeBirthFactor":
             species.birth_factor = words[0] == "yes"
         elif keyword == "IncludeDecayFactor":
@@ -340,6 +380,8 @@ class Reader:
         else:
             values = [self._number(word, where) for word in words]
             particle_shapes.set_figures(keyword, species, values, where)
+            if len(values) > 1 and self.is_users(where):
+                self.idle_widths[species.name] = particle_shapes.idle_width(species, values[1], where)
             self.changed[species.name] = where
 
 

@@ -78,6 +78,7 @@ def _parser() -> lark.Lark:
 
 
 def _words(token: str) -> list[str]:
+    token = re.sub(r"\((\d)\)(?=\(\d{4}\))", r"_\1", token)  # EvtGen's f(0)(1710) is our f_0(1710)
     return re.sub(r";|,(?!\d)", " ", token).split()  # a decimal comma stays, and is refused later
 
 
@@ -85,11 +86,26 @@ def _first_word(line: str) -> str:
     return next(iter(line.replace(";", " ").split()), "")
 
 
+def _stray_word(line: str, column: int) -> str | None:
+    """What to say if the parser gave up at a word that follows a whole channel or statement."""
+    before, rest = line[:column].strip(), line[column:].split()
+    is_channel = len(rest) > 2 and re.match(r"[-+.\d]", rest[0])  # a second one, without its ';'
+    if not (before and rest) or is_channel or rest[0] in _KEYWORDS:
+        return None
+    if before.endswith((";", "Enddecay")):
+        return f"stray '{rest[0][:40]}' after '{before[-40:]}'. Remove it, or put '#' before it."
+    if usage := USAGE.get(_first_word(line)):
+        return f"cannot read '{rest[0][:40]}' in this statement. Its form is '{usage}'."
+    return None
+
+
 def _explain(error: lark.UnexpectedInput, lines: list[str], name: str) -> InputError:
     """Say what is wrong at the place where the parser gave up."""
     number = error.line if error.line > 0 else len(lines)
     first = _first_word(lines[number - 1])
     where = f"{name}:{number}"
+    if error.line > 0 and (stray := _stray_word(lines[number - 1], error.column - 1)):
+        return mistake(where, stray)
     starts = [(n, _first_word(line)) for n, line in enumerate(lines[:number], 1)]
     at_end = getattr(getattr(error, "token", None), "type", "") == "$END"
     blocks = [(n, word) for n, word in starts if word in ("Decay", "Enddecay") and (n < number or at_end)]

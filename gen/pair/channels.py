@@ -41,6 +41,10 @@ class BChannels:
         if settings.S is not None or settings.A is not None:
             self._set_asymmetries()
 
+    def has_flavour_decay(self, name: str | None) -> bool:
+        """A CP model can give the other B only a flavour in which that has a flavour-specific decay."""
+        return name is not None and not (self.states[name] and all(s.timing for s in self.states[name]))
+
     def _codes(self, names: tuple[str, ...]) -> tuple[Codes, Codes]:
         """The sorted PDG codes of a state and of its conjugate."""
         codes = sorted(self._table[name].pdg for name in names)
@@ -82,7 +86,7 @@ class BChannels:
         states: list[FinalState] = []
         seen: collections.Counter[Codes] = collections.Counter()
         for position, channel in enumerate(b.channels):
-            timing = timing_of(channel)
+            timing = timing_of(self._table, b, channel)
             if timing and (delta_m := self._settings.delta_m) is not None:
                 timing = replace(timing, oscillation=replace(timing.oscillation, delta_m=delta_m))
             follows_twin = bool(states) and states[-1].twin == position

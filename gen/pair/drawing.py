@@ -50,6 +50,7 @@ BEAMS = record_type(
 PAIR = record_type(
     ("mesons", "i8", (2,)),
     ("opposites", "i8", (2,)),  # the meson of the other flavour, or NONE if the flavour is fixed
+    ("plain_states", "i8", (2,)),  # the states that set the times if neither B has a CP model
     ("follows_mixing", "i1", (2,)),  # after a CP model this B is named by the flavour that mixing gives it
     ("oscillation", "i8"),  # NONE: independent times
     ("isotropic", "?"),
@@ -226,7 +227,8 @@ def _draw_decays(rng: Record, tables: PairTables, pair: Record, draw: Record, b_
             _propose_states(rng, tables, pair, draw)
         dt = lifetime * random.exponential(rng) / (1.0 - 0.5 * abs(oscillation.delta_gamma))
         dt = dt if random.uniform(rng) < 0.5 else -dt
-        g, signal, tag = _evolution(oscillation, dt, lifetime), states[draw.states[0]], states[draw.states[1]]
+        timed = draw.states if n_cp else pair.plain_states
+        g, signal, tag = _evolution(oscillation, dt, lifetime), states[timed[0]], states[timed[1]]
         if oscillation.bound * random.uniform(rng) < _rate(oscillation, g, signal, tag, tag.n_amplitudes):
             break
     else:

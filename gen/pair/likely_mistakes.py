@@ -7,20 +7,22 @@ from particle import PDGID
 
 from y4s.gen.decay_table import B0, UPSILON, Species
 from y4s.gen.decays.hadronisation.recipes import is_parton
+from y4s.gen.decays.models.catalogue import TAU
 from y4s.gen.files.checks import written
 from y4s.gen.files.reader import Reader
 from y4s.gen.pair.plan import Plan
+from y4s.gen.pair.time_dependence import SHARE_TOLERANCE
 
 MAX_NAMED = 20  # in one notice
 SLOWEST_MIXING = 1e-4  # 1/ps; a smaller Δm that is not zero was probably written in the wrong unit
-MIXED_SHARE_TOLERANCE = 0.002  # 10⁶ events measure the share to a fifth of this
+_WITHOUT_TIMELIKE = {"HQET": (1, 2, 3, 4), "HQET2": (2, 4), "BGL": (6,)}  # by their counts of arguments
 
 
 def notices_about(plan: Plan) -> list[str]:
     """All that the user should know, with what the reader has noticed."""
     for look in (
         _unused, _without_effect, _undecayed, _broken_numbers, _shared_with_the_tag, _unequal_conjugates,
-        _timing, _mixed_share, _contradictions, _approximations,
+        _half_changed, _timing, _mixed_share, _contradictions, _massless_leptons, _approximations,
     ):  # fmt: skip
         look(plan)
     return plan.reader.notices
@@ -31,15 +33,13 @@ def _unused(plan: Plan) -> None:
     blocks = {name: at for name, at in reader.blocks.items() if name not in reached and reader.is_users(at)}
     aliases = {name: at for name, at in reader.aliases.items() if name not in reached and reader.is_users(at)}
     aliases = {name: at for name, at in aliases.items() if name not in blocks}
-    is_generic = not any(reader.is_users(reader.blocks.get(name, "")) for name in reached)
-    generic = f" So these are generic events: y4s starts from the {UPSILON}'s block." if is_generic else ""
-    for unused, what, outcome in (blocks, "unused Decay block", generic), (aliases, "unused alias", ""):
+    for unused, what in (blocks, "unused Decay block"), (aliases, "unused alias"):
         if unused:
             places = sorted((int(at.rpartition(":")[2]), name) for name, at in unused.items())
             (_, first), *others = places[:MAX_NAMED]
             names = ", ".join([first, *(f"{name} (line {line})" for line, name in others)])
             more = f" and {len(places) - MAX_NAMED} more" if len(places) > MAX_NAMED else ""
-            reader.notify(unused[first], f"{what}: no decay reaches {names}{more}.{outcome}")
+            reader.notify(unused[first], f"{what}: no decay reaches {names}{more}.")
 
 
 def _without_effect(plan: Plan) -> None:
@@ -48,6 +48,7 @@ def _without_effect(plan: Plan) -> None:
         reader.notify(where, f"{dropped:.2%} of the {UPSILON}'s decays are no B pairs and are left out.")
     if reader.is_users(where := reader.changed.get(UPSILON, "")):
         reader.notify(where, f"this changes nothing: the [beams] settings give the {UPSILON} its mass.")
+    reader.notify_idle_widths(plan.survey.order)
     for symbol, where in reader.idle_symbols.items():
         if reader.is_users(where):
             remedy = " gen.delta_m sets Δm everywhere." if symbol == "dm" else ""
@@ -141,6 +142,22 @@ def _unequal_conjugates(plan: Plan) -> None:
             )
 
 
+def _half_changed(plan: Plan) -> None:
+    """A new block for a D0 does not reach the anti-D0, which the master table has already copied."""
+    reader, table = plan.reader, plan.table
+    for species in map(table.__getitem__, filter(reader.is_own, plan.survey.order)):
+        partner = species.conjugate
+        is_plain = not species.is_alias and species.name not in plan.production.mesons
+        if (
+            is_plain
+            and partner in plan.survey.order
+            and table[partner].channels
+            and not reader.is_own(partner)
+        ):
+            remark = f"{partner} keeps the master table's decays, as in EvtGen. Add 'CDecay {partner}' below."
+            reader.notify(reader.blocks[species.name], remark)
+
+
 def _timing(plan: Plan) -> None:
     reader, states, pairs = plan.reader, plan.channels.states, plan.production.pairs
     oscillations = [(pair.line.where, pair.oscillation) for pair in pairs if pair.oscillation]
@@ -170,7 +187,7 @@ def _mixed_share(plan: Plan) -> None:
     if 0 < len(mixed) < len(pairs) and (oscillation := mixed[0].oscillation):
         x = oscillation.delta_m * plan.production.tau_b0
         written = sum(pair.share for pair in mixed) / sum(pair.share for pair in pairs)
-        if abs(written - (implied := x * x / (2 + 2 * x * x))) > MIXED_SHARE_TOLERANCE:
+        if abs(written - (implied := x * x / (2 + 2 * x * x))) > SHARE_TOLERANCE:
             plan.reader.notify(
                 mixed[0].line.where,
                 f"these VSS_MIX lines make {written:.1%} of their pairs mixed, but Δm and τ imply "
@@ -180,14 +197,17 @@ def _mixed_share(plan: Plan) -> None:
 
 def _contradictions(plan: Plan) -> None:
     """Both of the signal's blocks reach every final state of a CP model."""
-    seen: dict[tuple[int, ...], tuple[float, float]] = {}
+    seen: dict[tuple[int, ...], tuple[tuple[float, float], list[int]]] = {}
     for state in plan.signal_states:
         if not (state.timing and state.timing.strength):
             continue
-        codes = sorted(plan.table[name].pdg for name in state.channel.daughters)
-        asymmetries = state.timing.asymmetries
-        if math.dist(seen.setdefault((state.mode, *codes), asymmetries), asymmetries) > 1e-6:
-            end = "." if state.twin is None else "; CDecay conjugates the daughters but not the amplitudes."
+        codes = [plan.table[name].pdg for name in state.channel.daughters]
+        asymmetries, is_dalitz = state.timing.asymmetries, bool(state.channel.isobars and state.timing.varies)
+        order = codes if is_dalitz else []
+        first, its_order = seen.setdefault((state.mode, *sorted(codes)), (asymmetries, order))
+        if math.dist(first, asymmetries) > 1e-6 or order != its_order:
+            is_plain = state.twin is None and not is_dalitz
+            end = "." if is_plain else "; CDecay conjugates the daughters but not the amplitudes."
             plan.reader.notify(
                 state.channel.where,
                 "the signal's blocks give one final state two different sets of amplitudes, and the sample "
@@ -197,17 +217,17 @@ def _contradictions(plan: Plan) -> None:
 
 
 def _approximations(plan: Plan) -> None:
-    chosen: dict[tuple[str, str], str] = {}
     for (_, channel), how in plan.survey.approximations.items():
         if plan.reader.is_users(channel.where):
-            chosen.setdefault((channel.model, how), channel.where)
-    for (model, how), where in chosen.items():
-        plan.reader.notify(where, f"{model} is approximated: {how}.")
-    others = [a for a in plan.approximations if (a.model, a.how) not in chosen and a.per_signal + a.per_tag]
-    if models := list(dict.fromkeys(a.model for a in others)):
-        is_generic = not plan.signal_states or any(a.per_tag for a in others)
-        whose = "Generic decays" if is_generic else "The master table's decays below the signal"
-        more = f" and {len(models) - 3} more" if len(models) > 3 else ""
-        plan.reader.notices.append(
-            f"{whose} approximate {', '.join(models[:3])}{more}; `y4s check` gives their shares."
-        )
+            remark = f"{channel.model} is approximated: {how}."
+            plan.reader.notify(channel.where, remark, once=remark)
+
+
+def _massless_leptons(plan: Plan) -> None:
+    """Some form factors leave out the amplitude that comes with the lepton's mass."""
+    for name in filter(plan.reader.is_own, plan.survey.order):
+        for line in plan.table[name].channels:
+            lacks_it = len(line.arguments) in _WITHOUT_TIMELIKE.get(line.model, ())
+            if lacks_it and abs(plan.table[line.daughters[1]].pdg) == TAU:
+                remark = f"this {line.model} line has no timelike amplitude, as in EvtGen, and a τ needs it."
+                plan.reader.notify(line.where, f"{remark} HQET3 has one.", once=f"timelike {line.where}")

@@ -1,6 +1,7 @@
 """Everything that a decay file and the settings mean, checked and ready to be compiled or printed."""
 
 import collections
+import functools
 from typing import Any, NamedTuple
 
 from y4s.gen.files.checks import Survey
@@ -10,6 +11,7 @@ from y4s.gen.files.reader import Reader
 from y4s.gen.files.syntax import mistake
 from y4s.gen.pair.channels import BChannels
 from y4s.gen.pair.production import Production
+from y4s.gen.pair.time_dependence import common, described
 from y4s.gen.settings import GenSettings
 
 
@@ -39,7 +41,7 @@ class Plan:
         self.signal_states = [state for name in self.own_signals for state in self.channels.states[name]]
         self._check_angles()
 
-    @property
+    @functools.cached_property
     def summary(self) -> dict[str, Any]:
         """The generated values. One that the sample lacks, or in which its channels differ, is None."""
         states, pairs = self.signal_states, self.production.pairs
@@ -47,7 +49,9 @@ class Plan:
         oscillations = [timing.oscillation for timing in timings]
         if not timings or len(timings) < len(states):
             oscillations += [pair.oscillation for pair in pairs if pair.oscillation]
-        asymmetries = [s.timing.asymmetries for s in states if s.timing and s.twin is None]
+        asymmetries = [
+            s.timing.asymmetries for s in states if s.timing and s.timing.strength and not s.flavour
+        ]
         if len(asymmetries) < sum(bool(state.timing) or not state.flavour for state in states):
             asymmetries = []
         return {
@@ -56,9 +60,11 @@ class Plan:
             "generic_tag": self._has_generic_tag(),
             "tau_b0": self.production.tau_b0,
             "tau_bplus": self.production.tau_bplus,
-            "delta_m": _common([oscillation.delta_m for oscillation in oscillations]),
-            "S": _common([s for s, _ in asymmetries]),
-            "A": _common([a for _, a in asymmetries]),
+            "delta_m": common([oscillation.delta_m for oscillation in oscillations]),
+            "S": common([s for s, _ in asymmetries]),
+            "A": common([a for _, a in asymmetries]),
+            "time_dependence": described(self.production, self.channels),
+            "approximated": self._approximated_by_master(),
         }
 
     @property
@@ -115,6 +121,16 @@ class Plan:
         found = [Approximation(*key, *share) for key, share in shares.items()]
         return sorted(found, key=lambda entry: -entry.per_signal - entry.per_tag)
 
-
-def _common(values: list[float]) -> float | None:
-    return round(values[0], 12) + 0.0 if values and max(values) - min(values) < 1e-9 else None
+    def _approximated_by_master(self) -> str | None:
+        """A sentence on the approximated models that the user's file does not name."""
+        lines = self.survey.approximations.items()
+        chosen = {(line.model, how) for (_, line), how in lines if self.reader.is_users(line.where)}
+        others = [
+            a for a in self.approximations if (a.model, a.how) not in chosen and a.per_signal + a.per_tag
+        ]
+        if not (models := list(dict.fromkeys(a.model for a in others))):
+            return None
+        is_generic = not self.signal_states or any(a.per_tag for a in others)
+        whose = "Generic decays" if is_generic else "The master table's decays below the signal"
+        more = f" and {len(models) - 3} more" if len(models) > 3 else ""
+        return f"{whose} approximate {', '.join(models[:3])}{more}; `y4s check` gives their shares."

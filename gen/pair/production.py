@@ -1,17 +1,23 @@
 """The Decay block of the Υ(4S): which pairs of B mesons it makes, how often, and which B is the signal."""
 
+import cmath
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from y4s.core.errors import InputError, did_you_mean
 from y4s.gen.decay_table import B0, B_MESONS, B_PLUS, UPSILON, Channel
-from y4s.gen.files.cp_models import CP_MODELS, Oscillation, oscillation_of
+from y4s.gen.decays.models.helicity import from_polar
+from y4s.gen.files.cp_models import Oscillation, flavour_timing, has_cp_model, oscillation_of
+from y4s.gen.files.opening import ONLY_UPSILON_4S
 from y4s.gen.files.reader import Reader
 from y4s.gen.files.syntax import mistake
 from y4s.gen.settings import GenSettings
 
 _PLAIN_OPPOSITES = {"B0": "anti-B0", "anti-B0": "B0"}
-_ARGUMENT_COUNTS = {"VSS": (0,), "PHSP": (0,), "VSS_MIX": (1,), "VSS_BMIX": (1, 2, 3, 4)}
+_ARGUMENT_COUNTS = {"VSS": (0,), "PHSP": (0,), "VSS_MIX": (1,), "VSS_BMIX": (1, 2, 3, 4, 8, 12, 14)}
+_MIXING_ARGUMENTS = "Δm [ΔΓ/Γ [|q/p| [arg q/p [A, Ā [A, Ā of the conjugate state [Re z, Im z]]]]]]"
+Amplitudes = tuple[complex, complex]  # of a final state, from a B⁰ and a B̄⁰; the second has the phase of q/p
 
 
 @dataclass(frozen=True)
@@ -24,9 +30,28 @@ class Pair:
     opposites: tuple[str | None, str | None]
     oscillation: Oscillation | None
     line: Channel
+    codes: tuple[int, int]  # the PDG's
+    amplitudes: tuple[Amplitudes | None, Amplitudes | None] = None, None  # VSS_BMIX's, for its first B
+
+    @property
+    def signs(self) -> tuple[int, int]:
+        return 1 if self.codes[0] > 0 else -1, 1 if self.codes[1] > 0 else -1
+
+    @property
+    def is_neutral(self) -> bool:
+        return abs(self.codes[0]) == B0
 
     def swapped(self) -> "Pair":
-        return replace(self, names=self.names[::-1], opposites=self.opposites[::-1])
+        names, opposites, codes = self.names[::-1], self.opposites[::-1], self.codes[::-1]
+        return replace(self, names=names, opposites=opposites, codes=codes, amplitudes=self.amplitudes[::-1])
+
+
+def _decay_amplitudes(line: Channel, code: int) -> Amplitudes | None:
+    """VSS_BMIX's, to the final state of the B with this code. The conjugate state's default to the mirror."""
+    if not (given := from_polar(line.arguments[4:12])):
+        return None
+    from_b0, from_anti_b0 = given[:2] if code > 0 else given[2:] or given[::-1]
+    return from_b0, from_anti_b0 * cmath.rect(1 if line.arguments[2] > 0 else -1, line.arguments[3])
 
 
 def _other_of(family: tuple[str, ...], name: str) -> str | None:
@@ -44,7 +69,8 @@ class Production:
         if not kept:
             raise InputError(
                 f"{reader.blocks.get(UPSILON, 'The master table')}: the {UPSILON} has no decay to a B pair. "
-                "Give it a channel such as '1.0 B0 anti-B0 VSS_BMIX dm;'."
+                "Give it a channel such as '1.0 B0 anti-B0 VSS_BMIX dm;'. "
+                f"{ONLY_UPSILON_4S}"
             )
         total = sum(line.fraction for line in kept)
         self.dropped = 1 - total if len(kept) < len(lines) else 0.0  # the share of other decays
@@ -67,8 +93,10 @@ class Production:
             models = ", ".join(_ARGUMENT_COUNTS)
             raise mistake(line.where, f"the {UPSILON} decays by {models}, not by '{line.model}'.{hint}")
         if len(line.arguments) not in (counts := _ARGUMENT_COUNTS[line.model]):
-            expected = {0: "no argument", 1: "1 argument, Δm", 4: "Δm [ΔΓ/Γ [|q/p| [arg q/p]]]"}[counts[-1]]
+            expected = {0: "no argument", 1: "1 argument, Δm", 14: _MIXING_ARGUMENTS}[counts[-1]]
             raise mistake(line.where, f"{line.model} takes {expected}, but is given {len(line.arguments)}.")
+        if max(map(abs, line.arguments), default=0) > 1e30:
+            raise mistake(line.where, f"an argument of {line.model} is too large.")
         allowed = [[B0, -B0], [-B0, B0]]
         if line.model == "VSS_BMIX":
             allowed += [pair * 2 for pair in allowed]
@@ -91,7 +119,8 @@ class Production:
     def _oscillation(self, line: Channel) -> Oscillation | None:
         if not line.arguments:
             return None
-        found = oscillation_of(line.where, *line.arguments[:2], *map(abs, line.arguments[2:3]))
+        z = -complex(*line.arguments[12:])  # VSS_BMIX and SSD_CP define it with opposite signs
+        found = oscillation_of(line.where, *line.arguments[:2], *map(abs, line.arguments[2:3]), z=z)
         return found if self._settings.delta_m is None else replace(found, delta_m=self._settings.delta_m)
 
     def _pairs(self, line: Channel) -> Iterator[Pair]:
@@ -101,14 +130,22 @@ class Production:
             opposites = _PLAIN_OPPOSITES.get(names[0]), _PLAIN_OPPOSITES.get(names[1])
             if oscillation and not oscillation.delta_m and len({self._table[n].pdg for n in names}) == 1:
                 raise mistake(line.where, "with Δm = 0 no pair is mixed. Remove this channel.")
-            yield Pair(1.0, (names[0], names[1]), opposites, oscillation, line)
+            codes = self._table[names[0]].pdg, self._table[names[1]].pdg
+            yield Pair(1.0, (names[0], names[1]), opposites, oscillation, line, codes)
             return
         assert oscillation is not None
         first, second = (names[:2], names[2:]) if len(names) == 4 else self._two_daughter_families(line)
-        weights = {(one, two): self._flavour_weight(oscillation, one, two) for one in first for two in second}
-        for (one, two), weight in weights.items():
+        pairs = []
+        for one, two in itertools.product(first, second):
+            codes = self._table[one].pdg, self._table[two].pdg
             opposites = _other_of(first, one), _other_of(second, two)
-            yield Pair(weight / sum(weights.values()), (one, two), opposites, oscillation, line)
+            amplitudes = _decay_amplitudes(line, codes[0])
+            pair = Pair(1.0, (one, two), opposites, oscillation, line, codes, (amplitudes, None))
+            timing = flavour_timing(oscillation, pair.signs[0], amplitudes)
+            pairs.append(replace(pair, share=timing.integral(pair.signs[1], self.tau_b0)))
+        if not (total := sum(pair.share for pair in pairs)):
+            raise mistake(line.where, "the decay amplitudes of this VSS_BMIX line give no rate.")
+        yield from (replace(pair, share=pair.share / total) for pair in pairs)
 
     def _two_daughter_families(self, line: Channel) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The names that each B may take."""
@@ -124,17 +161,10 @@ class Production:
         )
         return (signal,), (tag, partner)
 
-    def _flavour_weight(self, oscillation: Oscillation, one: str, other: str) -> float:
-        """The rate of two flavour-specific decays, integrated over both times."""
-        x, y = oscillation.delta_m * self.tau_b0, oscillation.delta_gamma / 2
-        if (code := self._table[one].pdg) != self._table[other].pdg:
-            return 2 + x * x - y * y
-        return (x * x + y * y) * oscillation.q_over_p ** (-2 if code > 0 else 2)
-
     def _rank(self, name: str) -> tuple[int, ...]:
         """The better claim to be the signal sorts higher."""
         species = self._table[name]
-        violates_cp = bool(species.channels) and all(c.model in CP_MODELS for c in species.channels)
+        violates_cp = bool(species.channels) and all(map(has_cp_model, species.channels))
         by_name = ("sig" in name.lower()) - ("tag" in name.lower())
         return self._reader.is_own(name), species.is_alias, by_name, violates_cp, name in self._signals
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from y4s.gen.decay_table import B0, UPSILON
 from y4s.gen.files.cp_models import Oscillation
 from y4s.gen.pair.channels import FinalState
-from y4s.gen.pair.drawing import MESON, NONE, OSCILLATION, PAIR, STATE
+from y4s.gen.pair.drawing import MESON, NONE, OSCILLATION, PAIR, PURE_ANTI_B0, PURE_B0, STATE
 from y4s.gen.pair.plan import Plan
-from y4s.gen.pair.production import Pair
+from y4s.gen.pair.production import Amplitudes, Pair
 
 
 class _Builder:
@@ -61,9 +61,15 @@ class _Builder:
         return self.species[name], b.pdg, b.three_charge // 3, b.mass, lifetime, first, first_cp, end
 
     def opposite(self, name: str | None) -> int:
-        """A B can only be given a flavour in which it has a flavour-specific decay."""
-        states = self.plan.channels.states[name] if name else []
-        return NONE if name is None or (states and all(s.timing for s in states)) else self.mesons[name]
+        return self.mesons[name] if name and self.plan.channels.has_flavour_decay(name) else NONE
+
+    def plain_state(self, sign: int, amplitudes: Amplitudes | None) -> int:
+        if amplitudes is None:
+            return PURE_B0 if sign > 0 else PURE_ANTI_B0
+        a, b = np.divide(amplitudes, np.linalg.norm(amplitudes))
+        self.states.append((NONE, NONE, sign, NONE, NONE, 0.0, 1, (a, 0, 0), (b, 0, 0)))
+        self.weights.append(0.0)
+        return len(self.states) - 1
 
     def pair(self, pair: Pair) -> tuple[Any, ...]:
         # EvtGen names a signal B with a CP model by its block alone, unless the other B is an alias.
@@ -74,7 +80,8 @@ class _Builder:
         ]
         mesons, opposites = [self.mesons[name] for name in pair.names], [*map(self.opposite, pair.opposites)]
         oscillation, isotropic = self.oscillation(pair.oscillation), pair.line.model == "PHSP"
-        return mesons, opposites, follows_mixing, oscillation, isotropic, self.species[UPSILON]
+        plain = [*map(self.plain_state, pair.signs, pair.amplitudes)]
+        return mesons, opposites, plain, follows_mixing, oscillation, isotropic, self.species[UPSILON]
 
 
 def _oscillation_row(mixing: Oscillation) -> tuple[Any, ...]:

@@ -41,7 +41,7 @@ def command(
     }
     for label, fact in facts.items():
         print(f"{label:11}{fact}")
-    for notice in made["notices"]:
+    for notice in filter(None, [*made["notices"], made["generated"].get("approximated")]):
         print(f"{'notice':11}{notice}")
     print()
     if sample.outcomes and sum(sample.outcomes.values()) != made["n_events"]:

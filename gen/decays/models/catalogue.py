@@ -68,13 +68,14 @@ MODELS: dict[str, Model] = {
     "SVS_CP": _two_body(7, forms="SVS"),
     "SVS_CPLH": _two_body(8, forms="SVS"),
     "SVV_CP": _two_body(9, forms="SVV"),
+    "SVP_CP": _two_body(7, forms="SVP"),
     "PHSP_CP": Model(layout.PHASE_SPACE, {"": (7,)}),
     "HQET": _form_factors(S=(1, 2), V=(3, 4)),
     "HQET2": _form_factors(S=(2, 3), V=(4, 5)),
     "HQET3": _form_factors(S=(3,), V=(5,)),
     "BGL": _form_factors(S=(8,), V=(6,)),
     "BCL": _form_factors(S=(8,), V=(11,)),
-    "LLSW": _form_factors(S=(3,), V=(3, 4), T=(4,)),
+    "LLSW": _form_factors(S=(2, 3, 4), V=(2, 3, 4), T=(2, 3, 4)),
     "SLPOLE": _form_factors(S=(8,), V=(16,)),
     "SLBKPOLE": _form_factors(S=(4,)),
     "ISGW2": _form_factors(S=(0,), V=(0,), T=(0,)),
@@ -90,6 +91,7 @@ MODELS: dict[str, Model] = {
     "TAUVECTORNU": _two_body(0, forms="LVN"),
     "TAUHADNU": Model(layout.TAU_PIONS, {"LSN": (0,), "LSSN": (5,), "LSSSN": (7,)}),
     "D_DALITZ": Model(layout.ISOBARS, {"SSSS": (0,)}),
+    "PTO3P": Model(layout.WAVES, {"SSSS": (0,)}),
     "PI0_DALITZ": Model(layout.LEPTON_PAIR, {"SLLP": (0,)}, _KROLL_WADA),
     "OMEGA_DALITZ": Model(layout.VECTOR_TO_THREE, {"VSSS": (0,)}),
     "ETA_DALITZ": Model(layout.DALITZ_POLYNOMIAL, {"SSSS": (0,)}),
@@ -146,12 +148,20 @@ def _vub_fault(parent: Species, arguments: tuple[float, ...]) -> str | None:
     return None
 
 
+def _stand_in(model: str) -> str:
+    if model == "TAUOLA":
+        return "Write the τ's channels with TAULNUNU, TAUSCALARNU, TAUVECTORNU and TAUHADNU."
+    if "CP" in model or "MIX" in model:
+        return "SSD_CP, SVV_CP, SVP_CP, PHSP_CP and PTO3P have CP violation; PHSP would lose it."
+    return "PHSP gives plain phase space."
+
+
 def _fault(table: DecayTable, parent: Species, channel: Channel, daughters: list[Species]) -> str | None:
     name, arguments = channel.model, channel.arguments
     if name not in MODELS and name in known_decay_models:
-        return f"y4s lacks EvtGen's model {name}. PHSP gives plain phase space."
+        return f"y4s lacks EvtGen's model {name}. {_stand_in(name)}"
     if name not in MODELS:
-        return f"y4s has no model {name}.{did_you_mean(name, MODELS)} PHSP gives plain phase space."
+        return f"y4s has no model {name}.{did_you_mean(name, MODELS)} {_stand_in(name)}"
     if len(daughters) > layout.MAX_DAUGHTERS:
         return f"a line may have {layout.MAX_DAUGHTERS} daughters at most. Decay some in a step of their own."
     model = MODELS[name]
@@ -217,6 +227,8 @@ def _approximation(
         return _FLAT if any(channel.arguments) and len(daughters) > 2 else None
     if channel.model == "ISGW2" and not isgw2.covers(parent.pdg, daughters[0].pdg):
         return "LLSW form factors" if is_charm_p_wave(daughters[0]) else _FREE_QUARK
+    if channel.isobars and max(particle.width for particle in (parent, *daughters)) > 0.005:
+        return "the Dalitz plot of the pole masses, stretched to those of its broad particles"
     return MODELS[channel.model].approximation
 
 

@@ -13,6 +13,7 @@ from y4s.gen.decays.models import (
     helicity,
     inclusive,
     isgw2,
+    partial_waves,
     semileptonic,
     tau,
     weighted,
@@ -88,7 +89,9 @@ class ChannelCompiler:
     def semileptonic(self) -> None:
         parent, (meson, lepton, _) = self.parent, self.daughters
         model, arguments = _FORM_FACTORS[self.line.model], self.line.arguments
-        if self.line.model == "ISGW2" and not isgw2.covers(parent.pdg, meson.pdg):
+        if self.line.model == "LLSW":
+            arguments = form_factors.llsw_arguments(meson, arguments)
+        elif self.line.model == "ISGW2" and not isgw2.covers(parent.pdg, meson.pdg):
             if not is_charm_p_wave(meson):
                 self.channel.kind = layout.FREE_QUARK
                 self.free_quark()
@@ -122,6 +125,11 @@ class ChannelCompiler:
         number, self.channel.roles = found
         mass, masses = self.parent.mass, [self._masses[place] for place in found[1]]
         self._once((number, mass, *masses), lambda: (-1, dalitz.tabulate(self.store, number, mass, masses)))
+
+    def waves(self) -> None:
+        assert self.line.isobars is not None
+        masses = (*self._masses, self.parent.mass)
+        self.channel.start = partial_waves.tabulate(self.store, self.line.isobars, masses)
 
     def polynomial(self) -> None:
         arguments, masses, y_scale = self.line.arguments, self._masses, 3.0
@@ -165,6 +173,7 @@ _BY_KIND: dict[int, Callable[[ChannelCompiler], None]] = {
     layout.ISOBARS: ChannelCompiler.isobars,
     layout.DALITZ_POLYNOMIAL: ChannelCompiler.polynomial,
     layout.VECTOR_TO_THREE: ChannelCompiler.vector_to_three,
+    layout.WAVES: ChannelCompiler.waves,
     layout.DIPION: ChannelCompiler.dipion,
     layout.LEPTON_PAIR: ChannelCompiler.lepton_pair,
     layout.TAU_PIONS: ChannelCompiler.tau_pions,

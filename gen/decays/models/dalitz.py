@@ -54,7 +54,7 @@ def _squared_momentum(s: Any, m1: Any, m2: Any) -> Any:
 
 
 @routine
-def _damping(z: Any, spin: int) -> Any:
+def damping(z: Any, spin: int) -> Any:
     """One over the squared Blatt–Weisskopf factor, at z = (pR)²."""
     return 9.0 + z * (3.0 + z) if spin == 2 else 1.0 + spin * z
 
@@ -81,13 +81,13 @@ def _isobar(isobar: Record, mass: float, s: Any, s_ac: Any, s_bc: Any) -> Any:
         imaginary = pole * pole * width * np.sqrt(relative / s)
         if spin > 0:
             bachelor = _squared_momentum(mass * mass, np.sqrt(s), m_c)
-            decay = isobar.damping / _damping(p2 * isobar.radius2, spin)
+            decay = isobar.damping / damping(p2 * isobar.radius2, spin)
             imaginary = imaginary * decay * (relative if spin == 1 else relative * relative)
             if spin == 2:
                 left = s - 2.0 * (mass * mass + m_c * m_c) + outer * outer * scale
                 right = s - 2.0 * (m_a * m_a + m_b * m_b) + inner * inner * scale
                 angular = angular * angular - left * right / 3.0
-            above = angular * np.sqrt(decay / _damping(bachelor * isobar.parent_radius2, spin))
+            above = angular * np.sqrt(decay / damping(bachelor * isobar.parent_radius2, spin))
     return isobar.value * (real + 1j * imaginary) * (above / (real * real + imaginary * imaginary))
 
 
@@ -116,11 +116,11 @@ def _isobar_row(entry: dict[str, Any], mass: float, masses: list[float]) -> Reco
     row.pole, row.width, row.spin = pole, width, spin = entry["mass"], entry["width"], entry["spin"]
     row.radius2, row.parent_radius2 = np.square(entry.get("radii", [1.5, 5.0]))
     row.p2, row.transverse = _squared_momentum(pole**2, m_a, m_b), entry.get("transverse", False)
-    row.damping = _damping(row.p2 * row.radius2, spin)
+    row.damping = damping(row.p2 * row.radius2, spin)
     # EvtGen's bachelor momentum at the pole is 0 only where its square is negative.
     is_real = (mass - pole - m_c) * (mass - abs(pole - m_c)) > 0
     bachelor = _squared_momentum(mass**2, pole, m_c) * is_real
-    norm = width / (2 * math.pi) if row.form == PLAIN else _damping(bachelor * row.parent_radius2, spin)
+    norm = width / (2 * math.pi) if row.form == PLAIN else damping(bachelor * row.parent_radius2, spin)
     row.value = cmath.rect(entry["size"] * math.sqrt(norm), math.radians(entry["phase"]))
     return row
 

@@ -193,6 +193,12 @@ def _narrow_doublet(t: Transition, tau1: float, tau2: float) -> Floats:
     return t.velocity_basis(f1, f2, f3, odd)
 
 
+def llsw_arguments(meson: Species, a: Arguments) -> tuple[float, ...]:
+    """As in Belle II's model, the meson decides the doublet, and so their number. Missing ones are 0."""
+    is_broad = meson.two_spin == 0 or abs(meson.pdg) in (20413, 20423, 10433)
+    return (*a, 0.0, 0.0)[: 3 if is_broad else 4]
+
+
 def llsw(t: Transition, a: Arguments) -> Floats:
     """ζ(1) ζ′ ζ₁ for the broad doublet, τ(1) τ′ τ₁ τ₂ for the narrow one."""
     return (1 + a[1] * (t.w - 1)) * (

@@ -140,7 +140,7 @@ def helicity_terms(rows: Records, channel: Record, mass: float, products: Record
 
 @routine
 def spin_at_decay(b_decay: Record, terms: Records, n_terms: int) -> int:
-    """Replace the terms of a B → V V decay by the amplitudes at its decay time, if it has any."""
+    """Replace the terms of a B → V V or V γ decay by the amplitudes at its decay time, if it has any."""
     given = b_decay.amplitudes
     if given[0] == 0.0 and given[1] == 0.0 and given[2] == 0.0:
         return n_terms

@@ -11,9 +11,10 @@ from scipy import stats
 
 from y4s.core.constants import C_LIGHT
 from y4s.core.errors import Y4SWarning
-from y4s.gen.decays.cascade import FAILED, Cascade
+from y4s.gen.decays.cascade import Cascade
 from y4s.gen.decays.compiler import compile_table
 from y4s.gen.decays.lineshape import barrier
+from y4s.gen.failures import DECAYS_FAILED
 
 MESONS = ["B0", "B-"]
 
@@ -120,7 +121,7 @@ def test_a_decay_that_cannot_happen_is_reported_and_leaves_the_bs_whole():
     particles, status = Cascade(compile_table(table, ["B0"]), True, False).run(
         *heads_of(table, ["B0"] * 2, 2), 1, 0
     )
-    assert (status == FAILED).all() and particles.rows["n_daughters"].tolist() == [2, 0, 0] * 2
+    assert (status == DECAYS_FAILED).all() and particles.rows["n_daughters"].tolist() == [2, 0, 0] * 2
 
 
 def momentum(mass, m1, m2):

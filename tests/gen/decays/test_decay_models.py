@@ -344,7 +344,7 @@ def test_three_pions_from_a_tau_keep_below_their_maximum_and_show_the_a1():
     ("line", "words"),
     [
         ("B0 > D- pi+ NO_SUCH", "no model NO_SUCH"),
-        ("B0 > K*0 gamma SVP_CP", "lacks EvtGen's model SVP_CP"),
+        ("B0 > D*- pi+ SVS_NONCPEIGEN", "lacks EvtGen's model SVS_NONCPEIGEN. SSD_CP, SVV_CP"),
         ("B0 > pi+ D*- SVS", "spin 0 → spin 1, spin 0"),
         ("B0 > K*0 gamma SVV_HELAMP 1 0 1 0 1 0", "SVV_HELAMP needs"),
         ("B0 > D*- rho+ SVV_HELAMP 1 0 1 0", "takes 6 arguments for these particles, not 4"),
@@ -407,14 +407,14 @@ def narrow_meson(meson, line):
     return [w.clip(*limits[0]), seen_from(s["B0"], pair).dot(seen_from(s["B0"], pair, s["e+"]))], limits, r
 
 
-def llsw_factors(meson, w, first):
+def llsw_factors(meson, w, first, t2):
     """f_V1, f_V2, f_V3 and f_A, or their like, each written out in the 1/m expansion."""
     c, b, ground = 1 / 2.8, 1 / 8.4, 0.4
     if meson == "D'_1-":
         charm, bottom = w * 0.76 - ground, 0.76 * (2 * w + 1) - ground * (w + 2) - 2 * (w**2 - 1) * first
         axial = 1 + (c * charm - b * bottom) / (w + 1)
         return w - 1 + c * charm - b * bottom, 2 * c * first, -axial - 2 * c * first, axial
-    t1, t2, charm = first, 2.9, 4 * (w * 0.8 - ground)
+    t1, charm = first, 4 * (w * 0.8 - ground)
     bottom = 0.8 + ground - (2 * w + 1) * t1 - t2
     if meson == "D_2*-":
         vector = -1 - b * bottom - c * (t1 - t2)
@@ -434,14 +434,21 @@ def llsw_factors(meson, w, first):
 
 @pytest.mark.parametrize(
     ("meson", "arguments"),
-    [("D_1-", "0.71 -1.6 -0.5 2.9"), ("D_2*-", "0.71 -1.6 -0.5 2.9"), ("D'_1-", "0.68 -0.2 0.3")],
+    [
+        ("D_1-", "0.71 -1.6 -0.5 2.9"),
+        ("D_2*-", "0.71 -1.6 -0.5 2.9"),
+        ("D'_1-", "0.68 -0.2 0.3"),
+        ("D_2*-", "0.7 -1.5 0.2"),
+        ("D_1-", "0.7 -1.5"),
+        ("D'_1-", "0.68 -0.2 0.3 2.9"),
+    ],
 )
 def test_llsw_follows_its_double_differential_rate(meson, arguments):
     values, limits, r = narrow_meson(meson, f"LLSW {arguments}")
-    _, slope, first, *_ = map(float, arguments.split())
+    _, slope, first, second, *_ = *map(float, arguments.split()), 0.0, 0.0
 
     def density(w, c, shift=0.0):
-        (f1, f2, f3, odd), v2 = llsw_factors(meson, w, first + shift), w**2 - 1
+        (f1, f2, f3, odd), v2 = llsw_factors(meson, w, first + shift, second), w**2 - 1
         along = (1 - c**2) * ((w - r) * f1 + v2 * (f3 + r * f2)) ** 2
         across = (1 - 2 * r * w + r**2) * ((1 + c**2) * (f1**2 + v2 * odd**2) + 4 * c * v2**0.5 * f1 * odd)
         rate = v2 * (4 * along + 3 * across) if meson == "D_2*-" else along + across

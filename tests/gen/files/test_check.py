@@ -11,7 +11,6 @@ from y4s.core.errors import InputError
 from y4s.gen import table_cache
 from y4s.gen.files.opening import built_in_names, master_source
 from y4s.gen.generator import Generator
-from y4s.gen.pair.likely_mistakes import notices_about
 from y4s.gen.report import Report
 from y4s.run.decay_check import check
 
@@ -22,8 +21,25 @@ APPROXIMATED = "K*0 mu+ mu- BTOSLLBALL"
 def test_built_in_decays_run_without_remarks(name):
     report = Report(name)
     assert report.refusal is None and report.summary["generic_tag"]
-    assert not [notice for notice in report.notices if "approximat" not in notice]
+    assert report.notices == [report.summary["approximated"]]
+    groups = report.summary["time_dependence"]["signal"]
+    assert sum(group["share"] for group in groups if group["departures"]) <= 0.002 * (name == "generic")
     assert report.summary["S"] == pytest.approx({"jpsi-ks": np.sin(0.78), "jpsi-kl": -np.sin(0.78)}.get(name))
+
+
+@pytest.mark.filterwarnings("error")
+def test_only_check_and_info_speak_of_the_master_tables_approximations(run_y4s, tmp_path):
+    status, *printed = run_y4s("generate", "jpsi-ks", "-n", 3, "--stage", "gen", "-o", tmp_path / "a.root")
+    assert status == 0 and "approximate" not in "".join(printed)
+    for command in ("info", tmp_path / "a.root"), ("check", "jpsi-ks"):
+        assert "Generic decays approximate PYTHIA" in run_y4s(*command)[1]
+
+
+def test_a_state_that_is_its_own_conjugate_is_listed_once(tmp_path):
+    (tmp_path / "my.dec").write_text(signal("1 pi+ pi- SSD_CP dm 0 1 -0.78 1 0 -1 0 1 0 -1 0 0.1 0.05"))
+    report = Report(tmp_path / "my.dec")
+    assert str(report).count("100.00%  pi") == 2 and "50.00%" not in str(report)  # once for each flavour
+    assert "CPT violation" in str(report) and report.summary["S"] == pytest.approx(np.sin(0.78))
 
 
 def test_a_block_for_a_plain_particle_changes_the_tag_side(tmp_path):
@@ -85,7 +101,8 @@ def test_an_approximated_signal_model_runs_only_when_asked_for(tmp_path):
 
 def test_an_approximation_on_the_tag_side_runs_with_its_share(tmp_path):
     master = MASTER.replace("1 K+ pi- PHSP;", f"3 K+ pi- PHSP; 1 {APPROXIMATED};")
-    assert "Generic decays approximate" in generator(tmp_path, signal("1 D- pi+ PHSP"), master).notices[0]
+    made = generator(tmp_path, signal("1 D- pi+ PHSP"), master)
+    assert not made.notices and "Generic decays approximate BTOSLLBALL" in made.summary["approximated"]
     (entry,) = check(
         tmp_path / "my.dec", settings={"gen.master_table": str(tmp_path / "master.dec")}
     ).approximations
@@ -118,7 +135,7 @@ def test_a_warm_start_reads_no_particle_data():
 
 def test_an_undecayed_tag_brings_no_notice_about_generic_decays():
     text = signal("1 J/psi K_S0 SVS") + block("B0") + block("anti-B0")
-    (notice,) = notices_about(plan(text, master_source(None).text))
+    notice = plan(text, master_source(None).text).summary["approximated"]
     assert notice.startswith("The master table's decays below the signal approximate PYTHIA, PI0_DALITZ;")
 
 

@@ -164,6 +164,20 @@ def chain(length, step, daughters):
         (signal("-1 pi+ pi- PHSP"), r":5: '-1' is no branching fraction"),
         (signal("0 pi+ pi- PHSP"), r":4: .*add up to 0"),
         (signal("pi+ pi- PHSP"), r":5: expected a branching fraction"),
+        (signal("1 pi+ pi- PHSP; 2\n1 K+ K- PHSP"), r":5: a stray '2'"),
+        (signal("1 pi+ pi- PHSP").replace("PHSP;", "PHSP; 2"), r":5: stray '2' after"),
+        (signal("1 pi+ pi- PHSP;signal mode\n1 K+ K- PHSP"), r":5: stray 'signal' after"),
+        (MIXING.replace("Enddecay", "Enddecay Upsilon(4S)"), r":3: stray 'Upsilon\(4S\)' after 'Enddecay'"),
+        ("CDecay anti-B0 please\n", r":1: cannot read 'please'"),
+        (signal("1 tau+ tau- PHSP") + block("tau+", "1 TAUOLA 5"), r":9: .*lacks EvtGen's model TAUOLA"),
+        (signal("1 MYMODEL 5"), r":5: 'MYMODEL' is neither a particle nor a model"),
+        (signal("1 PHSP"), r":5: this channel has no daughters"),
+        (
+            block("Upsilon(6S)", "1 B+ B- VSS"),
+            r":1: unknown particle 'Upsilon\(6S\)'. y4s makes.*not simulated",
+        ),
+        (block("Upsilon(4S)", "1 B0 anti-B0 VSS_BMIX dm 0 1 0 1 0"), r":2: VSS_BMIX takes Δm"),
+        (block("Upsilon(4S)", "1 B0 anti-B0 VSS_BMIX dm 0 1 0 0 0 0 0"), r":2: .*give no rate"),
         (signal("1 pi+ pi-"), r":5: .*names no model"),
         (signal("1 pi+ pi- PHSP\n1 K+ K- PHSP"), r":5: .*Add ';'"),
         (signal("1 pi+ pi- PHSP").replace("PHSP;", "PHSP"), r":5: .*no ';'"),
@@ -222,9 +236,16 @@ def test_a_mistake_is_named_with_its_line(text, message):
         ),
         (signal("1 phi K_S0 SVS"), "my.dec:5: the master table has no decays for phi"),
         (
-            block("phi", "1 K+ K- VSS"),
-            "my.dec:1: unused Decay block: no decay reaches phi. So these are generic",
+            signal("1 K+ pi- PHSP") + block("B0sig", "1 pi+ pi- PHSP"),
+            "my.dec:8: this replaces the decays of B0sig from line 4, as in EvtGen. anti-B0sig keeps the "
+            "earlier ones, by the CDecay in line 7.",
         ),
+        (
+            MIXING + block("B0sig", CP) + block("anti-B0sig", "1 K- pi+ PHSP") + "CDecay anti-B0sig\n",
+            "my.dec:10: this replaces the decays of anti-B0sig from line 7",
+        ),
+        ("Particle pi0 0.135 1e-15\n", "my.dec:1: this width does not give pi0 a lifetime of 658.2 ps"),
+        (signal("1 D*- tau+ nu_tau HQET2 1.1 0.9 1.3 0.9"), "my.dec:5: this HQET2 line has no timelike"),
         ("Define dm 0.3e12\nDefine beta 0.39\n", "my.dec:1: this value of dm changes nothing"),
         (
             MIXING + block("B0sig", CP),
@@ -271,6 +292,20 @@ def test_a_mistake_is_named_with_its_line(text, message):
 )
 def test_one_notice_says_what_is_doubtful(text, notice):
     assert [said[: len(notice)] for said in notices_about(plan(text))] == [notice]
+
+
+def test_a_block_that_leaves_the_antiparticle_as_it_was_gets_a_notice():
+    master = MASTER.replace("End\n", block("D0", "1 K- pi+ PHSP") + "CDecay anti-D0\nEnd\n")
+    text = signal("1 anti-D0 pi0 PHSP") + block("D0", "1 K+ K- PHSP")
+    (notice,) = notices_about(plan(text, master))
+    assert notice.startswith("my.dec:8: anti-D0 keeps the master table's decays")
+    assert notices_about(plan(text + "CDecay anti-D0\nCDecay anti-D0\n", master)) == []
+
+
+def test_evtgens_names_for_inclusive_states_and_numbered_spins_are_known():
+    read = plan(signal("1 Xdd gamma PHSP", "1 anti-Xdu- pi+ PHSP", "1 f(0)(1710) K_S0 PHSP"))
+    states = [read.table[channel.daughters[0]] for channel in read.table["anti-B0sig"].channels]
+    assert [(state.pdg, state.three_charge) for state in states] == [(-30643, 0), (30653, 3), (10331, 0)]
 
 
 def test_a_sound_file_has_no_notices():

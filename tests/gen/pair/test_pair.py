@@ -24,9 +24,10 @@ MOMENTS = (
 )
 
 
-def rate(first, second, delta_m=0.5, delta_gamma=0.0, q_over_p=1.0):
+def rate(first, second, delta_m=0.5, delta_gamma=0.0, q_over_p=1.0, z=0.0):
     """On the grid of (t₁, t₂), for two final states given by their amplitudes (A, Ā)."""
-    eigenstates = np.array([[1, 1], [q_over_p, -q_over_p]])  # light, heavy
+    less, more = cmath.sqrt(1 - z), cmath.sqrt(1 + z)
+    eigenstates = np.array([[less, more], [q_over_p * more, -q_over_p * less]])  # light, heavy; the PDG's z
     energies = np.array([-delta_m, delta_m]) / 2 - 0.5j * (1 + np.array([0.5, -0.5]) * delta_gamma) / TAU
     hamiltonian = eigenstates @ np.diag(energies) @ linalg.inv(eigenstates)
     evolution = linalg.expm(-1j * TIMES[:, None, None] * hamiltonian)
@@ -77,6 +78,11 @@ def truth_of(folder, text, n=N, **options):
             (1, 0.8),
             {"delta_gamma": -0.3, "q_over_p": -0.9 * cmath.exp(-0.77j)},
         ),
+        (
+            "J/psi K_S0 SSD_CP dm 0 1 -0.78 1 0 -1 0 1 0 -1 0 0.3 0.2",
+            (1, -1),
+            {"q_over_p": cmath.exp(-0.78j), "z": -0.3 - 0.2j},
+        ),
         ("J/psi K_L0 SVS_CP beta dm 1 1 0 1 0", (1, 1), {"q_over_p": cmath.exp(-0.78j)}),
         (
             "pi+ pi- SSS_CP 1.6 dm 1 0.5 -2.4 0.8 0",
@@ -110,6 +116,46 @@ def test_a_state_that_is_no_eigenstate_comes_with_its_conjugate(tmp_path):
         assert (largest_pull(truth, categories) < 4) == holds
     assert (truth["sig_flavour"] == -np.sign(d_star)).all()
     assert not truth["sig_mode"].any()
+
+
+def test_a_photons_helicities_add_their_rates(tmp_path):
+    truth = truth_of(tmp_path, signal("1 rho0 gamma SVP_CP beta dm 1 0.5 0.4 0.9 0"))
+    plus, minus = 0.5 * cmath.exp(0.4j), 0.9
+    for eta, holds in (1, True), (-1, False):
+        one, other = (
+            by_tag(truth, (a, eta * b), q_over_p=cmath.exp(-0.78j)) for a, b in ((plus, minus), (minus, plus))
+        )
+        summed = [(tag, a + b) for (tag, a), (_, b) in zip(one, other, strict=True)]
+        assert (largest_pull(truth, summed) < 4) == holds
+
+
+@pytest.mark.parametrize(
+    ("arguments", "states", "mixing"),
+    [
+        ("0 1 0 1 0 0 0 0 0 1 0 0.1 0.05", {511: (1, 0), -511: (0, 1)}, {"z": 0.1 + 0.05j}),
+        (
+            "0 1 0.6 0.8 0 0.3 1",
+            {511: (0.8, 0.3 * cmath.exp(1j)), -511: (0.3 * cmath.exp(1j), 0.8)},
+            {"q_over_p": cmath.exp(0.6j)},
+        ),
+        (
+            "0.2 0.9 -0.7 0.8 0 -0.3 0 0.2 0 0.7 0 0.15 -0.2",
+            {511: (0.8, -0.3), -511: (0.2, 0.7)},
+            {"delta_gamma": 0.2, "q_over_p": 0.9 * cmath.exp(-0.7j), "z": 0.15 - 0.2j},
+        ),
+    ],
+)
+def test_vss_bmix_gives_its_first_b_amplitudes_and_cpt_violation(tmp_path, arguments, states, mixing):
+    upsilon = block("Upsilon(4S)", f"1 B0sig anti-B0sig B0 anti-B0 VSS_BMIX dm {arguments}")
+    truth = truth_of(tmp_path, signal("1 D- pi+ PHSP", upsilon=upsilon))
+    wrong = mixing | {"z": -mixing.get("z", 0.1)}
+    for values, holds in (mixing, True), (wrong, False):
+        categories = [
+            category
+            for pdg, amplitudes in states.items()
+            for category in by_tag(truth, amplitudes, truth["sig_pdg"] == pdg, **values)
+        ]
+        assert (largest_pull(truth, categories) < 4) == holds
 
 
 def test_two_vectors_add_their_even_and_odd_parts(tmp_path):

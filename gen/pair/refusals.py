@@ -1,0 +1,62 @@
+"""Decay files that could be run, but would give other events than their author asks for."""
+
+from particle import PDGID
+
+from y4s.core.errors import InputError
+from y4s.gen.decay_table import B_MESONS, UPSILON
+from y4s.gen.files.opening import ONLY_UPSILON_4S
+from y4s.gen.files.syntax import mistake
+from y4s.gen.pair.likely_mistakes import notices_about
+from y4s.gen.pair.plan import Plan
+
+
+def refuse_misleading(plan: Plan) -> None:
+    _other_production(plan)
+    _without_effect(plan)
+    _width_for_lifetime(plan)
+
+
+def _other_production(plan: Plan) -> None:
+    """The file describes b hadrons of its own, but leaves the Υ(4S) and its Bs as they are."""
+    reader = plan.reader
+    if any(reader.is_users(reader.blocks.get(name, "")) for name in (UPSILON, *plan.production.mesons)):
+        return
+    unused = [
+        plan.table[name]
+        for name, where in reader.blocks.items()
+        if reader.is_users(where) and name not in plan.survey.order
+    ]
+    # The vector states of b b̄ are what a collider makes, so such a block says most about the file.
+    for species in sorted(unused, key=lambda species: (species.pdg % 1000 != 553, -species.mass)):
+        where, start = reader.blocks[species.name], f"no event reaches this block for {species.name}."
+        if abs(species.pdg) in B_MESONS or reader.originals.get(species.name) == UPSILON:
+            remedy = f"Events start from the block for {UPSILON}; write one that leads to {species.name}."
+            raise mistake(where, f"{start} {remedy}")
+        if PDGID(species.pdg).has_bottom and (species.is_alias or species.pdg % 1000 == 553):
+            raise mistake(where, f"{start} {ONLY_UPSILON_4S}")
+
+
+def _without_effect(plan: Plan) -> None:
+    reader = plan.reader
+    if not reader.has_statements or reader.sets_radiation or reader.reshaped & {*plan.survey.order}:
+        return
+    if not any(reader.is_users(reader.blocks.get(name, "")) for name in (UPSILON, *plan.survey.order)):
+        reasons = "".join(f"\n  {notice}" for notice in notices_about(plan))
+        raise InputError(
+            f"{reader.user_file} changes nothing in {UPSILON} events; for generic ones, ask for 'generic'. "
+            f"{ONLY_UPSILON_4S}{reasons}"
+        )
+
+
+def _width_for_lifetime(plan: Plan) -> None:
+    for name in plan.production.mesons:
+        is_neutral = plan.table[name].three_charge == 0
+        key, is_set = (
+            ("tau_b0", plan.settings.tau_b0) if is_neutral else ("tau_bplus", plan.settings.tau_bplus)
+        )
+        if not is_set and (idle := plan.reader.idle_widths.get(name)):
+            raise mistake(
+                idle.where,
+                f"a width does not set the lifetime of {name}, here or in EvtGen. Write 0 for it, and run "
+                f"with --set gen.{key}={idle.lifetime:.4g}, which is ħ over this width, in ps.",
+            )
