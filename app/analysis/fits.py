@@ -17,6 +17,18 @@ from y4s.samples.reading import info, read
 from y4s.tables import as_numbers, is_our_sample, open_table
 
 
+def _with_time_dependence(made: dict[str, Any]) -> dict[str, Any]:
+    """Version 0.1.0 did not store it."""
+    others = (
+        {"other_runs": list(map(_with_time_dependence, made["other_runs"]))} if "other_runs" in made else {}
+    )
+    if "time_dependence" in made["generated"] or made["stage"] != "full":
+        return made | others
+    from y4s.gen.generator import time_dependence
+
+    return made | others | {"generated": made["generated"] | {"time_dependence": time_dependence(made)}}
+
+
 def _open(given: Any, label: str, tree: str | None) -> FitSample:
     if not isinstance(given, str | Path):
         is_ours = isinstance(given, ak.Array) and DESCRIPTION in given.attrs
@@ -27,6 +39,7 @@ def _open(given: Any, label: str, tree: str | None) -> FitSample:
         made = stored.description
     else:
         table, made = open_table(path, tree), None
+    made = made and _with_time_dependence(made)
     numbers = NamedColumns(table.names, lambda names: list(map(as_numbers, table.read(names), names)))
     return FitSample(label, numbers, made)
 
@@ -53,6 +66,7 @@ def likelihood(
     *samples: Any,
     columns: Mapping[str, Any] | None = None,
     tree: str | None = None,
+    weights: str | None = None,
     **options: Any,
 ) -> FitLikelihood:
     """−ln L of a fit such as "lifetime", "mixing" or "cp", as a function of one array of floating parameters.
@@ -62,6 +76,7 @@ def likelihood(
 
     columns     for other people's data, such as {"dt": "DeltaT:ps", "sig_charge": 0}
     tree        the tree in a ROOT file that has several
+    weights     the column of signed weights; by default `weight`, if it is there, and "" for none
     fix         names, or {name: value}; a name may be a pattern such as "w_*"
     free        names to float beside the usual ones, or {name: starting value}
     constrain   {name: (mean, width)}, or names, which take the resolution set's value and error
@@ -70,10 +85,15 @@ def likelihood(
     The B-factory fits also take:
 
     resolution  a set's name or file; by default the one calibrated for the samples' detector
-    window      the limit on |Δt|, in ps
+    window      the limit on |Δt| in ps, or its range as (low, high)
     beta_gamma  the boost of other people's data, if it is not the resolution set's
     background  "auto", "none", "sideband" or a mode of the paper's Table 4; one for all, or one a sample
+    allow_mismatch  fit events that the likelihood does not describe, to study the bias
     """
+    if weights is not None:
+        if not isinstance(weights, str):
+            raise InputError('weights is the name of a column, or "" for none')
+        columns = {**(columns or {}), "weight": (weights,) if weights else ""}
     chosen, opened = fit_kind(kind), open_samples(samples, columns, tree)
     built = chosen.likelihood(opened, **options)
     built.inputs["samples"] = [sample.label for sample in opened]

@@ -14,16 +14,21 @@ from y4s.core.records import Columns
 from y4s.fitting.bfactory.decay_rate import WORLD_AVERAGES
 from y4s.fitting.bfactory.kinds import MixingFit
 from y4s.fitting.bfactory.resolution_model import ResolutionChoice, choose_model
-from y4s.fitting.bfactory.sample_checks import generated_values
+from y4s.fitting.bfactory.sample_checks import (
+    Mismatches,
+    check_edges,
+    check_joined_runs,
+    check_time_dependence,
+)
 from y4s.fitting.bfactory.selection import wanted_columns
 from y4s.fitting.engine.samples import FitSample, refuse_duplicates
 from y4s.fitting.resolution.components import WINDOW
 from y4s.fitting.resolution.function import Resolution
-from y4s.tagging.asymmetry import AsymmetryResult, bin_in_delta_t, fit_asymmetry
+from y4s.tagging.asymmetry import DT_EDGES, AsymmetryResult, bin_in_delta_t, fit_asymmetry
 from y4s.tagging.calibration import Calibration, by_truth, from_counting, from_mixing, mixed_fraction
 
 METHODS = ("truth", "mixing", "integrated", "charged")
-_OPTIONAL = ("w", "selected", "is_background", "event", "dt", "sig_charge")
+_OPTIONAL = ("w", "selected", "is_background", "event", "dt", "sig_charge", "sig_mode", "weight")
 
 
 def _open(samples: Sequence[Any]) -> list[FitSample]:
@@ -31,7 +36,7 @@ def _open(samples: Sequence[Any]) -> list[FitSample]:
     for source in sources:
         if source.description and source.description["stage"] != "full":
             raise InputError(f"{source.label} was made with --stage gen, so it has no tags.")
-    if len({str(source.description.get("tagger")) for source in sources if source.description}) > 1:
+    if len({str(run.get("tagger")) for source in sources for run in source.runs}) > 1:
         raise InputError(
             "The samples were tagged by different taggers, so one calibration cannot describe them."
         )
@@ -46,6 +51,12 @@ def _tables(sources: list[FitSample], required: Sequence[str], optional: Sequenc
                 raise InputError(f"{source.label} has no column '{name}'.")
         with blamed_on(source.label):
             tables.append(source.read(["q", "r", *required], [*optional, *_OPTIONAL], {}))
+    weights = [table.pop("weight", np.ones(1)) for table in tables]
+    if len(np.unique(np.concatenate(weights))) > 1:
+        raise InputError(
+            "The events have weights, and this method counts each event once. To ignore them, remove the "
+            "column 'weight'; to use them, take w from `y4s fit mixing`."
+        )
     if all("dt" in table for table in tables):
         refuse_duplicates(sources, tables, "dt")
     return tables
@@ -55,6 +66,33 @@ def _with_model(sources: list[FitSample], resolution: ResolutionChoice) -> tuple
     model = choose_model([source.description for source in sources], resolution, WINDOW)
     required, optional = wanted_columns(MixingFit(), model)
     return _tables(sources, [*required, "sig_charge"], optional), model
+
+
+class _MixingLaw(MixingFit):
+    signals = ("flavour", "charged")
+
+
+class _Refusals(Mismatches):
+    """These methods have none of the fits' options, so their remedies do not apply."""
+
+    def add(self, label: str, fault: str, remedy: str = "") -> None:
+        if fault:
+            raise InputError(f"{label}: {fault}")
+
+
+def _physics(
+    sources: list[FitSample], tables: list[Columns], window: tuple[float, float]
+) -> dict[str, float]:
+    """τ and Δm, for a method that relies on the law of mixing within this window of Δt."""
+    found, timed = _Refusals(), []
+    for source, table in zip(sources, tables, strict=True):
+        rows = take(table, (table["sig_flavour"] != 0) & (table.get("selected", 1) == 1))
+        check_joined_runs(source, table, found)
+        if len(rows["q"]):
+            check_time_dependence(_MixingLaw(), source, rows, found)
+        timed.append({"dt": rows.get("dt", np.zeros(0))})
+    check_edges(sources, timed, window, found)
+    return WORLD_AVERAGES | found.values
 
 
 def _one_species(tables: list[Columns], charged: bool | None) -> Columns:
@@ -102,18 +140,19 @@ def calibrate_tags(
         return by_truth(_one_species(_tables(sources, ["tag_pdg"]), species == "bplus" if species else None))
     if method == "charged":
         return from_counting(_one_species(_tables(sources, ["sig_flavour", "sig_charge"]), charged=True))
-    physics = WORLD_AVERAGES | generated_values(sources, ["tau_b0", "delta_m"])
     if method == "mixing":
         tables, model = _with_model(sources, resolution)
-        columns = _one_species(tables, charged=False)
+        columns, physics = _one_species(tables, charged=False), _physics(sources, tables, model.ends)
         # Our own samples say if they have background. Their signal's tails in M_bc are none.
         pure = all(source.description for source in sources) and not {"is_background", "f_sig"} & set(columns)
         return from_mixing(columns, model, physics, threads, "none" if pure else "auto")
+    tables = _tables(sources, ["sig_flavour", "sig_charge"])
+    physics = _physics(sources, tables, (-WINDOW, WINDOW))
     for source in sources:
         if source.description and source.description["generated"].get("delta_m") is None:
             raise InputError(f"{source.label} was not generated with one known Δm, which this method needs.")
     chi = mixed_fraction(physics["tau_b0"], physics["delta_m"])
-    found = from_counting(_one_species(_tables(sources, ["sig_flavour", "sig_charge"]), charged=False), chi)
+    found = from_counting(_one_species(tables, charged=False), chi)
     notes = [*found.notes, f"Fixed: χ_d = {chi:.4f}."]
     return replace(found, method="from the time-integrated mixing", notes=notes)
 
@@ -133,7 +172,7 @@ def fit_binned(
         raise InputError(f"The prompt background's width must be positive, not {prompt_width}.")
     sources = _open(samples)
     tables, model = _with_model(sources, resolution)
-    lifetimes = WORLD_AVERAGES | generated_values(sources, ["tau_b0", "tau_bplus", "delta_m"])
+    lifetimes = _physics(sources, tables, (-DT_EDGES[-1], DT_EDGES[-1]))
     binned = [
         bin_in_delta_t(Path(source.label).name, table, model, lifetimes, prompt_width)
         for source, table in zip(sources, tables, strict=True)

@@ -53,6 +53,10 @@ BetaGammaOption = Annotated[
 SystematicsOption = Annotated[
     bool, typer.Option("--systematics", help="Vary each fixed resolution parameter by its error.")
 ]
+MismatchOption = Annotated[
+    bool,
+    typer.Option("--allow-mismatch", help="Fit events that the model does not describe, to study the bias."),
+]
 JsonOption = Annotated[Path | None, typer.Option("--json", metavar="OUT", help="Write the result as JSON.")]
 PlotOption = Annotated[Path | None, typer.Option(metavar="OUT", help="Write a figure: .png, .pdf or .svg.")]
 

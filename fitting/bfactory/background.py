@@ -15,6 +15,7 @@ from y4s.fitting.engine.dual import Number, Values
 from y4s.fitting.engine.events import ALONG_AXIS, columns_of
 from y4s.fitting.engine.likelihood import UNLIMITED
 from y4s.fitting.resolution.components import WINDOW, two_gaussians
+from y4s.fitting.resolution.convolution import Window, ends_of
 from y4s.fitting.resolution.parameters import BACKGROUNDS, M_B0, Kinematics
 from y4s.fitting.resolution.special import gauss, gauss_cdf, tail_gauss, tail_gauss_cdf
 
@@ -101,7 +102,7 @@ class BackgroundSettings(Section):
         return background / (signal + background), 1.0 / (signal + background)
 
 
-def background_density(shape: Values, dt: Floats, error: Floats, kind: str, window: float) -> Number:
+def background_density(shape: Values, dt: Floats, error: Floats, kind: str, window: Window) -> Number:
     """P_bkg within the window, for Δt errors `error` and vertices of the `kind` "multi" or "single"."""
     f_delta, tau = shape[f"f_delta_{kind}"], shape["tau_decay"]
     widths = shape[f"s_main_{kind}"] * error, shape[f"s_tail_{kind}"] * error
@@ -111,9 +112,9 @@ def background_density(shape: Values, dt: Floats, error: Floats, kind: str, wind
         density = density + prompt * gauss(dt - shape["mu_delta"], sigma)
         x = dt - shape["mu_tau"]
         density = density + late * (tail_gauss(x, tau, sigma) + tail_gauss(-x, tau, sigma))
-        for side in 1.0, -1.0:  # both parts are even, so each half of the window counts the same way
-            edge = window + side * shape["mu_tau"]
-            inside = inside + prompt * (gauss_cdf(window + side * shape["mu_delta"], sigma) - 0.5)
+        for side, end in zip((-1.0, 1.0), ends_of(window), strict=True):  # each part is even about its mean
+            edge = side * (end - shape["mu_tau"])
+            inside = inside + prompt * (gauss_cdf(side * (end - shape["mu_delta"]), sigma) - 0.5)
             inside = inside + late * (tail_gauss_cdf(edge, tau, sigma) - tail_gauss_cdf(-edge, tau, sigma))
     return density / inside
 

@@ -1,25 +1,32 @@
 """The base of every B-factory fit: from samples to a likelihood, and from the full chain to toys."""
 
+import fnmatch
 import json
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from y4s.core.columns import joined
+import numpy as np
+
+from y4s.core.columns import NamedColumns, joined
 from y4s.core.errors import InputError, blamed_on
 from y4s.core.records import Columns
 from y4s.fitting.bfactory import plots, sample_checks
 from y4s.fitting.bfactory.decay_rate import DecayRate
+from y4s.fitting.bfactory.distributions import stale_wrong_tags
 from y4s.fitting.bfactory.likelihood import DecayLikelihood
 from y4s.fitting.bfactory.resolution_model import ResolutionChoice, choose_model
+from y4s.fitting.bfactory.sample_checks import Mismatches
 from y4s.fitting.bfactory.selection import read_columns, select
 from y4s.fitting.bfactory.toys import PdfToys
+from y4s.fitting.engine.events import with_weights
 from y4s.fitting.engine.kind import FitKind
 from y4s.fitting.engine.result import FitResult
-from y4s.fitting.engine.samples import FitSample, refuse_duplicates
+from y4s.fitting.engine.samples import FitSample, refuse_duplicates, with_families
 from y4s.fitting.engine.toy_ensemble import ToyFit
 from y4s.fitting.resolution.components import WINDOW
+from y4s.fitting.resolution.convolution import Window
 from y4s.fitting.resolution.function import Resolution
 
 
@@ -27,11 +34,13 @@ class DecayFit(DecayRate, FitKind):
     """A fit of Δt without the tag. DecayRate has its columns, parameters and density."""
 
     options: tuple[str, ...] = ("resolution", "window", "beta_gamma", "background", "systematics")
-    options += ("decay", "chain", "like", "detector", "config")
+    options += ("decay", "chain", "like", "detector", "config", "allow_mismatch")
     usual_decay = "d-pi"  # for toys
 
-    def examine(self, samples: Sequence[FitSample], tables: Sequence[Columns]) -> dict[str, Any]:
-        """Refuse samples that this fit cannot describe together. Gives entries for the result's `inputs`."""
+    def examine(
+        self, samples: Sequence[FitSample], tables: Sequence[Columns], found: Mismatches
+    ) -> dict[str, Any]:
+        """Further checks of each sample's fitted rows. Gives entries for the result's `inputs`."""
         return {}
 
     def truth(self, generated: Mapping[str, Any]) -> dict[str, float]:
@@ -47,20 +56,38 @@ class DecayFit(DecayRate, FitKind):
         samples: Sequence[FitSample],
         *,
         resolution: ResolutionChoice = None,
-        window: float = WINDOW,
+        window: Window = WINDOW,
         beta_gamma: float | None = None,
         background: str | Sequence[str] = "auto",
+        allow_mismatch: bool = False,
         **options: Any,
     ) -> DecayLikelihood:
         model = choose_model([sample.description for sample in samples], resolution, window, beta_gamma)
-        tables = [read_columns(sample, self, model) for sample in samples]
+        tables, rows = map(list, zip(*(read_columns(sample, self, model) for sample in samples), strict=True))
         refuse_duplicates(samples, tables, "dt")
-        inputs = self.examine(samples, tables)
-        sample_checks.warn_of_joined_runs(samples, tables)
-        runs = _by_background(samples, tables, background)
-        options["physics"] = sample_checks.generated_physics(self, samples, tables)
+        found = Mismatches(allow_mismatch)
+        for k, sample in enumerate(samples):
+            sample_checks.check_joined_runs(sample, tables[k], found)
+            sample_checks.check_time_dependence(self, sample, rows[k], found)
+            tables[k] = (
+                sample_checks.without_stale_tags(sample, tables[k], found) if self.tagged else tables[k]
+            )
+        sample_checks.check_edges(samples, rows, model.ends, found)
+        inputs = self.examine(samples, rows, found)
+        runs = _by_background(samples, with_families(samples, with_weights(tables)), background)
+        options["physics"] = found.values
         options["background"] = [choice for _, choice in runs]
         built = DecayLikelihood(self, [joined(parts) for parts in runs.values()], model, **options)
+        fixed_w = any(name not in built.names for name in fnmatch.filter(built.values, "w_?"))
+        for sample, own in zip(samples, rows, strict=True) if self.tagged else ():
+            ours = sample.description and not {"r", "w"} & {
+                *sample.description.get("replaced", ()),
+                *sample.mapping,
+            }
+            found.add(sample.label, stale_wrong_tags(own, fixed_w and not ours), sample_checks.NEW_W)
+        built.notes += [f"MISMATCH, so the result is biased: {fault}" for fault in found.found]
+        built.inputs |= {"mismatches": found.found} if found.found else {}
+        built.tests_shape = not allow_mismatch
         named = str(resolution) if isinstance(resolution, str | Path) else model.set.detector
         built.inputs |= {"resolution": named} | inputs
         built.notes.append(f"Resolution: {named}, with βγ = {model.kinematics.beta_gamma:.4f}.")
@@ -76,23 +103,29 @@ class DecayFit(DecayRate, FitKind):
         like: FitSample | None = None,
         beta_gamma: float | None = None,
         resolution: ResolutionChoice = None,
+        allow_mismatch: bool = False,
         **settings: Any,
     ) -> ToyFit:
         if chain and like:
             raise InputError("full-chain toys make their own vertices, so they take no sample to be like")
         size = n_events or 3000
         run = simulate(decay or self.usual_decay, size, **settings)
-        with blamed_on(run.inputs["decay"]):
-            truth, background = self.truth(run.description["generated"]), run.background
+        # Toys from the density cannot have what it lacks.
+        found = Mismatches(allow_mismatch and chain, "To study the bias, give --chain and --allow-mismatch.")
+        made = FitSample(run.inputs["decay"], NamedColumns([], list), run.description)
+        sample_checks.check_time_dependence(self, made, None, found)
+        with blamed_on(made.label):
+            truth, background = self.truth(run.description["generated"] | found.values), run.background
         if background.mode:
             truth |= {f"bkg_{name}": v for name, v in (background.values | {"asymmetry": 0.0}).items()}
         model = choose_model([like.description if like else run.description], resolution, WINDOW, beta_gamma)
         maker = run.toys
         if not chain:
-            template = select(read_columns(like or run.template(), self, model), self, model).rows()
+            template = select(read_columns(like or run.template(), self, model)[0], self, model).rows()
             maker = partial(PdfToys, self, template, model, background=background)
         builder = partial(self.toy_likelihood, model, background="sideband" if background.mode else "none")
         inputs = run.inputs | {"chain": chain, "resolution": model.set.detector}
+        inputs |= {"mismatches": found.found} if found.found else {}
         return ToyFit(maker, builder, truth, size, inputs)
 
     def toy_likelihood(
@@ -105,6 +138,8 @@ class TaggedFit(DecayFit):
     """A fit of Δt and the tag of neutral B pairs. A subclass gives `amplitudes`."""
 
     tagged = True
+    signals: tuple[str, ...] = ("flavour", "cp")
+    departures: tuple[str, ...] = ()
     required: tuple[str, ...] = ("q",)
     optional: tuple[str, ...] = ("sig_charge", "r", "w", "dw")
 
@@ -126,7 +161,8 @@ def _by_background(
     for index, (sample, table) in enumerate(zip(samples, tables, strict=True)):
         choice, made = choices[index % len(choices)], sample.description
         if made and choice == "auto" and not {"is_background", "f_sig"} & table.keys():
-            choice = "sideband" if made["settings"]["background"]["mode"] else "none"
+            mixed = "auto" if np.any(table.get("weight", 0) < 0) else "sideband"  # sWeights may subtract it
+            choice = mixed if made["settings"]["background"]["mode"] else "none"
         if not made and choice == "auto":
             sample_checks.refuse_hidden_background(sample, table)
         alike = json.dumps([made["decay_text"], made["settings"], sorted(table)]) if made else index

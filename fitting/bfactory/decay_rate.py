@@ -69,6 +69,10 @@ class DecayRate:
     floating: tuple[str, ...] = ()  # patterns for those of the others that float by default
     floats_resolution = False
     linear: tuple[str, ...] = ()  # patterns for parameters in which the density is jointly linear
+    # Of a sample's generated time dependence: the kinds of signal that the density describes, and the
+    # departures from the usual law that leave it true. Summed over the tags, these leave an exponential.
+    signals: tuple[str, ...] = ("charged", "flavour", "cp", "both")
+    departures: tuple[str, ...] = ("no_mixing", "incoherent", "suppressed", "angles", "several")
     background_asymmetry = False  # whether a background may favour one `tag_sign`
 
     def physics(self) -> dict[str, Parameter]:

@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from y4s.core.columns import joined
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
 from y4s.fitting.bfactory import plots
 from y4s.fitting.bfactory.decay_fit import DecayFit, TaggedFit
+from y4s.fitting.bfactory.distributions import uneven_tags
 from y4s.fitting.bfactory.likelihood import DecayLikelihood
-from y4s.fitting.bfactory.sample_checks import fitted_modes, refuse_mixed_cp
+from y4s.fitting.bfactory.sample_checks import Mismatches, check_one_cp, fitted_modes
 from y4s.fitting.engine.dual import Number, Values
 from y4s.fitting.engine.parameters import Parameter
 from y4s.fitting.engine.result import FitResult
@@ -25,6 +27,7 @@ class LifetimeFit(DecayFit):
 class MixingFit(TaggedFit):
     name = "mixing"
     required = ("q", "sig_flavour")
+    signals: tuple[str, ...] = ("flavour",)
     floating = ("delta_m", "w_*")
     linear = ("*w_?",)
     background_asymmetry = True
@@ -47,8 +50,9 @@ class MixingFit(TaggedFit):
 class CPFit(TaggedFit):
     name = "cp"
     usual_decay = "jpsi-ks"
+    signals = ("cp",)
     optional = (*TaggedFit.optional, "sig_flavour", "cp_eigenvalue")
-    parameters = dict.fromkeys("SA", Parameter(0.0, floats=True, measured=True, start=0.0))
+    parameters = dict.fromkeys("SA", Parameter(0.0, floats=True, measured=True, start=0.0, physical=(-1, 1)))
     linear = ("S", "A")
 
     def unusable(self, columns: Columns) -> dict[str, Any]:
@@ -61,8 +65,15 @@ class CPFit(TaggedFit):
     def tag_sign(self, columns: Columns) -> Any:
         return -columns["q"] * columns.get("cp_eigenvalue", -1)
 
-    def examine(self, samples: Sequence[FitSample], tables: Sequence[Columns]) -> dict[str, Any]:
-        refuse_mixed_cp(samples, tables)
+    def examine(
+        self, samples: Sequence[FitSample], tables: Sequence[Columns], found: Mismatches
+    ) -> dict[str, Any]:
+        check_one_cp(samples, tables, found)
+        shared = [name for name in ("q", "r", "w", "dw", "weight") if all(name in rows for rows in tables)]
+        together = joined(
+            [{name: rows[name] for name in shared} for rows in tables]
+        )  # a file may hold one sign
+        found.add(", ".join(sample.label for sample in samples), uneven_tags(together))
         return {"modes": fitted_modes(samples, tables)}
 
     def truth(self, generated: Mapping[str, Any]) -> dict[str, float]:

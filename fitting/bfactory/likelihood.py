@@ -15,11 +15,13 @@ from y4s.fitting.bfactory.decay_rate import DecayRate, blocks_of, with_tag_bins
 from y4s.fitting.bfactory.resolution_model import resolution_parameters
 from y4s.fitting.bfactory.selection import select
 from y4s.fitting.bfactory.sideband import describe_background, treatment
-from y4s.fitting.engine.events import ENOUGH_TAGS
+from y4s.fitting.engine.events import ENOUGH_TAGS, each_or_none
 from y4s.fitting.engine.parameters import FitLikelihood, Parameter
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import SPECIES
+
+_SHAPE_TOLERANCE = 0.07  # for an imperfect resolution function
 
 
 class DecayLikelihood(FitLikelihood):
@@ -28,6 +30,8 @@ class DecayLikelihood(FitLikelihood):
     physics     τ and Δm, where they are fixed or start; by default the world averages
     background  "auto", "none", "sideband" or a mode of Table 4; one for all tables, or one each
     """
+
+    tests_shape = False  # whether a Δt distribution of the wrong shape makes the fit invalid
 
     def __init__(
         self,
@@ -48,7 +52,7 @@ class DecayLikelihood(FitLikelihood):
         prefixes, notes = [], []
         for number, (selection, choice) in enumerate(zip(selections, choices, strict=True), 1):
             label, how = str(number) if len(tables) > 1 else "", "none assumed"
-            choice = treatment(choice, selection.rows())
+            choice = treatment(choice, selection)
             prefixes.append(None if choice == "none" else f"bkg{label}_")
             if choice != "none":
                 shape, how = describe_background(selection, choice, kind, model, signal, threads)
@@ -65,18 +69,45 @@ class DecayLikelihood(FitLikelihood):
             for name, p in (parameters | wrong_tags).items()
             if not _matches(name, absent)
         }
+        columns = [block.group.columns for block in blocks]
+        options |= {"weights": each_or_none(columns, "weight"), "families": each_or_none(columns, "family")}
         super().__init__(kind, kind.density, blocks, parameters, threads=threads, **options)
         unknown = [n for n in fnmatch.filter(wrong_tags, "w_*") if n not in {*self.stated, *self.names}]
         if unknown and any("w" not in selection.columns for selection in selections):
             raise InputError(f"the events have no column 'w'; give one, or values for {', '.join(unknown)}")
-        self.model, self.notes, self.inputs["window"] = model, notes, model.window
+        self.model, self.notes = model, notes
+        self.inputs["window"] = model.window if sum(model.ends) == 0 else list(model.ends)
         self.left_out = sum((selection.left_out for selection in selections), Counter[str]())
         self.linear = [name for name in self.names if _matches(name, kind.linear)]
 
+    def fault(self, result: FitResult) -> str:
+        return (self._wrong_shape(result) if self.tests_shape else "") or super().fault(result)
+
+    def _wrong_shape(self, result: FitResult) -> str:
+        """If the model is true, the curvature in τ equals the summed squares of the events' scores.
+
+        A cut that shapes the decay times, without a sharp edge in Δt, breaks that equality.
+        """
+        if self.weighted or self.families is not None:
+            return ""  # their covariance is no longer the Hessian's inverse
+        free = [k for k, name in enumerate(self.names) if name not in result.held]
+        curvatures = np.linalg.pinv(result.covariance[np.ix_(free, free)]).diagonal()
+        squares = self.evaluate(result.point).information.diagonal()
+        for k, curvature in zip(free, curvatures, strict=True):
+            if (name := self.names[k]) not in ("tau_b0", "tau_bplus") or name in result.profile:
+                continue
+            noise = 2 / (result.values[name] * np.sqrt(curvature))  # twice the relative error of τ alone
+            if abs(excess := np.log(squares[k] / curvature)) > _SHAPE_TOLERANCE + 5 * noise:
+                tails = "long" if excess > 0 else "short"
+                return (
+                    f"Δt is no smeared exponential: its tails are too {tails} for {name}. A cut may have "
+                    "shaped the decay times, or the resolution or the background is wrong"
+                )
+        return ""
+
     def systematics(self, result: FitResult) -> dict[str, dict[str, float]]:
         """Of the two directions, the larger shift counts. It is Newton's step from the minimum."""
-        x, errors = np.array([result.values[n] for n in self.names]), np.array(list(result.errors.values()))
-        covariance, gradient = np.nan_to_num(result.correlation * np.outer(errors, errors)), self.gradient(x)
+        x, covariance, gradient = result.point, result.covariance, self.gradient(result.point)
 
         def shift(source: str, value: float) -> Any:
             varied = copy.copy(self)

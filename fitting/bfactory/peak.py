@@ -77,13 +77,17 @@ def _parts(p: Values, mbc: Floats, delta_e: Floats, region: Region) -> tuple[Num
     return p["signal"] * signal, (1.0 - p["signal"]) * _argus(mbc, region.mbc, p["argus_slope"]) * line
 
 
-def signal_fractions(mbc: Floats, delta_e: Floats, beam_energy: float, threads: int | None = 1) -> Floats:
+def signal_fractions(
+    mbc: Floats, delta_e: Floats, beam_energy: float, threads: int | None = 1, weights: Floats | None = None
+) -> Floats:
     """f_sig of Eq. (3). The fit's ranges are the events' own, as a user's file may have been cut."""
     if not np.ptp(delta_e) > 0:
         raise InputError("sig_delta_e is the same in all events, so it cannot give a signal fraction")
     endpoint = float(np.clip(beam_energy, mbc.max() + 1e-7, mbc.max() + 1e-3))
     region = Region((mbc.min(), endpoint), (delta_e.min(), delta_e.max()))
-    blocks = [(mbc[k : k + _BLOCK], delta_e[k : k + _BLOCK], region) for k in range(0, len(mbc), _BLOCK)]
-    best = settle(lambda p, block: sum(_parts(p, *block)), blocks, {}, _PARAMETERS, threads, "M_bc and ΔE")
+    parts = [slice(start, start + _BLOCK) for start in range(0, len(mbc), _BLOCK)]
+    blocks = [(mbc[rows], delta_e[rows], region) for rows in parts]
+    options = {"threads": threads, "weights": None if weights is None else [weights[rows] for rows in parts]}
+    best = settle(lambda p, block: sum(_parts(p, *block)), blocks, {}, _PARAMETERS, "M_bc and ΔE", **options)
     signal, background = _parts(best, mbc, delta_e, region)
     return signal / (signal + background)

@@ -23,19 +23,22 @@ def project(result: FitResult, edges: Floats) -> dict[Any, Projection]:
         columns = block.group.columns
         signs = kind.tag_sign(columns) if kind.tagged else None
         rows, weights = _representatives(result, block, rng)
+        if "weight" in columns:
+            weights = weights * columns["weight"][rows]
+            weights += (columns["weight"].sum() - weights.sum()) / len(rows)  # a subset misses the total
         if signs is not None:
             rows, weights = rows[signs[rows] != 0], weights[signs[rows] != 0] / 2
         grid = take(columns, np.repeat(rows, len(points))) | {"dt": np.tile(points, len(rows))}
         store: dict[str, Any] = {}
         for key in [block.group.species] if signs is None else [1, -1]:
-            empty = Projection(edges, np.zeros(len(edges) - 1), np.zeros((3, len(points))))
-            _, counts, curves = found.setdefault(key, empty)
-            counts += np.histogram(columns["dt"] if signs is None else columns["dt"][signs == key], edges)[0]
+            projection = found.setdefault(key, Projection.empty(edges, 3, steps, result.likelihood.weighted))
+            own = columns if signs is None else take(columns, signs == key)
+            projection.fill(own["dt"], own.get("weight"))
             if signs is not None:
                 grid = grid | {"q": grid["q"] * kind.tag_sign(grid) * key}
                 store = {name: store[name] for name in store if name == "terms"}  # the rest depends on q
             spread = block._replace(group=block.group._replace(columns=grid), store=store)
-            for curve, part in zip(curves, kind.parts(result.values, spread), strict=True):
+            for curve, part in zip(projection.curves, kind.parts(result.values, spread), strict=True):
                 densities = np.broadcast_to(part, grid["dt"].shape).reshape(len(rows), len(points))
                 curve += (edges[1] - edges[0]) * weights @ densities
     return found
@@ -73,9 +76,10 @@ def _draw_spectrum(figure: Any, projection: Projection, colour: str, label: str)
 
 def _draw_asymmetry(axes: Any, plus: Projection, minus: Projection, label: str) -> None:
     total, centres = plus.counts + minus.counts, 0.5 * (plus.edges[1:] + plus.edges[:-1])
-    seen = total >= 5
-    asymmetry = (plus.counts - minus.counts)[seen] / total[seen]
-    error = np.sqrt((1.0 - (asymmetry * total[seen] / (total[seen] + 2)) ** 2) / total[seen])
+    variance = plus.errors**2 + minus.errors**2
+    seen = (total > 0) & (total**2 >= 5 * variance)
+    asymmetry, count = (plus.counts - minus.counts)[seen] / total[seen], total[seen] ** 2 / variance[seen]
+    error = np.sqrt((1.0 - (np.clip(asymmetry, -1, 1) * count / (count + 2)) ** 2) / count)
     axes.axhline(0, color="grey", lw=0.6)
     axes.errorbar(centres[seen], asymmetry, error, fmt="ko", ms=3.5, lw=0.9)
     up, down = plus.curves.sum(axis=0), minus.curves.sum(axis=0)
@@ -86,8 +90,9 @@ def _draw_asymmetry(axes: Any, plus: Projection, minus: Projection, label: str) 
 
 def _edges(result: FitResult, reach: float) -> Floats:
     width = 0.5 if result.n_events >= 10_000 else 1.0
-    reach = max(width, min(reach, result.likelihood.model.window // width * width))
-    return np.arange(-reach, reach + width / 2, width)
+    low, high = result.likelihood.model.ends
+    first, last = np.ceil(max(low, -reach) / width), np.floor(min(high, reach) / width)
+    return width * np.arange(first, last + 1) if last - first >= 4 else np.linspace(low, high, 9)
 
 
 def plot_lifetimes(result: FitResult) -> Any:

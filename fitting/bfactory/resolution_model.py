@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from y4s.core.beams import Beams
 from y4s.core.errors import InputError, Y4SWarning
 from y4s.fitting.engine.parameters import Parameter
+from y4s.fitting.resolution.convolution import Window, ends_of
 from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import (
     SCALE_FACTORS,
@@ -44,15 +47,25 @@ def resolution_parameters(model: Resolution, floating: bool) -> dict[str, Parame
     }
 
 
+def _checked_window(window: Any, reach: float = _WIDEST_WINDOW) -> tuple[float, float]:
+    """From a limit on |Δt|, two ends, or their text. An end beyond `reach`, or infinite, is taken as that."""
+    try:
+        low, high = ends_of(np.array(window.split(",") if isinstance(window, str) else window, float))  # type: ignore[arg-type]
+    except (ValueError, TypeError):
+        low = high = np.nan
+    if not max(low, -reach) < min(high, reach):
+        raise InputError(f"the Δt window is a positive limit on |Δt| in ps, or LOW,HIGH; not {window}")
+    return max(low, -reach), min(high, reach)
+
+
 def choose_model(
     descriptions: Sequence[Description | None],
     resolution: ResolutionChoice,
-    window: float,
+    window: Window,
     beta_gamma: float | None = None,
 ) -> Resolution:
     """The named set, or else the one calibrated for the samples' detector; with the samples' own beams."""
-    if not 0 < window <= _WIDEST_WINDOW:
-        raise InputError(f"the Δt window must be above 0 and at most {_WIDEST_WINDOW:g} ps, not {window}")
+    window = _checked_window(window)
     ours = [description for description in descriptions if description]
     if len({(d["detector_id"], d["settings"]["gen"].get("secondary_lifetimes")) for d in ours}) > 1:
         raise InputError(
@@ -84,7 +97,7 @@ def choose_model(
             Y4SWarning,
             stacklevel=4,
         )
-    window = min(window, settings["vertexing"]["max_dt"])  # the sample has no events beyond
+    window = _checked_window(window, settings["vertexing"]["max_dt"])  # the sample has no events beyond
     kinematics = Kinematics.from_beams(
         Beams(**settings["beams"]), settings["vertexing"]["dt_axis"] == "boost"
     )

@@ -1,81 +1,157 @@
 """What our samples were generated with, and so whether they belong in one fit."""
 
-import itertools
 import re
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from y4s.core.errors import InputError, Y4SWarning
+from y4s.core.errors import InputError
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.background import SIDEBAND_HIGH, background_modes
-from y4s.fitting.bfactory.decay_rate import DecayRate
+from y4s.fitting.bfactory.decay_rate import WORLD_AVERAGES, DecayRate
+from y4s.fitting.bfactory.distributions import sharp_edge
 from y4s.fitting.engine.samples import FitSample
 
 Samples = Sequence[FitSample]
 
+NEW_W = (
+    " Give the wrong-tag probabilities of these tags as w, or leave w out (--column w=) and give the fit a "
+    "value for each of w_1 … w_7."
+)
 _SEPARATELY = "Give each run to the fit as a sample of its own."
+_NEGLIGIBLE = 0.002  # a share of the events; generic decays have rare modes with their own time dependence
+_SIGNALS = {
+    "charged": "a charged B",
+    "flavour": "a flavour-specific decay",
+    "cp": "a decay to a CP eigenstate",
+    "both": "a final state that both flavours reach",
+}
 
 
-def generated_values(samples: Samples, names: Sequence[str]) -> dict[str, float]:
-    """The values that our samples were made with, on which they must agree."""
-    values: dict[str, float] = {}
-    for sample, name in itertools.product(samples, names):
-        _agree(values, name, _generated(sample, name), sample)
-    return values
+class Mismatches:
+    """What the events have and the likelihood lacks. The first is an error, unless the user allows them."""
 
-
-def _generated(sample: FitSample, name: str) -> float | None:
-    return sample.description["generated"].get(name) if sample.description else None
-
-
-def _agree(values: dict[str, float], name: str, value: Any, sample: FitSample, hint: str = "") -> None:
-    if value is not None and abs(values.setdefault(name, value) - value) > 1e-6:
-        raise InputError(
-            f"{sample.label} was generated with {name} = {value:.5g}, and an earlier sample with "
-            f"{values[name]:.5g}; one fit cannot describe both.{hint}"
+    def __init__(self, allowed: bool = False, hint: str | None = None) -> None:
+        self.allowed = allowed
+        self.hint = (
+            "To study the bias, give --allow-mismatch (allow_mismatch=True)." if hint is None else hint
         )
+        self.found: list[str] = []
+        self.values: dict[str, float] = {}  # generated ones; of several, the first
+
+    def add(self, label: str, fault: str, remedy: str = "") -> None:
+        if fault and not self.allowed:
+            raise InputError(f"{label}: {fault}{remedy} {self.hint}".strip())
+        if fault and f"{label}: {fault}" not in self.found:
+            self.found.append(f"{label}: {fault}")
+
+    def agree(self, label: str, name: str, value: float | None, remedy: str = "") -> None:
+        """One fit has one value of each parameter."""
+        if value is not None and abs((first := self.values.setdefault(name, value)) - value) > 1e-6:
+            fault = f"it has events generated with {name} = {value:.5g}, and others have {first:.5g}."
+            self.add(label, f"{fault} One fit cannot describe both.", remedy)
 
 
-def generated_physics(kind: DecayRate, samples: Samples, tables: Sequence[Columns]) -> dict[str, float]:
-    """The lifetimes and Δm that the fit reads. A sample has no say in those of a species that it lacks."""
-    if kind.tagged:
-        return generated_values(samples, ["tau_b0", "delta_m"])
-    values: dict[str, float] = {}
-    for sample, table in zip(samples, tables, strict=True):
-        for name, rows in ("tau_b0", table["sig_charge"] == 0), ("tau_bplus", table["sig_charge"] != 0):
-            if (rows & (table.get("selected", 1) == 1)).any():
-                _agree(values, name, _generated(sample, name), sample)
-    return values
-
-
-def refuse_mixed_cp(samples: Samples, tables: Sequence[Columns]) -> None:
-    """Decays with different S, such as J/ψ K_S and J/ψ K_L, would average to a value that neither has."""
-    if len({"cp_eigenvalue" in table for table in tables}) > 1:
-        raise InputError("only some of the samples have the column 'cp_eigenvalue'")
-    values: dict[str, float] = {}
-    for sample, table in zip(samples, tables, strict=True):
-        eigenvalue = np.unique(table.get("cp_eigenvalue", -1.0))
-        if not sample.description or len(eigenvalue) != 1:
-            continue
-        s, name = _generated(sample, "S"), "−cp_eigenvalue × S" if "cp_eigenvalue" in table else "S"
-        hint = " For opposite CP, give each file's eigenvalue, as in --column cp_eigenvalue=-1,1."
-        _agree(values, name, None if s is None else -eigenvalue[0] * s, sample, hint)
-        _agree(values, "A", _generated(sample, "A"), sample)
-        rows = np.isfinite(table["dt"]) & (table.get("sig_flavour", 0) == 0) & (table.get("selected", 1) == 1)
-        if s is None and "cp_eigenvalue" not in table and "sig_mode" in table:
-            if len(modes := np.unique(table["sig_mode"][rows])) > 1:
-                raise InputError(
-                    f"{sample.label} holds {len(modes)} signal modes with no common S. In Python, fit the "
-                    "events of one sig.mode, or add the column cp_eigenvalue."
+def groups_of(sample: FitSample, rows: Columns | None) -> Iterator[tuple[dict[str, Any], Any]]:
+    """The generated time dependence of each group of signal modes among these rows, and which rows it has."""
+    for run in sample.runs:
+        for group in (run["generated"].get("time_dependence") or {}).get("signal", ()):
+            own = np.isin(rows["sig_mode"], group["modes"]) if rows and "sig_mode" in rows else None
+            # A few events of a rare mode may pass that share by chance.
+            share = group["share"] if own is None else own.mean() - min(3 / len(own), 0.02)
+            if share > _NEGLIGIBLE:
+                tag = (
+                    {}
+                    if group["kind"] == "charged"
+                    else run["generated"]["time_dependence"]["tag"]["departures"]
                 )
-        elif sample.joins_runs(table) and len(np.unique(np.isnan(table.get("sig_mbc", 0 * rows)[rows]))) > 1:
-            raise InputError(
-                f"{sample.label} joins runs with and without M_bc, as of J/ψ K_S and J/ψ K_L, whose S "
-                f"differ. {_SEPARATELY}"
+                yield group | {"departures": group["departures"] | tag}, own
+
+
+def check_time_dependence(
+    kind: DecayRate, sample: FitSample, rows: Columns | None, found: Mismatches
+) -> None:
+    """Compare what was generated with the fit's density, and collect τ and Δm in `found.values`.
+
+    `rows` are those that the fit takes. A sample has no say in the values of a species that it lacks.
+    """
+    label, mixing = sample.label, []
+    for group, own in groups_of(sample, rows):
+        if (
+            own is None
+            and group["kind"] in ("charged", "flavour", "cp")
+            and group["kind"] not in kind.signals
+        ):
+            continue  # the fit's own cuts leave these out
+        for name, words in group["departures"].items():
+            if name not in kind.departures:
+                found.add(label, f"this fit does not describe what was generated: {words}.")
+        if group["kind"] not in (*kind.signals, None) and not group["departures"]:
+            found.add(label, f"this fit does not describe what was generated: {_SIGNALS[group['kind']]}.")
+        mixing.append(group["delta_m"])
+    for generated in (run["generated"] for run in sample.runs):
+        for name, charged in ("tau_b0", False), ("tau_bplus", True):
+            if rows is None or ((rows["sig_charge"] != 0) == charged).any():
+                found.agree(label, name, generated.get(name))
+        for delta_m in (mixing or [generated.get("delta_m")]) if kind.tagged else ():
+            found.agree(
+                label, "delta_m", delta_m, " In Python, fit the events of one sig.mode." * (len(mixing) > 1)
             )
+
+
+def check_one_cp(samples: Samples, tables: Sequence[Columns], found: Mismatches) -> None:
+    """Decays with different S, such as J/ψ K_S and J/ψ K_L, would average to a value that neither has."""
+    if len({"cp_eigenvalue" in rows for rows in tables}) > 1:
+        raise InputError("only some of the samples have the column 'cp_eigenvalue'")
+    remedy = (
+        " For opposite CP, give the column cp_eigenvalue, or each file's as in --column cp_eigenvalue=-1,1."
+    )
+    asymmetries = Mismatches(found.allowed, found.hint)
+    for sample, rows in zip(samples, tables, strict=True):
+        name, given = "−cp_eigenvalue × S" if "cp_eigenvalue" in rows else "S", rows.get("cp_eigenvalue")
+        for group, own in groups_of(sample, rows):
+            eigenvalues = [-1.0] if given is None else np.unique(given if own is None else given[own])
+            for eigenvalue in eigenvalues if group["S"] is not None else ():
+                asymmetries.agree(sample.label, name, -eigenvalue * group["S"], remedy)
+                asymmetries.agree(sample.label, "A", group["A"])
+    found.found += asymmetries.found
+
+
+def check_joined_runs(sample: FitSample, table: Columns, found: Mismatches) -> None:
+    """The rows of one sample share a resolution function and a background."""
+    first, *others = sample.runs or [{}]
+    if sample.joins_runs(table) and not others:
+        found.add(sample.label, "it joins several runs, and describes only the first.", f" {_SEPARATELY}")
+    for key, what in ("decay_text", "decays"), ("detector_id", "detectors"), ("tagger", "taggers"):
+        if any(run.get(key) != first.get(key) for run in others):
+            found.add(sample.label, f"it joins runs with different {what}.", f" {_SEPARATELY}")
+    if any(run["settings"] != first["settings"] for run in others):
+        found.add(sample.label, "it joins runs with different settings.", f" {_SEPARATELY}")
+
+
+def check_edges(
+    samples: Samples, tables: Sequence[Columns], window: tuple[float, float], found: Mismatches
+) -> None:
+    """In each sample, and in all together, since each may be too small to tell."""
+    times = {sample.label: rows["dt"] for sample, rows in zip(samples, tables, strict=True)}
+    times[", ".join(times)] = np.concatenate(list(times.values()))
+    lifetime = min(found.values.get(name, WORLD_AVERAGES[name]) for name in ("tau_b0", "tau_bplus"))
+    for label, dt in times.items():
+        if len(dt := dt[(dt > window[0]) & (dt < window[1])]):
+            found.add(label, *sharp_edge(dt, window, lifetime))
+
+
+def without_stale_tags(sample: FitSample, table: Columns, found: Mismatches) -> Columns:
+    """Our w and Δw belong to our q. Another q needs its own w, and has no Δw unless it is given one."""
+    if not sample.description:
+        return table
+    mapped = {name for name, where in sample.mapping.items() if where.column.lower() != name}
+    replaced = {*sample.description.get("replaced", ()), *mapped}
+    if "q" in replaced and "w" in table and "w" not in replaced:
+        found.add(sample.label, "its q was replaced, but its w is still that of the y4s tagger.", NEW_W)
+    stale = "q" in replaced and "w" in replaced and "dw" not in replaced
+    return {name: column for name, column in table.items() if not (stale and name == "dw")}
 
 
 def refuse_hidden_background(sample: FitSample, table: Columns) -> None:
@@ -89,28 +165,17 @@ def refuse_hidden_background(sample: FitSample, table: Columns) -> None:
         )
 
 
-def warn_of_joined_runs(samples: Samples, tables: Sequence[Columns]) -> None:
-    for sample, table in zip(samples, tables, strict=True):
-        if sample.joins_runs(table):
-            warnings.warn(
-                f"{sample.label} joins several runs, and the fit takes the first one's decay, detector and "
-                f"settings for all of them, unchecked. {_SEPARATELY}",
-                Y4SWarning,
-                stacklevel=4,
-            )
-
-
 def fitted_modes(samples: Samples, tables: Sequence[Columns]) -> list[dict[str, Any]]:
     """Each final state, with the CP eigenvalue that the fit took for it. Other people's data have no name."""
     found: dict[tuple[str | None, int], None] = {}
     for sample, table in zip(samples, tables, strict=True):
         made = sample.description
-        rows = np.isfinite(table["dt"]) & (table.get("sig_flavour", 0) == 0) & (table.get("selected", 1) == 1)
-        rows &= table.get("is_background", 0) == 0
+        rows = np.isfinite(table["dt"]) & (table.get("is_background", 0) == 0)
         # As complex numbers: NumPy takes a second to find the distinct rows among a million.
         pairs = np.full(rows.shape, table.get("sig_mode", -1) if made else -1, complex)
         pairs.imag = table.get("cp_eigenvalue", -1)
-        for pair in np.unique(pairs[rows & np.isfinite(pairs)]):
+        pairs = pairs[rows & np.isfinite(pairs)]
+        for pair in np.unique(pairs[:1] if (pairs == pairs[:1]).all() else pairs):
             mode, eigenvalue = int(pair.real), int(pair.imag)
             names = made["generated"].get("modes", []) if made else []
             name = _final_state(names[mode], made["decay_text"]) if made and 0 <= mode < len(names) else None

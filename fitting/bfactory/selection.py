@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from y4s.core.columns import SIDES, in_memory
+from y4s.core.columns import SIDES, in_memory, take
 from y4s.core.constants import MAX_H, MAX_XI
 from y4s.core.errors import InputError, blamed_on
 from y4s.core.records import Columns
@@ -17,6 +17,8 @@ QUALITY_CUTS = {"xi": MAX_XI, "h": MAX_H}
 _H_ERROR_CUTS = 0.02, 0.05  # cm, on σ_z of multi- and single-track vertices: Belle's cuts that go with h
 _ENOUGH_TO_JUDGE = 20  # events, for a median or a mean
 _LENGTHS = {"cm": 1.0, "mm": 0.1, "um": 1e-4, "µm": 1e-4, "μm": 1e-4, "m": 100.0}
+# What the checks of a sample as a whole read.
+_JUDGED = ("dt", "q", "r", "w", "dw", "weight", "sig_charge", "sig_mode", "cp_eigenvalue", "is_background")
 _OUR_COLUMNS = ("event", "sig_mode")  # read from y4s samples, to check that they belong in one fit
 
 _RANGES = {
@@ -34,12 +36,12 @@ _CHOICES = {
 
 def wanted_columns(kind: DecayRate, model: Resolution) -> tuple[list[str], list[str]]:
     """The columns that a fit needs, and those that it uses if they are there."""
-    optional = ["selected", "f_sig", "sig_mbc", "sig_delta_e", "is_background", *kind.optional]
+    optional = ["selected", "f_sig", "sig_mbc", "sig_delta_e", "is_background", "weight", *kind.optional]
     return ["dt", *model.components.columns(), *kind.required], optional
 
 
-def read_columns(sample: FitSample, kind: DecayRate, model: Resolution) -> Columns:
-    """In our units, and checked while a fault can be laid to its file. βγc turns a time into a distance."""
+def read_columns(sample: FitSample, kind: DecayRate, model: Resolution) -> tuple[Columns, Columns]:
+    """All rows in our units, checked while a fault can be laid to its file; and the fitted ones, in part."""
     scale, (required, optional) = model.kinematics.cm_per_ps, wanted_columns(kind, model)
     units = dict.fromkeys(["sig_z_err", "tag_z_err"], _LENGTHS | {n: t * scale for n, t in TIMES.items()})
     units |= dict.fromkeys(["dt", "dt_err"], TIMES | {name: cm / scale for name, cm in _LENGTHS.items()})
@@ -49,13 +51,15 @@ def read_columns(sample: FitSample, kind: DecayRate, model: Resolution) -> Colum
             raise InputError("it was made with --stage gen, so it has no measured vertices")
         optional += _OUR_COLUMNS if sample.description else ()
         table = sample.read(required, optional, units, ignored=[*_CHOICES, "r", "w", "dw", *_OUR_COLUMNS])
-        select(table, kind, model, check_units=not sample.description or bool(sample.mapping)).rows()
-    return table
+        selection = select(table, kind, model, check_units=not sample.description or bool(sample.mapping))
+        selection.require_rows()
+    judged = {name: column for name, column in (table | selection.columns).items() if name in _JUDGED}
+    return table, take(judged, np.flatnonzero(selection.kept))
 
 
 def select(events: Any, kind: DecayRate, model: Resolution, check_units: bool = False) -> Selection:
     required, optional = wanted_columns(kind, model)
-    present = list(filter(in_memory(events).find, optional))
+    present = list(filter(in_memory(events).find, [*optional, "family"]))
     selection = Selection(columns_of(events, required + present, {"sig_charge": 0} if kind.tagged else {}))
     columns = selection.columns
     if "selected" in columns:
@@ -63,6 +67,7 @@ def select(events: Any, kind: DecayRate, model: Resolution, check_units: bool = 
         selection.drop(columns["selected"] == 0, "not selected")
     for name in [name for name in columns if name.endswith("_n_tracks")]:
         selection.drop(~(columns[name] > 0), "without both vertices")
+    selection.drop_weightless()
     _check_values(selection)
     if check_units and selection.kept.sum() >= _ENOUGH_TO_JUDGE:
         _check_units(selection, model)
@@ -77,7 +82,7 @@ def select(events: Any, kind: DecayRate, model: Resolution, check_units: bool = 
 def _check_values(selection: Selection) -> None:
     """A row that lacks a value is left out. A value that cannot be right is an error."""
     for name, column in selection.columns.items():
-        if name in ("sig_mbc", "sig_delta_e", "is_background", "selected"):
+        if name in ("sig_mbc", "sig_delta_e", "is_background", "selected", "weight", "family"):
             continue
         used = np.ones(len(column), bool)
         if name.endswith(("_xi", "_h")):
@@ -139,4 +144,6 @@ def _cut_on_vertices(selection: Selection, model: Resolution) -> None:
         if form == "h":
             vague = columns[f"{side}_z_err"] >= np.where(multi, *_H_ERROR_CUTS)
             selection.drop(vague, "with σ_z ≥ 200 µm (500 µm for one track)")
-    selection.drop(abs(columns["dt"]) >= model.window, f"with |Δt| ≥ {model.window:g} ps")
+    low, high = model.ends
+    beyond = f"with |Δt| ≥ {high:g} ps" if low == -high else f"with Δt outside {low:g} to {high:g} ps"
+    selection.drop((columns["dt"] <= low) | (columns["dt"] >= high), beyond)

@@ -4,7 +4,7 @@ import numpy as np
 
 from y4s.core.columns import take
 from y4s.core.errors import InputError, did_you_mean
-from y4s.core.records import Columns
+from y4s.core.records import Floats
 from y4s.fitting.bfactory.background import (
     DELTA_E_RANGE,
     MBC_LOW,
@@ -16,12 +16,12 @@ from y4s.fitting.bfactory.background import (
 from y4s.fitting.bfactory.decay_rate import DecayRate, blocks_of
 from y4s.fitting.bfactory.peak import signal_fractions
 from y4s.fitting.engine.dual import Values
-from y4s.fitting.engine.events import Selection
+from y4s.fitting.engine.events import Selection, each_or_none
 from y4s.fitting.engine.minimise import settle
 from y4s.fitting.resolution.function import Resolution
 
 _FEWEST = 50  # sideband events
-_EVIDENT = 0.05  # a sideband with this share of the events is more than the signal's own tail
+_EVIDENT = 0.002  # a sideband with this share of the events is more than the signal's own tail
 _MOSTLY_BACKGROUND = 0.1  # f_sig below which a user's event counts as sideband
 # name: (start, low, high). A small sideband would let a Gaussian shrink onto single events, or a part leave
 # the window, if it had wider limits.
@@ -35,7 +35,7 @@ _SHAPE = {"tau_decay": (1.0, 0.05, 10.0), "mu_delta": (0.0, -3.0, 3.0), "mu_tau"
 _SHAPE |= {f"{name}_{kind}": _BY_VERTICES[name] for kind in ("multi", "single") for name in _BY_VERTICES}
 
 
-def treatment(choice: str, columns: Columns) -> str:
+def treatment(choice: str, selection: Selection) -> str:
     """Resolve "auto" into "none" or "sideband"; the other choices are the modes of Table 4."""
     known = ["auto", "none", "sideband", *background_modes()]
     if choice not in known:
@@ -44,10 +44,21 @@ def treatment(choice: str, columns: Columns) -> str:
         )
     if choice != "auto":
         return choice
-    flagged = "is_background" in columns and columns["is_background"].any()
-    impure = "f_sig" in columns and (columns["f_sig"] < 1).any()
-    populated = "sig_mbc" in columns and np.mean(columns["sig_mbc"] < SIDEBAND_HIGH) > _EVIDENT
-    return "sideband" if flagged or impure or populated else "none"
+    columns = selection.rows()
+    signs = [columns.get("is_background", np.zeros(1)), 1.0 - columns.get("f_sig", np.ones(1))]
+    if "sig_mbc" in columns:
+        sideband = (columns["sig_mbc"] > MBC_LOW) & (columns["sig_mbc"] < SIDEBAND_HIGH)
+        sideband &= np.abs(columns.get("sig_delta_e", np.zeros(1))) <= DELTA_E_RANGE
+        signs += [sideband] if sideband.mean() > _EVIDENT else []
+    found = [sign for sign in signs if sign.any()]
+    return "sideband" if found and not _subtracted(found[0], columns.get("weight")) else "none"
+
+
+def _subtracted(background: Floats, weights: Floats | None) -> bool:
+    """Whether the weights cancel the background, as sWeights do over the whole range of M_bc."""
+    if weights is None or weights.min() >= 0:
+        return False
+    return bool(weights @ background < 0.2 * abs(weights) @ background)
 
 
 def describe_background(
@@ -65,7 +76,9 @@ def describe_background(
         sideband = selection.kept & (columns["sig_mbc"] < SIDEBAND_HIGH)
         outside = (columns["sig_mbc"] <= SIGNAL_REGION[0]) | (columns["sig_mbc"] >= SIGNAL_REGION[1])
         selection.drop(outside, "outside the signal region of M_bc")
-    purity = f"purity {selection.rows()['f_sig'].mean():.3f} from {'f_sig' if given else 'M_bc and ΔE'}"
+    rows = selection.rows()
+    share = np.average(rows["f_sig"], weights=rows.get("weight"))
+    purity = f"purity {share:.3f} from {'f_sig' if given else 'M_bc and ΔE'}"
     symmetric = {"asymmetry": 0.0} if kind.tagged else {}
     if choice != "sideband":
         return published_shape(choice) | symmetric, f"{purity}, shape from Table 4 ({choice})"
@@ -77,10 +90,12 @@ def describe_background(
         )
     rows = take(columns, sideband)
     shape, blocks = {f"bkg_{name}": entry for name, entry in _SHAPE.items()}, blocks_of(rows, model, "bkg_")
-    found = settle(DecayRate().density, blocks, signal, shape, threads, "the sideband's Δt")
+    options = {"threads": threads, "weights": each_or_none([b.group.columns for b in blocks], "weight")}
+    found = settle(DecayRate().density, blocks, signal, shape, "the sideband's Δt", **options)
     values = {name: found[f"bkg_{name}"] for name in _SHAPE} | symmetric
     if kind.background_asymmetry and rows["q"].any():
-        values["asymmetry"] = float(kind.tag_sign(rows)[rows["q"] != 0].mean())
+        tagged = take(rows, rows["q"] != 0)
+        values["asymmetry"] = float(np.average(kind.tag_sign(tagged), weights=tagged.get("weight")))
     return values, f"{purity}, shape from {count:,} sideband events"
 
 
@@ -88,12 +103,15 @@ def _add_signal_fractions(selection: Selection, model: Resolution, threads: int 
     columns = selection.columns
     for name in "sig_mbc", "sig_delta_e":
         if name not in columns:
-            raise InputError(f"a background needs the column 'f_sig', or else '{name}'; there is neither")
+            raise InputError(
+                f"a background needs the column 'f_sig', or else '{name}'; there is neither. "
+                "For pure signal, set --background to none."
+            )
     inside = (columns["sig_mbc"] >= MBC_LOW) & (abs(columns["sig_delta_e"]) <= DELTA_E_RANGE)
     selection.drop(~inside, f"outside M_bc > {MBC_LOW} GeV and |ΔE| < {DELTA_E_RANGE} GeV")
     rows = selection.rows()
     columns["f_sig"] = np.zeros(len(inside))
     beam_energy = model.kinematics.sqrt_s / 2
     columns["f_sig"][selection.kept] = signal_fractions(
-        rows["sig_mbc"], rows["sig_delta_e"], beam_energy, threads
+        rows["sig_mbc"], rows["sig_delta_e"], beam_energy, threads, rows.get("weight")
     )

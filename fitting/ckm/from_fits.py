@@ -26,7 +26,7 @@ GOLDEN_MODES = {
 def fit_constraints(fits: Sequence[Any], s_sign: int | None) -> tuple[dict[str, Any], list[tuple[str, str]]]:
     """The entries of an input set that fit results give, and a note on each measurement."""
     found: dict[str, list[dict[str, Any]]] = {}
-    notes = []
+    notes, files = [], dict[tuple[str, str, int], str]()
     for number, given in enumerate(fits, 1):
         label = str(given) if isinstance(given, str | Path) else f"fit {number}"
         try:
@@ -35,6 +35,12 @@ def fit_constraints(fits: Sequence[Any], s_sign: int | None) -> tuple[dict[str, 
                 for other in found.get(name, []):
                     if (other["value"], other["error"]) == (value, error):
                         raise InputError(f"it is the same fit as {other['source']}")
+                for file in content.get("inputs", {}).get("samples", ()):
+                    if (
+                        not file.startswith("sample ")
+                        and files.setdefault(key := (name, file, content["n_events"]), label) != label
+                    ):
+                        raise InputError(f"it fits {file}, as {files[key]} does, so they are not independent")
                 found.setdefault(name, []).append({"value": value, "error": error, "source": label})
                 notes.append((name, f"{name} = {value:.4f} ± {error:.4f} from {label}"))
         except InputError as fault:
@@ -61,6 +67,8 @@ def _measurements(fit: Mapping[str, Any], s_sign: int | None) -> dict[str, tuple
     if fit["valid"] is not True:
         raise InputError(f"the fit is invalid ({fit.get('reason') or 'no reason given'})")
     inputs, found = fit.get("inputs", {}), {}
+    if inputs.get("mismatches"):
+        raise InputError("the fit was made with --allow-mismatch, and is biased")
     for fitted, name in _FITTED.items():
         # A parameter that floats within a Gaussian mostly repeats that Gaussian.
         if fitted not in fit["parameters"] or fitted in inputs.get("constraints", ()):

@@ -41,6 +41,11 @@ class Triangle:
     @property
     def reason(self) -> str:
         """Why the result is invalid; empty if it is valid."""
+        for name, entry in self.inputs.averages.items():
+            chi2 = sum(((m.value - entry.density.value) / m.density.width) ** 2 for m in entry.measurements)
+            unlikely = special.chdtrc(max(len(entry.measurements) - 1, 1), chi2) < 0.001
+            if entry.average == "plain" and unlikely and name in {*self.used.constraints, *self.used.priors}:
+                return f"the measurements of {name} disagree (χ² = {chi2:.0f}), so they have no plain average"
         if (noise := self.posterior.noise) <= MAX_NOISE:
             return ""
         return (
@@ -189,11 +194,6 @@ def _remarks(result: Triangle) -> list[str]:
     for name, entry in result.inputs.averages.items():
         average = _quoted(name, entry.density.value, entry.density.width)
         remarks.append(f"The {entry.average} average of {name} is {average}.")
-        chi2 = sum(((m.value - entry.density.value) / m.density.width) ** 2 for m in entry.measurements)
-        if entry.average == "plain" and special.chdtrc(max(len(entry.measurements) - 1, 1), chi2) < 0.003:
-            remarks.append(
-                f"The measurements of {name} disagree (χ² = {chi2:.0f}), so that error is too small."
-            )
     # An input without a prediction shows a conflict by how far the posterior has dragged it.
     dragged = {
         name: (each.value - result.parameters[name].value) / each.width

@@ -1,7 +1,7 @@
 """Events as flat columns, the cuts on them, and their split into groups that share one formula."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from y4s.core.records import Columns, Floats, Integers
 
 # Where Δt is not measured along z, a sample has the errors along its axis too, and those are the ones meant.
 ALONG_AXIS = {"sig_z_err": "sig_l_err", "tag_z_err": "tag_l_err"}
-ENOUGH_TAGS = 100  # for all of one sign to be no chance
+ENOUGH_TAGS = 20  # for all of one sign to be no chance
 
 
 def columns_of(events: Any, required: Iterable[str], defaults: Mapping[str, Any] | None = None) -> Columns:
@@ -49,12 +49,34 @@ class Selection:
                 + (f" and wrong in {len(rows) - 1:,} more" if len(rows) > 1 else "")
             )
 
-    def rows(self, hint: str = "") -> Columns:
-        """The rows that are left; having none is an error that says where they went."""
+    def drop_weightless(self) -> None:
+        if "weight" in self.columns:
+            self.drop(~np.isfinite(self.columns["weight"]), "with no finite value of weight")
+            self.drop(self.columns["weight"] == 0, "with a weight of 0")
+
+    def require_rows(self, hint: str = "") -> None:
+        """Having none left is an error that says where they went."""
         if not self.kept.any():
             reasons = "; ".join(f"{count:,} {why}" for why, count in self.left_out.items())
             raise InputError("no events are left to fit" + (f": {reasons}" if reasons else "") + hint)
+
+    def rows(self) -> Columns:
+        self.require_rows()
         return take(self.columns, np.flatnonzero(self.kept))
+
+
+def each_or_none(tables: Sequence[Columns], name: str) -> list[Any] | None:
+    """A column such as `weight` of every table, if they have it."""
+    return [table[name] for table in tables] if name in tables[0] else None
+
+
+def with_weights(tables: list[Columns]) -> list[Columns]:
+    """Beside weighted events, the others have a weight of 1."""
+    if not any("weight" in table for table in tables):
+        return tables
+    return [
+        table | {"weight": table.get("weight", np.ones(len(next(iter(table.values())))))} for table in tables
+    ]
 
 
 class Group(NamedTuple):

@@ -1,5 +1,6 @@
 """An unbinned negative log-likelihood with analytic derivatives, for any density written with Duals."""
 
+import functools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from y4s.core.errors import InputError
-from y4s.core.records import Floats
+from y4s.core.records import Floats, Integers
 from y4s.core.threads import checked_threads
 from y4s.fitting.engine.dual import Dual, Number, Values, value_of
 
@@ -44,6 +45,9 @@ class Likelihood:
 
     `density(values, block)` gives the density of each event in a block. `values` holds every parameter's
     fixed or starting value, and `constraints` a Gaussian's (mean, width) for some of the floating ones.
+
+    `weights` and `families` have an array for each block. The weights are scaled by Σw / Σw², so that −ln L
+    has about its usual meaning whatever their unit. Events of one family are not independent.
     """
 
     errordef = 0.5  # for iminuit
@@ -58,6 +62,8 @@ class Likelihood:
         *,
         constraints: Mapping[str, tuple[float, float]] | None = None,
         limits: Mapping[str, Limits] | None = None,
+        weights: Sequence[Floats] | None = None,
+        families: Sequence[Integers] | None = None,
         threads: int | None = None,
     ) -> None:
         self.density, self.blocks = density, list(blocks)
@@ -67,9 +73,21 @@ class Likelihood:
         self.limits = [(limits or {}).get(name, UNLIMITED) for name in self.names]
         self.start = np.array([self.values[name] for name in self.names])
         self.threads = checked_threads(threads)
+        self.families, self.weight_scale = families, 1.0
+        self.weights: list[Any] = [None] * len(self.blocks)
+        self.weighted = self.signed = False
+        if weights is not None and np.any((joined := np.concatenate(weights)) != 1):
+            self.weighted, self.signed = True, bool(joined.min() < 0)
+            self.weight_scale = _scale_of(joined)
+            self.weights = [self.weight_scale * part for part in weights]
         self.calls = 0
         self.n_events = 0  # known after the first evaluation
         self._recent: dict[bytes, Evaluation] = {}
+
+    @property
+    def effective_events(self) -> float:
+        """(Σw)² / Σw²."""
+        return float(sum(map(np.sum, self.weights))) if self.weighted else self.n_events
 
     def __call__(self, x: ArrayLike) -> float:
         return self.evaluate(x).value
@@ -81,7 +99,7 @@ class Likelihood:
         """Second derivatives, from differences of the analytic gradient; `among` picks the parameters."""
         x, centre = np.asarray(x, float), self.evaluate(x)
         indices = np.array(range(len(x)) if among is None else among)
-        curved = np.array([self.names[k] not in self.linear for k in indices])
+        curved = np.array([self.signed or self.names[k] not in self.linear for k in indices])
         matrix = centre.information[np.ix_(indices, indices)]  # exact among the linear parameters
         for row, k in zip(np.flatnonzero(curved), indices[curved], strict=True):
             step = 1e-4 * min(1.0, max(centre.information[k, k], _SMALLEST) ** -0.5)
@@ -100,16 +118,17 @@ class Likelihood:
             self._recent = dict(list(self._recent.items())[-3:]) | {key: self._compute(x)}
         return self._recent[key]
 
+    def _values(self, x: Floats) -> Values:
+        return self.values | {n: Dual(float(v), {n: 1.0}) for n, v in zip(self.names, x, strict=True)}
+
     def _compute(self, x: Floats) -> Evaluation:
         self.calls += 1
-        values = self.values | {
-            name: Dual(float(v), {name: 1.0}) for name, v in zip(self.names, x, strict=True)
-        }
+        sums_of = functools.partial(self._block, self._values(x))
         if self.threads > 1 and self.n_events >= _THREADED_FROM:
             with ThreadPoolExecutor(self.threads) as pool:
-                parts = list(pool.map(lambda block: self._block(values, block), self.blocks))
+                parts = list(pool.map(sums_of, self.blocks, self.weights))
         else:
-            parts = [self._block(values, block) for block in self.blocks]
+            parts = list(map(sums_of, self.blocks, self.weights))
         # Summed in the blocks' order, so that the result does not depend on the threads.
         sums: list[Any] = [sum(column) for column in zip(*parts, strict=True)]
         value, gradient, information, impossible, self.n_events = sums
@@ -121,7 +140,8 @@ class Likelihood:
         return Evaluation(float(value), gradient, information, impossible)
 
     @np.errstate(all="ignore")  # a wild trial point may leave events with no density, or with NaN
-    def _block(self, values: Values, block: Any) -> tuple[Any, ...]:
+    def _per_event(self, values: Values, block: Any) -> tuple[Floats, Integers, Integers, Floats]:
+        """−ln P, the events without a density, the parameters that P depends on, and ∂ ln P by those."""
         density = self.density(values, block)
         impossible = np.flatnonzero(~(value_of(density) > _SMALLEST))
         inverse = 1.0 / value_of(density)
@@ -132,6 +152,44 @@ class Likelihood:
         for row, k in zip(scores, read, strict=True):
             np.multiply(partials[self.names[k]], inverse, out=row)
         scores[:, impossible] = 0.0
+        return np.log(inverse), impossible, read, scores
+
+    @np.errstate(all="ignore")
+    def _block(self, values: Values, block: Any, weights: Floats | None) -> tuple[Any, ...]:
+        terms, impossible, read, scores = self._per_event(values, block)
         gradient, information = np.zeros(len(self.names)), np.zeros((len(self.names), len(self.names)))
-        gradient[read], information[np.ix_(read, read)] = -scores.sum(axis=1), scores @ scores.T
-        return np.log(inverse).sum(), gradient, information, len(impossible), len(inverse)
+        if weights is None:
+            gradient[read], information[np.ix_(read, read)] = -scores.sum(axis=1), scores @ scores.T
+            return terms.sum(), gradient, information, len(impossible), len(terms)
+        terms[impossible] /= weights[impossible]  # a wall, whatever the weight's size and sign
+        gradient[read], information[np.ix_(read, read)] = -scores @ weights, scores * abs(weights) @ scores.T
+        return terms @ weights, gradient, information, len(impossible), len(terms)
+
+    def _scores(self, x: Floats) -> Floats:
+        """w ∂ ln P, with a row for each parameter and a column for each event."""
+        parts = []
+        for block, weights in zip(self.blocks, self.weights, strict=True):
+            terms, _, read, scores = self._per_event(self._values(x), block)
+            parts.append(np.zeros((len(x), len(terms))))
+            parts[-1][read] = scores if weights is None else scores * weights
+        return np.hstack(parts)
+
+    def scores(self, x: Floats) -> Floats:
+        """The independent terms of the gradient: a column for each event, or for each family."""
+        if self.families is None:
+            return self._scores(x)
+        _, family = np.unique(np.concatenate(self.families), return_inverse=True)
+        return np.array([np.bincount(family, row) for row in self._scores(x)])
+
+    def events_bearing_on(self, x: Floats, k: int) -> float:
+        """The effective number of events whose density depends on parameter k."""
+        bearing = self._scores(x)[k] != 0
+        weights = np.concatenate(self.weights)[bearing] if self.weighted else np.ones(bearing.sum())
+        return float(weights.sum() ** 2 / (weights @ weights)) if bearing.any() else 0.0
+
+
+def _scale_of(weights: Floats) -> float:
+    if not weights.sum() > 0:
+        raise InputError("the weights must add up to a positive number")
+    relative = weights / (largest := abs(weights).max())  # their squares might overflow
+    return float(relative.sum() / (relative @ relative) / largest)

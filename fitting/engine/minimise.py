@@ -35,7 +35,7 @@ def _free(x: Floats, held: dict[int, str]) -> Integers:
     return np.array([k for k in range(len(x)) if k not in held], np.int64)
 
 
-def _approach(likelihood: Likelihood, start: Floats, steps: int, close: float) -> tuple[Floats, float]:
+def approach(likelihood: Likelihood, start: Floats, steps: int, close: float) -> tuple[Floats, float]:
     """Damped Newton steps within the limits, with Fisher's matrix for the Hessian.
 
     Gives the point reached, and by how much the next step promised to lower −ln L.
@@ -100,12 +100,12 @@ def _step_within(matrix: Floats, slope: Floats, low: Floats, high: Floats) -> Fl
 
 
 def settle(
-    density: Any, blocks: Any, fixed: Values, shape: Mapping[str, Any], threads: int | None, what: str
+    density: Any, blocks: Any, fixed: Values, shape: Mapping[str, Any], what: str, **options: Any
 ) -> dict[str, float]:
     """The best values of an auxiliary shape, {name: (start, low, high)}. They need not each be determined."""
     values, limits = {**fixed, **{n: shape[n][0] for n in shape}}, {n: shape[n][1:] for n in shape}
-    likelihood = Likelihood(density, blocks, values, shape, limits=limits, threads=threads)
-    x, promised = _approach(likelihood, likelihood.start, 200, 0.005)
+    likelihood = Likelihood(density, blocks, values, shape, limits=limits, **options)
+    x, promised = approach(likelihood, likelihood.start, 200, 0.005)
     if not promised < 0.5:
         raise InputError(f"the fit to {what} did not converge; its shapes do not describe these events")
     return likelihood.values | dict(zip(likelihood.names, x.tolist(), strict=True))
@@ -196,12 +196,12 @@ def _fault(minuit: Any, convex: bool) -> str:
     return "" if minuit.valid else f"Migrad did not converge: EDM = {minuit.fmin.edm:.2g}"
 
 
-def minimise(likelihood: Likelihood, minos: Sequence[str] = (), start: Floats | None = None) -> FitResult:
-    """Fit, with Minos errors for the parameters named in `minos`."""
+def minimise(likelihood: Likelihood, start: Floats | None = None) -> FitResult:
+    """The minimum, with the errors that the Hessian gives."""
     names = likelihood.names
     if not names:
         raise InputError("every parameter is fixed, so there is nothing to fit")
-    near, _ = _approach(likelihood, likelihood.start if start is None else start, _SCORING_STEPS, _CLOSE)
+    near, _ = approach(likelihood, likelihood.start if start is None else start, _SCORING_STEPS, _CLOSE)
     x, held, minuit, reason = _migrad(likelihood, near)
     at, free = likelihood.evaluate(x), _free(x, held)
     covariance = np.full((len(x), len(x)), np.nan)
@@ -210,7 +210,7 @@ def minimise(likelihood: Likelihood, minos: Sequence[str] = (), start: Floats | 
     errors = np.sqrt(covariance.diagonal())
     if at.impossible:
         reason = f"the density is not positive for {at.impossible} events"
-    result = FitResult(
+    return FitResult(
         reason,
         likelihood.values | dict(zip(names, x.tolist(), strict=True)),
         dict(zip(names, errors.tolist(), strict=True)),
@@ -221,11 +221,3 @@ def minimise(likelihood: Likelihood, minos: Sequence[str] = (), start: Floats | 
         n_events=likelihood.n_events,
         likelihood=likelihood,
     )
-    for name in minos:
-        if result.valid and name not in result.held:
-            interval = minuit.minos(name).merrors[name]
-            if interval.is_valid:
-                result.minos[name] = interval.lower, interval.upper
-            else:
-                result.notes.append(f"Minos found no interval for {name}.")
-    return result

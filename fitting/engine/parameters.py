@@ -14,6 +14,7 @@ from y4s.fitting.engine.dual import Number, Values
 from y4s.fitting.engine.likelihood import UNLIMITED, Likelihood, Limits
 from y4s.fitting.engine.minimise import minimise
 from y4s.fitting.engine.result import FitResult
+from y4s.fitting.engine.uncertainties import Profile, settle_error, use_sandwich
 
 Names = str | Iterable[str] | Mapping[str, Any]  # names or patterns such as "w_*", with or without values
 
@@ -27,6 +28,7 @@ class Parameter(NamedTuple):
     search: Limits | None = None  # narrower limits for the minimiser
     error: float = 0.0  # of its value, for a constraint
     constrained: bool = False  # it floats within that error
+    physical: Limits = UNLIMITED  # a fit may pass these by chance, but not by far
 
 
 class FitLikelihood(Likelihood):
@@ -42,7 +44,7 @@ class FitLikelihood(Likelihood):
         fix: Names = (),
         free: Names = (),
         constrain: Names = (),
-        threads: int | None = None,
+        **options: Any,
     ) -> None:
         self.kind, self.parameters = kind, parameters
         self.left_out: Counter[str] = Counter()
@@ -67,7 +69,7 @@ class FitLikelihood(Likelihood):
             name: (min(p.search[0], values[name]), max(p.search[1], values[name])) if p.search else p.limits
             for name, p in floating.items()
         }
-        options: dict[str, Any] = {"constraints": constraints, "limits": limits, "threads": threads}
+        options |= {"constraints": constraints, "limits": limits}
         super().__init__(density, blocks, values, floating, **options)
         self.measured = [name for name, parameter in floating.items() if parameter.measured]
 
@@ -75,21 +77,60 @@ class FitLikelihood(Likelihood):
         """By measured parameter, the shifts from the errors of fixed ones."""
         return {}
 
+    def fault(self, result: FitResult) -> str:
+        """Why a fit that converged is invalid all the same, if it is."""
+        for name in self.measured:
+            value, error, (low, high) = (
+                result.values[name],
+                result.errors[name],
+                self.parameters[name].physical,
+            )
+            if not low - 3.5 * error < value < high + 3.5 * error:
+                return f"{name} is far outside its physical range, [{low:g}, {high:g}]"
+            if error > high - low:
+                return f"{name} is not determined: its error is larger than its physical range"
+        return ""
+
+    def _settle_errors(self, result: FitResult, minos: Iterable[str]) -> None:
+        inverse = result.covariance
+        if self.weighted or self.families is not None:
+            use_sandwich(result)
+        for name in minos:
+            if name not in result.held and (found := Profile(result, inverse, name).intervals(1)):
+                result.minos[name] = found[0]
+            elif name not in result.held:
+                result.notes.append(f"Minos found no interval for {name}.")
+        for name in self.measured:
+            result.reason = result.reason or settle_error(result, inverse, name)
+        result.reason = result.reason or self.fault(result)
+
     def fit(self, minos: bool | Names = False, systematics: bool = False) -> FitResult:
         """Minimise. `minos=True` asks for the intervals of the measured parameters."""
         wanted = (self.measured if minos else []) if isinstance(minos, bool) else matched(minos, self.names)
-        result = minimise(self, list(wanted))
+        result = minimise(self)
         if result.valid and (lost := [name for name in self.measured if name in result.held]):
             result.reason = f"{lost[0]} is {result.held[lost[0]]}"
+        if systematics and result.valid:  # while the covariance is still the Hessian's inverse
+            result.systematics = self.systematics(result)
+            if not result.systematics:
+                result.notes.append("No systematic error: no fixed resolution parameter has an error.")
+        if result.valid:
+            self._settle_errors(result, wanted)
         fixed = [name for name, p in self.parameters.items() if p.measured and name not in self.names]
         if fixed:
             result.notes.append(f"Fixed: {', '.join(f'{n} = {self.values[n]:.5g}' for n in fixed)}.")
         result.notes += self.notes
         result.left_out, result.inputs = dict(self.left_out), self.inputs | {"constraints": self.constraints}
-        if systematics and result.valid:
-            result.systematics = self.systematics(result)
-            if not result.systematics:
-                result.notes.append("No systematic error: no fixed resolution parameter has an error.")
+        if self.weighted:
+            result.inputs["effective_events"] = self.effective_events
+            result.notes.append(
+                f"Weighted: the events are worth {self.effective_events:,.0f} unweighted ones."
+            )
+        if result.profile:
+            result.notes.append(
+                "The likelihood is no parabola, so quote the profile intervals. The error after ± is half "
+                "the longer side of the 2σ interval."
+            )
         return result
 
 

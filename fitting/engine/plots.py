@@ -22,6 +22,23 @@ class Projection(NamedTuple):
     edges: Floats
     counts: Floats
     curves: Floats  # with an even number of steps in each bin
+    variances: Floats | None = None  # Σw² in each bin, for weighted events
+
+    @classmethod
+    def empty(cls, edges: Floats, parts: int, steps: int, weighted: bool) -> "Projection":
+        bins = len(edges) - 1
+        return cls(
+            edges, np.zeros(bins), np.zeros((parts, steps * bins + 1)), np.zeros(bins) if weighted else None
+        )
+
+    def fill(self, x: Floats, weights: Floats | None) -> None:
+        self.counts[:] += np.histogram(x, self.edges, weights=weights)[0]
+        if self.variances is not None and weights is not None:
+            self.variances[:] += np.histogram(x, self.edges, weights=weights**2)[0]
+
+    @property
+    def errors(self) -> Floats:
+        return np.sqrt(self.counts if self.variances is None else self.variances)
 
     @property
     def points(self) -> Floats:
@@ -38,13 +55,15 @@ class Projection(NamedTuple):
     def pulls(self) -> Floats:
         """The signed root of the Poisson deviance, which is near a unit Gaussian even for few events."""
         n, mean = self.counts, self.expected + 1e-300
+        if self.variances is not None:  # a bin with few events takes the variance that it expects
+            return (n - mean) / np.sqrt(np.maximum(self.variances, mean * self.variances.sum() / n.sum()))
         deviance = 2.0 * (mean - n + n * np.log(np.maximum(n, 1.0) / mean))
         return np.sign(n - mean) * np.sqrt(abs(deviance))
 
     def draw_counts(self, axes: Any, colour: str, unit: str, line: str = "-", **marks: Any) -> None:
-        edges, counts, seen = self.edges, self.counts, self.counts > 0
+        edges, counts, seen = self.edges, self.counts, self.errors > 0
         centres, marks = 0.5 * (edges[1:] + edges[:-1]), {"color": colour, "ms": 3.5} | marks
-        axes.errorbar(centres[seen], counts[seen], np.sqrt(counts[seen]), fmt="o", lw=0.9, **marks)
+        axes.errorbar(centres[seen], counts[seen], self.errors[seen], fmt="o", lw=0.9, **marks)
         axes.plot(self.points, self.curves.sum(axis=0), color=colour, ls=line, lw=1.4)
         axes.set(ylabel=f"Events / {edges[1] - edges[0]:.2g} {unit}", xlim=edges[[0, -1]])
 

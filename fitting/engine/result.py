@@ -4,7 +4,11 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from y4s.core.records import Floats
+
+Interval = tuple[float, float]  # its ends, less the best value
 
 FORMAT = 1
 
@@ -15,6 +19,9 @@ class FitResult:
 
     A parameter that ended at a limit, or that the events do not determine, is in `held` with the reason.
     Its error is NaN, and the others' errors take it as fixed.
+
+    Where the likelihood is no parabola, `minos` and `profile` have the 1σ and 2σ intervals of its profile,
+    and the error is half the longer side of the second.
     """
 
     reason: str  # why the fit is invalid; empty if it is valid
@@ -24,7 +31,8 @@ class FitResult:
     nll: float
     edm: float  # the estimated distance to the minimum, in −ln L
     held: dict[str, str] = field(default_factory=dict)
-    minos: dict[str, tuple[float, float]] = field(default_factory=dict)
+    minos: dict[str, Interval] = field(default_factory=dict)
+    profile: dict[str, Interval] = field(default_factory=dict)
     systematics: dict[str, dict[str, float]] = field(default_factory=dict)  # by parameter, then by source
     n_events: int = 0
     left_out: dict[str, int] = field(default_factory=dict)
@@ -36,6 +44,17 @@ class FitResult:
     def valid(self) -> bool:
         return not self.reason
 
+    @property
+    def point(self) -> Floats:
+        """The floating parameters' values."""
+        return np.array([self.values[name] for name in self.errors])
+
+    @property
+    def covariance(self) -> Floats:
+        """With zeros for the held parameters."""
+        errors = np.array(list(self.errors.values()))
+        return np.nan_to_num(self.correlation * np.outer(errors, errors))
+
     def systematic_error(self, name: str) -> float:
         return math.hypot(*self.systematics[name].values())
 
@@ -45,6 +64,8 @@ class FitResult:
             entry["held"] = self.held[name]
         if name in self.minos:
             entry["minos"] = self.minos[name]
+        if name in self.profile:
+            entry["profile_2sigma"] = self.profile[name]
         if name in self.systematics:
             entry |= {"systematic": self.systematic_error(name), "shifts": self.systematics[name]}
         return entry
@@ -75,7 +96,10 @@ class FitResult:
             return f"  {name:<22}{self.values[name]:>11.5g}   {self.held[name]}"
         value, error = self.quoted(name).split(" ± ")
         line, n = f"  {name:<22}{value:>11} ± {error}", digits(self.errors[name])
-        if name in self.minos:
+        if name in self.profile:
+            ends = *self.minos[name], *self.profile[name]
+            line += "   profile {:+.{n}f} {:+.{n}f} (1σ), {:+.{n}f} {:+.{n}f} (2σ)".format(*ends, n=n)
+        elif name in self.minos:
             line += "   Minos {:+.{n}f} {:+.{n}f}".format(*self.minos[name], n=n)
         if name in self.systematics:
             line += f"   ± {self.systematic_error(name):.{n + 1}f} (resolution)"

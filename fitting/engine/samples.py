@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from y4s.core.columns import NamedColumns
-from y4s.core.errors import InputError, Y4SWarning, did_you_mean
+from y4s.core.errors import InputError, did_you_mean
 from y4s.core.records import Columns
 from y4s.fitting.engine.events import ALONG_AXIS
 
@@ -51,6 +50,11 @@ class FitSample:
     table: NamedColumns  # which reads as arrays of floats
     description: dict[str, Any] | None = None  # for one of our own samples
     mapping: dict[str, Mapped] = field(default_factory=dict)
+
+    @property
+    def runs(self) -> list[dict[str, Any]]:
+        """The descriptions of all runs whose events it holds."""
+        return [self.description, *self.description.get("other_runs", ())] if self.description else []
 
     def read(
         self,
@@ -95,7 +99,7 @@ class FitSample:
         return columns | {name: np.full(len(columns[main]), value) for name, value in constants.items()}
 
     def joins_runs(self, table: Columns) -> bool:
-        """Whether the rows come from several runs; the description is then the first one's alone."""
+        """Whether the rows come from several runs."""
         if not self.description or "event" not in table:
             return False
         positions = np.sort(table["event"]) - self.description["first_event"]
@@ -126,15 +130,32 @@ def refuse_duplicates(samples: Sequence[FitSample], tables: Sequence[Columns], m
     for (first, one, a), (second, other, b) in itertools.combinations(numbered, 2):
         if one["seed"] != other["seed"] or a[-1] < b[0] or b[-1] < a[0]:
             continue
-        pair, shared = f"{first.label} and {second.label}", int(np.isin(a, b).sum())
-        if shared and one["decay_text"] == other["decay_text"]:
+        alike = [(made["decay_text"], made["generated"].get("input")) for made in (one, other)]
+        if alike[0] == alike[1] and (shared := int(np.isin(a, b).sum())):
             raise InputError(
-                f"{pair} share {shared:,} events: the same seed, {one['seed']}, and event numbers"
+                f"{first.label} and {second.label} share {shared:,} events: the same seed, {one['seed']}, "
+                "and event numbers"
             )
-        if shared:
-            warnings.warn(
-                f"{pair} have the same seed, so their events share random numbers and are correlated. "
-                "The errors take them as independent; give each sample its own seed.",
-                Y4SWarning,
-                stacklevel=4,
-            )
+
+
+def with_families(samples: Sequence[FitSample], tables: list[Columns]) -> list[Columns]:
+    """Events of different decays with one seed and number share random numbers, and so are correlated.
+
+    If there are any, each table gets the column `family`, in which they have the same value.
+    """
+    seeds = [
+        f"seed {sample.description['seed']}"
+        if sample.description and "event" in table and not sample.joins_runs(table)
+        else index
+        for index, (sample, table) in enumerate(zip(samples, tables, strict=True))
+    ]
+    if len(set(seeds)) == len(seeds):
+        return tables
+    families = [
+        (seeds.index(seed) << 40)
+        + (table["event"].astype(np.int64) if seeds.count(seed) > 1 else np.arange(len(table["dt"])))
+        for seed, table in zip(seeds, tables, strict=True)
+    ]
+    if np.diff(np.sort(np.concatenate(families))).all():
+        return tables
+    return [table | {"family": family} for table, family in zip(tables, families, strict=True)]

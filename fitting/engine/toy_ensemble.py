@@ -12,17 +12,19 @@ from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats
 from y4s.fitting.engine.parameters import FitLikelihood
 from y4s.fitting.engine.plots import COLOURS, SYMBOLS
-from y4s.fitting.engine.result import FORMAT, without_nan
+from y4s.fitting.engine.result import FORMAT, FitResult, without_nan
 
 SCAN = np.linspace(-0.9, 0.9, 7)  # true S, as a share of the largest that A allows
 _SYSTEMATICS_EVENTS = 100_000
 _HEADER = (
     f"{'true':>30}{'bias':>12}{'spread':>20}{'error':>9}{'Fisher':>9}{'pull mean':>17}{'pull width':>16}"
+    f"{'in 1σ':>8}{'in 2σ':>7}"
 )
 _ROW = (
     "{name:21}{true:9.{n}f}{bias:+12.{n}f} ± {bias_error:<8.{n}f}{spread:9.{n}f}{mean_error:9.{n}f}"
     "{fisher_error:9.{n}f}"
     "{pull_mean:+9.3f} ± {pull_mean_error:5.3f}{pull_width:8.3f} ± {pull_width_error:5.3f}"
+    "{coverage_1sigma:8.1%}{coverage_2sigma:7.1%}"
 )
 _LINE = "Linearity in S: slope {slope:.4f} ± {slope_error:.4f}, offset {offset:+.4f} ± {offset_error:.4f}"
 _PULLS = "mean {pull_mean:+.2f} ± {pull_mean_error:.2f}, width {pull_width:.2f} ± {pull_width_error:.2f}"
@@ -35,6 +37,7 @@ class Toy(NamedTuple):
     values: dict[str, float]
     errors: dict[str, float]
     truth: dict[str, float]
+    pulls: dict[str, float]
     information: Floats  # Fisher's matrix at the truth, in the order of `values`
 
 
@@ -65,14 +68,15 @@ class ToyFit:
         try:
             likelihood = self.likelihood(events)
         except InputError as error:  # such as a sideband that came out too small
-            return Toy(str(error), {}, {}, {}, np.zeros((0, 0)))
+            return Toy(str(error), {}, {}, {}, {}, np.zeros((0, 0)))
         # A constraint stands for another measurement, which each toy must repeat too.
         rng = np.random.default_rng([self.seed, index, 1])
         likelihood.constraints = {n: (rng.normal(*c), c[1]) for n, c in likelihood.constraints.items()}
         result = likelihood.fit()
         true = {name: self.truth.get(name, likelihood.parameters[name].value) for name in likelihood.names}
         information = likelihood.evaluate(list(true.values())).information
-        return Toy(result.reason, {n: result.values[n] for n in true}, result.errors, true, information)
+        values, pulls = {n: result.values[n] for n in true}, {n: _pull(result, n, true[n]) for n in true}
+        return Toy(result.reason, values, result.errors, true, pulls, information)
 
     def scan(self, example: FitLikelihood) -> list["ToyFit"]:
         """The same toys at other values of S."""
@@ -89,9 +93,23 @@ class ToyFit:
         )
         if not result.systematics:
             raise InputError(
-                f"the large toy is invalid: {result.reason}" if result.reason else result.notes[-1]
+                f"the large toy is invalid: {result.reason}"
+                if result.reason
+                else "no fixed resolution parameter has an error"
             )
         return result.systematics
+
+
+def _pull(result: FitResult, name: str, true: float) -> float:
+    """With profile errors, it is 1 and 2 where the truth lies at the end of those intervals."""
+    residual = result.values[name] - true
+    if name not in result.profile:
+        return residual / result.errors[name]
+    one, two = (max(abs(ends[name][residual < 0]), 1e-12) for ends in (result.minos, result.profile))
+    size = (
+        abs(residual) / one if abs(residual) <= one else 1 + (abs(residual) - one) / max(two - one, 0.1 * one)
+    )
+    return float(np.copysign(size, residual))
 
 
 def _mean_and_width(numbers: Floats) -> tuple[float, float]:
@@ -104,7 +122,7 @@ class Ensemble:
 
     def __init__(self, toys: Sequence[Toy]) -> None:
         self.toys = list(toys)
-        self.failures = Counter(toy.reason.partition(": EDM")[0] for toy in toys if toy.reason)
+        self.failures = Counter(toy.reason.partition(": ")[0] for toy in toys if toy.reason)
         self.valid = [toy for toy in toys if not toy.reason]
         if len(self.valid) < 2:
             raise InputError(f"fewer than two toys gave a valid fit: {self.failures.most_common(1)[0][0]}")
@@ -121,7 +139,7 @@ class Ensemble:
         return self.values(name) - self._column("truth", name)
 
     def pulls(self, name: str) -> Floats:
-        return self.residuals(name) / self._column("errors", name)
+        return self._column("pulls", name)
 
     def fisher_errors(self) -> dict[str, float]:
         """The spread that the mean information at the truth allows: the Cramér–Rao bound."""
@@ -148,6 +166,7 @@ class Ensemble:
                 "pull_mean_error": width / count**0.5,
                 "pull_width": width,
                 "pull_width_error": width / (2 * (count - 1)) ** 0.5,
+                **{f"coverage_{k}sigma": float(np.sum(abs(self.pulls(name)) < k) / count) for k in (1, 2)},
             }
         return rows
 
@@ -185,7 +204,8 @@ class ToyStudy:
                 for name, shifts in self.systematics.items()
             },
             "toys": [
-                {"valid": not t.reason, "values": t.values, "errors": t.errors} for t in self.ensemble.toys
+                {"valid": not t.reason, "values": t.values, "errors": t.errors, "pulls": t.pulls}
+                for t in self.ensemble.toys
             ],
         }
         return without_nan(content)

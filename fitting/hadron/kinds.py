@@ -8,6 +8,7 @@ from typing import Any
 from y4s.core.columns import joined
 from y4s.core.errors import InputError, blamed_on
 from y4s.core.records import Columns
+from y4s.fitting.engine.events import with_weights
 from y4s.fitting.engine.kind import FitKind
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.engine.samples import ENERGIES, TIMES, FitSample, refuse_duplicates
@@ -30,7 +31,7 @@ class HadronFit(FitKind):
     ) -> HadronLikelihood:
         chosen = load_model(model)
         tables = [self._read(sample, chosen, toys_only=model is None) for sample in samples]
-        refuse_duplicates(samples, tables, "mass")
+        refuse_duplicates(samples, tables := with_weights(tables), "mass")
         if any(table.keys() != tables[0].keys() for table in tables):
             raise InputError("only some of the samples have t or t_err, which are cut on")
         return HadronLikelihood(self, joined(tables), chosen, **options)
@@ -48,7 +49,7 @@ class HadronFit(FitKind):
                     "edited, and --model default takes it as it is."
                 )
             table = sample.read(
-                [n for n in known if not (self.mass_only and n in ("t", "t_err"))], known, _UNITS
+                [n for n in known if not (self.mass_only and n in ("t", "t_err"))], [*known, "weight"], _UNITS
             )
             categorise(table, model)  # now, while a fault can be laid to its file
         return table

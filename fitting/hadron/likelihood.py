@@ -12,8 +12,8 @@ from y4s.core.columns import take
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats, Integers
 from y4s.fitting.engine.dual import Dual, Number, Values, value_of
-from y4s.fitting.engine.events import ENOUGH_TAGS, Selection
-from y4s.fitting.engine.likelihood import Evaluation
+from y4s.fitting.engine.events import ENOUGH_TAGS, Selection, each_or_none
+from y4s.fitting.engine.likelihood import UNLIMITED, Evaluation
 from y4s.fitting.engine.parameters import FitLikelihood, Parameter, matched
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.hadron import shapes
@@ -35,6 +35,7 @@ _BLOCK = 12_000
 def categorise(events: Columns, model: HadronModel) -> tuple[Integers, Counter[str]]:
     """Each row's place in `model.categories`, or −1; and the count of those left out, by reason."""
     rows, fired = Selection(events), {}
+    rows.drop_weightless()
     for name, (low, high) in model.ranges.items():
         if name in events:
             rows.drop(np.isnan(events[name]), f"with no {name}")
@@ -57,17 +58,24 @@ def categorise(events: Columns, model: HadronModel) -> tuple[Integers, Counter[s
         index[np.all([rows.kept, *tests], axis=0)] = k
     rows.drop((index < 0) & ~np.any(list(fired.values()), axis=0), "untagged, and in no category")
     rows.drop(index < 0, "in no category of the model")
-    rows.rows(". Give other units as --column NAME=COLUMN:UNIT.")
+    rows.require_rows(". Give other units as --column NAME=COLUMN:UNIT.")
     return index, rows.left_out
 
 
-def _rough_yields(model: HadronModel, category: Category, mass: Floats) -> tuple[float, float]:
+def _rough_yields(model: HadronModel, category: Category, events: Columns) -> tuple[float, float]:
     """Where the yields start: a few steps of expectation–maximisation, with the model's mass shapes."""
     p, edges, share = category.view(model.values), model.ranges["mass"], 0.5
+    mass, weights = events["mass"], events.get("weight", np.ones(len(events["mass"])))
+    total = max(weights.sum(), 0.01 * abs(weights).sum())
     ratio = shapes.exponential(p, mass, edges) / np.maximum(shapes.hypatia(p, mass, edges), 1e-100)
     for _ in range(10):
-        share = float(np.clip(np.mean(share / (share + (1.0 - share) * ratio)), 0.01, 0.99))
-    return share * len(mass), (1.0 - share) * len(mass)
+        share = float(np.clip(np.sum(weights * share / (share + (1.0 - share) * ratio)) / total, 0.01, 0.99))
+    return share * total, (1.0 - share) * total
+
+
+def _is_s_or_c(name: str) -> bool:
+    """Of all categories or of some."""
+    return name.partition("_")[0] in ("S", "C")
 
 
 class CategoryBlock(NamedTuple):
@@ -100,7 +108,7 @@ class HadronLikelihood(FitLikelihood):
             roles = [*MASS_ROLES, "n_sig", "n_bkg"] if mass_only else category.names
             used |= {name for role in roles for name in category.names[role]}
             self.yields += (pair := [category.names[f"n_{species}"][0] for species in SPECIES])
-            starts |= dict(zip(pair, _rough_yields(model, category, events["mass"][rows]), strict=True))
+            starts |= dict(zip(pair, _rough_yields(model, category, take(events, rows)), strict=True))
         known = {name: entry for name, entry in model.parameters.items() if name in used}
         # What the user floats keeps its place in the model's order.
         asked = matched(options.get("free", ()), known) | matched(options.get("constrain", ()), known)
@@ -109,13 +117,15 @@ class HadronLikelihood(FitLikelihood):
                 entry.value,
                 model.limits[name],
                 entry.floats or name in asked,
-                measured=name.partition("_")[0] in ("S", "C"),  # of all categories or of some
+                measured=_is_s_or_c(name),
+                physical=(-1, 1) if _is_s_or_c(name) else UNLIMITED,
                 start=starts.get(name),
                 error=entry.error or 0.0,
                 constrained=bool(entry.error),
             )
             for name, entry in known.items()
         }
+        options["weights"] = each_or_none([block.events for block in blocks], "weight")
         super().__init__(kind, self._intensity, blocks, parameters, **options)
         (started := model.with_values(self.values)).check(mass_only)
         self._all_values, self.linear, self.left_out = started.values, set(self.yields), left_out
@@ -186,17 +196,45 @@ class HadronLikelihood(FitLikelihood):
         signal, background = self.parts(values, block)
         return signal + background
 
-    def _block(self, values: Values, block: CategoryBlock) -> tuple[Any, ...]:
+    def _block(self, values: Values, block: CategoryBlock, weights: Floats | None) -> tuple[Any, ...]:
         sums = super()._block
-        return self._kept(values, block, "sums", block.category.names, lambda: sums(values, block))
+        return self._kept(values, block, "sums", block.category.names, lambda: sums(values, block, weights))
 
     def _compute(self, x: Floats) -> Evaluation:
         at, values = super()._compute(x), self.values | dict(zip(self.names, x, strict=True))
         is_yield = np.array([name in self.linear for name in self.names], bool)
         # A yield that no event needs still costs its own value, so it must not pass for undetermined.
         np.fill_diagonal(at.information, np.maximum(at.information.diagonal(), 1e-9 * is_yield))
-        gradient = at.gradient + is_yield
-        return at._replace(value=float(at.value + sum(values[n] for n in self.yields)), gradient=gradient)
+        expected = self.weight_scale * sum(values[name] for name in self.yields)
+        return at._replace(
+            value=float(at.value + expected), gradient=at.gradient + self.weight_scale * is_yield
+        )
+
+    def fault(self, result: FitResult) -> str:
+        return (
+            self._empty_range(result, "mass")
+            or ("" if self.mass_only else self._empty_range(result, "t"))
+            or super().fault(result)
+        )
+
+    def _empty_range(self, result: FitResult, name: str) -> str:
+        """Events that were cut more tightly than the model's range leave a stretch where it expects many."""
+        x, (low, high) = self.events[name][self.index >= 0], self.model.ranges[name]
+        points = np.concatenate(
+            [np.linspace(low, x.min(), 9), x.max() + (high - x.max()) * np.linspace(0, 1, 25) ** 2]
+        )
+        views = [self.view(result.values, self.model.categories[k]) for k in np.unique(self.index) if k >= 0]
+        density: Any = sum(
+            [p["n_sig"], p["n_bkg"]] @ np.array(shapes.marginals(p, self.model, name, points)) for p in views
+        )
+        share = np.trapezoid(density[:9], points[:9]) + np.trapezoid(density[9:], points[9:])
+        share /= sum(result.values[name] for name in self.yields)
+        if share * self.effective_events < 15 or share < 0.001:
+            return ""
+        return (
+            f"the events fill only a part of the window in {name}: {x.min():.5g} to {x.max():.5g}, where the "
+            f"model has {low:g} to {high:g}. If you cut on {name}, give the cut as the model's ranges.{name}"
+        )
 
     def hessian(self, x: ArrayLike, among: Sequence[int] | None = None) -> Floats:
         """Each step moves one parameter, so all that it does not touch is kept from the centre."""
@@ -213,7 +251,7 @@ def sweights(result: FitResult) -> Columns:
     `category_index`, a place in the model's list. A row that was left out has weights of 0 and the index −1.
 
     In a category, w = V P / (N · P) with V⁻¹ = Σ P Pᵀ / (N · P)², where P is (P_sig, P_bkg). Then Σ w P(m)
-    over the background is zero for the signal's weight, and the reverse.
+    over the background is zero for the signal's weight, and the reverse. An event's own weight is included.
     """
     likelihood = result.likelihood
     if not (isinstance(likelihood, HadronLikelihood) and likelihood.mass_only):
@@ -227,11 +265,11 @@ def sweights(result: FitResult) -> Columns:
     for block in likelihood.blocks:
         densities[:, block.rows] = likelihood.parts(unit_yields, block)
         totals[block.rows] = likelihood.density(result.values, block)
-    weights = densities / totals
+    weights, own = densities / totals, likelihood.events.get("weight", np.ones(len(totals)))
     for k in np.unique(likelihood.index[likelihood.index >= 0]):
         rows, name = likelihood.index == k, likelihood.model.categories[k].name
         if not np.ptp(likelihood.events["mass"][rows]):
             raise InputError(f"the category {name} has only one value of the mass, too few for sWeights")
-        weights[:, rows] = np.linalg.solve(weights[:, rows] @ weights[:, rows].T, weights[:, rows])
+        weights[:, rows] = np.linalg.solve((part := weights[:, rows] * own[rows]) @ weights[:, rows].T, part)
     added = {"category_index": likelihood.index, "sweight_sig": weights[0], "sweight_bkg": weights[1]}
     return likelihood.events | added

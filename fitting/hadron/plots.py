@@ -4,40 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from y4s.core.columns import take
 from y4s.core.records import Floats
 from y4s.fitting.engine.plots import COLOURS, Projection, new_figure
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.hadron import shapes
-from y4s.fitting.hadron.acceptance import Spline
 from y4s.fitting.hadron.likelihood import HadronLikelihood
-from y4s.fitting.hadron.model import SPECIES, HadronModel
 
 _LABELS = {"mass": "Mass (GeV)", "t": "$t$ (ps)", "t_err": r"$\sigma_t$ (ps)"}
 _LABELS |= {"eta_os": r"$\eta_\mathrm{OS}$", "eta_ss": r"$\eta_\mathrm{SS}$"}
-_BINS, _STEPS, _ERROR_NODES = 60, 8, 40  # steps of a curve in each bin; nodes of the average over σ_t
-
-
-def _marginals(p: shapes.Roles, model: HadronModel, name: str, x: Floats) -> list[Floats]:
-    """The signal's and the background's density in one observable."""
-    ranges = model.ranges
-    if name == "mass":
-        return [shapes.hypatia(p, x, ranges[name]), shapes.exponential(p, x, ranges[name])]
-    if name == "t_err":
-        return [shapes.lognormals(p, species, x, ranges[name]) for species in SPECIES]
-    if name != "t":
-        tagger = name.removeprefix("eta_")
-        return [Spline(model.knots[tagger], p[f"{tagger}_{species}_eta"]).density(x) for species in SPECIES]
-    errors = np.geomspace(*ranges["t_err"], 2 * _ERROR_NODES + 1)[1::2]
-    grid = {"t": np.tile(x, len(errors)), "t_err": np.repeat(errors, len(x))}
-    terms = shapes.signal_terms(p, grid, model.knots["acceptance"])
-    given = (
-        shapes.signal_time(p, terms, shapes.tag_weights(p, grid, ())),
-        shapes.background_time(p, grid, ranges[name]),
-    )
-    return [
-        np.average(density.reshape(len(errors), -1), 0, weights * errors)
-        for density, weights in zip(given, _marginals(p, model, "t_err", errors), strict=True)
-    ]
+_BINS, _STEPS = 60, 8  # steps of a curve in each bin
 
 
 def project(result: FitResult, name: str) -> Projection:
@@ -45,13 +21,14 @@ def project(result: FitResult, name: str) -> Projection:
     model, tagger = likelihood.model, name.removeprefix("eta_")
     span = model.ranges.get(name) or model.knots[tagger]
     edges = np.linspace(span[0], span[-1], _BINS + 1)
-    found = Projection(edges, np.zeros(_BINS), np.zeros((2, _BINS * _STEPS + 1)))
+    found = Projection.empty(edges, 2, _STEPS, likelihood.weighted)
     for k, category in enumerate(model.categories):
         if k in likelihood.index and (name in model.ranges or tagger in category.taggers):
             p = likelihood.view(result.values, category)
             yields = np.array([[p["n_sig"]], [p["n_bkg"]]]) * (span[-1] - span[0]) / _BINS
-            found.counts[:] += np.histogram(likelihood.events[name][likelihood.index == k], found.edges)[0]
-            found.curves[:] += yields * _marginals(p, model, name, found.points)
+            own = take(likelihood.events, likelihood.index == k)
+            found.fill(own[name], own.get("weight"))
+            found.curves[:] += yields * shapes.marginals(p, model, name, found.points)
     return found
 
 
@@ -63,7 +40,7 @@ def asymmetry(result: FitResult, edges: Floats) -> tuple[Floats, Floats, Floats]
     that Δw and the background's tags would leave with no asymmetry, which is taken away.
     """
     likelihood: HadronLikelihood = result.likelihood
-    sums = np.zeros((3, len(edges) - 1))
+    sums = np.zeros((4, len(edges) - 1))
     for block in likelihood.blocks:
         p, taggers, sides = likelihood.view(result.values, block.category), block.category.taggers, []
         if not taggers:
@@ -76,16 +53,20 @@ def asymmetry(result: FitResult, edges: Floats) -> tuple[Floats, Floats, Floats]
         total = signal + background
         by_either, by_flavour, by_signal, by_background = np.subtract(sides[0], sides[1]) / total
         x, offset = -by_flavour * signal / either, by_either * signal / either + by_background
-        terms = x * (1.0 - offset), x * x, x * (by_signal + by_background - offset)
+        wx = x * block.events.get("weight", 1.0)
+        terms = wx * (1.0 - offset), wx * x, wx * wx, wx * (by_signal + by_background - offset)
         for row, weights in zip(sums, terms, strict=True):
             row += np.histogram(block.events["t"], edges, weights=weights)[0]
-    squares = np.where(sums[1] > 1.0, sums[1], np.nan)  # a bin with an error above 1 says nothing
-    return sums[0] / squares, squares**-0.5, sums[2] / squares
+    measured, squares, variance, expected = sums
+    squares = np.where(
+        (squares > 0) & (squares**2 > variance), squares, np.nan
+    )  # an error above 1 says nothing
+    return measured / squares, np.sqrt(variance) / squares, expected / squares
 
 
 def _draw(figure: Any, found: Projection, name: str) -> None:
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[4, 1])
-    _, counts, (signal, background) = found
+    counts, (signal, background) = found.counts, found.curves
     found.draw_counts(top, COLOURS[0], _LABELS[name].partition(" (")[2].removesuffix(")"), color="k", ms=2.5)
     top.plot(found.points, signal, "--", color=COLOURS[0], lw=1.0, label="Signal")
     top.plot(found.points, background, ":", color=COLOURS[1], lw=1.4, label="Background")

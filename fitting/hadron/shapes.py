@@ -11,7 +11,7 @@ import numpy as np
 from y4s.core.records import Columns, Floats
 from y4s.fitting.engine.dual import Number, clip, exp, linear, log, value_of
 from y4s.fitting.hadron.acceptance import Spline, accepted_decay
-from y4s.fitting.hadron.model import tail_fall, wrong_tags
+from y4s.fitting.hadron.model import SPECIES, HadronModel, tail_fall, wrong_tags
 from y4s.fitting.resolution.convolution import Terms
 from y4s.fitting.resolution.special import gauss, gauss_cdf
 
@@ -19,6 +19,7 @@ Roles: TypeAlias = Mapping[str, Any]
 Range: TypeAlias = tuple[float, float]
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(48)
+_ERROR_NODES = 40  # of an average over σ_t
 
 
 def mixture(parts: Sequence[Number], fractions: Sequence[Number]) -> Number:
@@ -110,3 +111,26 @@ def background_time(p: Roles, events: Columns, edges: Range) -> Number:
     """Exponentials with the signal's resolution and no acceptance, each normalised within the range."""
     parts = [_resolved(p, events, 1.0 / tau, Spline(edges, [1.0] * 4)) for tau in p["bkg_tau"]]
     return mixture([value / area for value, area in parts], p["bkg_fraction"])
+
+
+def marginals(p: Roles, model: HadronModel, name: str, x: Floats) -> list[Floats]:
+    """The signal's and the background's density in one observable."""
+    ranges = model.ranges
+    if name == "mass":
+        return [hypatia(p, x, ranges[name]), exponential(p, x, ranges[name])]
+    if name == "t_err":
+        return [lognormals(p, species, x, ranges[name]) for species in SPECIES]
+    if name != "t":
+        tagger = name.removeprefix("eta_")
+        return [Spline(model.knots[tagger], p[f"{tagger}_{species}_eta"]).density(x) for species in SPECIES]
+    errors = np.geomspace(*ranges["t_err"], 2 * _ERROR_NODES + 1)[1::2]
+    grid = {"t": np.tile(x, len(errors)), "t_err": np.repeat(errors, len(x))}
+    terms = signal_terms(p, grid, model.knots["acceptance"])
+    given = (
+        signal_time(p, terms, tag_weights(p, grid, ())),
+        background_time(p, grid, ranges[name]),
+    )
+    return [
+        np.average(density.reshape(len(errors), -1), 0, weights * errors)
+        for density, weights in zip(given, marginals(p, model, "t_err", errors), strict=True)
+    ]

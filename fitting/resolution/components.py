@@ -14,7 +14,7 @@ from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats
 from y4s.fitting.engine.dual import Number, Values, choose, clip, hypot
 from y4s.fitting.engine.events import Group
-from y4s.fitting.resolution.convolution import Flight, Smearing, Terms, convolve
+from y4s.fitting.resolution.convolution import Flight, Smearing, Terms, Window, convolve, ends_of
 from y4s.fitting.resolution.parameters import Kinematics
 from y4s.fitting.resolution.special import gauss, gauss_cdf, tail_gauss
 
@@ -33,8 +33,8 @@ def two_gaussians(f_tail: Number, main: Number, tail: Number) -> list[tuple[Numb
 class Components(ABC):
     """The parts of one form of the resolution function at one collider."""
 
-    def __init__(self, form: str, kinematics: Kinematics, window: float = WINDOW) -> None:
-        self.form, self.kinematics, self.window = form, kinematics, window
+    def __init__(self, form: str, kinematics: Kinematics, window: Window = WINDOW) -> None:
+        self.form, self.kinematics, self.window = form, kinematics, ends_of(window)
 
     @abstractmethod
     def columns(self) -> list[str]:
@@ -91,7 +91,8 @@ class Components(ABC):
 
     def outliers(self, p: Values, dt: Floats) -> Number:
         """P_ol of Eq. (30), normalised within the window."""
-        return gauss(dt, p["sigma_ol"]) / (2.0 * gauss_cdf(self.window, p["sigma_ol"]) - 1.0)
+        (low, high), sigma = self.window, p["sigma_ol"]
+        return gauss(dt, sigma) / (gauss_cdf(high, sigma) - gauss_cdf(low, sigma))
 
 
 class PaperComponents(Components):

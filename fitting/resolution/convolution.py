@@ -23,6 +23,7 @@ from y4s.fitting.engine.dual import Number, chain, value_of
 from y4s.fitting.resolution import special
 from y4s.fitting.resolution.special import SHORTEST_TAIL, Scalar, Smeared, reciprocal, smeared
 
+Window: TypeAlias = float | tuple[float, float]  # the limit on |Δt|, or the two ends; in ps
 Shape: TypeAlias = tuple[float, float, float, float]  # R_np's weight_p, weight_n, tau_p, tau_n
 
 _VALUE, _BY_TAU, _BY_OMEGA, _BY_SIGMA, _BY_WEIGHT_P, _BY_WEIGHT_N, _BY_TAU_P, _BY_TAU_N = range(8)
@@ -67,6 +68,11 @@ class _Tailed(NamedTuple):
     by_along: Scalar
     by_sigma: Scalar
     by_tau: Scalar
+
+
+def ends_of(window: Window) -> tuple[float, float]:
+    low, high = np.ravel(window) if np.size(window) == 2 else np.array([-1, 1]) * window
+    return float(low), float(high)
 
 
 @functools.cache
@@ -155,7 +161,8 @@ def _fill_terms(
     taus: Floats,
     delta_m: float,
     c_max: float,
-    window: float,
+    low: float,
+    high: float,
     nodes: Floats,
     plain: Floats,
     wave: NDArray[np.complex128],
@@ -170,7 +177,7 @@ def _fill_terms(
         wave_shape = waves_p[i], waves_n[i], tau_p, tau_n
         bell = math.exp(-0.5 * (x / sigma) ** 2)
         tail_p, tail_n = smeared(1.0 / tau_p, -x, sigma, bell), smeared(1.0 / tau_n, x, sigma, bell)
-        leaks = _leaks(max(tau * (a + c_max + spread), tau_p, tau_n), sigma, window)
+        leaks = _leaks(max(tau * (a + c_max + spread), tau_p, tau_n), sigma, max(min(-low, high), 0.0))
         if not leaks:
             inside[_VALUE, i] = 1.0
 
@@ -193,10 +200,10 @@ def _fill_terms(
                 _add_term(plain, i, weight / points, decay, pieces, shape)
                 if leaks:
                     areas = (
-                        special.smeared_integral(rate_p, window, sigma),
-                        special.smeared_integral(rate_n, window, sigma),
-                        special.smeared_integral(1.0 / tau_p, window, sigma),
-                        special.smeared_integral(1.0 / tau_n, window, sigma),
+                        special.smeared_integral(rate_p, low, high, sigma),
+                        special.smeared_integral(rate_n, -high, -low, sigma),
+                        special.smeared_integral(1.0 / tau_p, -high, -low, sigma),
+                        special.smeared_integral(1.0 / tau_n, low, high, sigma),
                     )
                     _add_term(inside, i, weight / points, decay, areas, shape)
                 if wave.shape[1]:
@@ -212,10 +219,10 @@ def convolve(
     tau: Number,
     delta_m: Number | None,
     flight: Flight = NO_FLIGHT,
-    window: float = math.inf,
+    window: Window = math.inf,
     waving: Smearing | None = None,
 ) -> tuple[Terms, Number]:
-    """The three terms at `dt`, and the integral of the first over |Δt| < window.
+    """The three terms at `dt`, and the integral of the first over the window.
 
     With `delta_m=None`, cos and sin are left at 0. Their tails have the weights of `waving`, if given.
     """
@@ -228,7 +235,7 @@ def convolve(
     wave = np.zeros((8, 0 if delta_m is None else size), complex)
     nodes = np.concatenate([polar_nodes(_FEW_NODES), polar_nodes(_MANY_NODES)])
     frequency = 0.0 if delta_m is None else value_of(delta_m)
-    scalars = map(float, (frequency, flight.c_max, window))
+    scalars = map(float, (frequency, flight.c_max, *ends_of(window)))
     _fill_terms(tuple(inputs), taus, *scalars, nodes, plain, wave, inside)  # type: ignore[call-arg, arg-type]
 
     def linked(rows: Floats, frequency: Number = 0.0, fields: Smearing = smearing) -> Number:

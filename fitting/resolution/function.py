@@ -18,7 +18,7 @@ from y4s.fitting.resolution.components import (
     draw_residuals,
     vertex_density,
 )
-from y4s.fitting.resolution.convolution import Flight, Smearing, Terms, convolve, polar_nodes
+from y4s.fitting.resolution.convolution import Flight, Smearing, Terms, Window, convolve, ends_of, polar_nodes
 from y4s.fitting.resolution.parameters import Kinematics, ParameterSet, load_set
 from y4s.fitting.resolution.smooth import SmoothComponents
 from y4s.fitting.resolution.special import SHORTEST_TAIL
@@ -40,22 +40,23 @@ class Resolution:
         values: Mapping[str, float] | None = None,
         *,
         kinematics: Kinematics | None = None,
-        window: float = WINDOW,
+        window: Window = WINDOW,
     ) -> None:
-        """`values` and `kinematics` replace the set's own. Δt is normalised within ±`window`."""
+        """`values` and `kinematics` replace the set's own. `window` is the limit on |Δt|, or (low, high)."""
         self.set = parameters if isinstance(parameters, ParameterSet) else load_set(parameters)
         self.values = self.set.values
         for name, value in (values or {}).items():
             if name not in self.values:
                 raise InputError(f"there is no parameter '{name}'.{did_you_mean(name, self.values)}")
             self.values[name] = float(value)
-        if not window > 0:
-            raise InputError(f"the Δt window must be positive, not {window}")
-        self.kinematics, self.window = kinematics or self.set.kinematics, float(window)
+        self.ends = low, high = ends_of(window)
+        if not low < high:
+            raise InputError(f"the Δt window must be positive, or two rising ends, not {window}")
+        self.kinematics, self.window = kinematics or self.set.kinematics, max(-low, high)
         self.components: Components = (
-            SmoothComponents.of(self.set, self.kinematics, self.window)
+            SmoothComponents.of(self.set, self.kinematics, self.ends)
             if self.set.is_smooth
-            else PaperComponents(self.set.form, self.kinematics, self.window)
+            else PaperComponents(self.set.form, self.kinematics, self.ends)
         )
 
     @property
@@ -168,10 +169,13 @@ class Resolution:
         columns = self.columns(events) | {"x": np.asarray(x), "dt_true": np.asarray(dt_true)}
         return by_group(columns, density)[0]
 
+    def covers(self, dt: Floats) -> Any:
+        return (dt >= self.ends[0]) & (dt <= self.ends[1])
+
     def outliers(self, dt: ArrayLike) -> Floats:
         """P_ol, Eq. (30)."""
         dt = np.asarray(dt, float)
-        return self.components.outliers(self.values, dt) * (abs(dt) <= self.window)
+        return self.components.outliers(self.values, dt) * self.covers(dt)
 
     def outlier_fraction(self, events: Any) -> Floats:
         smooth = self.set.is_smooth
@@ -192,7 +196,7 @@ class Resolution:
         dt = np.asarray(dt, float)
         columns = self.columns(events) | {"dt": dt}
         terms = by_group(columns, lambda g: self.components.terms(self.values, g, tau, delta_m), outputs=3)
-        return Terms(*(terms * (abs(dt) <= self.window)))
+        return Terms(*(terms * self.covers(dt)))
 
     def pdf(
         self,

@@ -15,7 +15,7 @@ from y4s.core.records import Columns, Floats
 from y4s.fitting.engine.dual import Number, Values, clip, exp
 from y4s.fitting.engine.events import Group
 from y4s.fitting.resolution.components import WINDOW, Components, Mixture
-from y4s.fitting.resolution.convolution import Flight, Smearing
+from y4s.fitting.resolution.convolution import Flight, Smearing, Window
 from y4s.fitting.resolution.parameters import Kinematics, ParameterSet
 
 PARTS = ("core", "wide", "far")
@@ -152,13 +152,13 @@ class SmoothComponents(Components):
         ranges: Mapping[str, Sequence[float]],
         coefficients: Floats,
         kinematics: Kinematics,
-        window: float = WINDOW,
+        window: Window = WINDOW,
     ) -> None:
         super().__init__(form, kinematics, window)
         self._ranges, self._coefficients = ranges, coefficients
 
     @classmethod
-    def of(cls, chosen: ParameterSet, kinematics: Kinematics, window: float = WINDOW) -> Self:
+    def of(cls, chosen: ParameterSet, kinematics: Kinematics, window: Window = WINDOW) -> Self:
         ranges, rows = chosen.features or {}, chosen.coefficients or {}
         event = dict.fromkeys([*COLUMNS[chosen.form], "sig_charge"], np.ones(1))
         known = features(chosen.form, event, np.ones(1))

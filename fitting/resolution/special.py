@@ -79,14 +79,14 @@ def smeared(rate: Scalar, x: float, sigma: float, bell: float) -> Smeared:
 
 
 @routine
-def smeared_integral(rate: float, window: float, sigma: float) -> Smeared:
-    """The integral of `smeared` over |x| < window, with the same derivatives."""
-    pull = window / sigma
-    bell = math.exp(-0.5 * pull * pull)
-    above = smeared(rate, window, sigma, bell)
-    below = smeared(rate, -window, sigma, bell)
-    value = (math.erf(pull * SQRT_HALF) - above.value + below.value) / rate
-    by_sigma = below.by_sigma - above.by_sigma - 2.0 * bell * pull / (SQRT_2PI * sigma)
+def smeared_integral(rate: float, low: float, high: float, sigma: float) -> Smeared:
+    """The integral of `smeared` over low < x < high, with the same derivatives."""
+    first, last = low / sigma, high / sigma
+    bell_low, bell_high = math.exp(-0.5 * first * first), math.exp(-0.5 * last * last)
+    below, above = smeared(rate, low, sigma, bell_low), smeared(rate, high, sigma, bell_high)
+    gaussian = 0.5 * (math.erf(last * SQRT_HALF) - math.erf(first * SQRT_HALF))
+    value = (gaussian - above.value + below.value) / rate
+    by_sigma = below.by_sigma - above.by_sigma - (bell_high * last - bell_low * first) / (SQRT_2PI * sigma)
     return Smeared(value, (below.by_rate - above.by_rate - value) / rate, by_sigma / rate)
 
 

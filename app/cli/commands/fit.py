@@ -31,9 +31,16 @@ def command(
             metavar="HOW", help="auto, none, sideband, or a mode such as jpsi-ks; or one a file, as a,b."
         ),
     ] = "auto",
+    weights: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Signed weights; '' for none. [default: the column weight]"),
+    ] = None,
+    allow_mismatch: fit_options.MismatchOption = False,
     column: fit_options.ColumnOption = None,
     tree: fit_options.TreeOption = None,
-    window: Annotated[float, typer.Option(metavar="PS", help="The limit on |Δt|.")] = 70.0,
+    window: Annotated[
+        str, typer.Option(metavar="PS|LOW,HIGH", help="The limit on |Δt|, or its range.")
+    ] = "70",
     beta_gamma: fit_options.BetaGammaOption = None,
     model: fit_options.ModelOption = None,
     sweights: Annotated[
@@ -44,10 +51,10 @@ def command(
 ) -> None:
     """Fit the lifetimes, Δm, or S and A (hadron: S and C = −A). An invalid fit exits with status 1."""
     options = fit_options.own_options(
-        context, kind, "resolution", "window", "beta_gamma", "background", "model"
+        context, kind, "resolution", "window", "beta_gamma", "background", "model", "allow_mismatch"
     )
     fit_options.check_outputs(json_path, plot, force, sweights)
-    options |= fit_options.fit_options(fix, free, constrain, column)
+    options |= fit_options.fit_options(fix, free, constrain, column) | {"weights": weights}
 
     from y4s.analysis.fits import fit
     from y4s.tables import write_table

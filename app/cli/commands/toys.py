@@ -59,6 +59,7 @@ def command(
     linearity: Annotated[
         bool, typer.Option("--linearity", help="Also fit toys at seven values of S.")
     ] = False,
+    allow_mismatch: fit_options.MismatchOption = False,
     systematics: fit_options.SystematicsOption = False,
     json_path: fit_options.JsonOption = None,
     plot: fit_options.PlotOption = None,
@@ -89,7 +90,7 @@ def command(
 ) -> None:
     """Make and fit many samples, and give the pulls, biases and expected errors."""
     passed_on = "decay", "chain", "like", "beta_gamma", "resolution", "detector", "config", "model"
-    options = fit_options.own_options(context, kind, *passed_on)
+    options = fit_options.own_options(context, kind, *passed_on, "allow_mismatch")
     fit_options.check_outputs(json_path, plot, force, write_sample)
     if write_model:
         from y4s.fitting.resolution.parameters import HADRON_MODEL

@@ -115,11 +115,16 @@ def test_runs_joined_into_one_array(events):
     with pytest.raises(y4s.InputError, match=r"repeats \d+ of its events"):
         y4s.fit("cp", ak.concatenate([events[:1000], events[900:2000]]))
     assert y4s.fit("cp", events[np.arange(2000) // 2], columns={"event": ""}).valid
-    with pytest.raises(y4s.InputError, match="with and without M_bc"):
+    with pytest.raises(y4s.InputError, match=r"S = -0\.7|joins runs with different decays"):
         y4s.fit("cp", ak.concatenate([events[:1000], y4s.generate("jpsi-kl", 500, seed=5)]))
     other = y4s.generate("jpsi-ks", 500, seed=5, settings={"gen.S": 0.1})
-    with pytest.warns(y4s.Y4SWarning, match="joins several runs"):
+    with pytest.raises(y4s.InputError, match="joins runs with different settings"):
         y4s.fit("cp", ak.concatenate([events[:1000], other]))
+    same = y4s.generate("jpsi-ks", 500, seed=5)
+    assert (
+        y4s.fit("cp", ak.concatenate([events[:1000], same])).values
+        == y4s.fit("cp", events[:1000], same).values
+    )
 
 
 def test_a_lifetime_setting_concerns_its_own_species():

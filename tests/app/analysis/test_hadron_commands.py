@@ -212,3 +212,19 @@ def test_the_example_on_the_page_runs(tmp_path, monkeypatch):
     names = {}
     exec(re.search(r"```python\n(.*?)```", PAGE, re.S)[1], names)
     assert names["result"].valid and (tmp_path / "fit.pdf").exists()
+
+
+def test_weighted_events_in_the_hadron_fits(small_model):
+    toy = y4s.hadron_sample(4000, seed=3, model=small_model)
+    weight = np.where(np.arange(len(toy["t"])) % 2, 3.0, 1.0)
+    repeated = {name: np.repeat(column, weight.astype(int)) for name, column in toy.items()}
+    result, plain = (
+        y4s.fit_hadron(table, model=small_model) for table in (toy | {"weight": weight}, repeated)
+    )
+    for name in "S", "n_sig_late_os":
+        assert result.values[name] == pytest.approx(plain.values[name], abs=0.02 * plain.errors[name])
+        assert result.errors[name] == pytest.approx(2.5**0.5 * plain.errors[name], rel=0.07)
+    assert result.plot()
+    mass = y4s.fit_hadron(toy | {"weight": weight}, model=small_model, mass_only=True)
+    signal = mass.values["n_sig_early_os"] + mass.values["n_sig_late_os"]
+    assert y4s.sweights(mass)["sweight_sig"].sum() == pytest.approx(signal, rel=1e-3)

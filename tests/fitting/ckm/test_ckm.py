@@ -304,7 +304,7 @@ def test_a_few_heavy_draws_far_out_count_as_noise():
 def test_conflicts_that_no_prediction_shows_are_named(paper):
     assert "sin2beta (-" in str(only(PAPER, "V_ub", "sin2beta", sin2beta={"value": -0.7, "error": 0.1}))
     apart = {"measurements": [{"value": v, "error": 0.001} for v in (0.036, 0.046)], "average": "plain"}
-    assert "V_cb disagree (χ² = 50)" in str(only(PAPER, "V_ub", V_cb=apart))
+    assert "V_cb disagree (χ² = 50)" in only(PAPER, "V_ub", V_cb=apart).reason
     assert "disagree" not in str(paper)
 
 
