@@ -1,13 +1,13 @@
 """Where a job's particles come from, and which stages follow."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from y4s.core.errors import InputError
 from y4s.core.output_files import as_input
 from y4s.gen.external.record import ForeignFile
 from y4s.gen.files.opening import decay_source
-from y4s.gen.generator import Generator
+from y4s.gen.generator import Generator, time_dependence
 from y4s.run.job import Job
 from y4s.run.stages import (
     Background,
@@ -20,6 +20,7 @@ from y4s.run.stages import (
     Vertexing,
 )
 from y4s.run.tagging_stages import BTagging, D0Tagging
+from y4s.samples.description import Description
 from y4s.samples.formats import is_hepmc, load_format
 
 if TYPE_CHECKING:
@@ -66,12 +67,19 @@ def _hepmc_events(path: Path, job: Job) -> "ExternalEvents":
             f"gen.{next(iter(changed))} cannot change the events in {path}, which are already made."
         )
     reader = load_format("hepmc").Reader(as_input(path))
-    listing, ours = reader.listing, reader.description
+    listing, generated = reader.listing, _generated(reader.description)
     if job.events.stop > len(listing):
         raise InputError(f"{path} has {len(listing):,} events; this run needs {job.events.stop:,}.")
-    generated = ours["generated"] if ours else {}
     momentum_unit, length_unit = listing.units
     file = ForeignFile(str(path), len(listing), reader.foreign_events, momentum_unit, length_unit, generated)
     events = ExternalEvents(file, job.settings.beams, job.settings.input.signal)
     events.summary["input"] = listing.identity
     return events
+
+
+def _generated(ours: Description | None) -> dict[str, Any]:
+    """What the header of a file of ours says about all of its events."""
+    if ours is None or any(run["generated"] != ours["generated"] for run in ours.get("other_runs", ())):
+        return {}
+    known = time_dependence(ours)
+    return ours["generated"] | {"time_dependence": known} if known else {}

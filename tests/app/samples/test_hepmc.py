@@ -228,3 +228,12 @@ def test_odd_columns_come_back(events, tmp_path):
         odd = ak.with_field(odd, values, name)
     y4s.write(odd, tmp_path / "a.hepmc")
     assert_same_events(y4s.read(tmp_path / "a.hepmc")[odd.fields], odd, rtol=1e-15)
+
+
+def test_a_stored_file_of_format_2():
+    events = y4s.read(Path(__file__).with_name("format-2.hepmc"))
+    assert y4s.describe(events)["format"] == 2
+    assert (events.weight.to_list(), ak.num(events.mc).to_list()) == ([0.5, -2.0], [24, 22])
+    assert events.mc.pdg[:, :3].to_list() == [[300553, -511, -511], [300553, -511, -511]]
+    assert events.mc.mother[0, :4].to_list() == [-1, 0, 0, 1]
+    assert events.dt_true.to_list() == [-4.28646512480125, -0.5599129118796579]

@@ -1,5 +1,7 @@
 """HepMC files as other generators write them. Most are our own events, written again in another's way."""
 
+from pathlib import Path
+
 import awkward as ak
 import numpy as np
 import pyhepmc
@@ -238,6 +240,7 @@ def test_coherent_pairs_keep_their_codes_and_depart_from_nothing(tmp_path, decay
     for side, name in ("sig", "pdg"), ("tag", "pdg"), ("sig", "flavour"):
         assert np.array_equal(events[side][name], made[side][name])
     assert departures(events) == set()
+    assert time_dependence(events)["signal"][0]["kind"] == time_dependence(made)["signal"][0]["kind"]
 
 
 def test_a_coherent_pair_may_be_written_with_copies(coherent, tmp_path):
@@ -272,6 +275,22 @@ def test_flavours_that_were_chosen_against_the_rate_are_found(tmp_path):
     }
 
 
+@pytest.mark.parametrize(("decay", "names"), [("generic", "y4s"), ("jpsi-ks", "basf2")])
+def test_our_own_files_keep_their_time_dependence(tmp_path, decay, names):
+    made = y4s.generate(decay, 300, seed=1, stage="gen", settings={"gen.tau_b0": 6.0})
+    y4s.write(made, tmp_path / "a.hepmc", names=names)
+    events = adopted(tmp_path / "a.hepmc", 300)
+    before, after = (y4s.describe(each)["generated"] for each in (made, events))
+    for name in "time_dependence", "modes", "tau_b0", "tau_bplus", "delta_m", "S", "A":
+        assert after[name] == before[name]
+    assert_same_events(events.sig[["pdg", "mode", "flavour"]], made.sig[["pdg", "mode", "flavour"]])
+
+
+def test_a_released_file_keeps_its_time_dependence():
+    events = adopted(Path(__file__).parents[2] / "released" / "0.1.0" / "sample.hepmc", 6)
+    assert time_dependence(events)["signal"][0]["S"] == pytest.approx(0.703, abs=1e-3)
+
+
 def test_what_was_found_in_a_foreign_file_passes_through_ours(from_pythia, tmp_path):
     first = adopted(write(tmp_path / "a.hepmc", from_pythia[0][:50]), 50)
     y4s.write(first, tmp_path / "b.hepmc")
@@ -283,9 +302,11 @@ def test_the_first_header_does_not_speak_for_appended_files(coherent, tmp_path):
     y4s.write(coherent[:30], tmp_path / "a.hepmc")
     y4s.produce("jpsi-ks", 30, tmp_path / "b.hepmc", seed=1, stage="gen")
     (tmp_path / "ab.hepmc").write_bytes(b"".join((tmp_path / f"{n}.hepmc").read_bytes() for n in "ab"))
-    events = adopted(tmp_path / "ab.hepmc", 60)
-    assert "delta_m" not in y4s.describe(events)["generated"]
-    assert time_dependence(events)["signal"][0]["kind"] is None
+    y4s.write(ak.concatenate([y4s.read(tmp_path / f"{n}.hepmc") for n in "ab"]), tmp_path / "joined.hepmc")
+    for name in "ab", "joined":
+        events = adopted(tmp_path / f"{name}.hepmc", 60)
+        assert "delta_m" not in y4s.describe(events)["generated"]
+        assert time_dependence(events)["signal"][0]["kind"] is None
 
 
 # Weights
