@@ -123,7 +123,7 @@ class DecayRate:
 
     def parts(self, p: Values, block: DecayBlock) -> tuple[Number, Number, Number]:
         """The signal's, the background's and the outliers' contributions to Eq. (3)."""
-        columns, f_ol = block.group.columns, block.resolution.outlier_fraction(p, block.group)
+        columns, f_ol = block.group.columns, block.resolution.outliers_in_window(p, block.group)
         outliers = once(block.store, "outliers", lambda: f_ol * block.resolution.outliers(p, columns["dt"]))
         if block.background is None:
             return (1.0 - f_ol) * self.signal(p, block), 0.0, outliers

@@ -21,6 +21,7 @@ from y4s.fitting.resolution.special import gauss, gauss_cdf, tail_gauss
 Mixture: TypeAlias = list[tuple[Number, Smearing]]  # weights that sum to 1, each with its shape
 
 WINDOW = 70.0  # ps; the paper keeps |Δt| below this
+_TYPICAL_WIDTH = 1.8  # ps, the mean |Δt| of smeared B decays
 
 
 def two_gaussians(f_tail: Number, main: Number, tail: Number) -> list[tuple[Number, Number]]:
@@ -58,6 +59,16 @@ class Components(ABC):
 
     def outlier_fraction(self, p: Values, group: Group) -> Number:
         return p[f"f_ol_{group.kind}"]
+
+    def outliers_in_window(self, p: Values, group: Group) -> Number:
+        """A set's fraction is for the usual window. A narrower one loses more outliers than decays."""
+        share, (low, high) = self.outlier_fraction(p, group), np.clip(self.window, -WINDOW, WINDOW).tolist()
+        if not 0 < high - low < 2 * WINDOW:
+            return share
+        sigma = p["sigma_ol"]
+        kept = (gauss_cdf(high, sigma) - gauss_cdf(low, sigma)) / (2.0 * gauss_cdf(WINDOW, sigma) - 1.0)
+        decays = np.diff([0.5 * np.sign(end) * -np.expm1(-abs(end) / _TYPICAL_WIDTH) for end in (low, high)])
+        return share * kept / (share * kept + (1.0 - share) * float(decays[0]))
 
     def given_tag(self, p: Values, group: Group, wrong: Floats) -> Mixture:
         """`both`, knowing whether each tag is wrong (1) or right (0)."""

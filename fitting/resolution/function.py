@@ -180,7 +180,7 @@ class Resolution:
     def outlier_fraction(self, events: Any) -> Floats:
         smooth = self.set.is_smooth
         columns = self.columns(events) if smooth else columns_of(events, ["sig_n_tracks", "tag_n_tracks"])
-        return by_group(columns, lambda group: self.components.outlier_fraction(self.values, group))[0]
+        return by_group(columns, lambda group: self.components.outliers_in_window(self.values, group))[0]
 
     def lifetime_ratio(self, events: Any) -> Floats:
         """The mean decay time of events like these over that of all; `terms` and `pdf` multiply τ by it."""

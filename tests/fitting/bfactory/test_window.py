@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from fitting.made_up import template
+from fitting.made_up import KNOWN, template, toys
 
 from y4s.core.columns import take
 from y4s.fitting.bfactory.background import background_density, published_shape
+from y4s.fitting.bfactory.kinds import fit_samples
 from y4s.fitting.resolution.function import Resolution
 
 
@@ -16,3 +17,10 @@ def test_the_density_integrates_to_one(window):
     np.testing.assert_allclose(np.trapezoid(signal, dt, axis=0), 1, atol=1e-5)
     background = background_density(published_shape("d-pi") | {"mu_tau": 0.4}, dt, 0.7, "multi", window)
     assert np.trapezoid(background, dt) == pytest.approx(1, abs=1e-5)
+
+
+def test_a_narrow_window_holds_fewer_outliers():
+    many = {"f_ol_multi": 0.08, "f_ol_single": 0.08}
+    events = toys("lifetime", 30_000, model=Resolution("belle-29fb", many))(1, 0)
+    result = fit_samples("lifetime", [events], Resolution("belle-29fb", many, window=5), fix=["s*", "f_*"])
+    assert result.values["tau_b0"] == pytest.approx(KNOWN["tau_b0"], abs=3 * result.errors["tau_b0"])
