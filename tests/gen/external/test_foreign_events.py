@@ -211,6 +211,15 @@ def test_independent_oscillations_are_found_however_written(from_pythia, tmp_pat
     assert departures(events) == {"incoherent"}
 
 
+def test_pythias_pairs_give_a_lifetime_and_no_asymmetry(from_pythia, tmp_path):
+    events = adopted(write(tmp_path / "a.hepmc", from_pythia[0]), N, stage="full")
+    for kind in "mixing", "cp":
+        with pytest.raises(y4s.InputError, match="oscillates alone"):
+            y4s.fit(kind, events)
+    result = y4s.fit("lifetime", events)
+    assert result.values["tau_b0"] == pytest.approx(1.53, abs=3 * result.errors["tau_b0"])
+
+
 def test_a_rare_signal_does_not_hide_how_the_file_mixes(from_pythia, tmp_path):
     records, codes = from_pythia
     channels = [own["pdg"][own["mother"] == 1] for own in records]
