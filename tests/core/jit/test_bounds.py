@@ -87,7 +87,13 @@ def own_vertices(_):
 
 @case
 def cp_fit(_):
-    return fitted(y4s.fit("cp", y4s.generate("jpsi-ks", 2000, seed=7, detector="belle2")))
+    return fitted(y4s.fit("cp", y4s.generate("jpsi-ks", 2000, seed=7)))
+
+
+@case
+def cp_fit_with_published_sets(_):
+    events, sets = y4s.generate("jpsi-ks", 2000, seed=7), ("belle-29fb", "belle-2010-svd1")
+    return {name: fitted(y4s.fit("cp", events, resolution=name)) for name in sets}
 
 
 @case
