@@ -32,13 +32,22 @@ install: .venv/installed-$(SOURCES)
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-# After any change of physics, remake what is shipped for each detector. It takes 25 CPU minutes and 6 GB.
+# After any change of physics, remake what is shipped for each detector. It takes 45 CPU minutes and 6 GB.
 DETECTORS := $(basename $(notdir $(wildcard detector/data/*.toml)))
+# The kinds of signal vertex with a shipped set, and the events that give each 500,000 selected ones or more.
+VERTICES := jpsi-ks:1.5e6 jpsi-k:1.5e6 d-pi:1.5e6 dstar-pi:3e6
+# The default detector has these too. Any other is calibrated on first use.
+MORE_VERTICES := jpsi-kl:1.5e6 d0-pi:2e6 dstar-rho:4e6 dstar-lnu:3e6
+CALIBRATE := $(BIN)/y4s validate --calibrate-only --force
 calibrate: install
 	for name in $(DETECTORS); do \
 	    $(BIN)/y4s tagger train --detector $$name -n $$(test $$name = belle2 && echo 8e5 || echo 2e6) \
 	        -o tagging/data/$$name.npz --force && \
-	    $(BIN)/y4s validate --calibrate-only --detector $$name -n 5e5 -o fitting/data/$$name.toml --force \
-	    || exit 1; \
+	    $(CALIBRATE) --detector $$name -n 5e5 -o fitting/data/$$name.toml && \
+	    $(CALIBRATE) --detector $$name -n 5e5 --form reduced -o fitting/data/$$name-reduced.toml || exit 1; \
+	    for kind in $(VERTICES) $$(test $$name = belle-svd1 && echo $(MORE_VERTICES)); do \
+	        $(CALIBRATE) --detector $$name -n $${kind#*:} --form full --decay $${kind%:*} \
+	            -o fitting/data/$$name-$${kind%:*}.toml || exit 1; \
+	    done; \
 	done
 	$(BIN)/y4s tagger train-charm -o tagging/data/charm-belle2.npz --force

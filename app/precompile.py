@@ -32,7 +32,7 @@ def warmup(*decays: str | Path) -> Path:
         fit("cp", events)
         fit_hadron(hadron_sample(2000, seed=1), fix="bkg_*")
         others = {"tagging.tagger": "table", "background.mode": "d-pi"}
-        fit("lifetime", generate("d-pi", 2000, seed=1, settings=others))
+        fit("lifetime", generate("d-pi", 2000, seed=1, settings=others), resolution="belle-svd1-d-pi")
         if importlib.util.find_spec("pyhepmc"):
             with tempfile.TemporaryDirectory() as scratch:
                 produce("jpsi-ks", 1, hepmc := Path(scratch, "a.hepmc"), seed=1, stage="gen")

@@ -1,10 +1,17 @@
 import pytest
 from hypothesis import settings
 
+from y4s.analysis import own_resolution
 from y4s.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def small_calibrations():
+    """A resolution that is calibrated on first use takes fewer events; the cache tells them apart."""
+    own_resolution.SELECTED_EVENTS, own_resolution.MOST_GENERATED = 25_000, 60_000
 
 
 @pytest.fixture

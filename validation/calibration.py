@@ -41,7 +41,7 @@ def scale_factors(side: str) -> tuple[str, str]:
 class Calibration:
     setup: Setup
     values: dict[str, float]
-    errors: dict[str, float] = field(default_factory=dict)  # of those fitted; NaN for one at its limit
+    errors: dict[str, float] = field(default_factory=dict)  # of those fitted; NaN at a limit, or if invalid
     failures: list[str] = field(default_factory=list)  # the fits that did not converge, and why
     threads: int | None = None
 
@@ -79,7 +79,8 @@ class Calibration:
         result = minimise(Likelihood(density, blocks, values, names, limits=ranges, threads=self.threads))
         for name in names:
             if name in self.values:
-                self.values[name], self.errors[name] = result.values[name], result.errors[name]
+                self.values[name] = result.values[name]
+                self.errors[name] = result.errors[name] if result.valid else math.nan
         shares = [result.values[name] for name in names if name.startswith("f_ol_")]
         # A small sample may have no outliers. That is a result, though it leaves nothing to minimise.
         without_outliers = shares and not any(shares) and result.reason == ALL_HELD

@@ -1,6 +1,6 @@
 """What the study works on: samples as flat columns, and the facts about their detector that it needs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -12,6 +12,7 @@ from y4s.core.errors import InputError
 from y4s.core.fourvector import Vector3
 from y4s.core.records import Columns, Floats
 from y4s.fitting.engine.events import ALONG_AXIS
+from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import Kinematics
 
 SIDE_NAMES = {"sig": "signal vertex", "tag": "tag vertex"}
@@ -76,6 +77,7 @@ class Sample:
     tracks: Columns | None = None
     has_rejected: bool = True  # false if only the selected rows were stored
     tagger: str = "table"
+    find_own_model: Callable[[], Resolution] | None = None  # gives the resolution of a default fit
 
     def __post_init__(self) -> None:
         if self.size < FEWEST_SELECTED:
@@ -93,6 +95,11 @@ class Sample:
     @cached_property
     def selected(self) -> Columns:
         return take(self.vertices, self.vertices["selected"])
+
+    @cached_property
+    def own_model(self) -> Resolution:
+        assert self.find_own_model is not None
+        return self.find_own_model()
 
     @property
     def size(self) -> int:

@@ -14,6 +14,7 @@ from y4s.validation.samples import FULL_SIZE, Mode, Sample, Setup
 from y4s.validation.sections.closure import closure_section
 from y4s.validation.sections.detector_resolution import detector_section
 from y4s.validation.sections.non_primary import non_primary_section
+from y4s.validation.sections.own_model import own_model_section
 from y4s.validation.sections.proper_time import proper_time_section
 from y4s.validation.sections.tagging import tagging_section
 from y4s.validation.sections.tracks import track_section
@@ -50,6 +51,7 @@ def run_study(
     ]
     if closure:
         independent = all(sample is not mode.nominal for sample in closure for mode in modes)
+        sections.append(own_model_section(closure[0], resolution))
         sections.append(closure_section(closure, resolution, independent, threads))
     sections.append(tagging_section(closure or [mode.nominal for mode in modes], resolution, setup, threads))
     small = main.nominal.size < FULL_SIZE

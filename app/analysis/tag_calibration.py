@@ -13,7 +13,7 @@ from y4s.core.errors import InputError, blamed_on, did_you_mean
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.decay_rate import WORLD_AVERAGES
 from y4s.fitting.bfactory.kinds import MixingFit
-from y4s.fitting.bfactory.resolution_model import ResolutionChoice, choose_model
+from y4s.fitting.bfactory.resolution_model import ResolutionChoice, choose_models, label_of
 from y4s.fitting.bfactory.sample_checks import (
     Mismatches,
     check_edges,
@@ -63,7 +63,7 @@ def _tables(sources: list[FitSample], required: Sequence[str], optional: Sequenc
 
 
 def _with_model(sources: list[FitSample], resolution: ResolutionChoice) -> tuple[list[Columns], Resolution]:
-    model = choose_model([source.description for source in sources], resolution, WINDOW)
+    model = choose_models(sources, resolution, WINDOW)[0]
     required, optional = wanted_columns(MixingFit(), model)
     return _tables(sources, [*required, "sig_charge"], optional), model
 
@@ -180,6 +180,6 @@ def fit_binned(
     result = fit_asymmetry(binned, fix)
     result.inputs = {"fit": "asymmetry", "samples": [source.label for source in sources]}
     result.notes.append(
-        f"Resolution: {model.set.detector}. D_d is the B0's dilution, 1 − 2w, and D_u the B±'s."
+        f"Resolution: {label_of([model], resolution)}. D_d is the B0's dilution, 1 − 2w, and D_u the B±'s."
     )
     return result

@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from y4s.analysis.fits import open_samples
+from y4s.analysis.fits import open_samples, with_papers_model_if_named
+from y4s.analysis.own_resolution import SampleSets
 from y4s.core.columns import flat_name
 from y4s.core.errors import InputError
 from y4s.core.parallel import ordered_map, split
@@ -37,6 +38,7 @@ class Simulation:
         self._chain.warn()
         self.description, self.inputs = self._chain.description, {"decay": job.decay, "settings": job.changed}
         require_b_pairs(self.description, job.decay)
+        self.sets = SampleSets(self.description, threads)
         self.toys = partial(_chain_toys, job.with_absolute_paths(), self.description["generated"].get("S"))
 
     def template(self) -> FitSample:
@@ -101,6 +103,7 @@ def toys(
         (options["like"],) = open_samples([options["like"]], columns, tree)
     elif columns or tree or options.get("beta_gamma"):
         raise InputError("--column, --tree and --beta-gamma describe the file of --like, and there is none")
+    options = with_papers_model_if_named(chosen, options, fix, free, constrain)
     toy = chosen.toys(size, partial(Simulation, seed=seed, threads=threads), **options)
     toy = replace(toy, seed=seed, options={"fix": fix, "free": free, "constrain": constrain})
     first = toy.likelihood(toy.events(seed, 0))  # finds faulty options now

@@ -5,14 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+from y4s.analysis.own_resolution import away_from_samples, calibration_events, selected_rows
 from y4s.analysis.report_folder import check_folder, write_report
 from y4s.analysis.validation_samples import Stored, Supplier, jobs_of, setup_of
+from y4s.core.columns import joined
 from y4s.core.errors import InputError
 from y4s.core.output_files import inputs_so_far, keeping_inputs
 from y4s.core.threads import checked_threads
 from y4s.core.version import VERSION
-from y4s.fitting.resolution.parameters import ParameterSet
+from y4s.fitting.resolution.parameters import SMOOTH_FORMS, ParameterSet
+from y4s.fitting.resolution.smooth_calibration import calibrate_smooth
 from y4s.run.job import Job, make_job, whole_number
+from y4s.samples.reading import read
 from y4s.settings import DEFAULT_DETECTOR
 from y4s.validation import calibration
 from y4s.validation.report import BELLE, Report
@@ -25,6 +29,10 @@ DEFAULT_SEED = 2003
 _CLOSURE_FACTOR, _CLOSURE_EVENTS = 5, 1_000_000
 
 Paths = str | Path | Sequence[str | Path]
+
+
+def _listed(paths: Paths) -> Sequence[str | Path]:
+    return [paths] if isinstance(paths, str | Path) else paths
 
 
 class _Inputs:
@@ -45,11 +53,10 @@ class _Inputs:
     ) -> None:
         self.n_events = whole_number("The number of events", n_events, FEWEST_EVENTS, MOST_EVENTS)
         if form not in ("xi", "h", None):
-            raise InputError(f"form must be 'xi' or 'h', not '{form}'.")
-        self.nominal, self.special = (
-            [Stored.open(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
-            for paths in (samples, special)
-        )
+            raise InputError(
+                f"form must be 'xi' or 'h', not '{form}'. A calibration alone may be 'full' or 'reduced'."
+            )
+        self.nominal, self.special = ([*map(Stored.open, _listed(paths))] for paths in (samples, special))
         self.nominal.sort(key=lambda file: file.description["decay"] != "jpsi-ks")
         if self.special and not self.nominal:
             raise InputError("A sample without secondaries needs its nominal sample beside it.")
@@ -65,8 +72,6 @@ class _Inputs:
             )
         self.job: Job = job
         setup = setup_of(job.settings, job.detector, job.changed, form)
-        if self.nominal:
-            setup = replace(setup, detector_id=about["detector_id"])
         self.supplier = Supplier(setup, checked_threads(threads), progress)
 
     def modes(self, with_tracks: bool) -> list[Mode]:
@@ -147,14 +152,72 @@ def validate(
 
 
 @keeping_inputs()
-def calibrate(samples: Paths = (), **options: Any) -> ParameterSet:
-    """Only fit the resolution parameters, with the options of `validate`. Keep them with `.save(path)`."""
-    inputs = _Inputs(samples, **options)
+def calibrate(samples: Paths = (), *, decay: str | Path | None = None, **options: Any) -> ParameterSet:
+    """Only fit the resolution parameters, with the options of `validate`. Keep them with `.save(path)`.
+
+    `form` may also be "full" or "reduced", for our own model. That is fitted to the samples, or else to
+    `decay`: by default jpsi-ks for the full form, and the study's three decays for the reduced one.
+    """
+    if options.get("form") in SMOOTH_FORMS:
+        found = _calibrate_ours(_listed(samples), decay, **options)
+    elif decay is not None:
+        raise InputError("The paper's forms are fitted to its three decays. A decay goes with our own model.")
+    else:
+        found = _calibrate_papers(_Inputs(samples, **options))
+    found.made_from.extend(inputs_so_far())
+    return found
+
+
+def _calibrate_ours(
+    paths: Sequence[str | Path],
+    decay: str | Path | None,
+    form: str,
+    special: Paths = (),
+    n_events: float = DEFAULT_EVENTS,
+    seed: int | None = None,
+    threads: int | None = None,
+    progress: Callable[[str], None] = lambda step: None,
+    **apparatus: Any,
+) -> ParameterSet:
+    if special or (paths and (decay or any(apparatus.values()))):
+        raise InputError(
+            "Our own model is fitted to nominal samples alone, or else to a decay and a detector."
+        )
+    threads = checked_threads(threads)
+    if paths:
+        files = [Stored.open(path, from_hepmc=True) for path in paths]
+        settings, about = files[0].settings, files[0].description
+        if others := [file.path for file in files if file.settings.detector_id != settings.detector_id]:
+            raise InputError(f"{others[0]} and {files[0].path} come from different detectors or cuts.")
+        events, detector, changed = selected_rows(map(read, paths), form), about["detector"], about["changed"]
+        decays, origin = [file.description["decay"] for file in files], [file.path.name for file in files]
+    else:
+        size = whole_number("The number of events", n_events, FEWEST_EVENTS, MOST_EVENTS)
+        apparatus["detector"] = apparatus.get("detector") or DEFAULT_DETECTOR
+        job = make_job(decay or "jpsi-ks", size, seed=DEFAULT_SEED if seed is None else seed, **apparatus)
+        jobs = [job] if decay or form == "full" else jobs_of(job, "study")
+        decays, settings, detector, changed = [j.decay for j in jobs], job.settings, job.detector, job.changed
+        progress(f"Generating {size:,} events of {', '.join(decays)}")
+        events = joined([calibration_events(away_from_samples(each), form, threads) for each in jobs])
+        origin = [f"{size:,} generated with seed {job.seed}"]
+    progress("Fitting")
+    setup = setup_of(settings, detector, changed)
+    return calibrate_smooth(
+        form,
+        events,
+        setup.kinematics,
+        threads,
+        source=f"y4s {VERSION}, calibrated on {len(events['dt']):,} selected events ({', '.join(origin)})",
+        detector=setup.detector,
+        detector_id=setup.detector_id,
+        decay=", ".join(dict.fromkeys(Path(name).name for name in decays)),
+    )
+
+
+def _calibrate_papers(inputs: _Inputs) -> ParameterSet:
     supplier, modes = inputs.supplier, inputs.modes(with_tracks=False)
     supplier.progress("Fitting")
     fitted = calibration.calibrate(modes, supplier.setup, supplier.threads)
     if faults := [*supplier.mistakes, *fitted.failures]:
         raise InputError(f"The calibration is invalid. {faults[0]}")
-    found = fitted.parameter_set(inputs.source)
-    found.made_from.extend(inputs_so_far())
-    return found
+    return fitted.parameter_set(inputs.source)

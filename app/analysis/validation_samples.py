@@ -7,9 +7,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from y4s.analysis.own_resolution import SampleSets
 from y4s.core.columns import joined, path_of
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
+from y4s.fitting.resolution.components import WINDOW
+from y4s.fitting.resolution.function import Resolution
 from y4s.run.chain import Chain
 from y4s.run.job import Job, stored_job, stored_settings
 from y4s.samples.description import Description, require_b_pairs
@@ -53,12 +56,12 @@ class Stored(NamedTuple):
     complete: bool  # it holds the events that failed the selection too
 
     @classmethod
-    def open(cls, path: str | Path) -> "Stored":
+    def open(cls, path: str | Path, from_hepmc: bool = False) -> "Stored":
         about = info(path)
         if about.description.get("stage") != "full":
             raise InputError(f"{path} has no measured vertices: it was not made by the full chain.")
         require_b_pairs(about.description, path)
-        if not about.description["decay_text"]:
+        if not (about.description["decay_text"] or from_hepmc):
             raise InputError(
                 f"{path} was made from a HepMC file, whose secondary decays cannot be turned off."
             )
@@ -95,6 +98,11 @@ class Supplier:
             table = table.where(table.flat[_BACKGROUND] == 0)
         return with_residuals({name: table.flat[path] for name, path in self._paths.items()}, self.setup)
 
+    def _own_model(self, description: Description) -> Callable[[], Resolution]:
+        """It is looked for only if it is needed, as that may take a calibration."""
+        window = min(WINDOW, description["settings"]["vertexing"]["max_dt"])
+        return lambda: Resolution(SampleSets(description, self.threads).ours("full"), window=window)
+
     def _note(self, sample: Sample, role: str, description: Description, origin: str) -> None:
         has_lifetimes = description["settings"]["gen"]["secondary_lifetimes"]
         if has_lifetimes == (role == "no secondaries"):
@@ -117,7 +125,9 @@ class Supplier:
             chunks = Chain(replace(job, keep=("tracks",))).chunks(job.events[:_TRACK_EVENTS], self.threads)
             tracks = joined([{n: table.lists["tracks"].fields[n] for n in TRACK_COLUMNS} for table in chunks])
         about = chain.description
-        sample = Sample(name, vertices, about["generated"], tracks, tagger=about["tagger"]["kind"])
+        sample = Sample(
+            name, vertices, about["generated"], tracks, True, about["tagger"]["kind"], self._own_model(about)
+        )
         self._note(sample, role, about, "generated here")
         return sample
 
@@ -140,7 +150,7 @@ class Supplier:
     def read_modes(self, nominal: Sequence[Stored], special: Sequence[Stored], most: int) -> list[Mode]:
         """One mode for each decay, in the given order. A missing special sample has up to `most` events."""
         for file in (*nominal, *special):
-            if file.description["detector_id"] != self.setup.detector_id:
+            if file.settings.detector_id != self.setup.detector_id:
                 raise InputError(f"{file.path} and {nominal[0].path} come from different detectors or cuts.")
         for file in special:
             if all(file.decay != other.decay for other in nominal):
@@ -177,7 +187,15 @@ class Supplier:
                 f"Rejected events are missing from {name}, so the share with ξ > 100 is unknown."
             )
         about = files[0].description
-        sample = Sample(name, joined(parts), about["generated"], tracks, complete, about["tagger"]["kind"])
+        sample = Sample(
+            name,
+            joined(parts),
+            about["generated"],
+            tracks,
+            complete,
+            about["tagger"]["kind"],
+            self._own_model(about),
+        )
         for file, part in zip(files, parts, strict=True):
             self._note(sample, role, file.description, str(file.path))
             self.record[-1]["selected"] = int(part["selected"].sum())

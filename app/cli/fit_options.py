@@ -23,7 +23,8 @@ ModelOption = Annotated[
 ResolutionOption = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME|FILE", help="A resolution set. [default: the one calibrated for the detector]"
+        metavar="NAME|FILE",
+        help="A resolution set, or paper or reduced. [default: our model for the detector and the decay]",
     ),
 ]
 FixOption = Annotated[

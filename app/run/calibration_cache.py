@@ -14,14 +14,17 @@ from y4s.core.jit.sealed import read_sealed, write_sealed
 _IN_MEMORY: dict[str, bytes] = {}  # for a process that has nowhere to write
 
 
-def calibrated(what: str, terms: Mapping[str, Any], make: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+def calibrated(
+    what: str, terms: Mapping[str, Any], make: Callable[[], dict[str, Any]], quick: bool = False
+) -> dict[str, Any]:
     """What `make` gives, as JSON returns it. It must depend on `terms` and the installed y4s alone.
 
-    Of processes that start together, one makes it and the others wait.
+    Of processes that start together, one makes it and the others wait. A `quick` one is not announced.
     """
 
     def made() -> bytes:
-        say_once(f"Calibrating {what}. Later runs reuse the result.")
+        if not quick:
+            say_once(f"Calibrating {what}. Later runs reuse the result.")
         return json.dumps(make()).encode()
 
     key = hashlib.sha256(json.dumps([what, terms, code_hash()], sort_keys=True).encode()).hexdigest()[:20]

@@ -4,7 +4,6 @@ import fnmatch
 import json
 from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from y4s.fitting.bfactory import plots, sample_checks
 from y4s.fitting.bfactory.decay_rate import DecayRate
 from y4s.fitting.bfactory.distributions import stale_wrong_tags
 from y4s.fitting.bfactory.likelihood import DecayLikelihood
-from y4s.fitting.bfactory.resolution_model import ResolutionChoice, choose_model
+from y4s.fitting.bfactory.resolution_model import ResolutionChoice, choose_models, label_of
 from y4s.fitting.bfactory.sample_checks import Mismatches
 from y4s.fitting.bfactory.selection import read_columns, select
 from y4s.fitting.bfactory.toys import PdfToys
@@ -62,7 +61,7 @@ class DecayFit(DecayRate, FitKind):
         allow_mismatch: bool = False,
         **options: Any,
     ) -> DecayLikelihood:
-        model = choose_model([sample.description for sample in samples], resolution, window, beta_gamma)
+        model = choose_models(samples, resolution, window, beta_gamma, stand_in=True)[0]
         tables, rows = map(list, zip(*(read_columns(sample, self, model) for sample in samples), strict=True))
         refuse_duplicates(samples, tables, "dt")
         found = Mismatches(allow_mismatch)
@@ -74,10 +73,13 @@ class DecayFit(DecayRate, FitKind):
             )
         sample_checks.check_edges(samples, rows, model.ends, found)
         inputs = self.examine(samples, rows, found)
-        runs = _by_background(samples, with_families(samples, with_weights(tables)), background)
+        tables = with_families(samples, with_weights(tables))
+        runs = _by_background(samples, tables, background)
         options["physics"] = found.values
         options["background"] = [choice for _, choice in runs]
-        built = DecayLikelihood(self, [joined(parts) for parts in runs.values()], model, **options)
+        models = choose_models(samples, resolution, window, beta_gamma)
+        parts = [joined([tables[k] for k in run]) for run in runs.values()]
+        built = DecayLikelihood(self, parts, [models[run[0]] for run in runs.values()], **options)
         fixed_w = any(name not in built.names for name in fnmatch.filter(built.values, "w_?"))
         for sample, own in zip(samples, rows, strict=True) if self.tagged else ():
             ours = sample.description and not {"r", "w"} & {
@@ -88,7 +90,7 @@ class DecayFit(DecayRate, FitKind):
         built.notes += [f"MISMATCH, so the result is biased: {fault}" for fault in found.found]
         built.inputs |= {"mismatches": found.found} if found.found else {}
         built.tests_shape = not allow_mismatch
-        named = str(resolution) if isinstance(resolution, str | Path) else model.set.detector
+        named = label_of(models, resolution)
         built.inputs |= {"resolution": named} | inputs
         built.notes.append(f"Resolution: {named}, with βγ = {model.kinematics.beta_gamma:.4f}.")
         return built
@@ -112,19 +114,19 @@ class DecayFit(DecayRate, FitKind):
         run = simulate(decay or self.usual_decay, size, **settings)
         # Toys from the density cannot have what it lacks.
         found = Mismatches(allow_mismatch and chain, "To study the bias, give --chain and --allow-mismatch.")
-        made = FitSample(run.inputs["decay"], NamedColumns([], list), run.description)
+        made = FitSample(run.inputs["decay"], NamedColumns([], list), run.description, sets=run.sets)
         sample_checks.check_time_dependence(self, made, None, found)
         with blamed_on(made.label):
             truth, background = self.truth(run.description["generated"] | found.values), run.background
         if background.mode:
             truth |= {f"bkg_{name}": v for name, v in (background.values | {"asymmetry": 0.0}).items()}
-        model = choose_model([like.description if like else run.description], resolution, WINDOW, beta_gamma)
+        (model,) = choose_models([like or made], resolution, WINDOW, beta_gamma)
         maker = run.toys
         if not chain:
             template = select(read_columns(like or run.template(), self, model)[0], self, model).rows()
             maker = partial(PdfToys, self, template, model, background=background)
         builder = partial(self.toy_likelihood, model, background="sideband" if background.mode else "none")
-        inputs = run.inputs | {"chain": chain, "resolution": model.set.detector}
+        inputs = run.inputs | {"chain": chain, "resolution": label_of([model], resolution)}
         inputs |= {"mismatches": found.found} if found.found else {}
         return ToyFit(maker, builder, truth, size, inputs)
 
@@ -152,12 +154,12 @@ class TaggedFit(DecayFit):
 
 def _by_background(
     samples: Sequence[FitSample], tables: Sequence[Columns], background: str | Sequence[str]
-) -> dict[tuple[Any, str], list[Columns]]:
-    """The tables that share a background, which are those of one decay and one set of settings."""
+) -> dict[tuple[Any, str], list[int]]:
+    """Which tables share a background and a resolution: those of one decay and one set of settings."""
     choices = background.split(",") if isinstance(background, str) else list(background)
     if len(choices) not in (1, len(samples)):
         raise InputError(f"there are {len(samples)} samples, but {len(choices)} choices of background")
-    runs: dict[tuple[Any, str], list[Columns]] = {}
+    runs: dict[tuple[Any, str], list[int]] = {}
     for index, (sample, table) in enumerate(zip(samples, tables, strict=True)):
         choice, made = choices[index % len(choices)], sample.description
         if made and choice == "auto" and not {"is_background", "f_sig"} & table.keys():
@@ -166,5 +168,5 @@ def _by_background(
         if not made and choice == "auto":
             sample_checks.refuse_hidden_background(sample, table)
         alike = json.dumps([made["decay_text"], made["settings"], sorted(table)]) if made else index
-        runs.setdefault((alike, choice), []).append(table)
+        runs.setdefault((alike, choice), []).append(index)
     return runs

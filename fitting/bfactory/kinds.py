@@ -85,7 +85,9 @@ class CPFit(TaggedFit):
 DECAY_FITS = {kind.name: kind for kind in (LifetimeFit(), MixingFit(), CPFit())}
 
 
-def fit_samples(kind: str, tables: Sequence[Any], model: Resolution, **options: Any) -> FitResult:
+def fit_samples(
+    kind: str, tables: Sequence[Any], model: Resolution | Sequence[Resolution], **options: Any
+) -> FitResult:
     """Fit tables of events, as `y4s.fit` does once it has read them. The options are DecayLikelihood's."""
     asked = {name: options.pop(name) for name in ("minos", "systematics") if name in options}
     return DecayLikelihood(DECAY_FITS[kind], tables, model, **options).fit(**asked)

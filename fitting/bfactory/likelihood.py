@@ -12,7 +12,7 @@ from y4s.core.errors import InputError
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.background import SHAPE_LIMITS
 from y4s.fitting.bfactory.decay_rate import DecayRate, blocks_of, with_tag_bins
-from y4s.fitting.bfactory.resolution_model import resolution_parameters
+from y4s.fitting.bfactory.resolution_model import beyond_lifetimes, resolution_parameters
 from y4s.fitting.bfactory.selection import select
 from y4s.fitting.bfactory.sideband import describe_background, treatment
 from y4s.fitting.engine.events import ENOUGH_TAGS, each_or_none
@@ -25,7 +25,7 @@ _SHAPE_TOLERANCE = 0.07  # for an imperfect resolution function
 
 
 class DecayLikelihood(FitLikelihood):
-    """The likelihood of one or more tables, each with its own background.
+    """The likelihood of one or more tables, each with its own background and, if given, resolution.
 
     physics     τ and Δm, where they are fixed or start; by default the world averages
     background  "auto", "none", "sideband" or a mode of Table 4; one for all tables, or one each
@@ -37,13 +37,15 @@ class DecayLikelihood(FitLikelihood):
         self,
         kind: DecayRate,
         tables: Sequence[Any],
-        model: Resolution,
+        model: Resolution | Sequence[Resolution],
         *,
         physics: Mapping[str, float] | None = None,
         background: str | Sequence[str] = "auto",
         threads: int | None = None,
         **options: Any,
     ) -> None:
+        models = [model] * len(tables) if isinstance(model, Resolution) else model
+        model = models[0]  # all have the same parameters, which float together
         parameters = {n: p._replace(value=(physics or {}).get(n, p.value)) for n, p in kind.physics().items()}
         parameters |= resolution_parameters(model, kind.floats_resolution)
         signal = {name: parameter.value for name, parameter in parameters.items()}
@@ -55,14 +57,14 @@ class DecayLikelihood(FitLikelihood):
             choice = treatment(choice, selection)
             prefixes.append(None if choice == "none" else f"bkg{label}_")
             if choice != "none":
-                shape, how = describe_background(selection, choice, kind, model, signal, threads)
+                shape, how = describe_background(selection, choice, kind, models[number - 1], signal, threads)
                 parameters |= {f"bkg{label}_{n}": Parameter(v, SHAPE_LIMITS[n]) for n, v in shape.items()}
             notes.append(f"Background{label and f' of sample {label}'}: {how}.")
         rows, wrong_tags = [selection.rows() for selection in selections], dict[str, Parameter]()
         if kind.tagged:
             _require_both_tags(kind, rows)
             rows, wrong_tags = with_tag_bins(rows)
-        blocks = [b for k, prefix in enumerate(prefixes) for b in blocks_of(rows[k], model, prefix)]
+        blocks = [b for k, prefix in enumerate(prefixes) for b in blocks_of(rows[k], models[k], prefix)]
         absent = [f"*_{species}*" for species in set(SPECIES) - {block.group.species for block in blocks}]
         parameters = {
             name: p._replace(floats=p.floats or _matches(name, kind.floating))
@@ -81,7 +83,8 @@ class DecayLikelihood(FitLikelihood):
         self.linear = [name for name in self.names if _matches(name, kind.linear)]
 
     def fault(self, result: FitResult) -> str:
-        return (self._wrong_shape(result) if self.tests_shape else "") or super().fault(result)
+        beyond = beyond_lifetimes(self.model, result.values, result.errors)
+        return ((beyond or self._wrong_shape(result)) if self.tests_shape else "") or super().fault(result)
 
     def _wrong_shape(self, result: FitResult) -> str:
         """If the model is true, the curvature in τ equals the summed squares of the events' scores.

@@ -1,29 +1,34 @@
 """The resolution function as the fits see it: which one goes with the samples, and its parameters."""
 
+import fnmatch
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from y4s.core.beams import Beams
 from y4s.core.errors import InputError, Y4SWarning
-from y4s.fitting.engine.parameters import Parameter
+from y4s.fitting.engine.parameters import Names, Parameter
+from y4s.fitting.engine.samples import FitSample
 from y4s.fitting.resolution.convolution import Window, ends_of
 from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import (
     SCALE_FACTORS,
-    Kinematics,
+    SMOOTH_FORMS,
+    SMOOTH_SCALES,
     ParameterSet,
     limits,
     load_set,
+    papers_names,
     shipped_sets,
 )
+from y4s.fitting.resolution.smooth import LIFETIMES
 
-Description = dict[str, Any]
 ResolutionChoice = str | Path | ParameterSet | None
 
+PAPER = "paper"  # as a choice, the paper's form for the samples' detector; "full" and "reduced" are ours
+_STAND_INS = {"full": "belle-svd1-jpsi-ks", "reduced": "belle-svd1-reduced"}
 _WIDEST_WINDOW = 1e4  # ps
 # These keep a tail from changing places with its core, and outliers from standing in for the lifetime.
 _SEARCH = {"s_tail": (1.5, 30.0), "f_tail": (0.0, 0.5), "sigma_ol": (10.0, 200.0)}
@@ -58,72 +63,108 @@ def _checked_window(window: Any, reach: float = _WIDEST_WINDOW) -> tuple[float, 
     return max(low, -reach), min(high, reach)
 
 
-def choose_model(
-    descriptions: Sequence[Description | None],
+def names_papers_parameter(*roles: Names) -> bool:
+    """Whether a name or pattern to fix, float or constrain is one that only the paper's model has."""
+    patterns = [name for role in roles for name in ([role] if isinstance(role, str) else role)]
+    ours, papers = (
+        [*SMOOTH_SCALES, "sigma_ol", "tau_b0", "tau_bplus"],
+        {*papers_names("xi"), *papers_names("h")},
+    )
+    return any(fnmatch.filter(papers, str(name)) and not fnmatch.filter(ours, str(name)) for name in patterns)
+
+
+def choose_models(
+    samples: Sequence[FitSample],
     resolution: ResolutionChoice,
     window: Window,
     beta_gamma: float | None = None,
-) -> Resolution:
-    """The named set, or else the one calibrated for the samples' detector; with the samples' own beams."""
+    stand_in: bool = False,
+) -> list[Resolution]:
+    """For each sample the named set, or else its own; with the samples' own beams.
+
+    With `stand_in`, a shipped set that reads the same columns replaces one that may have to be calibrated,
+    so that the samples can be checked first.
+    """
     window = _checked_window(window)
-    ours = [description for description in descriptions if description]
-    if len({(d["detector_id"], d["settings"]["gen"].get("secondary_lifetimes")) for d in ours}) > 1:
+    ours = [sample for sample in samples if sample.sets]
+    if len({(each.sets.detector_id, each.sets.settings.gen.secondary_lifetimes) for each in ours}) > 1:
         raise InputError(
             "the samples were made with different detectors, or only some with secondary lifetimes"
         )
-    if resolution is None:
-        resolution = _calibrated_set(ours[0] if len(ours) == len(descriptions) else None)
-    chosen = resolution if isinstance(resolution, ParameterSet) else load_set(resolution)
-    if not ours:
-        if beta_gamma is not None:
-            chosen = chosen.updated(kinematics=chosen.kinematics.model_dump() | {"beta_gamma": beta_gamma})
-        return Resolution(chosen, window=window)
-    if beta_gamma is not None:
+    if ours and beta_gamma is not None:
         raise InputError("a y4s sample carries its own beams; --beta-gamma is for other data")
-    if chosen.detector_id != ours[0]["detector_id"]:
-        other = " with other settings" if chosen.detector == ours[0]["detector"] else ""
-        warnings.warn(
+    for sample in ours:
+        window = _checked_window(window, sample.sets.settings.vertexing.max_dt)  # it has no events beyond
+    choice = resolution or "full"
+    if choice in (*SMOOTH_FORMS, PAPER) and len(ours) < len(samples):
+        raise InputError(
+            "data that y4s did not make need --resolution: a file, or one of " + ", ".join(shipped_sets())
+        )
+    kinematics = ours[0].sets.settings.kinematics if ours else None
+    if choice in SMOOTH_FORMS:
+        sets = [load_set(_STAND_INS[choice]) if stand_in else each.sets.ours(choice) for each in ours]
+        return [Resolution(each, kinematics=kinematics, window=window) for each in sets]
+    chosen = ours[0].sets.papers() if choice == PAPER else choice
+    chosen = chosen if isinstance(chosen, ParameterSet) else load_set(chosen)
+    if beta_gamma is not None:
+        chosen = chosen.updated(kinematics=chosen.kinematics.model_dump() | {"beta_gamma": beta_gamma})
+    prompt = bool(ours) and not ours[0].sets.settings.gen.secondary_lifetimes
+    if ours and not stand_in:
+        _warn_of_differences(chosen, ours, prompt)
+    values = _without_r_np(chosen) if prompt else {}
+    return [Resolution(chosen, values, kinematics=kinematics, window=window)] * len(samples)
+
+
+def _warn_of_differences(chosen: ParameterSet, samples: Sequence[FitSample], prompt: bool) -> None:
+    made = [sample.sets.description for sample in samples]
+    notices = []
+    if not samples[0].sets.is_for(chosen):
+        other = " with other settings" if chosen.detector == made[0]["detector"] else ""
+        notices.append(
             f"The resolution set was made for {chosen.detector}{other}, not for this sample's detector "
-            f"({_detector_text(ours[0])}). The result may be biased.",
-            Y4SWarning,
-            stacklevel=4,
+            f"({samples[0].sets.detector_text}). The result may be biased."
         )
-    settings = ours[0]["settings"]
-    values = {} if settings["gen"].get("secondary_lifetimes", True) else _without_r_np(chosen)
-    if not values and any(d["generated"].get("generic_tag") is False for d in ours):
-        warnings.warn(
+    unusual = any(description["generated"].get("generic_tag") is False for description in made)
+    if chosen.is_smooth and (prompt or unusual or any(each["tagger"]["kind"] == "table" for each in made)):
+        notices.append(
+            "The sample's tag B or its tagger is not the usual one. Unless the resolution set was calibrated "
+            "on such events, the result may be biased; the default set is."
+        )
+    elif unusual and not prompt:
+        notices.append(
             "The tag B does not decay as in the default table, on which R_np is calibrated. The result may "
-            "be biased; float the parameters of R_np, such as 'f_delta_*'.",
-            Y4SWarning,
-            stacklevel=4,
+            "be biased; float the parameters of R_np, such as 'f_delta_*'."
         )
-    window = _checked_window(window, settings["vertexing"]["max_dt"])  # the sample has no events beyond
-    kinematics = Kinematics.from_beams(
-        Beams(**settings["beams"]), settings["vertexing"]["dt_axis"] == "boost"
+    for notice in notices:
+        warnings.warn(notice, Y4SWarning, stacklevel=5)
+
+
+def label_of(models: Sequence[Resolution], resolution: ResolutionChoice) -> str:
+    """The name under which a result gives its resolution."""
+    if isinstance(resolution, str | Path) and resolution not in (*SMOOTH_FORMS, PAPER):
+        return str(resolution)
+    sets = [model.set for model in models]
+    names = (
+        f"{s.detector}-{'reduced' if s.form == 'reduced' else s.decay}" if s.is_smooth else s.detector
+        for s in sets
     )
-    return Resolution(chosen, values, kinematics=kinematics, window=window)
+    return ", ".join(dict.fromkeys(names))
+
+
+def beyond_lifetimes(model: Resolution, values: Mapping[str, float], errors: Mapping[str, float]) -> str:
+    """Why our own model does not hold for these lifetimes, if it does not."""
+    low, high = LIFETIMES
+    for name in ("tau_b0", "tau_bplus") if model.set.is_smooth else ():
+        margin = 3.0 * np.nan_to_num(errors.get(name, 0.0))
+        if name in values and not low - margin <= values[name] <= high + margin:
+            return (
+                f"{name} = {values[name]:.3g} ps is outside {low:g} to {high:g} ps, where the model holds: "
+                "the vertices' errors and cuts depend on how far a B flies"
+            )
+    return ""
 
 
 def _without_r_np(chosen: ParameterSet) -> dict[str, float]:
     """The values that make R_np a δ function, as it is when no secondary particle flies."""
     ones = {name: 1.0 for name in chosen.parameters if name.startswith(("f_delta", "prompt0"))}
     return ones | {name: 0.0 for name in chosen.parameters if name.startswith(("f_n_", "prompt_"))}
-
-
-def _detector_text(description: Description) -> str:
-    changed = [key for key in description["changed"] if key.startswith(("beams", "detector", "vertexing"))]
-    return description["detector"] + (f" with {', '.join(changed)} changed" if changed else "")
-
-
-def _calibrated_set(description: Description | None) -> ParameterSet:
-    if description is None:
-        raise InputError(
-            "data that y4s did not make need --resolution: a file, or one of " + ", ".join(shipped_sets())
-        )
-    for candidate in map(load_set, shipped_sets()):
-        if candidate.detector_id == description["detector_id"]:
-            return candidate
-    raise InputError(
-        f"no shipped resolution set is calibrated for this detector ({_detector_text(description)}). Run "
-        "`y4s validate` with the same detector and settings, and give the set that it writes as --resolution."
-    )

@@ -91,7 +91,7 @@ class PdfToys:
         is_b0 = rng.uniform(-1, 1, len(phase)) < sine * np.sin(phase) + cosine * np.cos(phase)
         flavour = np.where(is_b0, 1.0, -1.0)
         wrong = rng.random(len(phase)) < events["w"] + 0.5 * flavour * events.get("dw", 0.0)
-        return np.where(wrong, -flavour, flavour), 1.0 * wrong
+        return np.where(wrong, -flavour, flavour), wrong.astype(float)
 
     def _draw_outliers(self, size: int, rng: np.random.Generator) -> Floats:
         dt = np.full(size, np.inf)

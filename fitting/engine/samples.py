@@ -50,6 +50,7 @@ class FitSample:
     table: NamedColumns  # which reads as arrays of floats
     description: dict[str, Any] | None = None  # for one of our own samples
     mapping: dict[str, Mapped] = field(default_factory=dict)
+    sets: Any = None  # for one of our own samples, what finds the resolution sets that go with it
 
     @property
     def runs(self) -> list[dict[str, Any]]:

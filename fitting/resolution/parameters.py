@@ -50,6 +50,12 @@ def non_primary_names(form: str, species: str, kind: str) -> list[str]:
     return [f"{stem}_{species}_{kind}" for stem in stems]
 
 
+def papers_names(form: str) -> list[str]:
+    """All parameters of the form "xi" or "h"."""
+    shapes = [n for b in SPECIES for kind in ("multi", "single") for n in non_primary_names(form, b, kind)]
+    return [*SCALE_FACTORS, *(["s_np"] if form == "h" else []), *shapes]
+
+
 def limits(name: str) -> tuple[float, float]:
     """The range in which a set's parameter has a meaning."""
     return _LIMITS.get(re.sub(r"(_b0|_bplus)?_(multi|single)$", "", name), (-math.inf, math.inf))
@@ -118,16 +124,12 @@ class ParameterSet(Section):
 
     @model_validator(mode="after")
     def _complete_and_in_range(self) -> Self:
-        required = [*SCALE_FACTORS, *(["s_np"] if self.form == "h" else [])]
-        if self.is_smooth:
-            required = [*SMOOTH_SCALES, "sigma_ol"]
-        elif self.features or self.coefficients:
+        if not self.is_smooth and (self.features or self.coefficients):
             raise ValueError(f"the form '{self.form}' has no features or coefficients")
-        known = list(required)
-        for species in () if self.is_smooth else SPECIES:
-            names = [n for kind in ("multi", "single") for n in non_primary_names(self.form, species, kind)]
-            known += names
-            required += names if any(name in self.parameters for name in names) else []
+        known = required = [*SMOOTH_SCALES, "sigma_ol"] if self.is_smooth else papers_names(self.form)
+        for species in SPECIES:
+            if not any(f"_{species}_" in name for name in self.parameters):
+                required = [name for name in required if f"_{species}_" not in name]
         for name, measurement in self.parameters.items():
             if name not in known:
                 raise ValueError(f"there is no parameter '{name}'.{did_you_mean(name, known)}")

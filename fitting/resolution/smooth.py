@@ -55,6 +55,7 @@ COLUMNS = {
         *("tag_z_err", "tag_xi", "tag_h", "tag_n_tracks", "tag_has_lepton", "r"),
     ],
 }
+TRUTH = ("dt", "sig_t_true", "tag_t_true", "tag_pdg", "q", "sig_charge")  # what a calibration reads besides
 LIFETIMES = 0.3, 3.5  # ps; within these a fitted lifetime is right to 1%
 
 _LARGEST = 20.0  # of a quantity: no event then has a width of zero or a tail without end
@@ -186,7 +187,7 @@ class SmoothComponents(Components):
         error = self.dt_error(own)
         found = features(self.form, own, error)
         # Beyond the range of the calibration a feature stays at its end; the widths still follow the error.
-        terms = np.array([np.clip(found[name], *ends) for name, ends in self._ranges.items()])
+        terms = np.array([np.clip(found[name], low, high) for name, (low, high) in self._ranges.items()])
         quantities = quantities_of(self._coefficients, terms)
         added = {"outlier_odds": np.exp(quantities["outlier_log_odds"])}
         added["lifetime_ratio"] = 1.0 + np.clip(quantities["longer_lived"], -0.2, 0.2)

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 
 from y4s.core.columns import take
 from y4s.core.errors import InputError
@@ -15,10 +17,9 @@ from y4s.core.records import Columns, Floats
 from y4s.fitting.engine.dual import Dual, Number, exp, hypot
 from y4s.fitting.resolution import smooth
 from y4s.fitting.resolution.components import vertex_density
-from y4s.fitting.resolution.parameters import Kinematics, ParameterSet
+from y4s.fitting.resolution.parameters import Kinematics, Measurement, ParameterSet
 from y4s.fitting.resolution.special import gauss
 
-TRUTH = ("dt", "sig_t_true", "tag_t_true", "tag_pdg", "q", "sig_charge")  # read beside the form's columns
 FEWEST_EVENTS = 500
 
 _BLOCK = 5000  # events, whose arrays stay in the processor's cache
@@ -106,8 +107,6 @@ class _Fit:
 
     def improved(self, start: Floats, size: int, steps: int) -> Floats:
         """L-BFGS on the first `size` events, in coordinates that make Fisher's matrix the identity."""
-        from scipy.optimize import minimize
-
         matrix = self.information(start, size)
         axes = np.linalg.inv(np.linalg.cholesky(matrix + _DAMPING * np.diag(matrix.diagonal()))).T
 
@@ -115,12 +114,12 @@ class _Fit:
             value, gradient = self._value_and_gradient(start + axes @ y, size)
             return value, gradient @ axes
 
-        options = {"maxfun": steps, "maxcor": steps, "ftol": 0.0}
+        options: Any = {"maxfun": steps, "maxcor": steps, "ftol": 0.0}
         return start + axes @ minimize(whitened, 0 * start, jac=True, method="L-BFGS-B", options=options).x
 
 
 def calibrate_smooth(
-    form: str, events: Columns, kinematics: Kinematics, threads: int = 1, **about: Any
+    form: Any, events: Columns, kinematics: Kinematics, threads: int = 1, **about: Any
 ) -> ParameterSet:
     """From selected events with the form's columns and TRUTH. `about` gives the set's `source` and so on."""
     size = len(events["dt"])
@@ -128,30 +127,31 @@ def calibrate_smooth(
         raise InputError(f"A calibration needs {FEWEST_EVENTS} selected events, and there are {size}.")
     # Shuffled, so that the first events stand for all of a mixture of decays.
     order = np.random.default_rng(0).permutation(size)
-    events = {name: events[name][order] for name in (*smooth.COLUMNS[form], *TRUTH)}
+    events = {name: events[name][order] for name in (*smooth.COLUMNS[form], *smooth.TRUTH)}
     events["dt_err"] = smooth.SmoothComponents(form, {}, np.zeros(0), kinematics).dt_error(events)
     found, times = smooth.features(form, events, events["dt_err"]), _relative_times(events)
     ranges = {name: _rounded(np.quantile(column, [_RARE, 1 - _RARE])) for name, column in found.items()}
     ranges = {n: ends for n, ends in ranges.items() if n == "constant" or _is_usable(found[n], ends, times)}
-    terms = np.array([np.clip(found.pop(name), *ends) for name, ends in ranges.items()])
+    terms = np.array([np.clip(found.pop(name), low, high) for name, (low, high) in ranges.items()])
     mean, width = terms.mean(axis=1), terms.std(axis=1)
     mean[0], width[0] = 0.0, 1.0
     terms = (terms - mean[:, None]) / width[:, None]
 
     fit = _Fit(events, terms, kinematics, threads)
     best = fit.centre
-    for most, steps in _STAGES:
-        best = fit.improved(best, min(size, most), steps)
+    with threadpool_limits(1, user_api="blas"):  # more would change the rounding, and so the path
+        for most, steps in _STAGES:
+            best = fit.improved(best, min(size, most), steps)
     errors = _scale_errors(fit.information(best, size)[:: len(terms), :: len(terms)])
     coefficients = best.reshape(fit.shape)
     coefficients[list(smooth.QUANTITIES).index("longer_lived")] = _longer_lived(terms, times)
     coefficients /= width
     coefficients[:, 0] -= coefficients @ mean
-    parameters = {name: {"value": 1.0, "error": error} for name, error in errors.items()}
+    parameters = {name: Measurement(value=1.0, error=error) for name, error in errors.items()}
     return ParameterSet(
         form=form,
         kinematics=kinematics,
-        parameters=parameters | {"sigma_ol": {"value": _OUTLIER_WIDTH}},
+        parameters=parameters | {"sigma_ol": Measurement(value=_OUTLIER_WIDTH)},
         features=ranges,
         coefficients=dict(zip(smooth.QUANTITIES, map(_rounded, coefficients), strict=True)),
         **about,

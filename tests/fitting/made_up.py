@@ -26,6 +26,7 @@ def template(kind, charge=0, size=5000):
     return columns | {
         "tag_has_lepton": rng.random(size) < 0.2,
         "sig_cos_theta": draw_cos_theta(size, rng),
+        "sig_delta_e": np.zeros(size),
         "sig_charge": np.full(size, charge),
         "sig_flavour": rng.choice([-1, 1], size) * (kind == "mixing"),
     }

@@ -12,6 +12,7 @@ from y4s.validation.calibration import calibrate
 from y4s.validation.report import BELLE, judge, published_for
 from y4s.validation.samples import FULL_SIZE, Mode
 from y4s.validation.sections.closure import closure_section
+from y4s.validation.sections.own_model import own_model_section
 from y4s.validation.sections.proper_time import proper_time_section
 from y4s.validation.sections.tagging import tagging_section
 from y4s.validation.sections.vertices import vertex_section
@@ -128,7 +129,15 @@ def test_wrong_kinematics_fail(report, mode):
 def test_closure_fails_for_a_wrong_scale_and_a_wrong_tag(report, mode):
     sample, resolution = shortened(mode.nominal, 30_000), Resolution(report.resolution)
     broken = changed(sample, dt=1.08 * sample.vertices["dt"], q=-sample.vertices["q"])
-    assert {"closure_tau_b0", "closure_S"} <= set(failures(closure_section([broken], resolution, False, 1)))
+    expected = {f"{model}closure_{name}" for model in ("", "own_") for name in ("tau_b0", "S")}
+    assert expected <= set(failures(closure_section([broken], resolution, False, 1)))
+
+
+def test_our_model_describes_the_residuals_better_than_the_papers(report, mode):
+    section = own_model_section(mode.nominal, Resolution(report.resolution))
+    chi2 = {quantity.name: quantity.estimate.value for quantity in section.quantities}
+    assert chi2["chi2_own_by_r"] < 2 < chi2["chi2_paper_by_r"]
+    assert chi2["chi2_own_by_errors"] < min(2, chi2["chi2_paper_by_errors"])
 
 
 def test_wrong_and_leaking_tags_fail(report, mode, setup):

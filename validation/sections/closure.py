@@ -1,6 +1,7 @@
 """The paper's section 5: do the fits return the lifetimes, Δm and S that were generated?"""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from y4s.fitting.bfactory.kinds import fit_samples
 from y4s.fitting.resolution.function import Resolution
@@ -8,13 +9,20 @@ from y4s.validation.estimates import UNKNOWN, Estimate
 from y4s.validation.findings import Band, Plot, Quantity, ReportTable, Section, quoted
 from y4s.validation.samples import Sample
 
-# Symbol, unit, and the paper's systematic error from the resolution function. It has none for A.
+
+class _Physics(NamedTuple):
+    symbol: str
+    unit: str
+    own_limit: float  # on the bias with our own model
+    papers_limit: float  # the paper's systematic error from the resolution function. It has none for A
+
+
 _PHYSICS = {
-    "tau_b0": ("τ(B⁰)", "ps", 0.010),
-    "tau_bplus": ("τ(B⁺)", "ps", 0.010),
-    "delta_m": ("Δm", "/ps", 0.009),
-    "S": ("S", "", 0.014),
-    "A": ("A", "", 0.014),
+    "tau_b0": _Physics("τ(B⁰)", "ps", 0.003, 0.010),
+    "tau_bplus": _Physics("τ(B⁺)", "ps", 0.003, 0.010),
+    "delta_m": _Physics("Δm", "/ps", 0.002, 0.009),
+    "S": _Physics("S", "", 0.002, 0.014),
+    "A": _Physics("A", "", 0.002, 0.014),
 }
 _FIGURES = {
     "lifetime": ("fig16-lifetimes", "Fig. 16. Lifetimes", "Twelve parameters float, as in the paper."),
@@ -29,9 +37,10 @@ def closure_section(
     """`independent` says that the resolution was calibrated on other events."""
     section = Section(
         "Closure fits",
-        f"Unbinned fits with the parameters of resolution.toml, on {'other' if independent else 'the same'} "
-        f"events {'than' if independent else 'that'} they were calibrated on. Each must return the generated "
-        "value within the paper's systematic error from the resolution function, plus two standard errors.",
+        "Unbinned fits with our own model, as y4s fit makes them by default, and with the paper's. That has "
+        f"the parameters of resolution.toml, calibrated on {'other' if independent else 'the same'} events. "
+        "Our model must return τ within 0.003 ps, Δm within 0.002 /ps, and S and A within 0.002. The paper's "
+        "must keep within its published systematic error. Each limit is widened by two standard errors.",
     )
     neutral = [sample for sample in samples if not sample.charged]
     inputs = {
@@ -43,26 +52,30 @@ def closure_section(
     for kind, used in inputs.items():
         if not used:
             continue
-        generated, physics = used[0].generated, used[0].physics
-        tables = [sample.selected for sample in used]
-        result = fit_samples(kind, tables, resolution, physics=physics, background="none", threads=threads)
-        for name in [name for name in _PHYSICS if name in result.errors]:
-            symbol, unit, systematic = _PHYSICS[name]
-            fitted = Estimate(result.values[name], result.errors[name]) if result.valid else UNKNOWN
-            truth, reach = generated[name], systematic + 2 * (fitted.error if result.valid else 0.0)
-            band = Band(truth - reach, truth + reach, truth)
-            section.quantities.append(
-                Quantity(f"closure_{name}", f"{symbol}, {kind} fit", fitted, band, unit)
-            )
-            bias = quoted(fitted.minus(Estimate(truth, 0.0))) if result.valid else f"invalid: {result.reason}"
+        generated, tables = used[0].generated, [sample.selected for sample in used]
+        options: dict[str, Any] = {"physics": used[0].physics, "background": "none", "threads": threads}
+        ours = fit_samples(kind, tables, [sample.own_model for sample in used], **options)
+        papers = fit_samples(kind, tables, resolution, **options)
+        for name in [name for name in _PHYSICS if name in papers.errors]:
+            symbol, unit, own_limit, papers_limit = _PHYSICS[name]
+            biases = []
+            for key, model, result, limit in (
+                ("own_closure", "our model", ours, own_limit),
+                ("closure", "the paper's", papers, papers_limit),
+            ):
+                fitted = Estimate(result.values[name], result.errors[name]) if result.valid else UNKNOWN
+                truth, reach = generated[name], limit + 2 * (fitted.error if result.valid else 0.0)
+                label, band = f"{symbol}, {kind} fit, {model}", Band(truth - reach, truth + reach, truth)
+                section.quantities.append(Quantity(f"{key}_{name}", label, fitted, band, unit))
+                bias = quoted(fitted.minus(Estimate(truth, 0.0)))
+                biases.append(bias if result.valid else f"invalid: {result.reason}")
             names = ", ".join(sample.name for sample in used)
             rows.append(
-                [f"{symbol} {unit and f'({unit})'}", names, f"{result.n_events:,}", f"{truth:.4f}", bias]
+                [f"{symbol} {unit and f'({unit})'}", names, f"{ours.n_events:,}", f"{truth:.4f}", *biases]
             )
-        section.plots.append(Plot(*_FIGURES[kind], result.plot))
-    section.tables.append(
-        ReportTable("", ["Parameter", "Decays", "Events", "Generated", "Fitted − generated"], rows)
-    )
+        section.plots.append(Plot(*_FIGURES[kind], papers.plot))
+    header = "Parameter", "Decays", "Events", "Generated", "Our model", "The paper's"
+    section.tables.append(ReportTable("Fitted − generated", header, rows))
     return section
 
 

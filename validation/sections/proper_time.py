@@ -3,7 +3,7 @@
 import numpy as np
 
 from y4s.core.columns import take
-from y4s.core.records import Columns
+from y4s.core.records import Columns, Floats
 from y4s.fitting.resolution.function import Resolution
 from y4s.validation.estimates import Estimate, mean, profile, rms, within
 from y4s.validation.findings import Band, Curve, Panel, Plot, Points, Quantity, Section
@@ -12,7 +12,7 @@ from y4s.validation.samples import Sample
 from y4s.validation.shapes import Comparison, histogram
 
 DT_REACH = 10.0  # ps; the rms is taken within this
-_RESIDUAL = "Δt − Δ$t_{true}$"
+RESIDUAL = "Δt − Δ$t_{true}$"
 _DRAWS = 1_000_000  # from the model, for a curve whose own noise is small beside the histogram's
 
 
@@ -33,7 +33,7 @@ def proper_time_section(sample: Sample, resolution: Resolution) -> Section:
             GOOD_FIT,
         ),
     ]
-    panels = [histogram_panel("Perfect vertices", f"x = {_RESIDUAL}", "ps", "", **{"Eq. (25)": kinematic})]
+    panels = [histogram_panel("Perfect vertices", f"x = {RESIDUAL}", "ps", "", **{"Eq. (25)": kinematic})]
     # A lost photon spoils the measured cos θ, and shows in ΔE. With a neutrino or K_L there is neither.
     miss = np.where(np.isfinite(sample.shown["sig_cos_theta"]), abs(sample.shown["sig_delta_e"]), np.nan)
     if np.isfinite(miss).mean() > 0.5:
@@ -41,7 +41,7 @@ def proper_time_section(sample: Sample, resolution: Resolution) -> Section:
         label = "… its mean at each cos θ, simulated over predicted"
         section.quantities.append(Quantity("kinematic_slope", label, slope, Band(0.95, 1.05, 1.0)))
         panels.append(panel)
-    whole = histogram_panel(sample.name, _RESIDUAL, "ps", Calibration=_whole_shape(sample, resolution))
+    whole = histogram_panel(sample.name, RESIDUAL, "ps", Calibration=_whole_shape(sample, resolution))
     section.plots += [
         Plot(
             "fig15-kinematic",
@@ -95,12 +95,17 @@ def _against_angle(events: Columns, sample: Sample, resolution: Resolution) -> t
     return Estimate(1 + excess.value, excess.error), panel
 
 
-def _whole_shape(sample: Sample, resolution: Resolution) -> Comparison:
-    events, rng = sample.shown, np.random.default_rng(0)
-    edges = np.linspace(-DT_REACH, DT_REACH, 101)
-    true = np.tile(events["dt_true"], (_DRAWS // len(events["dt"]), 1))
-    drawn = resolution.smear(true, events, sample.lifetime, rng)
+def drawn_residuals(events: Columns, resolution: Resolution, lifetime: float, count: int) -> Floats:
+    """About `count` draws of Δt − Δt_true from the model, in rows as long as the events."""
+    rng, wrong = np.random.default_rng(0), events["q"] * events["tag_pdg"] < 0
+    true = np.tile(events["dt_true"], (max(1, count // len(wrong)), 1))
+    drawn = resolution.smear(true, events, lifetime, rng, wrong)
     is_outlier = rng.random(true.shape) < resolution.outlier_fraction(events)
     drawn[is_outlier] = rng.normal(0, resolution.values["sigma_ol"], np.count_nonzero(is_outlier))
-    expected = np.maximum(histogram(drawn - true, edges), 0.5)
+    return drawn - true
+
+
+def _whole_shape(sample: Sample, resolution: Resolution) -> Comparison:
+    events, edges = sample.shown, np.linspace(-DT_REACH, DT_REACH, 101)
+    expected = np.maximum(histogram(drawn_residuals(events, resolution, sample.lifetime, _DRAWS), edges), 0.5)
     return Comparison.of(edges, histogram(events["dt"] - events["dt_true"], edges), expected)

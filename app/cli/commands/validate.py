@@ -45,7 +45,14 @@ def command(
     assignments: SetOption = None,
     form: Annotated[
         str | None,
-        typer.Option(metavar="xi|h", help="The paper's model or Belle's of 2010. [default: h with a B tube]"),
+        typer.Option(
+            metavar="xi|h|full|reduced",
+            help="The paper's model or Belle's of 2010; with --calibrate-only, also our own. "
+            "[default: xi, or h with a B tube]",
+        ),
+    ] = None,
+    decay: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="What our own model is calibrated on.")
     ] = None,
     as_belle: Annotated[
         bool, typer.Option("--as-belle", help="Judge any detector by Belle's bands.")
@@ -59,6 +66,7 @@ def command(
 ) -> None:
     """Repeat Belle's resolution study and write a report. Exits with 1 if a check fails."""
     from y4s.analysis.validation_run import calibrate, validate
+    from y4s.core.errors import InputError
     from y4s.core.output_files import check_writable
     from y4s.settings import parse_assignments
 
@@ -75,10 +83,12 @@ def command(
     }
     if calibrate_only:
         check_writable(output, force)
-        parameters = calibrate(samples or (), **options)
+        parameters = calibrate(samples or (), decay=decay, **options)
         parameters.save(output, force)
         print(f"{output}: {parameters.source}.")
         return
+    if decay:
+        raise InputError("--decay goes with --calibrate-only; the study has the paper's three decays.")
     options |= {"closure_events": closure_events, "figures": figures, "as_belle": as_belle, "force": force}
     report = validate(output, samples or (), **options)
     print(report)

@@ -71,7 +71,7 @@ def test_lifetimes_and_mixing_follow_the_settings():
         y4s.fit("lifetime", neutral, charged),
         y4s.fit("mixing", neutral, free={"delta_m": 0.5}),
     )
-    assert len(lifetimes.errors) == 12
+    assert len(lifetimes.errors) == 2
     for result, name in (lifetimes, "tau_b0"), (lifetimes, "tau_bplus"), (mixing, "delta_m"):
         assert result.valid, result.reason
         assert result.values[name] == pytest.approx(settings[f"gen.{name}"], abs=3.5 * result.errors[name])
@@ -164,7 +164,7 @@ def test_hepmc_input_has_no_generated_values(events):
 
 def test_another_tag_side_gives_a_notice(events):
     with pytest.warns(y4s.Y4SWarning, match="R_np"):
-        y4s.fit("cp", with_generated(events[:1000], {"generic_tag": False}))
+        y4s.fit("cp", with_generated(events[:1000], {"generic_tag": False}), resolution="paper")
 
 
 @pytest.mark.parametrize("detector", ["belle-svd2", "belle2"])
@@ -199,9 +199,11 @@ def test_toys_like_one_tree_of_several(theirs, tmp_path):
 
 
 def test_another_detectors_set_is_never_used_silently(events):
-    changed = y4s.generate("jpsi-ks", 500, seed=6, settings={"detector.tails": False})
+    changed = y4s.generate(
+        "jpsi-ks", 500, seed=6, settings={"detector.tails": False, "tagging.tagger": "table"}
+    )
     with pytest.raises(y4s.InputError, match=r"detector\.tails changed"):
-        y4s.fit("cp", changed)
+        y4s.fit("cp", changed, resolution="paper")
     with pytest.warns(y4s.Y4SWarning, match="not for this sample's detector"):
         y4s.fit("cp", changed, resolution="belle-svd1")
     with pytest.raises(y4s.InputError, match="different detectors"):
@@ -223,7 +225,7 @@ def test_other_peoples_data_give_the_same_fit(events, theirs, tmp_path, form):
         text = csv_text(theirs, ";") + ";;;\n"
         source.write_text(text, encoding="utf-8-sig", newline="\r\n")
     result = fit_theirs(theirs if form == "memory" else source)
-    expected = y4s.fit("cp", events[:1500], fix={"tau_b0": 1.5, "delta_m": 0.5})
+    expected = y4s.fit("cp", events[:1500], resolution="paper", fix={"tau_b0": 1.5, "delta_m": 0.5})
     assert (result.n_events, result.left_out) == (expected.n_events, expected.left_out)
     assert result.values["S"] == pytest.approx(expected.values["S"], abs=1e-8)
 

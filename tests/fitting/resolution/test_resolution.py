@@ -23,6 +23,9 @@ EVENTS = {
     "tag_has_lepton": np.array([True, False, False, True, False]),
     "sig_charge": np.zeros(5, int),
     "sig_cos_theta": np.array([0.6, -0.4, 0.0, np.nan, 0.9]),
+    "sig_delta_e": np.array([0.01, -0.4, 0.0, np.nan, 0.1]),
+    "dt_err": np.array([0.5, 0.7, 1.2, 1.8, 2.4]),
+    "r": np.array([0.99, 0.0, 0.5, 0.1, 0.8]),
 }
 MODEL = Resolution("belle-29fb")
 

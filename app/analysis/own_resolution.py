@@ -1,0 +1,245 @@
+"""The resolution set that goes with one of our samples: a shipped one, or one calibrated on first use."""
+
+import hashlib
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+
+from y4s.core.columns import joined, take
+from y4s.core.errors import InputError, Y4SWarning
+from y4s.core.records import SIGNAL, Columns, Records
+from y4s.core.threads import checked_threads
+from y4s.core.version import VERSION
+from y4s.fitting.engine.events import columns_of
+from y4s.fitting.resolution.parameters import ParameterSet, load_set, shipped_sets
+from y4s.fitting.resolution.smooth import COLUMNS, TRUTH
+from y4s.gen.files.opening import decay_source
+from y4s.gen.settings import GenSettings
+from y4s.run.calibration_cache import calibrated
+from y4s.run.chain import Chain
+from y4s.run.job import MAX_EVENT, Job, make_job, stored_job, stored_settings
+from y4s.samples.description import Description, require_b_pairs
+from y4s.settings import APPARATUS, Settings, built_in_detectors, detector_label, load_settings
+from y4s.tagging.settings import TaggingSettings
+
+# The built-in decays that stand for a kind of signal vertex. A charmonium's leptons make the same vertex
+# whatever comes with them: only the B's species counts, and whether a particle goes unseen.
+_WITH_LEPTONS = {(511, False): "jpsi-ks", (521, False): "jpsi-k", (511, True): "jpsi-kl"}
+_OTHERS = ("d-pi", "d0-pi", "dstar-pi", "dstar-rho", "dstar-lnu")
+VERTEX_KINDS = (*_WITH_LEPTONS.values(), *_OTHERS)
+_CHARMONIA, _UNSEEN = (443, 100443), (12, 14, 16, 130)
+
+_SEED, _FIRST_EVENT = 0, 3 * MAX_EVENT
+SELECTED_EVENTS, MOST_GENERATED = 300_000, 900_000  # a calibration stops at either: about 15 CPU seconds
+_FEW_EVENTS = 20_000  # selected; with fewer, the calibration's own error on τ exceeds 0.005 ps
+_CHUNK = 20_000  # fixed, so that where a calibration stops does not depend on the threads
+
+
+class SampleSets:
+    """Finds the sets for the sample that has this description."""
+
+    def __init__(self, description: Description, threads: int | None = None) -> None:
+        self.description, self._threads = description, threads
+
+    @cached_property
+    def settings(self) -> Settings:
+        return stored_settings(self.description)
+
+    @property
+    def detector_id(self) -> str:
+        return self.settings.detector_id
+
+    def is_for(self, chosen: ParameterSet) -> bool:
+        return self.settings.is_detector(chosen.detector_id)
+
+    @cached_property
+    def _built_in(self) -> str | None:
+        """A built-in detector is known by its settings, whatever its file is called."""
+        names = sorted(built_in_detectors(), key=lambda name: name != self.description["detector"])
+        return next((name for name in names if load_settings(name).detector_id == self.detector_id), None)
+
+    @property
+    def detector_text(self) -> str:
+        changed = [key for key in self.description["changed"] if key.partition(".")[0] in APPARATUS]
+        return self.description["detector"] + (f" with {', '.join(changed)} changed" if changed else "")
+
+    def papers(self) -> ParameterSet:
+        """The shipped set in the paper's form."""
+        if self._built_in is None:
+            raise InputError(
+                f"no set in the paper's form is shipped for this detector ({self.detector_text}). Run "
+                "`y4s validate` with the same detector and settings, and give the set that it writes as "
+                "--resolution."
+            )
+        return load_set(self._built_in)
+
+    def ours(self, form: str) -> ParameterSet:
+        """Our own model in the form "full" or "reduced"."""
+        made = self.description["generated"]
+        kind = self._vertex_kind() if made.get("generic_tag") is not False or "input" in made else None
+        settings = self._calibration_settings(kind)
+        if kind and (settings.gen, settings.tagging) == (GenSettings(), TaggingSettings()):
+            name = f"{self._built_in}-{kind if form == 'full' else form}"
+            if name in shipped_sets() and self.is_for(shipped := load_set(name)):
+                return shipped
+        terms = {
+            "form": form,
+            "detector": self.detector_id,
+            "decay": kind or self._decay_id,
+            "secondary_lifetimes": settings.gen.secondary_lifetimes,
+            "events": [SELECTED_EVENTS, MOST_GENERATED],
+            "tagger": settings.tagging.tagger,
+        }
+        what = "the Δt resolution for this detector and decay"
+        found = calibrated(what, terms, lambda: self._calibrate(form, kind, settings))
+        if found["events"] < _FEW_EVENTS:
+            warnings.warn(
+                f"Only {found['events']:,} events of this decay were selected to calibrate its resolution, "
+                "so a fit of more is less exact than its error says. `y4s validate --calibrate-only --form "
+                f"{form} SAMPLE` calibrates on a larger sample.",
+                Y4SWarning,
+                stacklevel=2,
+            )
+        names = self.description["detector"], self.description["changed"]
+        detector, decay = (
+            self._built_in or detector_label(*names),
+            kind or Path(self.description["decay"]).stem,
+        )
+        return ParameterSet.model_validate(found["set"] | {"detector": detector, "decay": decay})
+
+    @property
+    def _decay_id(self) -> list[str | None]:
+        """The statements of the decay file, and of the master table if that is the user's."""
+        statements = " ".join(re.sub(r"#.*", "", self.description["decay_text"]).split())
+        table = self.settings.gen.master_table and self.description["generated"]["master_table_sha256"]
+        return [hashlib.sha256(statements.encode()).hexdigest(), table]
+
+    def _calibration_settings(self, kind: str | None) -> Settings:
+        """The sample's, less all that a resolution does not depend on."""
+        own = self.settings
+        gen = GenSettings(secondary_lifetimes=own.gen.secondary_lifetimes)
+        if kind is None:
+            gen = gen.model_copy(update={"master_table": own.gen.master_table, "allow_approximation": True})
+        # The r of any trees, or of a user's own tagger, means what that of the shipped trees does.
+        tagger: Any = self.description["tagger"]["kind"].replace("user", "trees")
+        is_usual = tagger == "trees" and kind is not None and gen.secondary_lifetimes
+        tagging = TaggingSettings() if is_usual else TaggingSettings(tagger=tagger, allow_uncalibrated=True)
+        vertexing = own.vertexing.model_copy(update={"max_dt": type(own.vertexing)().max_dt})
+        return Settings(beams=own.beams, detector=own.detector, vertexing=vertexing, gen=gen, tagging=tagging)
+
+    @contextmanager
+    def _job(self, kind: str | None, settings: Settings) -> Iterator[Job]:
+        events = range(MOST_GENERATED)
+        try:
+            if kind:
+                yield Job(kind, events, _SEED, "full", (), "", {}, settings)
+                return
+            with stored_job(self.description, events) as job:
+                yield replace(job, seed=_SEED, settings=settings)
+        except InputError as error:
+            raise InputError(
+                f"The resolution for this sample cannot be calibrated. {error}\nName a set with --resolution."
+            ) from None
+
+    def _calibrate(self, form: str, kind: str | None, settings: Settings) -> dict[str, object]:
+        from y4s.fitting.resolution.smooth_calibration import calibrate_smooth
+
+        threads = checked_threads(self._threads)
+        with self._job(kind, settings) as job:
+            table = None if kind else self._decay_id[1]
+            events = calibration_events(away_from_samples(job), form, threads, SELECTED_EVENTS, table)
+            source = f"y4s {VERSION}, calibrated on first use on {len(events['dt']):,} selected events"
+            about = {"source": source, "detector": "", "detector_id": settings.detector_id}
+            fitted = calibrate_smooth(form, events, settings.kinematics, threads, **about)
+        return {"set": fitted.model_dump(mode="json"), "events": len(events["dt"])}
+
+    def _vertex_kind(self) -> str | None:
+        """The built-in decay that has the sample's kind of signal vertex, if one has."""
+        about, leptons_only = self.description, self.settings.vertexing.leptons_only
+        if "input" in about["generated"]:
+            return _guessed_kind(about["generated"]["modes"][0])
+        name = {"jpsi-kstar0": "jpsi-ks"}.get(about["decay"]) if leptons_only else None
+        is_known = (name := name or about["decay"]) in VERTEX_KINDS and not self.settings.gen.master_table
+        if is_known and about["decay_text"] == decay_source(about["decay"]).text:
+            return name
+        terms = {"decay": self._decay_id, "leptons_only": leptons_only}
+        return calibrated("the signal vertex", terms, lambda: {"kind": self._match()}, quick=True)["kind"]
+
+    def _match(self) -> str | None:
+        leptons_only = self.settings.vertexing.leptons_only
+        with self._job(None, self._calibration_settings(None)) as job:
+            own = _vertices(job, leptons_only)
+        if len(own) == 1 and (only := next(iter(own))) in _WITH_LEPTONS:
+            return _WITH_LEPTONS[only]
+        kinds = _OTHERS if leptons_only else VERTEX_KINDS
+        return next((kind for kind in kinds if own <= _built_in_vertices(kind)), None)
+
+
+def _guessed_kind(mode: str) -> str:
+    """For events of another generator, which cannot be made again. `mode` is such as "B -> 443 310"."""
+    daughters = sorted(abs(int(code)) for code in re.findall(r"-?\d+", mode.partition("->")[2]))
+    if others := [code for code in daughters if code not in _CHARMONIA] * any(
+        c in _CHARMONIA for c in daughters
+    ):
+        charged = sum(code in (211, 213, 321, 323) for code in others) % 2
+        return "jpsi-k" if charged else "jpsi-kl" if 130 in others else "jpsi-ks"
+    warnings.warn(
+        f"The resolution is that of d-pi, as y4s cannot simulate the HepMC file's signal ({mode}) again. "
+        "`y4s validate --calibrate-only --form full SAMPLE` calibrates on such a sample itself.",
+        Y4SWarning,
+        stacklevel=2,
+    )
+    return "d-pi"
+
+
+@cache
+def _built_in_vertices(decay: str) -> set[tuple[int, ...]]:
+    return _vertices(make_job(decay, 1, seed=_SEED), leptons_only=False)
+
+
+def _vertices(job: Job, leptons_only: bool, n_events: int = 400) -> set[tuple[int, ...]]:
+    rows, offsets = Chain(replace(job, stage="gen")).run(range(n_events)).particles
+    return {_vertex_of(family, leptons_only) for family in np.split(rows, offsets[1:-1]) if len(family)}
+
+
+def _vertex_of(family: Records, leptons_only: bool) -> tuple[int, ...]:
+    """What tells one signal vertex from another: a key of _WITH_LEPTONS, or all the signal's particles."""
+    codes = abs(family["pdg"])
+    mothers = codes[family["mother"]]
+    own = (family["side"] == SIGNAL) & ~family["radiated"] & ~np.isin(mothers, (111, 130))
+    if leptons_only and (own & np.isin(codes, (11, 13)) & np.isin(mothers, _CHARMONIA)).any():
+        return int(codes[own][0]), bool(np.isin(codes[own], _UNSEEN).any())
+    return tuple(sorted(codes[own].tolist()))
+
+
+def away_from_samples(job: Job) -> Job:
+    """With event numbers that no sample has, so that none is fitted with a calibration on its own truth."""
+    return replace(job, events=range(_FIRST_EVENT, _FIRST_EVENT + len(job.events)))
+
+
+def selected_rows(tables: Iterable[object], form: str, enough: float = np.inf) -> Columns:
+    """What a calibration reads of the tables' selected signal, up to the table that makes it enough."""
+    parts, count = [], 0
+    for table in tables:
+        columns = columns_of(table, [*COLUMNS[form], *TRUTH, "selected"], {"is_background": 0})
+        parts.append(take(columns, (columns.pop("selected") != 0) & (columns.pop("is_background") == 0)))
+        if (count := count + len(parts[-1]["dt"])) >= enough:
+            break
+    return joined(parts)
+
+
+def calibration_events(
+    job: Job, form: str, threads: int, enough: float = np.inf, master_table: str | None = None
+) -> Columns:
+    """Generate them. `master_table` is the hash that the job's table must have."""
+    chain = Chain(job)
+    require_b_pairs(chain.description, job.decay)
+    if master_table and master_table != chain.generator.summary["master_table_sha256"]:
+        raise InputError(f"{job.settings.gen.master_table} has changed since the sample was made.")
+    return selected_rows((table.flat for table in chain.chunks(job.events, threads, _CHUNK)), form, enough)

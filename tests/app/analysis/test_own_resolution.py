@@ -1,0 +1,144 @@
+"""Which resolution a sample gets by default, and what is calibrated for it on first use."""
+
+import awkward as ak
+import pytest
+
+import y4s
+from y4s.analysis import own_resolution
+from y4s.analysis.own_resolution import SampleSets
+from y4s.gen.files.opening import decay_source
+from y4s.run.calibration_cache import calibrated
+from y4s.settings import detector_file
+
+pytestmark = pytest.mark.filterwarnings("ignore:No event of 1")
+
+WORSE = {"detector.layers.1.resolution_z": 0.012, "detector.layers.1.wrong_hit_rate": 0.1}
+KAON_PION = """
+Alias B0sig B0
+Alias anti-B0sig anti-B0
+ChargeConj B0sig anti-B0sig
+Decay Upsilon(4S)
+1.0 B0sig anti-B0sig B0 anti-B0 VSS_BMIX dm;
+Enddecay
+Decay B0sig
+1.0 K+ pi- PHSP;
+Enddecay
+CDecay anti-B0sig
+End
+"""
+
+
+class Calibrates(Exception):
+    pass
+
+
+@pytest.fixture
+def set_for(monkeypatch):
+    """The name of a sample's shipped set, or else the terms under which its calibration is kept."""
+
+    def stop(what, terms, make, quick=False):
+        if quick:
+            return calibrated(what, terms, make, quick)
+        raise Calibrates(terms)
+
+    def find(decay, form="full", **options):
+        try:
+            found = SampleSets(y4s.describe(y4s.generate(decay, 1, seed=1, **options))).ours(form)
+        except Calibrates as stopped:
+            return stopped.args[0]
+        return f"{found.detector}-{found.decay if form == 'full' else found.form}"
+
+    monkeypatch.setattr(own_resolution, "calibrated", stop)
+    return find
+
+
+def written(path, text):
+    path.write_text(text)
+    return path
+
+
+def test_what_does_not_change_the_resolution_needs_no_calibration(set_for, tmp_path):
+    settings = {"vertexing.max_dt": 20, "gen.S": 0.2, "gen.tau_b0": 2.0, "background.mode": "jpsi-ks"}
+    copy = written(tmp_path / "mine.toml", detector_file("belle-svd1").read_text())
+    assert set_for("jpsi-ks", settings=settings, detector=copy) == "belle-svd1-jpsi-ks"
+    assert set_for("jpsi-kstar0") == "belle-svd1-jpsi-ks"
+    assert set_for("d-pi", "reduced") == "belle-svd1-reduced"
+
+
+@pytest.mark.parametrize("decay", ["jpsi-k", "jpsi-kl", "dstar-pi"])
+def test_a_users_file_is_known_by_its_vertex(set_for, tmp_path, decay):
+    text = decay_source(decay).text.replace("B0sig", "Mine") + "# edited"
+    assert set_for(written(tmp_path / "x.dec", text)) == f"belle-svd1-{decay}"
+
+
+@pytest.mark.filterwarnings("ignore:Flavour tags are drawn")
+def test_a_calibration_is_kept_by_what_it_depends_on(set_for, tmp_path):
+    first, second = written(tmp_path / "a.dec", KAON_PION), written(tmp_path / "b.dec", f"# b\n{KAON_PION}")
+    assert set_for(first) == set_for(second, settings={"vertexing.max_dt": 20, "gen.tau_b0": 1.0})
+    others = [
+        set_for(first),
+        set_for(first, "reduced"),
+        set_for(first, detector="belle-svd2"),
+        set_for(written(tmp_path / "a.dec", KAON_PION.replace("K+ pi-", "K+ pi- pi0"))),
+        set_for("jpsi-ks", settings={"tagging.tagger": "table"}),
+        set_for("jpsi-ks", settings={"gen.secondary_lifetimes": False}),
+        set_for("jpsi-ks", settings={"vertexing.max_xi": 30}),
+    ]
+    assert len({str(terms) for terms in others if isinstance(terms, dict)}) == len(others)
+
+
+def test_an_edited_detector_just_works_and_the_nominal_set_is_a_choice():
+    events = y4s.generate("jpsi-ks", 40_000, seed=2, settings=WORSE | {"tagging.tagger": "table"})
+    tau, result = y4s.describe(events)["generated"]["tau_b0"], y4s.fit("lifetime", events)
+    assert result.valid
+    assert result.values["tau_b0"] == pytest.approx(tau, abs=3 * result.errors["tau_b0"])
+    with pytest.warns(y4s.Y4SWarning, match="may be biased"):
+        nominal = y4s.fit("lifetime", events, resolution="belle-svd1-jpsi-ks", allow_mismatch=True)
+    assert nominal.values["tau_b0"] > result.values["tau_b0"] + 2 * result.errors["tau_b0"]
+
+
+@pytest.fixture(scope="module")
+def d_pi():
+    return y4s.generate("d-pi", 6000, seed=3)
+
+
+def test_each_sample_of_a_joint_fit_has_its_own_set(d_pi):
+    charged = y4s.generate("jpsi-k", 6000, seed=4)
+    joint = y4s.fit("lifetime", d_pi, charged)
+    assert joint.inputs["resolution"] == "belle-svd1-d-pi, belle-svd1-jpsi-k"
+    for name, alone in ("tau_b0", d_pi), ("tau_bplus", charged):
+        assert joint.values[name] == pytest.approx(y4s.fit("lifetime", alone).values[name], abs=2e-4)
+
+
+def test_the_papers_fit_is_a_choice(d_pi):
+    assert len(y4s.likelihood("lifetime", d_pi, resolution="paper").names) == 11
+    with pytest.warns(y4s.Y4SWarning, match="takes the paper's"):
+        assert y4s.likelihood("mixing", d_pi, free="s0_*").inputs["resolution"] == "belle-svd1"
+
+
+def test_the_reduced_set_needs_only_three_columns(d_pi):
+    rows = d_pi[d_pi.selected]
+    table = {name: ak.to_numpy(rows[name]) for name in ("dt", "dt_err", "r")}
+    result = y4s.fit("lifetime", table, resolution="belle-svd1-reduced", columns={"sig_charge": 0})
+    assert result.values["tau_b0"] == pytest.approx(y4s.fit("lifetime", d_pi).values["tau_b0"], abs=0.02)
+    with pytest.raises(y4s.InputError, match="dt_err"):
+        y4s.fit(
+            "lifetime",
+            table | {"dt_err": 1e3 * table["dt_err"], "sig_charge": 0 * table["r"]},
+            resolution="belle-svd1-reduced",
+        )
+
+
+def test_a_lifetime_beyond_the_model_is_invalid():
+    result = y4s.fit("lifetime", y4s.generate("d-pi", 3000, seed=5, settings={"gen.tau_b0": 20.0}))
+    assert not result.valid
+    assert "how far a B flies" in result.reason
+
+
+def test_our_model_is_calibrated_on_a_sample(run_y4s, d_pi, tmp_path):
+    y4s.write(d_pi, tmp_path / "a.root")
+    options = "--calibrate-only", "--form", "reduced", "-o", tmp_path / "mine.toml"
+    assert run_y4s("validate", tmp_path / "a.root", *options)[0] == 0
+    assert y4s.fit("mixing", d_pi, resolution=tmp_path / "mine.toml").valid
+    status, _, error = run_y4s("validate", "--form", "full", "-o", tmp_path / "report")
+    assert (status, "calibration alone" in error) == (2, True)
