@@ -42,6 +42,15 @@ def generic_pairs(_):
 
 
 @case
+def dalitz_plot_with_cp_violation(folder):
+    term = "AMPLITUDE RESONANCE {} ANGULAR AC TYPE RBW_ZEMACH COEFFICIENT POLAR_RAD 1 0"
+    line = f"PTO3P MAXPDF 1 {term.format('BC rho0')} CONJUGATE dm 1 -0.78 {term.format('AB K*+')}"
+    blocks = (f"Decay {b}\n1 K_S0 pi+ pi- {line};\nEnddecay\n" for b in ("B0", "anti-B0"))
+    (folder / "dalitz.dec").write_text("".join(blocks))
+    return y4s.generate(folder / "dalitz.dec", 300, seed=7, stage="gen")
+
+
+@case
 def b_tube(_):
     settings = {"vertexing.constraint": "b-tube"}
     return y4s.generate("jpsi-ks", 1000, seed=7, keep=LISTS, detector="belle2", settings=settings)
