@@ -114,6 +114,7 @@ def _explain(error: lark.UnexpectedInput, lines: list[str], name: str) -> InputE
             return mistake(f"{name}:{blocks[-1][0]}", "this Decay block is never closed. Add 'Enddecay'.")
         if re.match(r"[-+.\d]", first):
             return mistake(where, "this channel has no ';' after its model. Add one.")
+        first = _first_word(lines[number - 1][max(error.column - 1, 0) :]) or first
         hint = did_you_mean(first, ["Enddecay"])
         return mistake(where, f"expected a branching fraction or 'Enddecay', not '{first[:40]}'.{hint}")
     if first in USAGE:

@@ -2,6 +2,7 @@
 
 import collections
 import math
+from dataclasses import replace
 
 from particle import PDGID
 
@@ -9,8 +10,11 @@ from y4s.gen.decay_table import B0, UPSILON, Species
 from y4s.gen.decays.hadronisation.recipes import is_parton
 from y4s.gen.decays.models.catalogue import TAU
 from y4s.gen.files.checks import written
+from y4s.gen.files.cp_models import Oscillation
 from y4s.gen.files.reader import Reader
+from y4s.gen.pair.channels import FinalState
 from y4s.gen.pair.plan import Plan
+from y4s.gen.pair.production import Pair
 from y4s.gen.pair.time_dependence import SHARE_TOLERANCE
 
 MAX_NAMED = 20  # in one notice
@@ -158,6 +162,15 @@ def _half_changed(plan: Plan) -> None:
             reader.notify(reader.blocks[species.name], remark)
 
 
+def _is_overridden(pair: Pair, states: list[FinalState]) -> bool:
+    """Whether VSS_BMIX asks for more than plain mixing, and the CP models do not repeat it."""
+    if pair.oscillation is None:
+        return False
+    own = {replace(state.timing.oscillation, delta_m=0.0) for state in states if state.timing}
+    is_suppressed = any(amplitudes and all(amplitudes) for amplitudes in pair.amplitudes)
+    return is_suppressed or replace(pair.oscillation, delta_m=0.0) not in {Oscillation(0.0), *own}
+
+
 def _timing(plan: Plan) -> None:
     reader, states, pairs = plan.reader, plan.channels.states, plan.production.pairs
     oscillations = [(pair.line.where, pair.oscillation) for pair in pairs if pair.oscillation]
@@ -172,6 +185,9 @@ def _timing(plan: Plan) -> None:
         if abs(plan.table[pair.names[0]].pdg) == B0 and pair.oscillation is None and not signal_cp:
             remark = f"with {pair.line.model} the Bs do not mix; VSS_BMIX makes them mix."
             reader.notify(pair.line.where, remark, once="no mixing")
+        if signal_cp and _is_overridden(pair, states[pair.names[0]]):
+            remark = "this line's arguments after Δm do not reach the signal, whose CP model has its own."
+            reader.notify(pair.line.where, remark)
         if signal_cp and tag_cp:
             reader.notify(
                 pair.line.where,

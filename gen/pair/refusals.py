@@ -3,7 +3,7 @@
 from particle import PDGID
 
 from y4s.core.errors import InputError
-from y4s.gen.decay_table import B_MESONS, UPSILON
+from y4s.gen.decay_table import B_MESONS, UPSILON, VIRTUAL_PHOTON
 from y4s.gen.files.opening import ONLY_UPSILON_4S
 from y4s.gen.files.syntax import mistake
 from y4s.gen.pair.likely_mistakes import notices_about
@@ -17,23 +17,28 @@ def refuse_misleading(plan: Plan) -> None:
 
 
 def _other_production(plan: Plan) -> None:
-    """The file describes b hadrons of its own, but leaves the Υ(4S) and its Bs as they are."""
-    reader = plan.reader
-    if any(reader.is_users(reader.blocks.get(name, "")) for name in (UPSILON, *plan.production.mesons)):
+    """Without a block for the Υ(4S), the file's own resonance or signal appears in no event."""
+    reader, table = plan.reader, plan.table
+    own = [table[name] for name, where in reader.blocks.items() if reader.is_users(where)]
+    if table[UPSILON] in own:
         return
-    unused = [
-        plan.table[name]
-        for name, where in reader.blocks.items()
-        if reader.is_users(where) and name not in plan.survey.order
-    ]
+    used = [species for species in own if species.name in plan.survey.order]
+    has_signal = any(species.is_alias or species.name in plan.production.mesons for species in used)
     # The vector states of b b̄ are what a collider makes, so such a block says most about the file.
-    for species in sorted(unused, key=lambda species: (species.pdg % 1000 != 553, -species.mass)):
-        where, start = reader.blocks[species.name], f"no event reaches this block for {species.name}."
-        if abs(species.pdg) in B_MESONS or reader.originals.get(species.name) == UPSILON:
-            remedy = f"Events start from the block for {UPSILON}; write one that leads to {species.name}."
-            raise mistake(where, f"{start} {remedy}")
-        if PDGID(species.pdg).has_bottom and (species.is_alias or species.pdg % 1000 == 553):
-            raise mistake(where, f"{start} {ONLY_UPSILON_4S}")
+    for species in sorted(own, key=lambda species: (species.pdg % 1000 != 553, -species.mass)):
+        is_upsilon = species.pdg % 1000 == 553
+        if species in used or not (is_upsilon or species.is_alias):
+            continue
+        if has_signal and not (is_upsilon and species.mass > table[UPSILON].mass):
+            continue
+        remedy = f"Events start from the block for {UPSILON}; write one that leads to {species.name}."
+        if not PDGID(species.pdg).has_bottom:
+            remedy += f" For charm from the continuum, write one for {VIRTUAL_PHOTON}."
+        elif abs(species.pdg) not in (*B_MESONS, table[UPSILON].pdg):
+            remedy = ONLY_UPSILON_4S
+        raise mistake(
+            reader.blocks[species.name], f"no event reaches this block for {species.name}. {remedy}"
+        )
 
 
 def _without_effect(plan: Plan) -> None:

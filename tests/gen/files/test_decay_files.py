@@ -244,6 +244,7 @@ def test_a_mistake_is_named_with_its_line(text, message):
             MIXING + block("B0sig", CP) + block("anti-B0sig", "1 K- pi+ PHSP") + "CDecay anti-B0sig\n",
             "my.dec:10: this replaces the decays of anti-B0sig from line 7",
         ),
+        (signal(CP, upsilon=MIXING.replace("dm", "dm 0.3")), "my.dec:2: this line's arguments after Δm"),
         ("Particle pi0 0.135 1e-15\n", "my.dec:1: this width does not give pi0 a lifetime of 658.2 ps"),
         (signal("1 D*- tau+ nu_tau HQET2 1.1 0.9 1.3 0.9"), "my.dec:5: this HQET2 line has no timelike"),
         ("Define dm 0.3e12\nDefine beta 0.39\n", "my.dec:1: this value of dm changes nothing"),

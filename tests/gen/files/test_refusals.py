@@ -19,6 +19,8 @@ B_S = alias_pair("Bs", "B_s0", "anti-Bs", "anti-B_s0") + block("Bs", "1 K+ K- PH
         (block("Upsilon", "1 mu+ mu- VLL") + block("Upsilon(3S)", "1 Upsilon pi0 PHSP"), r":4: .*3S"),
         (B_S + PI0, r":4: .*block for Bs.*are not simulated"),
         (block("B0sig", "1 K+ pi- PHSP") + PI0, r":1: .*write one that leads to B0sig"),
+        (block("Upsilon(5S)", "1 B+ B- VSS") + block("B+", "1 pi+ pi0 PHSP"), r":1: .*not simulated"),
+        ("Alias X D0\n" + block("X", "1 K- pi+ PHSP") + PI0, r":2: .*write one for vpho"),
         (block("Lambda_b0", "1 p+ K- PHSP"), r"(?s)my.dec changes nothing.*no decay reaches Lambda_b0"),
         ("Define dm 0.3e12\n", r"(?s)changes nothing.*gen.delta_m sets"),
         ("Alias X D0\nParticle X 1.8\n", "changes nothing"),
