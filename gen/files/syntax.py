@@ -112,9 +112,9 @@ def _explain(error: lark.UnexpectedInput, lines: list[str], name: str) -> InputE
     if blocks and blocks[-1][1] == "Decay":
         if at_end or first in USAGE:
             return mistake(f"{name}:{blocks[-1][0]}", "this Decay block is never closed. Add 'Enddecay'.")
-        if re.match(r"[-+.\d]", first):
-            return mistake(where, "this channel has no ';' after its model. Add one.")
         first = _first_word(lines[number - 1][max(error.column - 1, 0) :]) or first
+        if re.match(r"[-+.\d]", first):
+            return mistake(where, f"the channel that starts with '{first[:40]}' has no ';' after its model.")
         hint = did_you_mean(first, ["Enddecay"])
         return mistake(where, f"expected a branching fraction or 'Enddecay', not '{first[:40]}'.{hint}")
     if first in USAGE:
