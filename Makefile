@@ -41,6 +41,7 @@ MORE_VERTICES := jpsi-kl:1.5e6 d0-pi:2e6 dstar-rho:4e6 dstar-lnu:3e6
 CALIBRATE := $(BIN)/y4s validate --calibrate-only --force
 calibrate: install
 	for name in $(DETECTORS); do \
+	    $(BIN)/y4s tagger train-charm --detector $$name -o tagging/data/charm-$$name.npz --force && \
 	    $(BIN)/y4s tagger train --detector $$name -n $$(test $$name = belle2 && echo 8e5 || echo 2e6) \
 	        -o tagging/data/$$name.npz --force && \
 	    $(CALIBRATE) --detector $$name -n 5e5 -o fitting/data/$$name.toml && \
@@ -50,4 +51,3 @@ calibrate: install
 	            -o fitting/data/$$name-$${kind%:*}.toml || exit 1; \
 	    done; \
 	done
-	$(BIN)/y4s tagger train-charm -o tagging/data/charm-belle2.npz --force

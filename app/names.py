@@ -69,4 +69,6 @@ def branch_names(paths: list[str], lists: Iterable[str], naming: str) -> dict[st
         branch = renamed.get(path, flat_name(path))
         if (owner := counters.get(branch) or owners.setdefault(branch, path)) != path:
             raise InputError(f"The columns '{owner}' and '{path}' would both be stored as '{branch}'.")
+    for name in set(lists) & {*owners, *counters}:  # a TTree knows a list by its own name too
+        raise InputError(f"The list '{name}' has the name of another column's branch. Rename it.")
     return {path: branch for branch, path in owners.items()}

@@ -1,5 +1,6 @@
 """A run's settings: the detector file, then `--config`, then `--set`, each laid over the last."""
 
+import functools
 import hashlib
 import json
 import tomllib
@@ -22,6 +23,7 @@ from y4s.tagging.settings import TaggingSettings
 from y4s.vertexing.settings import SELECTION_CUTS, VertexingSettings
 
 DEFAULT_DETECTOR = "belle-svd1"
+BELLE_DETECTORS = ("belle-svd1", "belle-svd2")
 APPARATUS = {"beams", "detector", "vertexing"}  # the tables of a detector file
 
 # A detector's id hashes every setting but those that have these values, the defaults of 0.1.0. So stored
@@ -139,11 +141,16 @@ def load_settings(
         assign(tables, key, value)
     settings = validated(Settings, tables)
     settings.detector.check_beams(settings.beams)
-    silicon = settings.detector.silicon
-    settings.vertexing.check_layers(len(silicon))
-    in_front = sum(layer.material for layer in settings.detector.layers if layer.radius < silicon[0].radius)
-    vertexing = settings.vertexing.with_quality_cut(in_front, silicon[0].resolution_z)
+    settings.vertexing.check_layers(len(settings.detector.silicon))
+    vertexing = settings.vertexing.with_quality_cut(
+        lambda: any(settings.detector.is_no_finer_than(_layers_of(name)) for name in BELLE_DETECTORS)
+    )
     return settings.model_copy(update={"vertexing": vertexing})
+
+
+@functools.cache
+def _layers_of(name: str) -> DetectorSettings:
+    return validated(DetectorSettings, read_toml(detector_file(name))["detector"])
 
 
 def parse_assignments(assignments: list[str]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import io
 import os
 import secrets
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from y4s.core.errors import InputError
 
 PARTIAL_SUFFIX = ".part"
 _PICTURES = (".png", ".pdf", ".svg")
+_DESCRIPTORS = ("/dev/fd", "/proc/self/fd")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -81,7 +83,9 @@ def behind_links(path: Path) -> Path:
 
 
 def _is_stream(path: Path) -> bool:
-    return path.is_fifo() or path.is_char_device()
+    """An open descriptor counts too: behind /dev/stdout there may be a log, which must only grow."""
+    is_descriptor = str(path) in ("/dev/stdout", "/dev/stderr") or str(path.parent) in _DESCRIPTORS
+    return is_descriptor or path.is_fifo() or path.is_char_device()
 
 
 def check_writable(path: Path, overwrite: bool) -> None:
@@ -103,11 +107,11 @@ def check_writable(path: Path, overwrite: bool) -> None:
 
 
 def remove(path: Path) -> None:
-    """Delete an earlier output. A link stays, so that the next output goes where it points."""
+    """Delete an earlier output. If it is a link, the file that it points to stays."""
     _note(path, is_input=False)
     if path.is_file():
         _forget(path)
-        behind_links(path).unlink(missing_ok=True)
+    path.unlink(missing_ok=True)
 
 
 def _forget(path: Path) -> None:
@@ -131,7 +135,8 @@ def complete_or_absent(path: str | Path, overwrite: bool = False) -> Iterator[Pa
         yield partial
         with partial.open("rb+") as written:
             if is_stream:
-                with path.open("wb") as stream:
+                sys.stdout.flush()
+                with path.open("ab") as stream:
                     shutil.copyfileobj(written, stream)
                 return
             os.fsync(written.fileno())  # a full network disk may say so only now

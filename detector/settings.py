@@ -25,7 +25,7 @@ def _ascending(values: tuple[float, ...]) -> tuple[float, ...]:
 Probability = Annotated[float, Field(ge=0, le=1)]
 Radius = Annotated[float, Field(gt=0, le=500)]
 Material = Annotated[float, Field(ge=0, le=0.1)]  # radiation lengths at normal incidence
-Resolution = Annotated[float, Field(ge=1e-5, le=0.1)]
+HitError = Annotated[float, Field(ge=1e-5, le=0.1)]
 Blur = Annotated[float, Field(ge=0, le=0.1)]
 Shift = Annotated[float, Field(ge=-0.1, le=0.1)]
 PolarAngle = Annotated[float, Field(ge=4, le=176)]
@@ -67,8 +67,8 @@ class Sensors(Section):
     material: Material
     radiation_length: float = Field(SILICON_X0, ge=1, le=100)
     acceptance_deg: Acceptance  # polar angles of the sensors' ends, seen from the origin
-    resolution_rphi: Resolution  # at normal incidence
-    resolution_z: Resolution
+    resolution_rphi: HitError  # at normal incidence
+    resolution_z: HitError
     incidence_blur: Blur = 0.0  # times the tangent of the angle of incidence, added in quadrature
     efficiency: Probability
     wrong_hit_rate: Probability = 0.0
@@ -105,7 +105,7 @@ class Chamber(Section):
     layers: int = Field(ge=5, le=1000)
     stereo_layers: int = Field(ge=2, le=1000)  # those of them that also measure z
     min_layers: int = Field(ge=3)  # a track must cross so many
-    resolution_rphi: Resolution  # of one layer
+    resolution_rphi: HitError  # of one layer
     resolution_z: float = Field(ge=1e-5, le=5)
     efficiency_pt: Momenta
     efficiency: tuple[Probability, ...]  # at each of `efficiency_pt`
@@ -182,6 +182,16 @@ class DetectorSettings(Section):
     def silicon(self) -> tuple[Sensors, ...]:
         """The layers that measure. `hits.layer` and `tracks.first_layer` count these, from 0."""
         return tuple(layer for layer in self.layers if isinstance(layer, Sensors))
+
+    def is_no_finer_than(self, other: "DetectorSettings") -> bool:
+        """It has the other's layers at the same radii, none of them thinner or with finer hits."""
+        coarseness = "material", "resolution_rphi", "resolution_z", "incidence_blur"
+        places = [[(layer.kind, layer.radius) for layer in each.layers] for each in (self, other)]
+        return places[0] == places[1] and all(
+            getattr(ours, key, 0) >= getattr(theirs, key, 0)
+            for ours, theirs in zip(self.layers, other.layers, strict=True)
+            for key in coarseness
+        )
 
     def check_beams(self, beams: Beams) -> None:
         """Refuse collisions outside the innermost layer, as when their size is given in µm."""

@@ -53,8 +53,8 @@ def load(
         about = json.loads(stored.pop("about").tobytes())
         if (maker := about.get("command", "train")) != command:
             raise InputError(f"{path} is a file of `y4s tagger {maker}`; these events need `{command}`.")
-        if about["format"] != format:
-            raise InputError(f"{path} has tagger format {about['format']}, not {format}. Train it again.")
+        if about["format"] not in range(1, format + 1):
+            raise InputError(f"{path} has tagger format {about['format']}; this y4s reads up to {format}.")
         if not (isinstance(about["detector"], str) and isinstance(about["detector_id"], str)):
             raise ValueError("it does not name its detector")
         return parse(about, stored, hashlib.sha256(content).hexdigest()[:12])

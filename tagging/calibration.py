@@ -29,7 +29,7 @@ N_BINS = len(R_BINS)
 _LEAST_P = 0.001  # of a line's χ²
 
 
-class Measured(NamedTuple):
+class WithError(NamedTuple):
     value: Any
     error: Any
 
@@ -38,8 +38,8 @@ class Measured(NamedTuple):
 class Line:
     """p0 + p1 (η − centre). The centre is the tagged events' mean η."""
 
-    p0: Measured
-    p1: Measured
+    p0: WithError
+    p1: WithError
     correlation: float
     centre: float
     chi2: float
@@ -59,14 +59,14 @@ class Line:
         known = np.isfinite(values) & np.isfinite(covariance.diagonal())
         if known.sum() < 2:
             return cls(
-                Measured(math.nan, math.nan), Measured(math.nan, math.nan), math.nan, centre, math.nan, 0
+                WithError(math.nan, math.nan), WithError(math.nan, math.nan), math.nan, centre, math.nan, 0
             )
         weight = np.linalg.inv(covariance[np.ix_(known, known)])
         design = np.array([np.ones(known.sum()), eta[known] - centre])
         spread = np.linalg.inv(design @ weight @ design.T)
         best, errors = spread @ design @ weight @ values[known], np.sqrt(spread.diagonal())
         residual = values[known] - best @ design
-        p0, p1 = map(Measured, best.tolist(), errors.tolist())
+        p0, p1 = map(WithError, best.tolist(), errors.tolist())
         chi2 = float(residual @ weight @ residual)
         return cls(p0, p1, float(spread[0, 1] / errors.prod()), centre, chi2, int(known.sum()) - 2)
 
@@ -87,11 +87,11 @@ class Calibration:
     counts: Integers
     eta: Floats
     stored_w: Floats  # the mean of the events' own w
-    efficiency: Measured
-    efficiency_difference: Measured  # a B0's minus a B̄0's; it needs the flavour, so mixing leaves it NaN
-    w: Measured
-    dw: Measured
-    power: Measured  # εD², summed over the bins
+    efficiency: WithError
+    efficiency_difference: WithError  # a B0's minus a B̄0's; it needs the flavour, so mixing leaves it NaN
+    w: WithError
+    dw: WithError
+    power: WithError  # εD², summed over the bins
     w_line: Line
     dw_line: Line
     notes: list[str] = field(default_factory=list)
@@ -110,8 +110,8 @@ class Calibration:
 
     def to_dict(self) -> dict[str, Any]:
         def plain(item: Any) -> Any:
-            if isinstance(item, Measured | Line):
-                fields = item._asdict() if isinstance(item, Measured) else vars(item)
+            if isinstance(item, WithError | Line):
+                fields = item._asdict() if isinstance(item, WithError) else vars(item)
                 return {name: plain(value) for name, value in fields.items()}
             return item.tolist() if isinstance(item, np.ndarray) else item
 
@@ -136,7 +136,7 @@ class Calibration:
         ):
             axes.plot(eta, eta * (axes is top), ":", color="grey", label="w = η")
             axes.plot(eta, line(eta), color=COLOURS[0], label="Linear fit")
-            axes.errorbar(self.eta, *points, fmt="ko", ms=4, label="Measured")
+            axes.errorbar(self.eta, *points, fmt="ko", ms=4, label="WithError")
             axes.set(ylabel=label, xlim=eta)
         if np.isfinite(self.stored_w).any():
             top.plot(self.eta, self.stored_w, "s", color=COLOURS[1], mfc="none", ms=8, label="Stored w")
@@ -210,11 +210,11 @@ def _summarise(
         counts=counts.astype(np.int64),
         eta=eta,
         stored_w=_sums(columns, columns.get("w", np.nan)) / counts,
-        efficiency=Measured(efficiency, np.sqrt(efficiency * (1.0 - efficiency) / size)),
-        efficiency_difference=Measured(*np.full((2, N_BINS), np.nan)),
-        w=Measured(w, np.sqrt(w_cov.diagonal())),
-        dw=Measured(dw, np.sqrt(dw_cov.diagonal())),
-        power=Measured(float(power), math.sqrt(variance)),
+        efficiency=WithError(efficiency, np.sqrt(efficiency * (1.0 - efficiency) / size)),
+        efficiency_difference=WithError(*np.full((2, N_BINS), np.nan)),
+        w=WithError(w, np.sqrt(w_cov.diagonal())),
+        dw=WithError(dw, np.sqrt(dw_cov.diagonal())),
+        power=WithError(float(power), math.sqrt(variance)),
         w_line=Line.fit(eta, w, w_cov, centre),
         dw_line=Line.fit(eta, dw, dw_cov, centre),
     )
@@ -243,7 +243,7 @@ def against(
     w = (np.nansum(rates, axis=0) / flavours - chi) * scale
     w_covariance = np.diag(scale**2 * np.nansum(variances, axis=0) / flavours**2)
     found = _summarise(method, columns, w, w_covariance, rates[0] - rates[1], covariance)
-    difference = Measured(scale * (shares[0] - shares[1]), scale * np.sqrt(share_variances.sum(axis=0)))
+    difference = WithError(scale * (shares[0] - shares[1]), scale * np.sqrt(share_variances.sum(axis=0)))
     notes = ["A bin with one flavour only has that flavour's w, and no Δw."] if 1 in flavours else []
     return replace(found, efficiency_difference=difference, notes=notes)
 

@@ -13,7 +13,7 @@ from y4s.fitting.bfactory.decay_rate import R_EDGES
 KNOTS = np.sort([0.0, 0.375, 0.95, 1.0, *R_EDGES, *(edge - 1e-9 for edge in R_EDGES)])
 _PRIOR = 10.0  # events' worth of belief in w = (1 − r)/2, for a knot that has none of its own
 _LEAST_W = 0.001  # no tag is certain: a single wrong one would make a likelihood vanish
-_SIGNIFICANT = 13.8  # χ² for two degrees of freedom, passed once in a thousand by chance
+_SIGNIFICANT = 18.8  # χ² of two degrees of freedom; any of twelve curves passes it by chance once in 1,000
 
 
 def fit_curves(score: Floats, flavour: Integers) -> Floats:

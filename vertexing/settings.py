@@ -1,5 +1,6 @@
 """The `[vertexing]` table of a detector file. The defaults are those of Tajima et al., hep-ex/0301026."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat
@@ -12,8 +13,6 @@ from y4s.core.settings import Section
 
 MIN_BETA_GAMMA = 0.1  # the B's own motion, βγ = 0.06, is ignored in Δt
 SELECTION_CUTS = ("max_xi", "max_h", "max_multi_track_error", "max_single_track_error", "max_dt")
-# Belle's least material in front of the first hit, in X0, and its finest first hit in z, in cm.
-_BELLE_MATERIAL, _BELLE_HIT = 0.010, 0.0016
 
 Offset = Annotated[float, Field(ge=-1, le=1)]
 Cut = Annotated[PositiveFloat | None, BeforeValidator(lambda limit: None if limit == "none" else limit)]
@@ -55,14 +54,13 @@ class VertexingSettings(Section):
     max_single_track_error: Cut = None
     max_dt: PositiveFloat = 70.0  # ps
 
-    def with_quality_cut(self, material_in_front: float, first_hit_error: float) -> Self:
+    def with_quality_cut(self, is_like_belle: Callable[[], bool]) -> Self:
         """Unless `max_xi` is given: the paper's cut on ξ where ξ has Belle's scale, and else one on h.
 
         ξ grows with less material or finer hits, so its cut would throw away a better detector's good
         vertices. h has the scale of a χ²/ndf in any detector.
         """
-        like_belle = material_in_front >= _BELLE_MATERIAL and first_hit_error >= _BELLE_HIT
-        if "max_xi" in self.model_fields_set or (like_belle and self.constraint != "b-tube"):
+        if "max_xi" in self.model_fields_set or (self.constraint != "b-tube" and is_like_belle()):
             return self
         max_h = self.max_h if "max_h" in self.model_fields_set else MAX_H
         return self.model_copy(update={"max_xi": None, "max_h": max_h})

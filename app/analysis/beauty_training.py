@@ -15,11 +15,10 @@ from y4s.core.threads import checked_threads
 from y4s.core.version import VERSION
 from y4s.gen.settings import GenSettings
 from y4s.run.chain import Chain, Progress
-from y4s.run.job import Job, make_job, whole_number
+from y4s.run.job import FIRST_TRAINING_EVENT, FIRST_W_EVENT, Job, make_job, whole_number
 from y4s.run.stages import Background, EventBlock
 from y4s.run.tagging_stages import (
     CHARGED,
-    FIRST_W_EVENT,
     NEUTRAL,
     REFERENCE_EVENTS,
     W_SEED,
@@ -32,15 +31,12 @@ from y4s.samples.description import require_b_pairs
 from y4s.settings import DEFAULT_DETECTOR, detector_label
 from y4s.tagging.beauty.rest import rest_of_event
 from y4s.tagging.beauty.tagger import Tagger
-from y4s.tagging.beauty.trained import KINDS, Examples, TrainedTaggers
+from y4s.tagging.beauty.trained import KINDS, Examples, TrainedTaggers, is_b0_with_vertex
 from y4s.tagging.calibration import Calibration, by_truth
 from y4s.tagging.trees import classifier_type
 
 TRAINING_EVENTS = 800_000
 FEWEST, MOST = 10_000, 10_000_000  # training events; each takes about 3 kB of memory
-# Training takes its events from this number on, where no sample has any: none is ever tagged by trees
-# that have learnt it, whatever its seed.
-FIRST_EVENT = 10**12
 W_EVENTS = {NEUTRAL: 2.0, CHARGED: 0.5}  # for each training event. 10⁶ B0 leave a noise of 0.0007 in S
 
 
@@ -92,14 +88,14 @@ def train_tagger(
         rest = rest_of_event(block.vertexed, *job.settings.apparatus)
         return Examples.of(rest, np.sign(block.truth["tag_pdg"]))
 
-    chain = untagged(replace(job, events=range(FIRST_EVENT, FIRST_EVENT + size)))
+    chain = untagged(replace(job, events=range(FIRST_TRAINING_EVENT, FIRST_TRAINING_EVENT + size)))
     learnt = Examples.joined(chain.each_block(examples, threads, progress))
     taggers = TrainedTaggers.train(learnt, about_training(job), threads)
     del learnt
     taggers, scores = with_w(taggers, job, threads, progress)
     with complete_or_absent(output, force) as temporary:
         taggers.save(temporary)
-    usual = take(scores, scores["class"] == 0)
+    usual = take(scores, is_b0_with_vertex(scores["class"]))
     return {kind: by_truth(usual | taggers.tags_of(kind, usual[kind], usual["class"])) for kind in KINDS}
 
 
@@ -141,6 +137,8 @@ def evaluate_taggers(
     taggers = [Tagger(wanted.model_copy(update={"tagger": kind}), *conditions) for kind in kinds]
 
     def tag(block: EventBlock) -> list[Columns]:
+        if np.ptp(block.columns.get("weight", 1.0)):
+            raise InputError(f"The events of {decay} have weights, and this counts each event once.")
         truth = {name: block.columns[name] for name in ("tag_pdg", "sig_charge")}
         arguments = block.vertexed, truth["tag_pdg"], block.seed, block.events.start
         return [take(truth | tagger.tag(*arguments), block.columns["selected"]) for tagger in taggers]

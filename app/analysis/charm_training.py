@@ -9,7 +9,6 @@ import numpy as np
 
 from y4s.analysis.beauty_training import (
     FEWEST,
-    FIRST_EVENT,
     MOST,
     about_training,
     training_job,
@@ -21,7 +20,7 @@ from y4s.core.output_files import check_writable, complete_or_absent, keeping_in
 from y4s.core.records import Columns
 from y4s.core.threads import checked_threads
 from y4s.run.chain import Chain, Progress
-from y4s.run.job import Job, make_job, whole_number
+from y4s.run.job import FIRST_TRAINING_EVENT, Job, make_job, whole_number
 from y4s.run.stages import EventBlock
 from y4s.run.tagging_stages import CHARM_CONTROL, D0Tagging
 from y4s.tagging.charm.inputs import KINDS, Ranked, ranked_inputs, tagging_kinds
@@ -93,7 +92,7 @@ def train_charm_tagger(
         shows_flavour = np.any([truth[kind] for kind in KINDS], axis=0)
         return {"inputs": ranked.inputs.T, "is_d0": truth["sig_pdg"] > 0, "used": shows_flavour}
 
-    events = range(FIRST_EVENT, FIRST_EVENT + size + size // CONTROL_SHARE)
+    events = range(FIRST_TRAINING_EVENT, FIRST_TRAINING_EVENT + size + size // CONTROL_SHARE)
     parts = _examples(replace(job, events=events[:size]), threads, progress, example)
     examples = joined([take(part, part["used"]) for part in parts])
     if len(np.unique(examples["is_d0"])) < 2:

@@ -68,7 +68,7 @@ def write_report(
 
         check_folder(folder, force, names)
         for name in sorted(_earlier_files(folder) - {RESULTS}, key=lambda name: name != PAGE):
-            remove(folder / name)
+            remove(behind_links(folder / name) if name in names else folder / name)
         for name in names:
             with complete_or_absent(folder / name, overwrite=True) as partial:
                 shutil.move(aside / name, partial)

@@ -21,7 +21,9 @@ from y4s.gen.files.opening import built_in_names
 from y4s.run.chain import Chain
 from y4s.run.in_memory import iterate
 from y4s.run.job import MAX_EVENT, stored_job, stored_settings, whole_number
+from y4s.run.tagging_stages import Tagging
 from y4s.samples.description import LISTS, Description, describe
+from y4s.samples.events import EventTable
 from y4s.samples.formats import SUFFIXES, is_hepmc
 from y4s.samples.manifest import Manifest
 from y4s.samples.reading import info, read
@@ -29,6 +31,7 @@ from y4s.samples.reading import info, read
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_TAGS = ("q", "r", "w", "dw")  # taken from the sample, whose tagger may not be at hand
 _SEARCHED = 200  # events of a decay, for the first that is selected
 # They tell whether a remade event is the stored one. The counts are those of continuum events.
 _COMPARED = ("sig.z_true", "sig.z", "tag.z_true", "tag.z", "n_primaries", "n_tracks", "n_photons")
@@ -110,7 +113,7 @@ def _from_sample(source: str | Path | ak.Array, number: int | None) -> EventDisp
         events, fields = source, set(source.fields)
     else:
         columns = info(source).columns
-        wanted = {"event", "selected", *_COMPARED}
+        wanted = {"event", "selected", *_TAGS, *_COMPARED}
         events = read(source, wanted.intersection(columns) or columns[:1])
         fields = {column.partition(".")[0] for column in columns}
     description, row = describe(events), _row_of(events, number)
@@ -140,7 +143,9 @@ def _has(record: ak.Record, path: tuple[str, ...]) -> bool:
 
 def _remade(stored: ak.Record, made: Description) -> ak.Record:
     with stored_job(made, range(stored.event, stored.event + 1), LISTS) as job:
-        event = Chain(job).simulate(job.events).to_awkward(None)[0]
+        table = Chain(job, without=(Tagging,)).simulate(job.events)
+    tags = {name: np.array([stored[name]]) for name in _TAGS if name in stored.fields}
+    event = EventTable(table.flat | tags, table.lists).to_awkward(None)[0]
     for path in (tuple(column.split(".")) for column in _COMPARED):
         in_both = all(_has(each, path) for each in (stored, event))
         if in_both and not np.isclose(event[path], stored[path], rtol=0, atol=1e-7, equal_nan=True):

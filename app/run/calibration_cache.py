@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import importlib.metadata
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -27,7 +28,10 @@ def calibrated(
             say_once(f"Calibrating {what}. Later runs reuse the result.")
         return json.dumps(make()).encode()
 
-    key = hashlib.sha256(json.dumps([what, terms, code_hash()], sort_keys=True).encode()).hexdigest()[:20]
+    tables = [importlib.metadata.version(library) for library in ("particle", "decaylanguage")]
+    key = hashlib.sha256(json.dumps([what, terms, code_hash(), tables], sort_keys=True).encode()).hexdigest()[
+        :20
+    ]
     if key not in _IN_MEMORY:
         folder = cache_folder("core")
         _IN_MEMORY[key] = _kept(folder / f"calibration-{key}", made) if folder else made()

@@ -15,7 +15,7 @@ from y4s.core.parallel import ordered_map, split, tapered
 from y4s.core.version import VERSION
 from y4s.gen.failures import failure_cause
 from y4s.run.job import Job
-from y4s.run.particle_source import GENERATOR_ONLY, recipe_of
+from y4s.run.particle_source import GENERATOR_ONLY, plan_of
 from y4s.run.stages import BLOCK, EventBlock, Stage, run_block
 from y4s.samples.columns import ChunkColumns
 from y4s.samples.cutflow import count_outcomes, cut_flow
@@ -35,7 +35,7 @@ class Chain:
     """Makes any range of a job's events. Several threads may share one."""
 
     def __init__(self, job: Job, without: tuple[type[Stage], ...] = ()) -> None:
-        self.generator, stages, lists = recipe_of(job)
+        self.generator, stages, lists = plan_of(job)
         self.job = job = replace(job, keep=job.keep or lists)
         wanted = stages if job.stage == "full" else GENERATOR_ONLY
         self.stages = [

@@ -19,6 +19,9 @@ from y4s.settings import DEFAULT_DETECTOR, Settings, load_settings, requested_ch
 
 MAX_SEED = 2**63 - 1
 MAX_EVENT = 10**12
+# Training and calibration take their events from these numbers on, where no sample has any. So no event is
+# ever tagged or fitted with what was learnt from it, whatever its seed.
+FIRST_TRAINING_EVENT, FIRST_W_EVENT, FIRST_RESOLUTION_EVENT = MAX_EVENT, 2 * MAX_EVENT, 3 * MAX_EVENT
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ B_PAIRS = Detection, TruthAssignment, Vertexing, BTagging, TruthLabels, TruthAlo
 CONTINUUM = Detection, TruthAssignment, CharmVertexing, D0Tagging, TruthLabels
 
 
-class Recipe(NamedTuple):
+class ChainPlan(NamedTuple):
     """What sets B pairs, the continuum and HepMC input apart."""
 
     generator: "Generator | Continuum | ExternalEvents"
@@ -40,21 +40,21 @@ class Recipe(NamedTuple):
     lists: tuple[str, ...] = ()  # kept if the user names none
 
 
-def recipe_of(job: Job) -> Recipe:
+def plan_of(job: Job) -> ChainPlan:
     path = Path(job.decay)
     if is_hepmc(path):
-        return Recipe(_hepmc_events(path, job))
+        return ChainPlan(_hepmc_events(path, job))
     if job.settings.input.signal:
         raise InputError("input.signal is for HepMC files. In a decay file, an alias marks the signal B.")
     if not (user := decay_source(job.decay)).is_continuum:
-        return Recipe(Generator(job.decay, job.settings.beams, job.settings.gen))
+        return ChainPlan(Generator(job.decay, job.settings.beams, job.settings.gen))
     from y4s.gen.continuum.generator import Continuum
 
     if job.settings.background.mode is not None:
         raise InputError(f"background.mode is for B pairs, and {user.name} makes continuum events.")
     generator = Continuum(user, job.settings.beams, job.settings.gen)
     # Without a signal, the flat columns would only count what is not kept.
-    return Recipe(generator, CONTINUUM, () if generator.summary["signal"] else ("mc", "tracks"))
+    return ChainPlan(generator, CONTINUUM, () if generator.summary["signal"] else ("mc", "tracks"))
 
 
 def _hepmc_events(path: Path, job: Job) -> "ExternalEvents":

@@ -13,6 +13,7 @@ from y4s.core.records import Columns, Jagged
 from y4s.detector.simulation import Detector, Measured
 from y4s.fitting.bfactory.background import mix_background
 from y4s.run.job import Job
+from y4s.settings import BELLE_DETECTORS
 from y4s.vertexing.reconstruction import ContinuumReconstruction, Reconstruction, Vertexed
 from y4s.vertexing.status import Status
 
@@ -79,6 +80,12 @@ class TruthAssignment(Stage):
 class Vertexing(Stage):
     def set_up(self) -> None:
         self.reconstruction = Reconstruction(*self.settings.apparatus, self.settings.vertexing)
+        job, cuts = self.job, self.settings.vertexing
+        if job.detector in BELLE_DETECTORS and cuts.max_xi is None and "vertexing.max_xi" not in job.changed:
+            self.notices.append(
+                "These changes move the scale of ξ, so the quality cut is on h. To compare with "
+                f"{job.detector}, give it vertexing.max_xi=none and vertexing.max_h={cuts.max_h or 'none'}."
+            )
 
     def __call__(self, block: EventBlock) -> EventBlock:
         vertexed = self.reconstruction.run(block.candidates, block.measured.tracks, block.measured.photons)

@@ -1,8 +1,8 @@
 """The tagging stages. For a detector without a shipped tagger, they measure w on first use."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from y4s.gen.files.opening import decay_source
 from y4s.gen.generator import Generator
 from y4s.gen.settings import GenSettings
 from y4s.run.calibration_cache import calibrated
-from y4s.run.job import Job
+from y4s.run.job import FIRST_W_EVENT, Job
 from y4s.run.stages import (
     BLOCK,
     CharmVertexing,
@@ -35,8 +35,7 @@ from y4s.tagging.curves import fit_curves
 from y4s.tagging.settings import DATA, shipped_taggers
 
 NEUTRAL, CHARGED, CHARM_CONTROL = DATA / "b0-invisible.dec", DATA / "bplus-munu.dec", "ccbar-kpi"
-# The events that give w. No sample has such numbers, so none is ever tagged with its own truth.
-W_SEED, FIRST_W_EVENT = 0, 2 * 10**12
+W_SEED = 0  # of the events that give w
 REFERENCE_EVENTS = {NEUTRAL: 200_000, CHARGED: 50_000}  # the first of them, which are made again on first use
 _CHARM_EVENTS = 100_000
 _DIGITS = 6  # of w. The last bits of a matrix product depend on the number of threads
@@ -47,7 +46,9 @@ def conditions_of(settings: Settings, generic: bool = True) -> Conditions:
         own = about.get("tagging_id", about["detector_id"])
         return own == settings.tagging_id or settings.is_detector(about["detector_id"])
 
-    return Conditions(*settings.apparatus, settings.detector_id, is_made_for, generic)
+    return Conditions(
+        *settings.apparatus, settings.detector.silicon[0].radius, settings.detector_id, is_made_for, generic
+    )
 
 
 class Tagging(Stage):
@@ -72,7 +73,8 @@ class BTagging(Tagging):
 class D0Tagging(Tagging):
     def set_up(self) -> None:
         wanted, signal = self.settings.tagging, self.generated["signal"]
-        self.tagger = CharmTagging(wanted, self.conditions, self._remeasured, signal)
+        nearest = partial(_nearest, shipped_taggers(charm=True), self.settings)
+        self.tagger = CharmTagging(wanted, self.conditions, nearest, self._remeasured, signal)
         self.notices, self.described = self.tagger.notices, {"tagger": self.tagger.summary}
 
     def __call__(self, block: EventBlock) -> EventBlock:
@@ -100,9 +102,7 @@ class D0Tagging(Tagging):
 def remeasured(job: Job) -> TrainedTaggers:
     """The nearest shipped taggers, with their w for the job's detector."""
     settings = job.settings
-    taggers = TrainedTaggers.load(
-        min(shipped_taggers(), key=lambda name: _distance(load_settings(name), settings))
-    )
+    taggers = TrainedTaggers.load(_nearest(shipped_taggers(), settings))
 
     def measure() -> dict[str, Any]:
         scores = [
@@ -128,7 +128,9 @@ def _w_events(job: Job, generator: Any, vertexing: type[Stage], count: int) -> I
         yield run_block(generator, stages, W_SEED, events)
 
 
-def _distance(one: Settings, other: Settings) -> float:
-    """The boost shapes what a tagger sees, and the first layer's radius how well it sees displaced tracks."""
-    radii = one.detector.silicon[0].radius / other.detector.silicon[0].radius
-    return abs(math.log(one.beams.beta_gamma / other.beams.beta_gamma)) + abs(math.log(radii))
+def _nearest(names: Iterable[str], settings: Settings) -> str:
+    """Of the shipped taggers, each called after its detector."""
+    here = conditions_of(settings)
+    return min(
+        names, key=lambda name: here.distance(conditions_of(load_settings(name.removeprefix("charm-"))))
+    )

@@ -123,7 +123,7 @@ def _shard_size(wanted: float | None, n_events: int) -> int:
 def _prepare_folder(folder: Path, manifest: Manifest, earlier: Manifest | None, force: bool) -> Manifest:
     """Returns the manifest that is now in the folder, which every shard must match word for word."""
     if earlier is None:
-        _clear_folder(folder, force)
+        _clear_folder(folder, manifest, force)
         manifest.save(folder)
     elif differing := differences(earlier.terms, manifest.terms):
         raise InputError(
@@ -133,27 +133,26 @@ def _prepare_folder(folder: Path, manifest: Manifest, earlier: Manifest | None, 
     return earlier or manifest
 
 
-def _clear_folder(folder: Path, force: bool) -> None:
+def _clear_folder(folder: Path, manifest: Manifest, force: bool) -> None:
     """Make the folder, or with `force` delete an earlier run's shards. The user's own files stay."""
     target, shards = behind_links(folder), shard_files(folder)
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {folder}: there is no folder {target.parent}.")
     is_used = folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*")))
-    if is_used and not (force and (shards or _holds_a_manifest(folder))):
+    if is_used and not (force and _has_our_manifest(folder)):
         raise InputError(f"{folder} exists and is not a sharded sample. Give a new or empty folder.")
     target.mkdir(exist_ok=True)
     for file in folder / MANIFEST, *shards:  # all are checked before any is deleted
         check_writable(file, overwrite=True)
-    for file in shards:
-        remove(file)
+    to_come = {manifest.file(folder, shard) for shard in manifest.shards}
+    for file in shards:  # a link that the new run needs stays, so that the new shard goes where it points
+        remove(behind_links(file) if file in to_come else file)
 
 
-def _holds_a_manifest(folder: Path) -> bool:
-    """Ours, even if it is damaged. Another program's manifest.json stands among other files."""
-    try:
-        return bool(Manifest.load(folder))
-    except InputError:
-        return list(folder.glob("[!.]*")) == [folder / MANIFEST]
+def _has_our_manifest(folder: Path) -> bool:
+    """It may be damaged. Another program's manifest.json has no shards beside it, and none of our keys."""
+    path = folder / MANIFEST
+    return path.is_file() and (bool(shard_files(folder)) or b'"shard_size"' in path.read_bytes())
 
 
 def _write_shard(tables: Iterable[EventTable], folder: Path, manifest: Manifest, shard: range) -> None:

@@ -1,7 +1,7 @@
 """The description that a sample carries: how it was made, kept true when its rows or columns change."""
 
-import hashlib
 import json
+import secrets
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,45 +11,38 @@ from numpy.typing import NDArray
 
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
+from y4s.samples.fingerprints import WATCHED, Fingerprints, owners_of_rows, replaced_columns
 
 FORMAT = 2  # of stored samples; a change needs a migration in formats/
 DESCRIPTION = "y4s"  # its key in `events.attrs` and in files
 LISTS = ("mc", "tracks", "hits")
 Description = dict[str, Any]
 
-# The description vouches for these: it names their tagger, and picks their resolution function.
-_WATCHED = ("dt", "dt_err", "q", "r", "w", "dw")
 # Awkward keeps the attributes of all arrays that it joins, and neither stores nor pickles one with an @.
 _PART = "@y4s part "
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class _Part(NamedTuple):
     """What y4s handed out as one array."""
 
     description: Description
-    events: NDArray[np.int64]  # in ascending order
-    digests: dict[str, NDArray[np.uint8]]  # of each watched value
-
-
-def _digest(values: NDArray[Any]) -> NDArray[np.uint8]:
-    """Single precision is enough, and a user who saves space so has replaced nothing."""
-    with np.errstate(over="ignore"):
-        single = np.where(np.isnan(values), np.nan, values).astype(np.float32) + np.float32(0)  # −0 is 0
-    return ((single.view(np.uint32) * _MIXER) >> np.uint64(56)).astype(np.uint8)
+    fingerprints: Fingerprints
+    inputs: list[Path]  # the HepMC file that its events come from, wherever the process goes later
 
 
 def attributes(description: Description, flat: Columns) -> dict[str, Any]:
     """The `attrs` of a new array with these columns."""
-    numbers = flat.get("event", np.zeros(0, np.int64))
-    order = slice(None) if np.all(np.diff(numbers) > 0) else np.argsort(numbers)
-    digests = {name: _digest(flat[name][order]) for name in _WATCHED if name in flat}
-    name = hashlib.sha256(f"{_run_of(description)} {numbers[:1]} {len(numbers)}".encode()).hexdigest()[:12]
-    return {DESCRIPTION: description, _PART + name: _Part(description, np.array(numbers[order]), digests)}
+    inputs = [Path(description["decay"]).absolute()] if "input" in description["generated"] else []
+    part = _Part(description, Fingerprints.of(flat), inputs)
+    return {DESCRIPTION: description, _PART + secrets.token_hex(8): part}
 
 
-def _run_of(description: Description) -> str:
-    return json.dumps({key: value for key, value in description.items() if key != "outcomes"}, sort_keys=True)
+def _parts(events: ak.Array) -> list[_Part]:
+    return [part for key, part in events.attrs.items() if key.startswith(_PART)]
+
+
+def input_files(events: ak.Array) -> list[Path]:
+    return [path for part in _parts(events) for path in part.inputs]
 
 
 def describe(events: ak.Array) -> Description:
@@ -62,68 +55,63 @@ def describe(events: ak.Array) -> Description:
         raise InputError(
             "These events carry no y4s description; they must come from generate, iterate or read."
         )
-    description = dict(events.attrs[DESCRIPTION])
     if not events.fields or events.ndim != 1:
-        return description
-    description = for_rows(description, len(events))
-    description["keep"] = [name for name in description["keep"] if name in events.fields]
-    parts = [part for key, part in events.attrs.items() if key.startswith(_PART)]
-    numbers = _column(events, "event")
-    if numbers is not None and description["seed"] is not None and _are_joined(numbers, description):
-        runs = {_run_of(part.description): part.description for part in parts}
-        runs.pop(_run_of(events.attrs[DESCRIPTION]), None)
-        description.pop("outcomes", None)
-        return description | {"seed": None} | ({"other_runs": list(runs.values())} if runs else {})
-    own = [part for part in parts if part.description == events.attrs[DESCRIPTION]]
-    if replaced := {*description.get("replaced", ()), *_replaced(events, numbers, own)}:
-        description["replaced"] = [name for name in _WATCHED if name in replaced]
-    if replaced & {"q", "r"}:
-        description["tagger"] = {"kind": "user"}
-    return description
+        return dict(events.attrs[DESCRIPTION])
+    columns = {
+        name: _column(events, name) for name in ("event", "selected", *WATCHED) if name in events.fields
+    }
+    flat = {name: values for name, values in columns.items() if values is not None}
+    runs = _runs_in(events, flat)
+    found = {*replaced_columns(flat, [prints for _, own in runs for prints in own])}
+    first, *others = (each for made, _ in runs for each in (made, *made.get("other_runs", ())))
+    found.update(*(made.get("replaced", ()) for made, _ in runs))
+
+    edits: Description = {"replaced": [name for name in WATCHED if name in found]} if found else {}
+    edits |= {"tagger": {"kind": "user"}} if found & {"q", "r"} else {}
+    description = for_rows(first, len(events)) | edits
+    description["keep"] = [name for name in first["keep"] if name in events.fields]
+    if others or _repeats_or_strays(flat, first):
+        description = for_rows(description, None) | {"seed": None}
+    return description | ({"other_runs": [made | edits for made in others]} if others else {})
 
 
-def for_rows(description: Description, n_rows: int) -> Description:
+def _runs_in(events: ak.Array, flat: Columns) -> list[tuple[Description, list[Fingerprints]]]:
+    """Those that have rows here. The attributes also name runs that gave only a column, or were cut away."""
+    first = events.attrs[DESCRIPTION]
+    by_run: dict[str, tuple[Description, list[Fingerprints]]] = {_name_of(first): (first, [])}
+    for part in _parts(events):
+        by_run.setdefault(_name_of(part.description), (part.description, []))[1].append(part.fingerprints)
+    runs = list(by_run.values())
+    if len(runs) == 1 or not runs[0][1]:
+        return runs[:1]
+    if owners := owners_of_rows(flat, [prints for _, prints in runs]):
+        return [runs[number] for number in owners]
+    return runs if "event" not in flat or _repeats_or_strays(flat, first) else runs[:1]
+
+
+def _name_of(description: Description) -> str:
+    return json.dumps(for_rows(description, None), sort_keys=True, default=str)
+
+
+def for_rows(description: Description, n_rows: int | None) -> Description:
     """A selected-only sample keeps the counts of its failed events, but only while it has all its rows."""
-    is_whole = description.get("outcomes", {}).get("SELECTED") == n_rows
+    is_whole = description.get("outcomes", {}).get("SELECTED", -1) == n_rows
     return {key: value for key, value in description.items() if is_whole or key != "outcomes"}
 
 
 def _column(events: ak.Array, name: str) -> NDArray[Any] | None:
-    """None unless it is there and holds one number an event."""
-    if name not in events.fields or events[name].ndim != 1 or events[name].fields:
+    """None unless it holds one number an event."""
+    if events[name].ndim != 1 or events[name].fields:
         return None
     values = np.ma.filled(ak.to_numpy(events[name]), 0)
     return values if values.dtype.kind in "biuf" else None
 
 
-def _are_joined(numbers: NDArray[Any], description: Description) -> bool:
+def _repeats_or_strays(flat: Columns, description: Description) -> bool:
     """Whether an event comes twice, or is none of this run's."""
-    positions = np.sort(numbers, kind="stable").astype(np.int64) - description["first_event"]
-    inside = (positions >= 0) & (positions < description["n_events"])
-    return not (inside.all() and np.all(np.diff(positions) > 0))
-
-
-def _replaced(events: ak.Array, numbers: NDArray[Any] | None, parts: list[_Part]) -> list[str]:
-    if not parts or not len(known := np.concatenate([part.events for part in parts])):
-        return []
-    order = np.argsort(known, kind="stable")
-    if numbers is not None:
-        places = order[np.minimum(np.searchsorted(known[order], numbers), len(known) - 1)]
-        rows = known[places] == numbers
-    tags, found = _column(events, "q"), []
-    for name in parts[0].digests:
-        if (values := _column(events, name)) is None or any(name not in part.digests for part in parts):
-            continue
-        then, now = np.concatenate([part.digests[name] for part in parts]), _digest(values)
-        # Taking poor tags away, with q = 0, leaves the others ours.
-        counts = np.ones(len(now), bool) if tags is None or name.startswith("dt") else tags != 0
-        if numbers is not None:
-            differs = np.any((then[places] != now) & rows & counts)
-        else:  # the rows cannot be matched, but no cut or shuffle makes a value more frequent
-            differs = np.any(np.bincount(now[counts], minlength=256) > np.bincount(then, minlength=256))
-        if differs:
-            found.append(name)
-    return found
+    numbers = np.sort(flat.get("event", []), kind="stable").astype(np.int64) - description["first_event"]
+    inside = (numbers >= 0) & (numbers < description["n_events"])
+    return not (inside.all() and np.all(np.diff(numbers) > 0))
 
 
 def require_b_pairs(description: Description, label: object) -> None:

@@ -47,6 +47,11 @@ class Manifest:
 
     def _check(self) -> None:
         keys = "format", "seed", "first_event", "n_events"
+        if (
+            missing := {"decay", "detector", "generated", "keep", "stage", "version"}
+            - self.description.keys()
+        ):
+            raise KeyError(min(missing))
         *_, n_events = (operator.index(self.terms[key]) for key in keys)
         if not 0 < n_events <= MAX_SHARDS * operator.index(self.shard_size):
             raise ValueError("its numbers of events are impossible")

@@ -16,7 +16,7 @@ from y4s.core.errors import InputError, Y4SWarning
 from y4s.core.output_files import complete_or_absent, keeping_inputs
 from y4s.names import branch_names, derived_branches
 from y4s.samples.cutflow import count_outcomes
-from y4s.samples.description import DESCRIPTION, FORMAT, Description, describe
+from y4s.samples.description import DESCRIPTION, FORMAT, Description, describe, input_files
 from y4s.samples.events import EventTable
 from y4s.samples.formats import Writer, format_of, load_format
 
@@ -121,8 +121,7 @@ def write(
     size = ROWS_PER_BASKET_WITH_LISTS if has_lists else ROWS_PER_BASKET
     starts = range(0, max(len(events), 1), size)
     tables = (EventTable.from_awkward(events[start : start + size]) for start in starts)
-    made_from = [Path(description["decay"])] if "input" in description["generated"] else []
-    with keeping_inputs(made_from):
+    with keeping_inputs(input_files(events)):
         write_tables(tables, path, description, layout, force)
 
 

@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 from y4s.core.beams import B_PAIR_THRESHOLD, Beams
 from y4s.core.constants import C_LIGHT
 from y4s.core.errors import InputError, blamed_on, did_you_mean
-from y4s.core.output_files import complete_or_absent, keeping_inputs
+from y4s.core.output_files import behind_links, complete_or_absent, keeping_inputs
 from y4s.core.settings import Section, read_toml, validated
 
 FORMAT = 2  # 2 added our own model's forms and coefficients, so a set of format 1 reads as it is
@@ -167,6 +167,8 @@ class ParameterSet(Section):
         return []
 
     def save(self, path: str | Path, force: bool = False) -> None:
+        if (suffix := behind_links(Path(path)).suffix.lower()) in (".root", ".parquet", ".hepmc"):
+            raise InputError(f"{path} is the name of a {suffix} sample, and a resolution set is a TOML file.")
         with keeping_inputs(self.made_from), complete_or_absent(path, force) as partial:
             partial.write_text(tomli_w.dumps(self.model_dump(exclude_none=True)), encoding="utf-8")
 

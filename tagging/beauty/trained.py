@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from y4s.core.columns import joined, take
 from y4s.core.records import Columns, Floats, Integers, Jagged
@@ -17,18 +18,29 @@ from y4s.tagging.settings import shipped_taggers
 from y4s.tagging.trees import Trees, Votes
 from y4s.vertexing.reconstruction import Vertexed
 
-FORMAT = 1  # a change to any tagger's inputs or histograms needs a new one
+FORMAT = 2  # a change to any tagger's inputs or histograms needs a new one
 KINDS = ("trees", *FORMS)
 
-N_CLASSES = 4
+_BY_TRACKS = 6  # classes of each species: 0 to 4 tracks in the tag vertex, and more
+N_CLASSES = 2 * _BY_TRACKS
 
 # What the trees take beside the charm tagger's hyperparameters. Smaller leaves only learn the noise.
 TREE_OPTIONS = {"max_iter": 170, "min_samples_leaf": 500, "max_features": 0.4}
 
 
 def class_of(vertexed: Vertexed) -> Integers:
-    """At one r, a B± is tagged unlike a B0, and an event without a tag vertex unlike one that has it."""
-    return 2 * (vertexed.candidates.charge != 0) + (vertexed.columns["tag_n_tracks"] == 0)
+    """At one r, w depends on the species, and on the number of tracks in the tag vertex."""
+    tracks = np.minimum(vertexed.columns["tag_n_tracks"], _BY_TRACKS - 1)
+    return _BY_TRACKS * (vertexed.candidates.charge != 0) + tracks
+
+
+def is_b0_with_vertex(classes: Integers) -> NDArray[np.bool_]:
+    return (classes > 0) & (classes < _BY_TRACKS)
+
+
+def _from_format_1(curves: Floats) -> Floats:
+    """It had one curve for all tag vertices of a species, and then one for events without."""
+    return curves[[2 * species + (tracks == 0) for species in range(2) for tracks in range(_BY_TRACKS)]]
 
 
 def curves_of(scores: Columns) -> dict[str, Floats]:
@@ -109,7 +121,7 @@ class TrainedTaggers:
             own = tagger.arrays() | {"curves": self.curves[kind]}
             arrays |= {f"{kind}.{name}": values for name, values in own.items()}
         arrays |= {f"reference.{kind}": curves for kind, curves in self.reference.items()}
-        archive.save(path, {"format": FORMAT} | self.about, arrays)
+        archive.save(path, self.about | {"format": FORMAT}, arrays)
 
     @classmethod
     def load(cls, name: str | Path) -> "TrainedTaggers":
@@ -119,7 +131,8 @@ class TrainedTaggers:
             def part(kind: str) -> archive.Arrays:
                 return {n.removeprefix(f"{kind}."): stored[n] for n in stored if n.startswith(f"{kind}.")}
 
-            curves = {kind: checked_curves(stored[f"{kind}.curves"], N_CLASSES) for kind in KINDS}
+            migrated = _from_format_1 if about["format"] == 1 else np.asarray
+            curves = {kind: checked_curves(migrated(stored[f"{kind}.curves"]), N_CLASSES) for kind in KINDS}
             ratios = {form: LikelihoodRatio.from_arrays(form, part(form)) for form in FORMS}
             trees = Trees.from_arrays(part("trees"), len(VARIABLES))
             return cls(about, trees, ratios, curves, sha256, part("reference"))

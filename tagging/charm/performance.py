@@ -10,26 +10,28 @@ from numpy.typing import NDArray
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
 from y4s.fitting.engine.result import without_nan
-from y4s.tagging.calibration import Calibration, Measured, against
+from y4s.tagging.calibration import Calibration, WithError, against
 from y4s.tagging.charm.inputs import KINDS
 
 FORMAT = 1
 ANY_KIND = "any of these"
 
 
-def _share(passed: NDArray[np.bool_]) -> Measured:
+def _share(passed: NDArray[np.bool_]) -> WithError:
     if not len(passed):
-        return Measured(math.nan, math.nan)
+        return WithError(math.nan, math.nan)
     typical = (passed.sum() + 0.5) / (len(passed) + 1)  # gives a share of 0 or 1 an error too
-    return Measured(float(passed.mean()), math.sqrt(typical * (1.0 - typical) / len(passed)))
+    return WithError(float(passed.mean()), math.sqrt(typical * (1.0 - typical) / len(passed)))
 
 
-def _mean_and_difference(d0: Measured, anti_d0: Measured) -> tuple[Measured, Measured]:
+def _mean_and_difference(d0: WithError, anti_d0: WithError) -> tuple[WithError, WithError]:
     error = math.hypot(d0.error, anti_d0.error)
-    return Measured(0.5 * (d0.value + anti_d0.value), 0.5 * error), Measured(d0.value - anti_d0.value, error)
+    return WithError(0.5 * (d0.value + anti_d0.value), 0.5 * error), WithError(
+        d0.value - anti_d0.value, error
+    )
 
 
-def _percent(measured: Measured) -> str:
+def _percent(measured: WithError) -> str:
     return f"({100 * measured.value:.2f} ± {100 * measured.error:.2f})%"
 
 
@@ -37,29 +39,29 @@ def _percent(measured: Measured) -> str:
 class Group:
     """The tagged decays with one kind of ranked track."""
 
-    share: Measured
-    mean_r: Measured  # the dilution that the tagger expects, which the paper quotes
-    dilution: Measured  # 1 − 2w, by truth
+    share: WithError
+    mean_r: WithError  # the dilution that the tagger expects, which the paper quotes
+    dilution: WithError  # 1 − 2w, by truth
     spectrum: list[int]  # of q r times the true flavour, in equal bins from −1 to 1
 
     @classmethod
     def of(cls, members: NDArray[np.bool_], signed_r: NDArray[Any]) -> Self:
         own = signed_r[members]
         right, r = _share(own > 0), abs(own) if len(own) > 1 else np.array([math.nan])
-        mean_r = Measured(float(r.mean()), float(r.std() / math.sqrt(len(r))))
+        mean_r = WithError(float(r.mean()), float(r.std() / math.sqrt(len(r))))
         spectrum = np.histogram(own, 40, (-1.0, 1.0))[0].tolist()
-        return cls(_share(members), mean_r, Measured(2.0 * right.value - 1.0, 2.0 * right.error), spectrum)
+        return cls(_share(members), mean_r, WithError(2.0 * right.value - 1.0, 2.0 * right.error), spectrum)
 
 
 @dataclass(frozen=True)
 class CharmPerformance:
     """ε and w are means of the D0's and the D̄0's, and a difference is the D0's minus the D̄0's."""
 
-    efficiency: Measured
-    efficiency_difference: Measured
-    w: Measured
-    dw: Measured
-    power: Measured  # εD², summed over the bins of r
+    efficiency: WithError
+    efficiency_difference: WithError
+    w: WithError
+    dw: WithError
+    power: WithError  # εD², summed over the bins of r
     groups: dict[str, Group]  # they overlap
     calibration: Calibration
 
@@ -89,7 +91,7 @@ class CharmPerformance:
 
     def to_dict(self) -> dict[str, Any]:
         def plain(fields: dict[str, Any]) -> dict[str, Any]:
-            return {name: v._asdict() if isinstance(v, Measured) else v for name, v in fields.items()}
+            return {name: v._asdict() if isinstance(v, WithError) else v for name, v in fields.items()}
 
         groups = {name: plain(asdict(group)) for name, group in self.groups.items()}
         nested = {"groups": groups, "calibration": self.calibration.to_dict()}
@@ -122,7 +124,7 @@ class CharmPerformance:
             f"{self.calibration}\n",
             f"ε = {_percent(self.efficiency)}, Δε = {_percent(self.efficiency_difference)}",
             f"w = {_percent(self.w)}, Δw = {_percent(self.dw)}",
-            f"The flavour is right in {_percent(Measured(1.0 - self.w.value, self.w.error))} of the tags.\n",
+            f"The flavour is right in {_percent(WithError(1.0 - self.w.value, self.w.error))} of the tags.\n",
             f"{'Among the ranked tracks':<34}{'share':>7}{'mean r':>16}{'1 − 2w':>16}",
         ]
         for name, group in self.groups.items():

@@ -19,7 +19,7 @@ from y4s.tagging.trees import Trees
 from y4s.vertexing.reconstruction import Vertexed
 
 FORMAT = 1  # a change to the inputs needs a new one
-COMMAND, SHIPPED = "train-charm", "charm-belle2"
+COMMAND = "train-charm"
 D0_CODE = 421
 
 
@@ -64,13 +64,14 @@ class CharmTagger:
 class CharmTagging:
     """The tagging stage of continuum events, like `Tagger`. Where w would not be true it gives no columns.
 
-    `signal` is the signal hadron's PDG code, if there is one.
+    `nearest` names the shipped tagger to use. `signal` is the signal hadron's PDG code, if there is one.
     """
 
     def __init__(
         self,
         settings: TaggingSettings,
         conditions: Conditions,
+        nearest: Callable[[], str],
         remeasure: Callable[[CharmTagger], CharmTagger],
         signal: int | None,
     ) -> None:
@@ -92,7 +93,7 @@ class CharmTagging:
             remedy = "For tags all the same, set tagging.allow_uncalibrated=true."
             self.notices.append(f"The D0's flavour is not tagged, as {faults[0]}. {remedy}")
             return
-        stored = CharmTagger.load(settings.file or SHIPPED)
+        stored = CharmTagger.load(settings.file or nearest())
         is_foreign = not conditions.is_made_for(stored.about)
         if is_foreign and settings.file:
             faults.append(f"the charm tagger was made for {stored.about['detector']}, not for this detector")

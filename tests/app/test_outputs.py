@@ -89,8 +89,30 @@ def test_no_python_call_replaces_its_input(here):
         with pytest.raises(y4s.InputError, match="is an input"):
             call()
     with pytest.raises(y4s.InputError, match="force=True"):
-        y4s.load_set("belle-29fb").save("v.root")
+        y4s.load_set("belle-29fb").save("detector.toml")
+    with pytest.raises(y4s.InputError, match="TOML file"):
+        y4s.load_set("belle-29fb").save("v.png", force=True)
     assert contents(here) == before
+
+
+def test_an_input_is_known_from_another_folder(here, monkeypatch):
+    events = y4s.generate("in.hepmc", 5, keep="mc")
+    monkeypatch.chdir("shards")
+    with pytest.raises(y4s.InputError, match="is an input"):
+        y4s.write(events, "../in.hepmc", force=True)
+
+
+def test_force_deletes_nothing_outside_the_folder(here):
+    Path("shards/events-000000000077.root").symlink_to("../v.root")
+    y4s.produce("jpsi-ks", 5, "shards", force=True)
+    assert len(y4s.read("v.root")) == 300 and len(list(Path("shards").iterdir())) == 2
+
+
+def test_a_log_behind_an_open_descriptor_only_grows(here):
+    with Path("log.txt").open("a") as log:
+        print("earlier", file=log, flush=True)
+        y4s.load_set("belle-29fb").save(f"/dev/fd/{log.fileno()}", force=True)
+    assert Path("log.txt").read_text().startswith("earlier\nformat")
 
 
 def test_a_sample_in_memory_may_replace_its_file(here):
@@ -147,6 +169,7 @@ def test_a_private_file_stays_private(here):
         lambda text: text[:100],
         lambda text: "\0" * 512,
         lambda text: "[]",
+        lambda text: text.replace('"stage"', '"stag"'),
         lambda text: text.replace('"shard_size": 1000000', '"shard_size": 0'),
         lambda text: text.replace('"n_events"', '"n_evemts"'),
         lambda text: text.replace('"format": "hepmc"', '"format": "hepnc"'),
@@ -166,7 +189,6 @@ def test_force_gets_past_a_damaged_manifest(here, run_y4s, damage):
 
 def test_force_leaves_another_programs_manifest(here):
     Path("site").mkdir()
-    for name in "manifest.json", "index.html":
-        Path("site", name).write_text("{}")
+    Path("site/manifest.json").write_text("{}")
     with pytest.raises(y4s.InputError, match="not a sharded sample"):
         y4s.produce("jpsi-ks", 5, "site", force=True)

@@ -97,7 +97,9 @@ def test_the_b_taggers():
     for form in "product", "multidimensional":
         np.testing.assert_allclose(taggers.ratios[form].score(stored("charges.")), ARRAYS[f"beauty.{form}"])
     for kind, w in stored("beauty.w.").items():
-        np.testing.assert_allclose(taggers.tags_of(kind, SCORES, np.arange(12) % 4)["w"], w)
+        for n_tracks in range(1, 6):  # the release's four classes: B0 and B±, with and without a tag vertex
+            classes = np.tile([n_tracks, 0, 6 + n_tracks, 6], 3)
+            np.testing.assert_allclose(taggers.tags_of(kind, SCORES, classes)["w"], w)
 
 
 def test_the_charm_tagger():

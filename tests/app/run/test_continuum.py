@@ -70,7 +70,7 @@ def test_a_same_side_soft_pion_tags_best(tmp_path):
 
 
 def test_the_shipped_charm_tagger_gets_a_true_w_in_another_detector():
-    events = y4s.generate("ccbar-kpi", 15_000, seed=1)
+    events = y4s.generate("ccbar-kpi", 15_000, seed=1, settings={"detector.field": 1.0})
     assert y4s.describe(events)["tagger"]["w_measured_for"] and not y4s.describe(events)["notices"]
     tagged = events[events.selected & (events.q != 0)]
     wrong, w = (tagged.q * tagged.sig.pdg < 0).to_numpy(), tagged.w.to_numpy()

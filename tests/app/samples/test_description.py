@@ -32,6 +32,8 @@ def test_cuts_shuffles_and_new_columns_replace_nothing(events):
         ak.concatenate([events[300:], events[:300]]),
         ak.concatenate(list(y4s.iterate("jpsi-ks", 600, seed=1, keep="mc", chunk_size=250))),
         ak.to_packed(events[::2]),
+        ak.nan_to_num(events),
+        ak.with_field(events, y4s.generate("d-pi", 600, seed=1).dt, "theirs"),
         pickle.loads(pickle.dumps(events)),
     ):
         assert y4s.describe(changed) == y4s.describe(events)
@@ -82,3 +84,22 @@ def test_joined_runs_are_all_described(events, tmp_path):
         made = y4s.describe(stored(ak.concatenate([events, other]), tmp_path))
     assert (made["seed"], made["decay"]) == (None, "jpsi-ks")
     assert made["other_runs"] == [y4s.describe(other)]
+
+
+@pytest.mark.parametrize("columns", [None, ["dt", "q", "r", "w"]])
+@pytest.mark.filterwarnings("ignore:These rows come from more than one run")
+def test_a_join_is_seen_with_or_without_event_numbers(events, tmp_path, columns):
+    other = y4s.generate("jpsi-ks", 600, seed=2, keep="mc")
+    a, b = (each[columns or each.fields] for each in (events, other))
+    for joined in ak.concatenate([a, b]), ak.concatenate([a[:300], b[300:]]):
+        for each in joined, (again := stored(joined, tmp_path)), again[::3]:
+            made = y4s.describe(each)
+            assert (made["seed"], len(made["other_runs"]), made.get("replaced")) == (None, 1, None)
+            flipped = y4s.describe(ak.with_field(each, -each.q, "q"))
+            assert (flipped["replaced"], flipped["tagger"]) == (["q"], {"kind": "user"})
+    assert y4s.describe(ak.concatenate([a, b])[len(a) :]) == y4s.describe(b)
+
+
+def test_new_event_numbers_replace_no_column(events):
+    made = y4s.describe(ak.with_field(events, events.event + 1000, "event"))
+    assert (made["seed"], made.get("replaced")) == (None, None)

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from y4s.run.chain import Chain
 from y4s.run.job import make_job
 from y4s.run.tagging_stages import BTagging
 from y4s.settings import built_in_detectors, load_settings
+from y4s.tagging import archive
 from y4s.tagging.beauty.likelihood_ratio import ELECTRON_TAG, OTHER_TAG, charges
 from y4s.tagging.beauty.rest import ELECTRON, KAON, PION, REST
 from y4s.tagging.beauty.trained import KINDS, TrainedTaggers
@@ -169,6 +171,21 @@ def test_training_for_an_edited_detector(tmp_path, run_y4s):
     assert status == 2 and "tagger.sha256" in error
 
 
+def test_a_stored_tagger_of_format_2():
+    stored = TrainedTaggers.load(Path(__file__).with_name("format-2.npz"))
+    w = stored.tags_of("trees", np.full(3, 1.5), np.array([0, 1, 11]))["w"]
+    np.testing.assert_allclose(w, [0.123276, 0.319467, 0.234708], atol=1e-6)
+
+
+def test_w_is_true_for_each_number_of_tag_tracks():
+    """At one r, a tag with a single track in its vertex is 5% less diluted in belle2 than the others."""
+    events = y4s.generate("jpsi-ks", 250_000, seed=1, detector="belle2")
+    dilution, right = (1 - 2 * events.w).to_numpy(), (events.q * np.sign(events.tag.pdg)).to_numpy()
+    for rows in (events.tag.n_tracks == 1).to_numpy(), (events.tag.n_tracks > 1).to_numpy():
+        excess = dilution[rows] * (right - dilution)[rows]
+        assert abs(excess.sum()) < 3.5 * np.linalg.norm(excess)
+
+
 def test_files_that_are_no_taggers(tmp_path):
     file, trained = tmp_path / "a.npz", TrainedTaggers.load("belle-svd1")
     trained.save(file)
@@ -183,7 +200,7 @@ def test_files_that_are_no_taggers(tmp_path):
         np.savez(file, **arrays | change)
         with pytest.raises(y4s.InputError, match="damaged"):
             TrainedTaggers.load(file)
-    replace(trained, about=trained.about | {"format": 99}).save(file)
+    archive.save(file, trained.about | {"format": 99}, {})
     with pytest.raises(y4s.InputError, match="format 99"):
         TrainedTaggers.load(file)
 
