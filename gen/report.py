@@ -56,7 +56,7 @@ def _without_repeats(channels: list[Channel]) -> list[tuple[int, Channel, float]
     return list(rows.values())
 
 
-class Report:
+class DecayReport:
     """A decay file that has passed the checks. It prints as `y4s check` shows it.
 
     `summary` has the generated S, A, delta_m, lifetimes and mode names. `refusal` says why `generate` would

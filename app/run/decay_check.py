@@ -7,7 +7,7 @@ from typing import Any
 from y4s.gen.continuum.generator import continuum_tables
 from y4s.gen.files.opening import decay_source
 from y4s.gen.generator import Generator
-from y4s.gen.report import Report
+from y4s.gen.report import DecayReport
 from y4s.settings import load_settings
 
 
@@ -17,7 +17,7 @@ def check(
     config: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     show: Sequence[str] = (),
-) -> Report:
+) -> DecayReport:
     """Read a decay file as `generate` would, and raise InputError at its first mistake.
 
     The result prints as the resolved tree, and has `summary`, `approximations`, `notices` and `refusal`.
@@ -26,7 +26,7 @@ def check(
     """
     names = [show] if isinstance(show, str) else show
     loaded = load_settings(config=config, overrides=settings)
-    report = Report(decay, loaded.gen, names)
+    report = DecayReport(decay, loaded.gen, names)
     if report.refusal is None:  # some mistakes show only when the tables are built
         if report.summary.get("continuum"):
             continuum_tables(decay_source(decay), loaded.gen)

@@ -26,7 +26,7 @@ _STEEPEST = 30.0  # e-foldings of the background across the mass range
 _ANY, _POSITIVE, _SHARE, _ASYMMETRY = (-math.inf, math.inf), (0.0, math.inf), (0.0, 1.0), (-1.0, 1.0)
 
 
-class Role(NamedTuple):
+class DensityRole(NamedTuple):
     """A place in the density, which each category fills with a parameter or a list of them."""
 
     limits: tuple[float, float]
@@ -35,40 +35,40 @@ class Role(NamedTuple):
 
 
 MASS_ROLES = {
-    "mass_mean": Role(_ANY),
-    "mass_sigma": Role((1e-5, math.inf)),
-    "mass_lambda": Role((-100.0, -0.01)),
-    "mass_beta": Role(_ANY, optional=True),
-    **{f"mass_{name}": Role((0.01, math.inf)) for name in ("a1", "n1", "a2", "n2")},
-    "bkg_slope": Role(_ANY),
+    "mass_mean": DensityRole(_ANY),
+    "mass_sigma": DensityRole((1e-5, math.inf)),
+    "mass_lambda": DensityRole((-100.0, -0.01)),
+    "mass_beta": DensityRole(_ANY, optional=True),
+    **{f"mass_{name}": DensityRole((0.01, math.inf)) for name in ("a1", "n1", "a2", "n2")},
+    "bkg_slope": DensityRole(_ANY),
 }
 RESOLUTION_ROLES = {
-    "res_scale": Role(_POSITIVE, True),
-    "res_offset": Role(_ANY, True),
-    "res_fraction": Role(_SHARE, True, True),
-    "res_bias": Role(_ANY, optional=True),
+    "res_scale": DensityRole(_POSITIVE, True),
+    "res_offset": DensityRole(_ANY, True),
+    "res_fraction": DensityRole(_SHARE, True, True),
+    "res_bias": DensityRole(_ANY, optional=True),
 }
 ERROR_ROLES = {
-    f"{species}_err_{name}": Role(limits, True, name == "fraction")
+    f"{species}_err_{name}": DensityRole(limits, True, name == "fraction")
     for species in SPECIES
     for name, limits in {"median": (1e-4, 100.0), "width": (0.01, 10.0), "fraction": _SHARE}.items()
 }
-CALIBRATION = {"p0": Role(_SHARE), "p1": Role(_ANY), "mean_eta": Role(_SHARE)}
-CALIBRATION |= {"dp0": Role(_ASYMMETRY, optional=True), "dp1": Role(_ANY, optional=True)}
-_TAGGER_ROLES = CALIBRATION | {f"{species}_eta": Role(_POSITIVE, True) for species in SPECIES}
-_TAGGER_ROLES |= {"bkg_asymmetry": Role(_ASYMMETRY, optional=True)}
+CALIBRATION = {"p0": DensityRole(_SHARE), "p1": DensityRole(_ANY), "mean_eta": DensityRole(_SHARE)}
+CALIBRATION |= {"dp0": DensityRole(_ASYMMETRY, optional=True), "dp1": DensityRole(_ANY, optional=True)}
+_TAGGER_ROLES = CALIBRATION | {f"{species}_eta": DensityRole(_POSITIVE, True) for species in SPECIES}
+_TAGGER_ROLES |= {"bkg_asymmetry": DensityRole(_ASYMMETRY, optional=True)}
 ROLES = {
-    "S": Role(_ANY),
-    "C": Role(_ANY),
-    "tau_b0": Role((0.01, 100.0)),
-    "delta_m": Role((0.0, 100.0)),
-    "production_asymmetry": Role(_ASYMMETRY, optional=True),
+    "S": DensityRole(_ANY),
+    "C": DensityRole(_ANY),
+    "tau_b0": DensityRole((0.01, 100.0)),
+    "delta_m": DensityRole((0.0, 100.0)),
+    "production_asymmetry": DensityRole(_ASYMMETRY, optional=True),
     **{f"{tagger}_{name}": role for tagger in TAGGERS for name, role in _TAGGER_ROLES.items()},
     **MASS_ROLES,
-    "acceptance": Role(_POSITIVE, True),
+    "acceptance": DensityRole(_POSITIVE, True),
     **RESOLUTION_ROLES,
-    "bkg_tau": Role((0.01, 100.0), True),
-    "bkg_fraction": Role(_SHARE, True, True),
+    "bkg_tau": DensityRole((0.01, 100.0), True),
+    "bkg_fraction": DensityRole(_SHARE, True, True),
     **ERROR_ROLES,
 }
 # Sums of components: the list that counts them, the lists as long, and the fractions, which are one fewer.

@@ -9,7 +9,7 @@ from y4s.gen.decay_table import B0, Channel, Species
 from y4s.gen.files.cp_models import Timing, has_twin, timing_of, with_asymmetries
 from y4s.gen.files.reader import Reader
 from y4s.gen.files.syntax import mistake
-from y4s.gen.pair.production import Production
+from y4s.gen.pair.production import PairProduction
 from y4s.gen.settings import GenSettings
 
 Codes = tuple[int, ...]
@@ -28,7 +28,7 @@ class FinalState:
 class BChannels:
     """`states` has the final states of each B; `modes` names the signal's mode numbers."""
 
-    def __init__(self, reader: Reader, production: Production, settings: GenSettings) -> None:
+    def __init__(self, reader: Reader, production: PairProduction, settings: GenSettings) -> None:
         self._reader, self._production, self._settings = reader, production, settings
         self._table = table = reader.table
         self._mode_numbers: dict[tuple[Codes, int], int] = {}

@@ -10,7 +10,7 @@ from y4s.gen.files.opening import Source
 from y4s.gen.files.reader import Reader
 from y4s.gen.files.syntax import mistake
 from y4s.gen.pair.channels import BChannels
-from y4s.gen.pair.production import Production
+from y4s.gen.pair.production import PairProduction
 from y4s.gen.pair.time_dependence import common, described
 from y4s.gen.settings import GenSettings
 
@@ -29,7 +29,7 @@ class Plan:
         self.settings, self._master = settings, master
         self.reader = reader = Reader(master, user, settings.ckm_angles)
         self.table = table = reader.table
-        self.production = Production(reader, settings)
+        self.production = PairProduction(reader, settings)
         for name in self.production.mesons:
             table[name].channels = with_conjugate_states(table, table[name].channels, reader.conjugate)
         self.survey = Survey(reader, self.production.mesons)

@@ -58,7 +58,7 @@ def _other_of(family: tuple[str, ...], name: str) -> str | None:
     return next((other for other in family if other != name), None)
 
 
-class Production:
+class PairProduction:
     def __init__(self, reader: Reader, settings: GenSettings) -> None:
         self._reader, self._table, self._settings = reader, reader.table, settings
         self._signals: set[str] = set()

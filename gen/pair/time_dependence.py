@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from y4s.gen.files.cp_models import Oscillation, Timing, flavour_timing
 from y4s.gen.pair.channels import BChannels
-from y4s.gen.pair.production import Pair, Production
+from y4s.gen.pair.production import Pair, PairProduction
 
 SHARE_TOLERANCE = 0.002  # of a flavour's share; 10⁶ events measure it to a fifth of this
 MOST_CP_TAGS = 0.02  # the share of tags with a CP model that counts as none; the master table's is 0.007
@@ -164,7 +164,7 @@ def _of_tag(pairs: list[Pair], channels: BChannels) -> dict[str, Any]:
     return {"cp_share": round(share, 6), "departures": departures}
 
 
-def described(production: Production, channels: BChannels) -> dict[str, Any]:
+def described(production: PairProduction, channels: BChannels) -> dict[str, Any]:
     by_mode = collections.defaultdict(list)
     for pair in production.pairs:
         for mode, line in _lines(pair, channels):

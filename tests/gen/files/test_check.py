@@ -11,7 +11,7 @@ from y4s.core.errors import InputError
 from y4s.gen import table_cache
 from y4s.gen.files.opening import built_in_names, master_source
 from y4s.gen.generator import Generator
-from y4s.gen.report import Report
+from y4s.gen.report import DecayReport
 from y4s.run.decay_check import check
 
 APPROXIMATED = "K*0 mu+ mu- BTOSLLBALL"
@@ -19,7 +19,7 @@ APPROXIMATED = "K*0 mu+ mu- BTOSLLBALL"
 
 @pytest.mark.parametrize("name", built_in_names())
 def test_built_in_decays_run_without_remarks(name):
-    report = Report(name)
+    report = DecayReport(name)
     assert report.refusal is None and report.summary["generic_tag"]
     assert report.notices == [report.summary["approximated"]]
     groups = report.summary["time_dependence"]["signal"]
@@ -37,14 +37,14 @@ def test_only_check_and_info_speak_of_the_master_tables_approximations(run_y4s, 
 
 def test_a_state_that_is_its_own_conjugate_is_listed_once(tmp_path):
     (tmp_path / "my.dec").write_text(signal("1 pi+ pi- SSD_CP dm 0 1 -0.78 1 0 -1 0 1 0 -1 0 0.1 0.05"))
-    report = Report(tmp_path / "my.dec")
+    report = DecayReport(tmp_path / "my.dec")
     assert str(report).count("100.00%  pi") == 2 and "50.00%" not in str(report)  # once for each flavour
     assert "CPT violation" in str(report) and report.summary["S"] == pytest.approx(np.sin(0.78))
 
 
 def test_a_block_for_a_plain_particle_changes_the_tag_side(tmp_path):
     (tmp_path / "my.dec").write_text(signal("1 anti-D0 pi0 PHSP") + block("anti-D0", "1 K+ pi- PHSP"))
-    assert not Report(tmp_path / "my.dec").summary["generic_tag"]
+    assert not DecayReport(tmp_path / "my.dec").summary["generic_tag"]
 
 
 def test_generic_neutral_pairs_mix_as_measured():
@@ -87,7 +87,7 @@ def test_a_users_master_table_is_stored(tmp_path):
 
 def test_a_whole_table_given_as_the_decay_file_is_the_master_table(tmp_path):
     (tmp_path / "mine.dec").write_text(master_source(None).text)
-    report = Report(tmp_path / "mine.dec")
+    report = DecayReport(tmp_path / "mine.dec")
     assert report.refusal is None and "is read as the master table" in report.notices[0]
     assert "Left out: 0.18% of its decays, which are no B pairs" in str(report)
 
