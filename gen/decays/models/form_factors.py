@@ -6,6 +6,7 @@ They are evaluated only when a table is compiled. Every model returns √q² (H�
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -77,41 +78,51 @@ def _series(x: Floats, coefficients: Sequence[float]) -> Floats:
     return np.asarray(np.polyval(list(coefficients)[::-1], x), float)
 
 
-def hqet(t: Transition, a: Arguments) -> Floats:
+def _padded(arguments: Arguments, count: int, missing: float | None) -> tuple[Any, ...]:
+    return (*arguments, *[missing] * count)[:count]
+
+
+def hqet(t: Transition, arguments: Arguments) -> Floats:
     """ρ² [c] for a scalar; ρ² R₁ R₂ [c] for a vector, where EvtGen does not use c."""
     if t.meson.two_spin == 0:
-        return t.scalar(_series(t.w - 1, [1, -a[0], *a[1:]]), 0.0)
-    return t.ratios(1 - a[0] * (t.w - 1), a[1], a[2], 0.0)
+        rho2, *curvature = arguments
+        return t.scalar(_series(t.w - 1, [1, -rho2, *curvature]), 0.0)
+    rho2, r1, r2, *_ = arguments
+    return t.ratios(1 - rho2 * (t.w - 1), r1, r2, 0.0)
 
 
-def hqet2(t: Transition, a: Arguments) -> Floats:
+def hqet2(t: Transition, arguments: Arguments) -> Floats:
     """Caprini, Lellouch and Neubert's form: ρ² V₁(1) [Δ], or ρ² h_A1(1) R₁(1) R₂(1) [R₀(1)].
 
     Without the last argument the timelike amplitude is zero, as in EvtGen.
     """
-    rho2, past = a[0], t.w - 1
+    past = t.w - 1
     if t.meson.two_spin == 0:
+        rho2, _, delta = _padded(arguments, 3, None)
         v1 = _series(t.z, [1, -8 * rho2, 51 * rho2 - 10, 84 - 252 * rho2])
-        s1 = v1 * (1 + a[2] * _series(past, [-0.019, 0.041, -0.015])) if len(a) > 2 else 0.0
+        s1 = v1 * (1 + delta * _series(past, [-0.019, 0.041, -0.015])) if delta is not None else 0.0
         return t.scalar(v1, s1 * (t.w + 1) * 2 * t.r / (1 + t.r) ** 2)
+    rho2, _, r1, r2, r0 = _padded(arguments, 5, None)
     h_a1 = _series(t.z, [1, -8 * rho2, 53 * rho2 - 15, 91 - 231 * rho2])
-    r0 = _series(past, [a[4], -0.11, 0.01]) if len(a) > 4 else 0.0
-    return t.ratios(h_a1, _series(past, [a[2], -0.12, 0.05]), _series(past, [a[3], 0.11, -0.06]), r0)
+    timelike = _series(past, [r0, -0.11, 0.01]) if r0 is not None else 0.0
+    return t.ratios(h_a1, _series(past, [r1, -0.12, 0.05]), _series(past, [r2, 0.11, -0.06]), timelike)
 
 
-def hqet3(t: Transition, a: Arguments) -> Floats:
+def hqet3(t: Transition, arguments: Arguments) -> Floats:
     """HQET2 in another order: V₁(1) ρ² Δ, or h_A1(1) ρ² R₀(1) R₁(1) R₂(1)."""
-    return hqet2(t, [a[1], a[0], *a[3:], a[2]])
+    norm, rho2, timelike, *ratios = arguments
+    return hqet2(t, [rho2, norm, *ratios, timelike])
 
 
-def bgl(t: Transition, a: Arguments) -> Floats:
+def bgl(t: Transition, arguments: Arguments) -> Floats:
     """Boyd, Grinstein and Lebed's series: a₊₀…a₊₃ a₀₀…a₀₃, or a₀ a₁ b₀ b₁ c₁ c₂ with H_t = 0."""
     z, r, mass = t.z, t.r, t.parent.mass
     base = (1 + r) * (1 - z) + 2 * np.sqrt(r) * (1 + z)
     if t.meson.two_spin == 0:
+        a_plus, a_zero = np.reshape(arguments, (2, 4)).tolist()
         return t.scalar(
-            _series(z, a[:4]) * base**5 / (1.1213 * (1 + z) ** 2 * (1 - z) ** 0.5),
-            _series(z, a[4:]) * base**4 / (0.5299 * (1 + z) * (1 - z) ** 1.5),
+            _series(z, a_plus) * base**5 / (1.1213 * (1 + z) ** 2 * (1 - z) ** 0.5),
+            _series(z, a_zero) * base**4 / (0.5299 * (1 + z) * (1 - z) ** 1.5),
         )
 
     def blaschke(poles: list[float]) -> Floats:
@@ -123,15 +134,16 @@ def bgl(t: Transition, a: Arguments) -> Floats:
     # factor is left out.
     vector = blaschke([6.337, 6.899, 7.012, 7.280]) / np.sqrt(5.28e-4) * r * (1 + z) / base**4
     axial = blaschke([6.730, 6.736, 7.135, 7.142]) / np.sqrt(3.07e-4) * r * (1 + z) / base**4
-    c0 = a[2] * (1 - r) / (np.sqrt(2) * (1 + np.sqrt(r)) ** 2)
-    g = _series(z, a[:2]) / (16 * vector * r * (1 + z) / np.sqrt(1 - z))
-    f = _series(z, a[2:4]) * mass**2 / (4 * axial * (1 - z) ** 1.5)
-    f1 = _series(z, [c0, *a[4:]]) * mass**3 * base / (np.sqrt(8) * axial * (1 - z) ** 2.5)
+    a0, a1, b0, b1, c1, c2 = arguments
+    c0 = b0 * (1 - r) / (np.sqrt(2) * (1 + np.sqrt(r)) ** 2)
+    g = _series(z, [a0, a1]) / (16 * vector * r * (1 + z) / np.sqrt(1 - z))
+    f = _series(z, [b0, b1]) * mass**2 / (4 * axial * (1 - z) ** 1.5)
+    f1 = _series(z, [c0, c1, c2]) * mass**3 * base / (np.sqrt(8) * axial * (1 - z) ** 2.5)
     root, odd = np.sqrt(t.q2), mass * t.p * g
     return np.array([root * (f - odd), f1, root * (f + odd), np.zeros_like(z)])
 
 
-def bcl(t: Transition, a: Arguments) -> Floats:
+def bcl(t: Transition, arguments: Arguments) -> Floats:
     """The z series for b → u: b₊₀…b₊₃ b₀₀…b₀₃, or A₀'s last two, then three each for A₁, A₁₂ and V."""
     mass, m = t.parent.mass, t.meson.mass  # the series is defined at the pole mass
     total = mass + m
@@ -139,26 +151,30 @@ def bcl(t: Transition, a: Arguments) -> Floats:
     z = (np.sqrt(total**2 - t.q2) - centre) / (np.sqrt(total**2 - t.q2) + centre)
     pseudoscalar, vector, axial = (1 / (1 - t.q2 / pole**2) for pole in (5.279, 5.325, 5.724))
     if t.meson.two_spin == 0:
-        last = -sum((-1) ** n * n / 4 * a[n] for n in range(4))  # gives f₊ its behaviour at threshold
-        return t.scalar(vector * _series(z, [*a[:4], last]), _series(z, a[4:]))
+        b_plus, b_zero = np.reshape(arguments, (2, 4)).tolist()
+        last = -sum((-1) ** n * n / 4 * b for n, b in enumerate(b_plus))  # for f₊'s behaviour at threshold
+        return t.scalar(vector * _series(z, [*b_plus, last]), _series(z, b_zero))
     past = z - (total - centre) / (total + centre)
-    a0 = pseudoscalar * _series(past, [8 * mass * m / (mass**2 - m**2) * a[5], *a[:2]])
-    amplitudes = t.vector(axial * _series(past, a[2:5]), 0.0, vector * _series(past, a[8:]), a0)
-    amplitudes[1] = 8 * mass * m * axial * _series(past, a[5:8])  # A₁₂ is H₀ itself
-    return amplitudes
+    a0, a1, a12, v = np.reshape([0.0, *arguments], (4, 3)).tolist()  # each one's series
+    a0[0] = 8 * mass * m / (mass**2 - m**2) * a12[0]  # which ties them at q² = 0
+    plus, _, minus, timelike = t.vector(
+        axial * _series(past, a1), 0.0, vector * _series(past, v), pseudoscalar * _series(past, a0)
+    )
+    return np.array([plus, 8 * mass * m * axial * _series(past, a12), minus, timelike])  # A₁₂ is H₀ itself
 
 
-def pole(t: Transition, a: Arguments) -> Floats:
+def pole(t: Transition, arguments: Arguments) -> Floats:
     """f(0) / (1 + ax + bx²)^n with x = q²/M², four arguments each: for f₊ f₀, or for A₁ A₂ V A₀."""
     x = t.q2 / t.parent.mass**2
-    factors = [a[i] / _series(x, [1, a[i + 1], a[i + 2]]) ** a[i + 3] for i in range(0, len(a) - 3, 4)]
+    factors = [f0 / _series(x, [1, a, b]) ** n for f0, a, b, n in np.reshape(arguments, (-1, 4)).tolist()]
     return t.scalar(*factors) if t.meson.two_spin == 0 else t.vector(*factors)
 
 
-def modified_pole(t: Transition, a: Arguments) -> Floats:
+def modified_pole(t: Transition, arguments: Arguments) -> Floats:
     """Bećirević and Kaidalov's form: f(0) α β m*."""
-    x = t.q2 / a[3] ** 2
-    return t.scalar(1 / ((1 - x) * (1 - a[1] * x)), 1 / (1 - x / a[2]))
+    _, alpha, beta, pole_mass = arguments
+    x = t.q2 / pole_mass**2
+    return t.scalar(1 / ((1 - x) * (1 - alpha * x)), 1 / (1 - x / beta))
 
 
 # Leibovich, Ligeti, Stewart and Wise's P-wave charm mesons, to first order in 1/m, with Belle II's constants:
@@ -193,17 +209,17 @@ def _narrow_doublet(t: Transition, tau1: float, tau2: float) -> Floats:
     return t.velocity_basis(f1, f2, f3, odd)
 
 
-def llsw_arguments(meson: Species, a: Arguments) -> tuple[float, ...]:
+def llsw_arguments(meson: Species, arguments: Arguments) -> tuple[float, ...]:
     """As in Belle II's model, the meson decides the doublet, and so their number. Missing ones are 0."""
     is_broad = meson.two_spin == 0 or abs(meson.pdg) in (20413, 20423, 10433)
-    return (*a, 0.0, 0.0)[: 3 if is_broad else 4]
+    return _padded(arguments, 3 if is_broad else 4, 0.0)
 
 
-def llsw(t: Transition, a: Arguments) -> Floats:
+def llsw(t: Transition, arguments: Arguments) -> Floats:
     """ζ(1) ζ′ ζ₁ for the broad doublet, τ(1) τ′ τ₁ τ₂ for the narrow one."""
-    return (1 + a[1] * (t.w - 1)) * (
-        _broad_doublet(t, a[2]) if len(a) == 3 else _narrow_doublet(t, a[2], a[3])
-    )
+    _, slope, *corrections = arguments
+    doublet = _broad_doublet(t, *corrections) if len(corrections) == 1 else _narrow_doublet(t, *corrections)
+    return (1 + slope * (t.w - 1)) * doublet
 
 
 FormFactors = Callable[[Transition, Arguments], Floats]
