@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.util
+import io
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,6 +17,11 @@ ONLY_UPSILON_4S = (
     "y4s makes Υ(4S) → B B̄ and the q q̄ continuum beneath it; other resonances, and so B_s, are not simulated."
 )
 _OTHER_RESONANCE = re.compile(r"(ups(ilon)?|y|υ)\W?([1-35-9]s|\d{5})|^(anti-)?b_?s(?!ig)", re.IGNORECASE)
+_COMPRESSED = b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"  # gz, bz2, xz, zst, zip
+_HEPMC_NAMES = (
+    "`generate` reads HepMC text from a name that ends in .hepmc, .hepmc2 or .hepmc3, "
+    "alone or followed by .gz, .bz2, .xz or .zst."
+)
 _CONTINUUM = ("ccbar", "ccbar-kpi", "uds")
 _DATA = Path(__file__).parents[1] / "data"
 
@@ -48,16 +54,18 @@ def built_in_names(continuum: bool = False) -> list[str]:
 def _read(path: Path, name: str) -> Source:
     try:
         # Only comments hold anything but ASCII, so their encoding does not matter.
-        with as_input(path).open(encoding="utf-8-sig", errors="replace") as file:
+        with as_input(path).open("rb") as raw, io.TextIOWrapper(raw, "utf-8-sig", "replace") as file:
+            is_compressed = raw.peek().startswith(_COMPRESSED)
             text = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read the decay file {path}: {error.strerror}.") from None
+    if is_compressed:
+        raise InputError(f"{name} is compressed, and a decay file is plain text. {_HEPMC_NAMES}")
     if text.lstrip().startswith(("HepMC::", "<LesHouches")) or (
         {".hepmc", ".hepevt", ".lhe"} & {*path.suffixes[-2:]} and path.suffix != ".dec"
     ):
         raise InputError(
-            f"{name} is no decay file. `generate` reads HepMC text from a name that ends in .hepmc, or in "
-            ".hepmc.gz, .bz2, .xz or .zst. pyhepmc converts HEPEVT and Les Houches files."
+            f"{name} is no decay file. {_HEPMC_NAMES} pyhepmc converts HEPEVT and Les Houches files."
         )
     if len(text) > MAX_FILE_BYTES:
         raise InputError(f"{name} is larger than {MAX_FILE_BYTES // 10**6} MB, the limit for a decay file.")

@@ -1,5 +1,8 @@
 """Reading decay files: what each statement means, and what each mistake is told."""
 
+import bz2
+import gzip
+
 import pytest
 from decay_text import MASTER, MIXING, alias_pair, block, plan, signal
 from hypothesis import given, settings, strategies as st
@@ -392,8 +395,10 @@ def test_unphysical_settings_are_refused(values):
         (FULL.encode("utf-16"), "UTF-8"),
         (b"#" * (MAX_FILE_BYTES + 1), "larger than"),
         (b"\nHepMC::Version 2", "ends in .hepmc"),
+        (gzip.compress(b"HepMC::Version 2"), r"is compressed.*ends in \.hepmc.*\.gz"),
+        (bz2.compress(FULL.encode()), "is compressed"),
     ],
-    ids=["utf-16", "huge", "hepmc"],
+    ids=["utf-16", "huge", "hepmc", "gzip", "bzip2"],
 )
 def test_what_is_no_decay_file_is_refused(tmp_path, content, message):
     (tmp_path / "my.dec").write_bytes(content)
