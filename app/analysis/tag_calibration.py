@@ -17,6 +17,7 @@ from y4s.fitting.bfactory.resolution_model import ResolutionChoice, choose_model
 from y4s.fitting.bfactory.sample_checks import (
     Mismatches,
     check_edges,
+    check_flavour_shares,
     check_joined_runs,
     check_time_dependence,
 )
@@ -90,8 +91,11 @@ def _physics(
         check_joined_runs(source, table, found)
         if len(rows["q"]):
             check_time_dependence(_MixingLaw(), source, rows, found)
-        timed.append({"dt": rows.get("dt", np.zeros(0))})
+        timed.append({"dt": np.zeros(0)} | rows)
     check_edges(sources, timed, window, found)
+    for source, rows in zip(sources, timed, strict=True):
+        if len(rows["q"]):
+            check_flavour_shares(source, rows, window, found)
     return WORLD_AVERAGES | found.values
 
 

@@ -15,7 +15,7 @@ from y4s.fitting.bfactory import plots, sample_checks
 from y4s.fitting.bfactory.decay_rate import DecayRate
 from y4s.fitting.bfactory.distributions import stale_wrong_tags
 from y4s.fitting.bfactory.likelihood import DecayLikelihood
-from y4s.fitting.bfactory.resolution_model import ResolutionChoice, choose_models, label_of
+from y4s.fitting.bfactory.resolution_model import PAPER, ResolutionChoice, choose_models, label_of
 from y4s.fitting.bfactory.sample_checks import Mismatches
 from y4s.fitting.bfactory.selection import read_columns, select
 from y4s.fitting.bfactory.toys import PdfToys
@@ -27,6 +27,7 @@ from y4s.fitting.engine.toy_ensemble import ToyFit
 from y4s.fitting.resolution.components import WINDOW
 from y4s.fitting.resolution.convolution import Window
 from y4s.fitting.resolution.function import Resolution
+from y4s.fitting.resolution.parameters import SMOOTH_FORMS
 
 
 class DecayFit(DecayRate, FitKind):
@@ -73,6 +74,10 @@ class DecayFit(DecayRate, FitKind):
             )
         sample_checks.check_edges(samples, rows, model.ends, found)
         inputs = self.examine(samples, rows, found)
+        for sample, own in zip(samples, rows, strict=True):
+            sample_checks.check_flavour_shares(sample, own, model.ends, found)
+            if resolution in (None, *SMOOTH_FORMS, PAPER):
+                sample_checks.check_own_dt(sample, found)
         tables = with_families(samples, with_weights(tables))
         runs = _by_background(samples, tables, background)
         options["physics"] = found.values
@@ -82,11 +87,8 @@ class DecayFit(DecayRate, FitKind):
         built = DecayLikelihood(self, parts, [models[run[0]] for run in runs.values()], **options)
         fixed_w = any(name not in built.names for name in fnmatch.filter(built.values, "w_?"))
         for sample, own in zip(samples, rows, strict=True) if self.tagged else ():
-            ours = sample.description and not {"r", "w"} & {
-                *sample.description.get("replaced", ()),
-                *sample.mapping,
-            }
-            found.add(sample.label, stale_wrong_tags(own, fixed_w and not ours), sample_checks.NEW_W)
+            ours = sample.description and not {"r", "w"} & sample.changed
+            found.add(sample.label, stale_wrong_tags(own, fixed_w and not ours), sample_checks.NEW_W_OR_NO_R)
         built.notes += [f"MISMATCH, so the result is biased: {fault}" for fault in found.found]
         built.inputs |= {"mismatches": found.found} if found.found else {}
         built.tests_shape = not allow_mismatch

@@ -30,6 +30,8 @@ def _bunching(inside: Floats, gap: float, tau: float) -> float:
 def sharp_edge(dt: Floats, window: tuple[float, float], lifetime: float) -> tuple[str, str]:
     """Events that stop short of the window's ends, or leave a hole; and the remedy."""
     dt, (low, high) = np.sort(dt), window
+    # A bootstrap's repeats are no pile-up. Values that were rounded repeat more often, and do count.
+    dt = distinct if len(distinct := dt[np.append(True, np.diff(dt) > 0)]) > 0.5 * len(dt) else dt
     size = np.sort(abs(dt))
     # A prompt background falls faster than τ, and the B's own motion shortens one side.
     tau = 0.85 * min(lifetime, max(min(size.mean(), size[len(size) // 2] / math.log(2)), 0.05))

@@ -19,8 +19,10 @@ NEW_W = (
     " Give the wrong-tag probabilities of these tags as w, or leave w out (--column w=) and give the fit a "
     "value for each of w_1 … w_7."
 )
+NEW_W_OR_NO_R = f"{NEW_W} If w is right, and r is no dilution, leave r out (--column r=)."
 _SEPARATELY = "Give each run to the fit as a sample of its own."
 _NEGLIGIBLE = 0.002  # a share of the events; generic decays have rare modes with their own time dependence
+_W_TOLERANCE = 0.08  # in an asymmetry; a cut on the tag side leaves w that far from its calibration
 _SIGNALS = {
     "charged": "a charged B",
     "flavour": "a flavour-specific decay",
@@ -100,6 +102,43 @@ def check_time_dependence(
             )
 
 
+def check_flavour_shares(
+    sample: FitSample, rows: Columns, window: tuple[float, float], found: Mismatches
+) -> None:
+    """A cut on flavours, tagged or true, reshapes Δt. It shows in the tags' asymmetry, summed over time."""
+    made = sample.description
+    if not (made and made["generated"].get("generic_tag") and {"q", "w"} <= rows.keys()):
+        return
+    if sample.changed & {"q", "w", "sig_flavour"} or made["settings"]["tagging"].get("allow_uncalibrated"):
+        return
+    tau = made["generated"].get("tau_b0") or WORLD_AVERAGES["tau_b0"]
+    for group, own in groups_of(sample, rows):
+        if own is None or group["departures"] or not group["delta_m"] or min(-window[0], window[1]) < 5 * tau:
+            continue
+        if group["mixed_share"] is not None and "sig_flavour" in rows:
+            signs, between = -rows["q"] * rows["sig_flavour"], "unmixed and mixed pairs"
+            generated = 1 - 2 * group["mixed_share"]
+        elif group["A"] is not None:
+            signs, between = rows["q"], "B0 and B̄0 tags"
+            generated = group["A"] / (1 + (group["delta_m"] * tau) ** 2)
+        else:
+            continue
+        used = own & (abs(signs) == 1) & (rows.get("is_background", 0) == 0)
+        dilution = 1 - 2 * rows["w"][used]
+        if not (power := dilution @ dilution) > 0:
+            continue
+        if abs((seen := signs[used] @ dilution / power) - generated) > _W_TOLERANCE + 4.5 / np.sqrt(power):
+            fault = f"the asymmetry between its {between} is {seen:.2f}, but {generated:.2f} was generated."
+            found.add(sample.label, fault, " A cut on the flavours or true times changes Δt: undo it.")
+
+
+def check_own_dt(sample: FitSample, found: Mismatches) -> None:
+    """For a resolution function that the user did not name, and that was calibrated on y4s's Δt."""
+    if "dt" in sample.changed:
+        fault = "its dt was replaced, and the default resolution function describes only the dt of y4s."
+        found.add(sample.label, fault, " Name a set that describes the new one with --resolution.")
+
+
 def check_one_cp(samples: Samples, tables: Sequence[Columns], found: Mismatches) -> None:
     """Decays with different S, such as J/ψ K_S and J/ψ K_L, would average to a value that neither has."""
     if len({"cp_eigenvalue" in rows for rows in tables}) > 1:
@@ -144,10 +183,7 @@ def check_edges(
 
 def without_stale_tags(sample: FitSample, table: Columns, found: Mismatches) -> Columns:
     """Our w and Δw belong to our q. Another q needs its own w, and has no Δw unless it is given one."""
-    if not sample.description:
-        return table
-    mapped = {name for name, where in sample.mapping.items() if where.column.lower() != name}
-    replaced = {*sample.description.get("replaced", ()), *mapped}
+    replaced = sample.changed
     if "q" in replaced and "w" in table and "w" not in replaced:
         found.add(sample.label, "its q was replaced, but its w is still that of the y4s tagger.", NEW_W)
     stale = "q" in replaced and "w" in replaced and "dw" not in replaced

@@ -18,8 +18,10 @@ _H_ERROR_CUTS = 0.02, 0.05  # cm, on σ_z of multi- and single-track vertices: B
 _ENOUGH_TO_JUDGE = 20  # events, for a median or a mean
 _LENGTHS = {"cm": 1.0, "mm": 0.1, "um": 1e-4, "µm": 1e-4, "μm": 1e-4, "m": 100.0}
 # What the checks of a sample as a whole read.
-_JUDGED = ("dt", "q", "r", "w", "dw", "weight", "sig_charge", "sig_mode", "cp_eigenvalue", "is_background")
-_OUR_COLUMNS = ("event", "sig_mode")  # read from y4s samples, to check that they belong in one fit
+_JUDGED = {"dt", "q", "r", "w", "dw", "weight", "cp_eigenvalue", "is_background"}
+_JUDGED |= {"sig_charge", "sig_mode", "sig_flavour"}
+# Every fit reads these from y4s samples, to compare the rows with what was generated.
+_OUR_COLUMNS = ("event", "sig_mode", "sig_flavour", "q", "w")
 
 _RANGES = {
     "sig_cos_theta": (-1, 1),

@@ -22,6 +22,7 @@ from y4s.fitting.resolution.function import Resolution
 
 _FEWEST = 50  # sideband events
 _EVIDENT = 0.002  # a sideband with this share of the events is more than the signal's own tail
+_NARROWEST_HOLE = 0.002  # GeV; rounded values of M_bc leave smaller ones
 _MOSTLY_BACKGROUND = 0.1  # f_sig below which a user's event counts as sideband
 # name: (start, low, high). A small sideband would let a Gaussian shrink onto single events, or a part leave
 # the window, if it had wider limits.
@@ -99,6 +100,20 @@ def describe_background(
     return values, f"{purity}, shape from {count:,} sideband events"
 
 
+def _refuse_hole(mbc: Floats) -> None:
+    """Events kept in a sideband and a signal box alone would give too high a purity."""
+    values = np.sort(mbc)
+    gaps, below = np.diff(values), np.arange(1, len(values))
+    # Up to the peak, an ARGUS shape keeps over a third of the mean density below.
+    missing = gaps * below / np.maximum(values[1:] - values[0], _NARROWEST_HOLE) / 3
+    holes = np.flatnonzero((gaps > _NARROWEST_HOLE) & (missing > 10) & (values[:-1] < SIGNAL_REGION[0]))
+    if len(holes):
+        raise InputError(
+            f"there are no events from M_bc = {values[holes[0]]:.4f} to {values[holes[0] + 1]:.4f} GeV, and "
+            "the signal fraction needs one range without a hole. Undo the cut, or give the column f_sig."
+        )
+
+
 def _add_signal_fractions(selection: Selection, model: Resolution, threads: int | None) -> None:
     columns = selection.columns
     for name in "sig_mbc", "sig_delta_e":
@@ -110,6 +125,7 @@ def _add_signal_fractions(selection: Selection, model: Resolution, threads: int 
     inside = (columns["sig_mbc"] >= MBC_LOW) & (abs(columns["sig_delta_e"]) <= DELTA_E_RANGE)
     selection.drop(~inside, f"outside M_bc > {MBC_LOW} GeV and |ΔE| < {DELTA_E_RANGE} GeV")
     rows = selection.rows()
+    _refuse_hole(rows["sig_mbc"])
     columns["f_sig"] = np.zeros(len(inside))
     beam_energy = model.kinematics.sqrt_s / 2
     columns["f_sig"][selection.kept] = signal_fractions(

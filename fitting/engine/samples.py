@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from y4s.core.columns import NamedColumns
+from y4s.core.columns import NamedColumns, flat_name
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.records import Columns
 from y4s.fitting.engine.events import ALONG_AXIS
@@ -56,6 +56,12 @@ class FitSample:
     def runs(self) -> list[dict[str, Any]]:
         """The descriptions of all runs whose events it holds."""
         return [self.description, *self.description.get("other_runs", ())] if self.description else []
+
+    @property
+    def changed(self) -> set[str]:
+        """The columns of one of our own samples for which the fit gets the user's values."""
+        mapped = {name for name, where in self.mapping.items() if flat_name(where.column.lower()) != name}
+        return {*self.description.get("replaced", ()), *mapped} if self.description else set()
 
     def read(
         self,

@@ -158,6 +158,46 @@ def test_a_cut_on_the_sign_of_the_tag_is_refused(events):
         y4s.fit("cp", selected[(selected.q > 0) | (selected.event % 3 > 0)])
 
 
+def test_a_cut_on_the_flavours_is_refused_and_other_cuts_are_not(events):
+    """The unmixed pairs alone gave τ = 1.05 ps and Δm = 0.06 /ps."""
+    d = y4s.generate("d-pi", 12_000, seed=4)
+    unmixed = d.q * d.sig.flavour < 0
+    for cut in d.sig.pdg != d.tag.pdg, unmixed, ~unmixed, unmixed | (d.event % 3 == 0):
+        for kind in "lifetime", "mixing":
+            with pytest.raises(y4s.InputError, match="between its unmixed and mixed pairs"):
+                y4s.fit(kind, d[cut])
+        with pytest.raises(y4s.InputError, match="between its unmixed and mixed pairs"):
+            y4s.calibrate_tags(d[cut], method="integrated")
+    with pytest.raises(y4s.InputError, match="between its B0 and B̄0 tags"):
+        y4s.fit("cp", events[events.tag.pdg > 0])
+    for cut in d.q > 0, d.sig.flavour > 0, d.r > 0.5, d.dt_err < 0.6, d.tag.has_lepton, d.sig.mbc > 5.277:
+        assert near(y4s.fit("lifetime", d[cut]), "tau_b0", 1.511)
+        assert near(y4s.fit("mixing", d[cut]), "delta_m", 0.507)
+
+
+def test_another_dt_needs_its_own_resolution(events):
+    """With the true Δt, the default function gave S = 0.81 for 0.70."""
+    true = ak.with_field(events, events.dt_true, "dt")
+    for sample, columns in (true, {}), (events, {"dt": "dt_true"}):
+        with pytest.raises(y4s.InputError, match=r"dt was replaced.*--resolution"):
+            y4s.fit("cp", sample, columns=columns)
+        assert y4s.likelihood("cp", sample, columns=columns, **PAPER).names == ["S", "A"]
+    assert near(y4s.fit("cp", events, columns={"dt": "dt:ps"}), "S", 0.703)
+
+
+def test_a_bootstraps_repeats_are_no_edge(table):
+    rows = np.append(np.arange(2000), [table["dt"][:2000].argmax()] * 5)
+    assert near(y4s.fit("cp", {name: column[rows] for name, column in table.items()}, **PAPER), "S", 0.703)
+
+
+def test_a_hole_between_sideband_and_signal_region_is_refused():
+    settings = {"background.mode": "jpsi-ks", "background.purity": 0.7}
+    events = y4s.generate("jpsi-ks", 5000, seed=2, settings=settings)
+    with pytest.raises(y4s.InputError, match=r"no events from M_bc = 5\.2(59|60)\d to 5\.27"):
+        y4s.fit("cp", events[(events.sig.mbc < 5.26) | (events.sig.mbc > 5.27)])
+    assert near(y4s.fit("cp", events[(events.sig.mbc > 5.23) & (abs(events.sig.delta_e) < 0.04)]), "S", 0.703)
+
+
 def test_five_events_are_invalid_and_thirty_have_profile_errors(events, run_y4s, tmp_path):
     tagged = events[events.selected & (events.q != 0)]
     for start in range(0, 50, 5):
