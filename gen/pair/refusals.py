@@ -9,6 +9,8 @@ from y4s.gen.files.syntax import mistake
 from y4s.gen.pair.likely_mistakes import notices_about
 from y4s.gen.pair.plan import Plan
 
+_B_S = 531, 533  # B_s and B_s*
+
 
 def refuse_misleading(plan: Plan) -> None:
     _other_production(plan)
@@ -27,13 +29,12 @@ def _other_production(plan: Plan) -> None:
     # The vector states of b b̄ are what a collider makes, so such a block says most about the file.
     for species in sorted(own, key=lambda species: (species.pdg % 1000 != 553, -species.mass)):
         is_upsilon = species.pdg % 1000 == 553
-        has_bottom = PDGID(species.pdg).has_bottom
-        if species in used or not (has_bottom or species.is_alias):
+        if species in used or not (is_upsilon or abs(species.pdg) in _B_S or species.is_alias):
             continue
         if has_signal and not (is_upsilon and species.mass > table[UPSILON].mass):
             continue
         remedy = f"Events start from the block for {UPSILON}; write one that leads to {species.name}."
-        if not has_bottom:
+        if not PDGID(species.pdg).has_bottom:
             remedy += f" For charm from the continuum, write one for {VIRTUAL_PHOTON}."
         elif abs(species.pdg) not in (*B_MESONS, table[UPSILON].pdg):
             remedy = ONLY_UPSILON_4S
