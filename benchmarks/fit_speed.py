@@ -16,14 +16,17 @@ from evtgen_peer import peer_script
 import y4s
 
 # With S and A, eight parameters: like RooFit's fit, τ, Δm, a shift, a core, a tail and its share.
-FREE = ["tau_b0", "delta_m", "f_delta_b0_multi", "s0_tag", "s_tail", "f_tail"]
+FREE = {
+    "full": ["tau_b0", "delta_m", "scale_shift", "scale_core", "scale_tail", "scale_outliers"],
+    "paper": ["tau_b0", "delta_m", "f_delta_b0_multi", "s0_tag", "s_tail", "f_tail"],
+}
 
 
-def timed(events, repeats, **options):
+def timed(kind, events, repeats, **options):
     seconds = []
     for _ in range(repeats):
         start = time.process_time()
-        result = y4s.fit("cp", events, threads=1, **options)
+        result = y4s.fit(kind, events, threads=1, **options)
         seconds.append(time.process_time() - start)
         assert result.valid, result.reason
     return min(seconds), result
@@ -39,15 +42,23 @@ def main():
     events = y4s.generate("jpsi-ks", 400_000, seed=1)
     events = events[events.selected][:200_000]
     assert len(events) == 200_000
-    small, _ = timed(events[:5000], 10)
-    print(f"5,000 events, S and A: {1000 * small:.1f} ms")
-    large, result = timed(events, 2, free=FREE)
-    print(result)
-    calls = result.likelihood.calls
-    print(f"200,000 events, 8 parameters: {large:.2f} s, in {calls} evaluations with their gradients")
+    eight = {}
+    for model, free in FREE.items():
+        print(f"With resolution={model}:")
+        small, _ = timed("cp", events[:5000], 10, resolution=model)
+        print(f"5,000 events, S and A: {1000 * small:.1f} ms")
+        for kind, floating in ("cp", ()), ("lifetime", ()), ("cp", free):
+            seconds, result = timed(kind, events, 2, resolution=model, free=floating)
+            calls = result.likelihood.calls
+            print(
+                f"200,000 events, {kind}, {len(result.errors)} floating: {seconds:.2f} s, "
+                f"in {calls} evaluations of {1e9 * seconds / calls / len(events):.0f} ns an event"
+            )
+        print(result)
+        eight[model] = seconds
     if os.environ.get("Y4S_PEERS"):
         peer = roofit_seconds()
-        print(f"RooFit: {peer:.1f} s, which is {peer / large:.0f} times as long")
+        print(f"RooFit: {peer:.1f} s, which is {peer / eight['full']:.0f} times as long as with our model")
 
 
 if __name__ == "__main__":

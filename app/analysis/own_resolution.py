@@ -14,30 +14,31 @@ import numpy as np
 
 from y4s.core.columns import joined, take
 from y4s.core.errors import InputError, Y4SWarning
-from y4s.core.records import SIGNAL, Columns, Records
+from y4s.core.records import Columns
 from y4s.core.threads import checked_threads
 from y4s.core.version import VERSION
 from y4s.fitting.engine.events import columns_of
 from y4s.fitting.resolution.parameters import ParameterSet, load_set, shipped_sets
 from y4s.fitting.resolution.smooth import COLUMNS, TRUTH
+from y4s.fitting.resolution.vertex_kinds import VERTEX_KINDS, Vertex, guessed_kind, kind_of, vertices_of
 from y4s.gen.files.opening import decay_source
 from y4s.gen.settings import GenSettings
 from y4s.run.calibration_cache import calibrated
 from y4s.run.chain import Chain
-from y4s.run.job import MAX_EVENT, Job, make_job, stored_job, stored_settings
+from y4s.run.job import FIRST_RESOLUTION_EVENT, Job, make_job, stored_job, stored_settings
+from y4s.run.tagging_stages import nearest_shipped
 from y4s.samples.description import Description, require_b_pairs
-from y4s.settings import APPARATUS, Settings, built_in_detectors, detector_label, load_settings
+from y4s.settings import (
+    APPARATUS,
+    Settings,
+    built_in_detectors,
+    detector_label,
+    load_settings,
+)
 from y4s.tagging.settings import TaggingSettings
 
-# The built-in decays that stand for a kind of signal vertex. A charmonium's leptons make the same vertex
-# whatever comes with them: only the B's species counts, and whether a particle goes unseen.
-_WITH_LEPTONS = {(511, False): "jpsi-ks", (521, False): "jpsi-k", (511, True): "jpsi-kl"}
-_OTHERS = ("d-pi", "d0-pi", "dstar-pi", "dstar-rho", "dstar-lnu")
-VERTEX_KINDS = (*_WITH_LEPTONS.values(), *_OTHERS)
-_CHARMONIA, _UNSEEN = (443, 100443), (12, 14, 16, 130)
-
-_SEED, _FIRST_EVENT = 0, 3 * MAX_EVENT
-SELECTED_EVENTS, MOST_GENERATED = 300_000, 900_000  # a calibration stops at either: about 15 CPU seconds
+_SEED = 0
+SELECTED_EVENTS, MOST_GENERATED = 450_000, 1_000_000  # a calibration stops at either: about 15 CPU seconds
 _FEW_EVENTS = 20_000  # selected; with fewer, the calibration's own error on τ exceeds 0.005 ps
 _CHUNK = 20_000  # fixed, so that where a calibration stops does not depend on the threads
 
@@ -155,16 +156,17 @@ class SampleSets:
         with self._job(kind, settings) as job:
             table = None if kind else self._decay_id[1]
             events = calibration_events(away_from_samples(job), form, threads, SELECTED_EVENTS, table)
+            like = _nearest_set(form, kind, settings)
             source = f"y4s {VERSION}, calibrated on first use on {len(events['dt']):,} selected events"
             about = {"source": source, "detector": "", "detector_id": settings.detector_id}
-            fitted = calibrate_smooth(form, events, settings.kinematics, threads, **about)
+            fitted = calibrate_smooth(form, events, settings.kinematics, threads, like, **about)
         return {"set": fitted.model_dump(mode="json"), "events": len(events["dt"])}
 
     def _vertex_kind(self) -> str | None:
         """The built-in decay that has the sample's kind of signal vertex, if one has."""
         about, leptons_only = self.description, self.settings.vertexing.leptons_only
         if "input" in about["generated"]:
-            return _guessed_kind(about["generated"]["modes"][0])
+            return guessed_kind(about["generated"]["modes"][0])
         name = {"jpsi-kstar0": "jpsi-ks"}.get(about["decay"]) if leptons_only else None
         is_known = (name := name or about["decay"]) in VERTEX_KINDS and not self.settings.gen.master_table
         if is_known and about["decay_text"] == decay_source(about["decay"]).text:
@@ -175,53 +177,28 @@ class SampleSets:
     def _match(self) -> str | None:
         leptons_only = self.settings.vertexing.leptons_only
         with self._job(None, self._calibration_settings(None)) as job:
-            own = _vertices(job, leptons_only)
-        if len(own) == 1 and (only := next(iter(own))) in _WITH_LEPTONS:
-            return _WITH_LEPTONS[only]
-        kinds = _OTHERS if leptons_only else VERTEX_KINDS
-        return next((kind for kind in kinds if own <= _built_in_vertices(kind)), None)
+            return kind_of(_vertices(job, leptons_only), _built_in_vertices, leptons_only)
 
 
-def _guessed_kind(mode: str) -> str:
-    """For events of another generator, which cannot be made again. `mode` is such as "B -> 443 310"."""
-    daughters = sorted(abs(int(code)) for code in re.findall(r"-?\d+", mode.partition("->")[2]))
-    if others := [code for code in daughters if code not in _CHARMONIA] * any(
-        c in _CHARMONIA for c in daughters
-    ):
-        charged = sum(code in (211, 213, 321, 323) for code in others) % 2
-        return "jpsi-k" if charged else "jpsi-kl" if 130 in others else "jpsi-ks"
-    warnings.warn(
-        f"The resolution is that of d-pi, as y4s cannot simulate the HepMC file's signal ({mode}) again. "
-        "`y4s validate --calibrate-only --form full SAMPLE` calibrates on such a sample itself.",
-        Y4SWarning,
-        stacklevel=2,
-    )
-    return "d-pi"
+def _nearest_set(form: str, kind: str | None, settings: Settings) -> ParameterSet:
+    """Of the shipped ones, for the nearest detector and, if it has one, for the same kind of vertex."""
+    detector = nearest_shipped(built_in_detectors(), settings)
+    names = [f"{detector}-{name}" for name in ((kind, "d-pi") if form == "full" else (form,))]
+    return load_set(next(name for name in names if name in shipped_sets()))
 
 
 @cache
-def _built_in_vertices(decay: str) -> set[tuple[int, ...]]:
+def _built_in_vertices(decay: str) -> set[Vertex]:
     return _vertices(make_job(decay, 1, seed=_SEED), leptons_only=False)
 
 
-def _vertices(job: Job, leptons_only: bool, n_events: int = 400) -> set[tuple[int, ...]]:
-    rows, offsets = Chain(replace(job, stage="gen")).run(range(n_events)).particles
-    return {_vertex_of(family, leptons_only) for family in np.split(rows, offsets[1:-1]) if len(family)}
-
-
-def _vertex_of(family: Records, leptons_only: bool) -> tuple[int, ...]:
-    """What tells one signal vertex from another: a key of _WITH_LEPTONS, or all the signal's particles."""
-    codes = abs(family["pdg"])
-    mothers = codes[family["mother"]]
-    own = (family["side"] == SIGNAL) & ~family["radiated"] & ~np.isin(mothers, (111, 130))
-    if leptons_only and (own & np.isin(codes, (11, 13)) & np.isin(mothers, _CHARMONIA)).any():
-        return int(codes[own][0]), bool(np.isin(codes[own], _UNSEEN).any())
-    return tuple(sorted(codes[own].tolist()))
+def _vertices(job: Job, leptons_only: bool, n_events: int = 400) -> set[Vertex]:
+    return vertices_of(Chain(replace(job, stage="gen")).run(range(n_events)).particles, leptons_only)
 
 
 def away_from_samples(job: Job) -> Job:
     """With event numbers that no sample has, so that none is fitted with a calibration on its own truth."""
-    return replace(job, events=range(_FIRST_EVENT, _FIRST_EVENT + len(job.events)))
+    return replace(job, events=range(FIRST_RESOLUTION_EVENT, FIRST_RESOLUTION_EVENT + len(job.events)))
 
 
 def selected_rows(tables: Iterable[object], form: str, enough: float = np.inf) -> Columns:

@@ -73,7 +73,7 @@ class BTagging(Tagging):
 class D0Tagging(Tagging):
     def set_up(self) -> None:
         wanted, signal = self.settings.tagging, self.generated["signal"]
-        nearest = partial(_nearest, shipped_taggers(charm=True), self.settings)
+        nearest = partial(nearest_shipped, shipped_taggers(charm=True), self.settings)
         self.tagger = CharmTagging(wanted, self.conditions, nearest, self._remeasured, signal)
         self.notices, self.described = self.tagger.notices, {"tagger": self.tagger.summary}
 
@@ -102,7 +102,7 @@ class D0Tagging(Tagging):
 def remeasured(job: Job) -> TrainedTaggers:
     """The nearest shipped taggers, with their w for the job's detector."""
     settings = job.settings
-    taggers = TrainedTaggers.load(_nearest(shipped_taggers(), settings))
+    taggers = TrainedTaggers.load(nearest_shipped(shipped_taggers(), settings))
 
     def measure() -> dict[str, Any]:
         scores = [
@@ -128,8 +128,8 @@ def _w_events(job: Job, generator: Any, vertexing: type[Stage], count: int) -> I
         yield run_block(generator, stages, W_SEED, events)
 
 
-def _nearest(names: Iterable[str], settings: Settings) -> str:
-    """Of the shipped taggers, each called after its detector."""
+def nearest_shipped(names: Iterable[str], settings: Settings) -> str:
+    """Of shipped taggers or sets, each called after its detector."""
     here = conditions_of(settings)
     return min(
         names, key=lambda name: here.distance(conditions_of(load_settings(name.removeprefix("charm-"))))

@@ -56,7 +56,7 @@ COLUMNS = {
     ],
 }
 TRUTH = ("dt", "sig_t_true", "tag_t_true", "tag_pdg", "q", "sig_charge")  # what a calibration reads besides
-LIFETIMES = 0.3, 3.5  # ps; within these a fitted lifetime is right to 1%
+LIFETIMES = 0.45, 3.2  # ps; within these a fitted lifetime is right to 1%
 
 _LARGEST = 20.0  # of a quantity: no event then has a width of zero or a tail without end
 _MOST_SPREAD = 0.25  # with c below 0.6 a, this keeps a − c positive
@@ -82,11 +82,22 @@ def features(form: str, columns: Columns, dt_error: Floats) -> Columns:
     # Only a wrong hit makes a vertex this poor. A lesser strain may come from a B that flew far.
     spoilt = _step(_quality(columns, "sig", "h") / _SPOILT_H, 4)
     found |= {"sig_spoilt": spoilt, "sig_spoilt_xi": spoilt * found["sig_xi"]}
-    missed = _step(np.nan_to_num(columns["sig_delta_e"]) / _MISSED_ENERGY, 2)
+    missed = _missed(columns)
     found |= {"missed": missed, "missed2": missed * missed}
     lepton = 1.0 * (columns["tag_has_lepton"] != 0)
     found |= {"tag_xi_error": found["tag_xi"] * error, "tag_tracks": 1.0 / columns["tag_n_tracks"]}
     return found | {"lepton": lepton, "lepton_single": lepton * tag_single}
+
+
+def _missed(columns: Columns) -> Floats:
+    return _step(np.nan_to_num(columns["sig_delta_e"]) / _MISSED_ENERGY, 2)
+
+
+def knows_angle(columns: Columns) -> Number:
+    """From 1 where cos θ is well measured, to 0 where it is poor or unknown."""
+    if "sig_cos_theta" not in columns:
+        return 0.0
+    return np.isfinite(columns["sig_cos_theta"]) * (1.0 - _missed(columns))
 
 
 def _step(x: Floats, power: int) -> Floats:
@@ -180,15 +191,17 @@ class SmoothComponents(Components):
     def columns(self) -> list[str]:
         return COLUMNS[self.form]
 
+    def quantities(self, found: Columns) -> Columns:
+        """Beyond its calibrated range a feature stays at its end; the widths still follow the error."""
+        terms = np.array([np.clip(found[name], low, high) for name, (low, high) in self._ranges.items()])
+        return quantities_of(self._coefficients, terms)
+
     def prepared(self, group: Group) -> Group:
         if "core_a" in group.columns:
             return group
         own = {name: group.columns[name] for name in (*self.columns(), "sig_charge")}
         error = self.dt_error(own)
-        found = features(self.form, own, error)
-        # Beyond the range of the calibration a feature stays at its end; the widths still follow the error.
-        terms = np.array([np.clip(found[name], low, high) for name, (low, high) in self._ranges.items()])
-        quantities = quantities_of(self._coefficients, terms)
+        quantities = self.quantities(features(self.form, own, error))
         added = {"outlier_odds": np.exp(quantities["outlier_log_odds"])}
         added["lifetime_ratio"] = 1.0 + np.clip(quantities["longer_lived"], -0.2, 0.2)
         for part, flight in zip(PARTS, flights_of(quantities, own, self.kinematics), strict=True):

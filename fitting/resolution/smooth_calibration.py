@@ -25,6 +25,7 @@ FEWEST_EVENTS = 500
 _BLOCK = 5000  # events, whose arrays stay in the processor's cache
 # (events, steps). The long way from the starting values is made on few events.
 _STAGES = (20_000, 12), (40_000, 12), (40_000, 12), (100_000, 12), (250_000, 10), (10**9, 10)
+_STAGES_FROM_A_SET = (30_000, 12), (100_000, 10), (10**9, 12)
 _CURVATURE_EVENTS = 20_000  # enough for Fisher's matrix, which is slow to sum
 _DAMPING = 1e-3  # of Fisher's diagonal, against long first steps along flat directions
 _SMALLEST = 1e-12  # a density below this counts as this, lest one wild event set a tail
@@ -35,6 +36,7 @@ _PRIOR_WIDTHS = dict.fromkeys(["core_stretch", "wide_stretch"], (0.02, 0.005)) |
     "outlier_log_odds": (2.0, 1.0)
 }
 _USUAL_PRIOR_WIDTHS = 1.0, 0.3
+_TRUST = 10.0  # on the inverse variance of the slopes' priors, about a similar set
 _LONGER_LIVED_PRIOR = 0.01
 _SCALED = {
     "scale_core": ("core_log_width", "wide_log_width"),
@@ -56,6 +58,14 @@ class _Fit:
             widths[row, 0], widths[row, 1:] = _PRIOR_WIDTHS.get(name, _USUAL_PRIOR_WIDTHS)
         self.centre, self.prior = centre.ravel(), widths.ravel() ** -2.0
 
+    def centre_on(self, other: ParameterSet, found: Columns) -> None:
+        """Start from another set's quantities for these events, and keep to them where those say little."""
+        rows = slice(_CURVATURE_EVENTS)
+        quantities = smooth.SmoothComponents.of(other, self.kinematics).quantities(take(found, rows))
+        targets = np.transpose(list(quantities.values()))
+        self.centre = np.linalg.lstsq(self.terms[:, rows].T, targets, rcond=1e-4)[0].T.ravel()
+        self.prior.reshape(self.shape)[:, 1:] *= _TRUST
+
     def _density(self, coefficients: Floats, rows: slice) -> Number:
         """With its derivatives by the quantities."""
         events = take(self.events, rows)
@@ -65,9 +75,12 @@ class _Fit:
         wrong_r = np.where(events["q"] * events["tag_pdg"] < 0, events["r"], 0.0)
         parts, density = smooth.mixture_of(quantities, events["dt_err"], wrong_r), 0.0
         flights = smooth.flights_of(quantities, events, self.kinematics)
+        # A poor cos θ spreads c alone. A B's sideways flight moves each vertex on its own, so it spreads a as
+        # much. The fits leave that half out, which is a factor on Δt with a mean of 1: it moves S by 0.0004.
+        lever = np.sqrt(total**2 + smooth.knows_angle(events) * true**2)
         for (weight, part), (a, c, _, spread) in zip(parts, flights, strict=True):
             # The spread is a Gaussian here. The fits take two points with its variance, which is what counts.
-            blurred = part._replace(sigma=hypot(part.sigma, spread * total))
+            blurred = part._replace(sigma=hypot(part.sigma, spread * lever))
             density = density + vertex_density(a * true + c * total - events["dt"], [(weight, blurred)])
         odds = exp(quantities["outlier_log_odds"])
         return (density + odds * gauss(events["dt"], _OUTLIER_WIDTH)) / (1.0 + odds) + _SMALLEST
@@ -119,9 +132,17 @@ class _Fit:
 
 
 def calibrate_smooth(
-    form: Any, events: Columns, kinematics: Kinematics, threads: int = 1, **about: Any
+    form: Any,
+    events: Columns,
+    kinematics: Kinematics,
+    threads: int = 1,
+    like: ParameterSet | None = None,
+    **about: Any,
 ) -> ParameterSet:
-    """From selected events with the form's columns and TRUTH. `about` gives the set's `source` and so on."""
+    """From selected events with the form's columns and TRUTH. `about` gives the set's `source` and so on.
+
+    `like` is a set of the same form for a similar detector or decay. It saves steps, and lessens the noise.
+    """
     size = len(events["dt"])
     if size < FEWEST_EVENTS:
         raise InputError(f"A calibration needs {FEWEST_EVENTS} selected events, and there are {size}.")
@@ -132,15 +153,18 @@ def calibrate_smooth(
     found, times = smooth.features(form, events, events["dt_err"]), _relative_times(events)
     ranges = {name: _rounded(np.quantile(column, [_RARE, 1 - _RARE])) for name, column in found.items()}
     ranges = {n: ends for n, ends in ranges.items() if n == "constant" or _is_usable(found[n], ends, times)}
-    terms = np.array([np.clip(found.pop(name), low, high) for name, (low, high) in ranges.items()])
+    terms = np.array([np.clip(found[name], low, high) for name, (low, high) in ranges.items()])
     mean, width = terms.mean(axis=1), terms.std(axis=1)
     mean[0], width[0] = 0.0, 1.0
     terms = (terms - mean[:, None]) / width[:, None]
 
     fit = _Fit(events, terms, kinematics, threads)
+    if like is not None:
+        fit.centre_on(like, found)
+    del found
     best = fit.centre
     with threadpool_limits(1, user_api="blas"):  # more would change the rounding, and so the path
-        for most, steps in _STAGES:
+        for most, steps in _STAGES if like is None else _STAGES_FROM_A_SET:
             best = fit.improved(best, min(size, most), steps)
     errors = _scale_errors(fit.information(best, size)[:: len(terms), :: len(terms)])
     coefficients = best.reshape(fit.shape)

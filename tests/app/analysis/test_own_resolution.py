@@ -6,9 +6,10 @@ import pytest
 import y4s
 from y4s.analysis import own_resolution
 from y4s.analysis.own_resolution import SampleSets
+from y4s.fitting.resolution.vertex_kinds import VERTEX_KINDS
 from y4s.gen.files.opening import decay_source
 from y4s.run.calibration_cache import calibrated
-from y4s.settings import detector_file
+from y4s.settings import built_in_detectors, detector_file, load_settings
 
 pytestmark = pytest.mark.filterwarnings("ignore:No event of 1")
 
@@ -55,6 +56,14 @@ def set_for(monkeypatch):
 def written(path, text):
     path.write_text(text)
     return path
+
+
+@pytest.mark.parametrize("detector", built_in_detectors())
+def test_each_built_in_detector_has_current_sets(detector):
+    """If this fails after a change to a detector file, run `make calibrate`."""
+    kinds = VERTEX_KINDS if detector == "belle-svd1" else ("jpsi-ks", "jpsi-k", "d-pi", "dstar-pi")
+    for name in *kinds, "reduced":
+        assert y4s.load_set(f"{detector}-{name}").detector_id == load_settings(detector).detector_id
 
 
 def test_what_does_not_change_the_resolution_needs_no_calibration(set_for, tmp_path):
