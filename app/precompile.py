@@ -38,5 +38,5 @@ def warmup(*decays: str | Path) -> Path:
                 produce("jpsi-ks", 1, hepmc := Path(scratch, "a.hepmc"), seed=1, stage="gen")
                 generate(hepmc, 1, seed=1)
         if importlib.util.find_spec("pythia8mc"):
-            generate("ccbar-kpi", 1, seed=1, detector="belle2")
+            generate("ccbar-kpi", 1, seed=1)
     return folder.parent

@@ -13,12 +13,13 @@ import y4s
 from y4s.core.records import Jagged
 from y4s.run.chain import Chain
 from y4s.run.job import make_job
-from y4s.run.tagging_stages import BTagging
+from y4s.run.tagging_stages import BTagging, conditions_of
 from y4s.settings import built_in_detectors, load_settings
 from y4s.tagging import archive
 from y4s.tagging.beauty.likelihood_ratio import ELECTRON_TAG, OTHER_TAG, charges
 from y4s.tagging.beauty.rest import ELECTRON, KAON, PION, REST
 from y4s.tagging.beauty.trained import KINDS, TrainedTaggers
+from y4s.tagging.charm.tagger import CharmTagger
 
 pytestmark = pytest.mark.filterwarnings("ignore::y4s.Y4SWarning")
 EDITED = {"detector.tails": False}
@@ -35,7 +36,12 @@ def tagger_of(chain):
 
 @pytest.mark.parametrize("detector", built_in_detectors())
 def test_each_detector_ships_with_its_own_taggers(detector):
-    assert TrainedTaggers.load(detector).about["detector_id"] == load_settings(detector).detector_id
+    conditions = conditions_of(load_settings(detector))
+    assert conditions.is_made_for(TrainedTaggers.load(detector).about)
+    assert conditions.is_made_for(CharmTagger.load(f"charm-{detector}").about)
+    assert not conditions_of(load_settings(detector, overrides=EDITED)).is_made_for(
+        TrainedTaggers.load(detector).about
+    )
 
 
 @pytest.mark.parametrize("decay, species", [("jpsi-ks", "B0"), ("jpsi-k", "B±")])
