@@ -103,6 +103,7 @@ class Likelihood:
         matrix = centre.information[np.ix_(indices, indices)]  # exact among the linear parameters
         for row, k in zip(np.flatnonzero(curved), indices[curved], strict=True):
             step = 1e-4 * min(1.0, max(centre.information[k, k], _SMALLEST) ** -0.5)
+            step = max(step, np.spacing(abs(x[k])))  # a handful of events can give a huge curvature
             shifted = x.copy()
             shifted[k] += step if x[k] + step < self.limits[k][1] else -step
             matrix[row] = (self._compute(shifted).gradient - centre.gradient)[indices] / (shifted[k] - x[k])
