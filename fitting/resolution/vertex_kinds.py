@@ -36,7 +36,7 @@ def _vertex_of(family: Records, leptons_only: bool) -> Vertex:
 
 def kind_of(vertices: set[Vertex], of_decay: Callable[[str], set[Vertex]], leptons_only: bool) -> str | None:
     """The kind that has all these vertices. `of_decay` gives a built-in decay's, without `leptons_only`."""
-    if len(vertices) == 1 and (kind := _WITH_LEPTONS.get(*vertices)):
+    if len(vertices) == 1 and (kind := _WITH_LEPTONS.get(min(vertices))):
         return kind
     kinds = _OTHERS if leptons_only else VERTEX_KINDS
     return next((kind for kind in kinds if vertices <= of_decay(kind)), None)
