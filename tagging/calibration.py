@@ -5,7 +5,7 @@ the second. η = (1 − r)/2 is the tagger's own estimate of w.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import chdtrc
 
-from y4s.core.columns import in_memory, take
+from y4s.core.columns import in_memory, joined, take
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats, Integers
 from y4s.fitting.bfactory.decay_rate import R_BINS, R_EDGES
@@ -277,25 +277,23 @@ def _covariance(result: FitResult) -> Floats:
 
 
 def from_mixing(
-    events: Any,
-    resolution: Resolution,
+    samples: Sequence[tuple[Any, Resolution]],
     physics: Mapping[str, float] | None = None,
     threads: int | None = None,
     background: str = "auto",
 ) -> Calibration:
     """Without truth, from the unbinned Δt fit of flavour-specific B0 decays. Δm floats with w and Δw.
 
-    `physics` gives τ(B0) and Δm's start; by default the world averages. `background` is the fit's.
+    Each sample comes with its resolution. `physics` gives τ(B0) and Δm's start; by default the world
+    averages. `background` is the fit's.
     """
-    if not in_memory(events).find("r"):
+    if not all(in_memory(events).find("r") for events, _ in samples):
         raise InputError("a calibration needs the column 'r'")
-    selection = select(events, MixingFit(), resolution)
-    columns = selection.rows()
+    tables = [select(events, MixingFit(), resolution).rows() for events, resolution in samples]
     # Without these two, the fit has one w and one Δw for all events of a bin.
-    blind = {name: column for name, column in columns.items() if name not in ("w", "dw")}
-    result = fit_samples(
-        "mixing", [blind], resolution, free="dw_*", physics=physics, background=background, threads=threads
-    )
+    blind = [{name: column for name, column in table.items() if name not in ("w", "dw")} for table in tables]
+    options: dict[str, Any] = {"physics": physics, "background": background, "threads": threads}
+    result = fit_samples("mixing", blind, [resolution for _, resolution in samples], free="dw_*", **options)
     if not result.valid:
         raise InputError(f"the mixing fit failed: {result.reason}")
     covariance = np.pad(_covariance(result), (0, 1), constant_values=np.nan)
@@ -307,7 +305,10 @@ def from_mixing(
             np.array([result.values.get(name, np.nan) for name in names]),
             covariance[np.ix_(rows, rows)],
         ]
-    if "is_background" in columns:  # the bins' shares are the signal's
-        columns = take(columns, columns["is_background"] == 0)
+    # The bins' shares are the signal's.
+    signal = [take(table, table.get("is_background", np.zeros(len(table["q"]))) == 0) for table in tables]
+    columns = joined(
+        [{name: table[name] for name in set.intersection(*map(set, tables))} for table in signal]
+    )
     notes = [f"Δm = {result.quoted('delta_m')} /ps", *result.notes]
     return replace(_summarise("from mixing", columns, *parts), notes=notes)

@@ -131,4 +131,6 @@ def fit(
     minos        True for the physics parameters' Minos intervals, or the names to have them
     systematics  also vary each fixed resolution parameter by its error
     """
+    if not isinstance(minos, bool):
+        options = with_papers_model_if_named(fit_kind(kind), options, minos)
     return likelihood(kind, *samples, **options).fit(minos, systematics)

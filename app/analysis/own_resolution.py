@@ -4,7 +4,7 @@ import hashlib
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from y4s.core.columns import joined, take
+from y4s.core.constants import MAX_XI
 from y4s.core.errors import InputError, Y4SWarning
 from y4s.core.records import Columns
 from y4s.core.threads import checked_threads
@@ -73,19 +74,30 @@ class SampleSets:
 
     def papers(self) -> ParameterSet:
         """The shipped set in the paper's form."""
-        if self._built_in is None:
+        # In 0.1.0 every built-in detector cut on ξ.
+        former = (name for name in built_in_detectors() if _id_with_xi_cut(name) == self.detector_id)
+        if (name := self._built_in or next(former, None)) is None:
             raise InputError(
                 f"no set in the paper's form is shipped for this detector ({self.detector_text}). Run "
                 "`y4s validate` with the same detector and settings, and give the set that it writes as "
                 "--resolution."
             )
-        return load_set(self._built_in)
+        return load_set(name)
 
-    def ours(self, form: str) -> ParameterSet:
-        """Our own model in the form "full" or "reduced"."""
+    def has_other_vertex(self, kind: str) -> bool:
+        """False where that cannot be told."""
+        with suppress(InputError):
+            return "input" not in self.description["generated"] and self._vertex_kind() != kind
+        return False
+
+    def ours(self, form: str, drawn_tags: bool = False) -> ParameterSet:
+        """Our own model in the form "full" or "reduced". With `drawn_tags`, r says nothing of a vertex."""
         made = self.description["generated"]
         kind = self._vertex_kind() if made.get("generic_tag") is not False or "input" in made else None
         settings = self._calibration_settings(kind)
+        if drawn_tags:
+            table = TaggingSettings(tagger="table", allow_uncalibrated=True)
+            settings = settings.model_copy(update={"tagging": table})
         if kind and (settings.gen, settings.tagging) == (GenSettings(), TaggingSettings()):
             name = f"{self._built_in}-{kind if form == 'full' else form}"
             if name in shipped_sets() and self.is_for(shipped := load_set(name)):
@@ -166,7 +178,7 @@ class SampleSets:
         """The built-in decay that has the sample's kind of signal vertex, if one has."""
         about, leptons_only = self.description, self.settings.vertexing.leptons_only
         if "input" in about["generated"]:
-            return guessed_kind(about["generated"]["modes"][0])
+            return guessed_kind(about["generated"].get("channel", about["generated"]["modes"][0]))
         name = {"jpsi-kstar0": "jpsi-ks"}.get(about["decay"]) if leptons_only else None
         is_known = (name := name or about["decay"]) in VERTEX_KINDS and not self.settings.gen.master_table
         if is_known and about["decay_text"] == decay_source(about["decay"]).text:
@@ -178,6 +190,10 @@ class SampleSets:
         leptons_only = self.settings.vertexing.leptons_only
         with self._job(None, self._calibration_settings(None)) as job:
             return kind_of(_vertices(job, leptons_only), _built_in_vertices, leptons_only)
+
+
+def _id_with_xi_cut(detector: str) -> str:
+    return load_settings(detector, overrides={"vertexing.max_xi": MAX_XI}).detector_id
 
 
 def _nearest_set(form: str, kind: str | None, settings: Settings) -> ParameterSet:

@@ -16,6 +16,7 @@ from y4s.fitting.bfactory.kinds import MixingFit
 from y4s.fitting.bfactory.resolution_model import ResolutionChoice, choose_models, label_of
 from y4s.fitting.bfactory.sample_checks import (
     Mismatches,
+    check_default_resolution,
     check_edges,
     check_flavour_shares,
     check_joined_runs,
@@ -25,6 +26,7 @@ from y4s.fitting.bfactory.selection import wanted_columns
 from y4s.fitting.engine.samples import FitSample, refuse_duplicates
 from y4s.fitting.resolution.components import WINDOW
 from y4s.fitting.resolution.function import Resolution
+from y4s.fitting.resolution.parameters import SMOOTH_FORMS
 from y4s.tagging.asymmetry import DT_EDGES, AsymmetryResult, bin_in_delta_t, fit_asymmetry
 from y4s.tagging.calibration import Calibration, by_truth, from_counting, from_mixing, mixed_fraction
 
@@ -63,10 +65,14 @@ def _tables(sources: list[FitSample], required: Sequence[str], optional: Sequenc
     return tables
 
 
-def _with_model(sources: list[FitSample], resolution: ResolutionChoice) -> tuple[list[Columns], Resolution]:
-    model = choose_models(sources, resolution, WINDOW)[0]
-    required, optional = wanted_columns(MixingFit(), model)
-    return _tables(sources, [*required, "sig_charge"], optional), model
+def _with_models(
+    sources: list[FitSample], resolution: ResolutionChoice
+) -> tuple[list[Columns], list[Resolution]]:
+    models = choose_models(sources, resolution, WINDOW)
+    for source, model in zip(sources, models, strict=True) if resolution in (None, *SMOOTH_FORMS) else ():
+        check_default_resolution(source, model.set.form, _Refusals())
+    required, optional = wanted_columns(MixingFit(), models[0])
+    return _tables(sources, [*required, "sig_charge"], optional), models
 
 
 class _MixingLaw(MixingFit):
@@ -145,11 +151,20 @@ def calibrate_tags(
     if method == "charged":
         return from_counting(_one_species(_tables(sources, ["sig_flavour", "sig_charge"]), charged=True))
     if method == "mixing":
-        tables, model = _with_model(sources, resolution)
-        columns, physics = _one_species(tables, charged=False), _physics(sources, tables, model.ends)
+        tables, models = _with_models(sources, resolution)
+        by_set: dict[str, tuple[list[Columns], Resolution]] = {}
+        for table, model in zip(tables, models, strict=True):
+            if np.any(table["sig_charge"] == 0):
+                by_set.setdefault(model.set.model_dump_json(), ([], model))[0].append(table)
+        if not by_set:
+            raise InputError("The samples hold no B0 pairs.")
+        parts = [(_one_species(own, charged=False), model) for own, model in by_set.values()]
         # Our own samples say if they have background. Their signal's tails in M_bc are none.
-        pure = all(source.description for source in sources) and not {"is_background", "f_sig"} & set(columns)
-        return from_mixing(columns, model, physics, threads, "none" if pure else "auto")
+        mixed = any(name in table for table in tables for name in ("is_background", "f_sig"))
+        pure = all(source.description for source in sources) and not mixed
+        return from_mixing(
+            parts, _physics(sources, tables, models[0].ends), threads, "none" if pure else "auto"
+        )
     tables = _tables(sources, ["sig_flavour", "sig_charge"])
     physics = _physics(sources, tables, (-WINDOW, WINDOW))
     for source in sources:
@@ -175,15 +190,15 @@ def fit_binned(
     if prompt_width is not None and not 0 < prompt_width < np.inf:
         raise InputError(f"The prompt background's width must be positive, not {prompt_width}.")
     sources = _open(samples)
-    tables, model = _with_model(sources, resolution)
+    tables, models = _with_models(sources, resolution)
     lifetimes = _physics(sources, tables, (-DT_EDGES[-1], DT_EDGES[-1]))
     binned = [
         bin_in_delta_t(Path(source.label).name, table, model, lifetimes, prompt_width)
-        for source, table in zip(sources, tables, strict=True)
+        for source, table, model in zip(sources, tables, models, strict=True)
     ]
     result = fit_asymmetry(binned, fix)
     result.inputs = {"fit": "asymmetry", "samples": [source.label for source in sources]}
     result.notes.append(
-        f"Resolution: {label_of([model], resolution)}. D_d is the B0's dilution, 1 − 2w, and D_u the B±'s."
+        f"Resolution: {label_of(models, resolution)}. D_d is the B0's dilution, 1 − 2w, and D_u the B±'s."
     )
     return result

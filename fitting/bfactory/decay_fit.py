@@ -77,12 +77,12 @@ class DecayFit(DecayRate, FitKind):
         for sample, own in zip(samples, rows, strict=True):
             sample_checks.check_flavour_shares(sample, own, model.ends, found)
             if resolution in (None, *SMOOTH_FORMS, PAPER):
-                sample_checks.check_own_dt(sample, found)
+                sample_checks.check_default_resolution(sample, model.set.form, found)
         tables = with_families(samples, with_weights(tables))
-        runs = _by_background(samples, tables, background)
+        models = choose_models(samples, resolution, window, beta_gamma)
+        runs = _by_background(samples, tables, models, background)
         options["physics"] = found.values
         options["background"] = [choice for _, choice in runs]
-        models = choose_models(samples, resolution, window, beta_gamma)
         parts = [joined([tables[k] for k in run]) for run in runs.values()]
         built = DecayLikelihood(self, parts, [models[run[0]] for run in runs.values()], **options)
         fixed_w = any(name not in built.names for name in fnmatch.filter(built.values, "w_?"))
@@ -155,7 +155,10 @@ class TaggedFit(DecayFit):
 
 
 def _by_background(
-    samples: Sequence[FitSample], tables: Sequence[Columns], background: str | Sequence[str]
+    samples: Sequence[FitSample],
+    tables: Sequence[Columns],
+    models: Sequence[Resolution],
+    background: str | Sequence[str],
 ) -> dict[tuple[Any, str], list[int]]:
     """Which tables share a background and a resolution: those of one decay and one set of settings."""
     choices = background.split(",") if isinstance(background, str) else list(background)
@@ -169,6 +172,7 @@ def _by_background(
             choice = mixed if made["settings"]["background"]["mode"] else "none"
         if not made and choice == "auto":
             sample_checks.refuse_hidden_background(sample, table)
-        alike = json.dumps([made["decay_text"], made["settings"], sorted(table)]) if made else index
+        shared = sorted(table), models[index].set.coefficients
+        alike = json.dumps([made["decay_text"], made["settings"], *shared]) if made else index
         runs.setdefault((alike, choice), []).append(index)
     return runs

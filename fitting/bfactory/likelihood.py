@@ -16,7 +16,7 @@ from y4s.fitting.bfactory.resolution_model import beyond_lifetimes, resolution_p
 from y4s.fitting.bfactory.selection import select
 from y4s.fitting.bfactory.sideband import describe_background, treatment
 from y4s.fitting.engine.events import ENOUGH_TAGS, each_or_none
-from y4s.fitting.engine.parameters import FitLikelihood, Parameter
+from y4s.fitting.engine.parameters import FitLikelihood, Names, Parameter
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import SPECIES
@@ -81,6 +81,13 @@ class DecayLikelihood(FitLikelihood):
         self.inputs["window"] = model.window if sum(model.ends) == 0 else list(model.ends)
         self.left_out = sum((selection.left_out for selection in selections), Counter[str]())
         self.linear = [name for name in self.names if _matches(name, kind.linear)]
+
+    def fit(self, minos: bool | Names = False, systematics: bool = False) -> FitResult:
+        result = super().fit(minos, systematics)
+        if result.valid and (beyond := beyond_lifetimes(self.model, result.values, result.errors)):
+            result.notes.append(f"MISMATCH, so the result is biased: {beyond}.")
+            result.inputs["mismatches"] = [*result.inputs.get("mismatches", ()), beyond]
+        return result
 
     def fault(self, result: FitResult) -> str:
         beyond = beyond_lifetimes(self.model, result.values, result.errors)

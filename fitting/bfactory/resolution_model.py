@@ -24,11 +24,13 @@ from y4s.fitting.resolution.parameters import (
     shipped_sets,
 )
 from y4s.fitting.resolution.smooth import LIFETIMES
+from y4s.fitting.resolution.vertex_kinds import VERTEX_KINDS
 
 ResolutionChoice = str | Path | ParameterSet | None
 
 PAPER = "paper"  # as a choice, the paper's form for the samples' detector; "full" and "reduced" are ours
 _STAND_INS = {"full": "belle-svd1-jpsi-ks", "reduced": "belle-svd1-reduced"}
+_KNOWS_LEPTONS = 0.1  # a correlation of r with the tag vertex's lepton; that of our trees is about 0.5
 _WIDEST_WINDOW = 1e4  # ps
 # These keep a tail from changing places with its core, and outliers from standing in for the lifetime.
 _SEARCH = {"s_tail": (1.5, 30.0), "f_tail": (0.0, 0.5), "sigma_ol": (10.0, 200.0)}
@@ -102,7 +104,10 @@ def choose_models(
         )
     kinematics = ours[0].sets.settings.kinematics if ours else None
     if choice in SMOOTH_FORMS:
-        sets = [load_set(_STAND_INS[choice]) if stand_in else each.sets.ours(choice) for each in ours]
+        sets = [
+            load_set(_STAND_INS[choice]) if stand_in else each.sets.ours(choice, _has_drawn_tags(each))
+            for each in ours
+        ]
         return [Resolution(each, kinematics=kinematics, window=window) for each in sets]
     chosen = ours[0].sets.papers() if choice == PAPER else choice
     chosen = chosen if isinstance(chosen, ParameterSet) else load_set(chosen)
@@ -115,6 +120,21 @@ def choose_models(
     return [Resolution(chosen, values, kinematics=kinematics, window=window)] * len(samples)
 
 
+def _has_drawn_tags(sample: FitSample) -> bool:
+    """Whether the user's r knows nothing of the event, as that of a toy or a perfect tagger.
+
+    Any real tagger trusts a fast lepton, and its r then says something of the tag vertex, as ours does.
+    """
+    if "r" not in sample.changed:
+        return False
+    own = sample.read(["dt"], ["r", "tag_has_lepton"], {}, ignored=sample.mapping)
+    if len(own) < 3:
+        return False
+    rows = np.isfinite(own["dt"]) & np.isfinite(own["r"])
+    r, lepton = (own[name][rows] - own[name][rows].mean() for name in ("r", "tag_has_lepton"))
+    return bool(r @ lepton <= _KNOWS_LEPTONS * np.linalg.norm(r) * np.linalg.norm(lepton) + 1e-9)
+
+
 def _warn_of_differences(chosen: ParameterSet, samples: Sequence[FitSample], prompt: bool) -> None:
     made = [sample.sets.description for sample in samples]
     notices = []
@@ -123,6 +143,11 @@ def _warn_of_differences(chosen: ParameterSet, samples: Sequence[FitSample], pro
         notices.append(
             f"The resolution set was made for {chosen.detector}{other}, not for this sample's detector "
             f"({samples[0].sets.detector_text}). The result may be biased."
+        )
+    if chosen.decay in VERTEX_KINDS and any(each.sets.has_other_vertex(chosen.decay) for each in samples):
+        notices.append(
+            f"The resolution set was made for the signal vertex of {chosen.decay}, and a sample has another. "
+            "The result may be biased."
         )
     unusual = any(description["generated"].get("generic_tag") is False for description in made)
     if chosen.is_smooth and (prompt or unusual or any(each["tagger"]["kind"] == "table" for each in made)):

@@ -12,6 +12,7 @@ from y4s.fitting.bfactory.background import SIDEBAND_HIGH, background_modes
 from y4s.fitting.bfactory.decay_rate import WORLD_AVERAGES, DecayRate
 from y4s.fitting.bfactory.distributions import sharp_edge
 from y4s.fitting.engine.samples import FitSample
+from y4s.fitting.resolution.parameters import SMOOTH_FORMS
 
 Samples = Sequence[FitSample]
 
@@ -132,11 +133,19 @@ def check_flavour_shares(
             found.add(sample.label, fault, " A cut on the flavours or true times changes Δt: undo it.")
 
 
-def check_own_dt(sample: FitSample, found: Mismatches) -> None:
-    """For a resolution function that the user did not name, and that was calibrated on y4s's Δt."""
-    if "dt" in sample.changed:
-        fault = "its dt was replaced, and the default resolution function describes only the dt of y4s."
+def check_default_resolution(sample: FitSample, form: str, found: Mismatches) -> None:
+    """For a resolution function that the user did not name, and that was calibrated on y4s's own events."""
+    for name in sorted(sample.changed & ({"dt", "dt_err"} if form == "reduced" else {"dt"})):
+        fault = f"its {name} was replaced, and the default resolution function describes only that of y4s."
         found.add(sample.label, fault, " Name a set that describes the new one with --resolution.")
+    made = sample.description["generated"] if sample.description else {}
+    if form in SMOOTH_FORMS and "input" in made and made.get("generic_tag") is False:
+        found.add(
+            sample.label,
+            "its tag B is not a generic one, and y4s cannot make such events to calibrate on.",
+            " Make a set from another such sample, with `y4s validate --calibrate-only --form full SAMPLE`, "
+            "and name it with --resolution.",
+        )
 
 
 def check_one_cp(samples: Samples, tables: Sequence[Columns], found: Mismatches) -> None:

@@ -9,7 +9,7 @@ from y4s.core.constants import MAX_H, MAX_XI
 from y4s.core.errors import InputError, blamed_on
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.decay_rate import DecayRate
-from y4s.fitting.engine.events import Selection, columns_of
+from y4s.fitting.engine.events import ALONG_AXIS, Selection, columns_of
 from y4s.fitting.engine.samples import ENERGIES, TIMES, FitSample
 from y4s.fitting.resolution.function import Resolution
 
@@ -52,11 +52,25 @@ def read_columns(sample: FitSample, kind: DecayRate, model: Resolution) -> tuple
         if sample.description and sample.description["stage"] != "full":
             raise InputError("it was made with --stage gen, so it has no measured vertices")
         optional += _OUR_COLUMNS if sample.description else ()
+        if from_w := "r" in required and not sample.has("r") and sample.has("w"):
+            required = ["w" if name == "r" else name for name in required]
+        if sample.description and model.set.form == "full":
+            _require_columns(sample, model)
         table = sample.read(required, optional, units, ignored=[*_CHOICES, "r", "w", "dw", *_OUR_COLUMNS])
+        table |= {"r": abs(1 - 2 * table["w"])} if from_w else {}
         selection = select(table, kind, model, check_units=not sample.description or bool(sample.mapping))
         selection.require_rows()
     judged = {name: column for name, column in (table | selection.columns).items() if name in _JUDGED}
     return table, take(judged, np.flatnonzero(selection.kept))
+
+
+def _require_columns(sample: FitSample, model: Resolution) -> None:
+    for name in model.components.columns():
+        if not (sample.has(name) or name in ALONG_AXIS or name == "r"):
+            raise InputError(
+                f"there is no column '{name}', which our resolution model reads. Keep it in the sample, or "
+                "choose a model that reads fewer: --resolution reduced, or paper."
+            )
 
 
 def select(events: Any, kind: DecayRate, model: Resolution, check_units: bool = False) -> Selection:

@@ -63,6 +63,10 @@ class FitSample:
         mapped = {name for name, where in self.mapping.items() if flat_name(where.column.lower()) != name}
         return {*self.description.get("replaced", ()), *mapped} if self.description else set()
 
+    def has(self, name: str) -> bool:
+        """Under its own name or through the map. A column that the map names must be there for `read`."""
+        return self.mapping[name] != Mapped() if name in self.mapping else bool(self.table.find(name))
+
     def read(
         self,
         required: Sequence[str],

@@ -46,6 +46,9 @@ class ExternalEvents:
         self._signal = sum(map(adoption.fingerprint, codes)) if signal else np.nan
         preview = self._preview()
         self.summary: dict[str, Any] = {"modes": [self._choose_signal(signal, preview)]}
+        self.summary["channel"] = self.summary["modes"][
+            0
+        ]  # in PDG codes; a file of ours has modes of its own
         self.summary |= {name: file.generated[name] for name in _PAIR_VALUES if name in file.generated}
         self._weighted = not np.isnan(preview.stored["weight"]).all()
         self._by_daughters = False  # whether a neutral B's daughters overrule its code

@@ -62,7 +62,7 @@ def test_without_truth_from_charged_decays_and_from_mixing():
     eta = (1 - template("mixing")["r"]) / 2
     events = toys("mixing", 60_000, w=true_w(eta), dw=true_dw(eta))(1, 0)
     events |= {"w": np.full(60_000, 0.3), "dw": np.zeros(60_000)}  # which neither method may believe
-    assert_finds_the_truth(from_mixing(events, MODEL, KNOWN, threads=1))
+    assert_finds_the_truth(from_mixing([(events, MODEL)], KNOWN, threads=1))
     assert_finds_the_truth(from_counting(events, mixed_fraction(KNOWN["tau_b0"], KNOWN["delta_m"])))
     unmixed = from_counting(events)
     assert chi2(unmixed.w, true_w(unmixed.eta)) > 100

@@ -85,7 +85,7 @@ def _from_mixing(sample: Sample, resolution: Resolution, threads: int | None) ->
     events = take(sample.selected, slice(_FIRM_SIZE))
     name, label = "tagging_w_from_mixing", "χ²/ndf, w from B⁰ mixing against the truth"
     try:
-        found = from_mixing(events, resolution, sample.physics, threads)
+        found = from_mixing([(events, resolution)], sample.physics, threads)
     except InputError:  # the fit failed, and so does the check
         return Quantity(name, label, UNKNOWN, GOOD_FIT), []
     panel = _w_panel(

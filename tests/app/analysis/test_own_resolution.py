@@ -1,6 +1,9 @@
 """Which resolution a sample gets by default, and what is calibrated for it on first use."""
 
+import warnings
+
 import awkward as ak
+import numpy as np
 import pytest
 
 import y4s
@@ -151,3 +154,62 @@ def test_our_model_is_calibrated_on_a_sample(run_y4s, d_pi, tmp_path):
     assert y4s.fit("mixing", d_pi, resolution=tmp_path / "mine.toml").valid
     status, _, error = run_y4s("validate", "--form", "full", "-o", tmp_path / "report")
     assert (status, "calibration alone" in error) == (2, True)
+
+
+def test_the_set_follows_what_a_users_r_knows():
+    events = y4s.generate("jpsi-ks", 3000, seed=1)
+    perfect = {"q": np.sign(events.tag.pdg), "r": np.ones(len(events)), "w": np.zeros(len(events))}
+    recalibrated = {"r": 0.9 * events.r, "w": 0.5 - 0.45 * events.r}
+    sources = []
+    for columns in perfect, recalibrated:
+        mine = ak.copy(events)
+        for name, values in columns.items():
+            mine[name] = values
+        sources.append(y4s.likelihood("cp", mine).model.set.source)
+    table = y4s.generate("jpsi-ks", 3000, seed=1, settings={"tagging.tagger": "table"})
+    assert sources == [y4s.likelihood("cp", each).model.set.source for each in (table, events)]
+    assert sources[0] != sources[1]
+
+
+def test_without_r_the_model_takes_it_from_w_and_other_columns_are_asked_for():
+    events = y4s.generate("jpsi-ks", 3000, seed=1)
+    usual = y4s.fit("cp", events).values["S"]
+    for result in y4s.fit("cp", events, columns={"r": ""}), y4s.fit("cp", ak.without_field(events, "r")):
+        assert result.values["S"] == pytest.approx(usual, abs=0.002)
+    with pytest.raises(y4s.InputError, match=r"'sig_delta_e'.*--resolution reduced, or paper"):
+        y4s.fit("cp", ak.without_field(events, ("sig", "delta_e")))
+
+
+def test_hepmc_samples_get_the_sets_of_their_own_signals(tmp_path):
+    def through_hepmc(decay, seed, **settings):
+        y4s.produce(decay, 600, file := tmp_path / f"{seed}.hepmc", seed=seed, stage="gen", settings=settings)
+        return y4s.generate(file, 600, seed=seed)
+
+    with warnings.catch_warnings(action="ignore"):
+        joint = y4s.likelihood("lifetime", through_hepmc("jpsi-ks", 1), through_hepmc("jpsi-k", 2))
+        prompt = through_hepmc("jpsi-ks", 3, **{"gen.secondary_lifetimes": False})
+    assert joint.inputs["resolution"] == "belle-svd1-jpsi-ks, belle-svd1-jpsi-k"
+    assert len({id(block.resolution) for block in joint.blocks}) == 2
+    with pytest.raises(y4s.InputError, match="tag B is not a generic one"):
+        y4s.fit("cp", prompt)
+
+
+def test_the_order_of_samples_does_not_choose_their_sets():
+    a, b = y4s.generate("d-pi", 8000, seed=1), y4s.generate("dstar-pi", 16_000, seed=2)
+    one, other = (y4s.calibrate_tags(*pair, method="mixing").w.value for pair in ((a, b), (b, a)))
+    np.testing.assert_allclose(one, other, atol=2e-4)
+    assert "belle-svd1-d-pi, belle-svd1-dstar-pi" in y4s.fit_binned(a, b).notes[-1]
+
+
+def test_a_named_set_of_another_vertex_and_a_lifetime_beyond_the_model_are_noted():
+    events = y4s.generate("jpsi-ks", 3000, seed=1, settings={"gen.tau_b0": 5})
+    with pytest.warns(y4s.Y4SWarning, match="signal vertex of dstar-pi"):
+        result = y4s.fit("lifetime", events, resolution="belle-svd1-dstar-pi", allow_mismatch=True)
+    assert "is outside" in result.inputs["mismatches"][0] and "MISMATCH" in str(result)
+
+
+def test_a_belle2_sample_with_the_former_cut_still_takes_the_papers_model():
+    events = y4s.generate("jpsi-ks", 2000, seed=1, detector="belle2", settings={"vertexing.max_xi": 100})
+    with pytest.warns(y4s.Y4SWarning):
+        result = y4s.fit("cp", events, free="s0_tag", minos=["s0_tag"])
+    assert result.inputs["resolution"] == "belle2"
