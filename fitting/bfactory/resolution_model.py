@@ -168,12 +168,17 @@ def label_of(models: Sequence[Resolution], resolution: ResolutionChoice) -> str:
     """The name under which a result gives its resolution."""
     if isinstance(resolution, str | Path) and resolution not in (*SMOOTH_FORMS, PAPER):
         return str(resolution)
-    sets = [model.set for model in models]
-    names = (
-        f"{s.detector}-{'reduced' if s.form == 'reduced' else s.decay}" if s.is_smooth else s.detector
-        for s in sets
-    )
-    return ", ".join(dict.fromkeys(names))
+    return ", ".join(dict.fromkeys(_name_of(model.set) for model in models))
+
+
+def _name_of(chosen: ParameterSet) -> str:
+    if not chosen.is_smooth:
+        return chosen.detector
+    what = "reduced" if chosen.form == "reduced" else chosen.decay
+    is_shipped = (name := f"{chosen.detector}-{what}") in shipped_sets() and load_set(
+        name
+    ).source == chosen.source
+    return name if is_shipped else f"calibrated for {chosen.detector} ({what})"
 
 
 def beyond_lifetimes(model: Resolution, values: Mapping[str, float], errors: Mapping[str, float]) -> str:
