@@ -36,8 +36,8 @@ $(BIN)/pip:
 DETECTORS := $(basename $(notdir $(wildcard detector/data/*.toml)))
 # The kinds of signal vertex with a shipped set, and the events that give each 500,000 selected ones or more.
 VERTICES := jpsi-ks:1.5e6 jpsi-k:1.5e6 d-pi:1.5e6 dstar-pi:3e6
-# The default detector has these too. Any other is calibrated on first use.
-MORE_VERTICES := jpsi-kl:1.5e6 d0-pi:2e6 dstar-rho:4e6 dstar-lnu:3e6
+# Those of the default detector. Any other kind is calibrated on first use.
+SVD1_VERTICES := jpsi-ks:2e6 $(wordlist 2,4,$(VERTICES)) jpsi-kl:1.5e6 d0-pi:2e6 dstar-rho:4e6 dstar-lnu:3e6
 CALIBRATE := $(BIN)/y4s validate --calibrate-only --force
 calibrate: install
 	for name in $(DETECTORS); do \
@@ -46,7 +46,7 @@ calibrate: install
 	        -o tagging/data/$$name.npz --force && \
 	    $(CALIBRATE) --detector $$name -n 5e5 -o fitting/data/$$name.toml && \
 	    $(CALIBRATE) --detector $$name -n 5e5 --form reduced -o fitting/data/$$name-reduced.toml || exit 1; \
-	    for kind in $(VERTICES) $$(test $$name = belle-svd1 && echo $(MORE_VERTICES)); do \
+	    for kind in $$(test $$name = belle-svd1 && echo $(SVD1_VERTICES) || echo $(VERTICES)); do \
 	        $(CALIBRATE) --detector $$name -n $${kind#*:} --form full --decay $${kind%:*} \
 	            -o fitting/data/$$name-$${kind%:*}.toml || exit 1; \
 	    done; \

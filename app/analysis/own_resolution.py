@@ -39,7 +39,7 @@ from y4s.settings import (
 from y4s.tagging.settings import TaggingSettings
 
 _SEED = 0
-SELECTED_EVENTS, MOST_GENERATED = 450_000, 1_000_000  # a calibration stops at either: about 15 CPU seconds
+SELECTED_EVENTS, MOST_GENERATED = 450_000, 1_000_000  # a calibration stops at either: about 18 CPU seconds
 _FEW_EVENTS = 20_000  # selected; with fewer, the calibration's own error on τ exceeds 0.005 ps
 _CHUNK = 20_000  # fixed, so that where a calibration stops does not depend on the threads
 
