@@ -9,6 +9,8 @@ Two sources of noise that have a mean of exactly zero are taken out of the sum.
   Δt and whether its tag is right. Real wrong tags, and any error in the stored w, stay in.
 - The part that follows |Δt_true| − τ of all generated events, selected or not, is subtracted.
 
+A DECAY may be a file. The first 200,000 events also get a whole fit, which is reported if it is invalid.
+In a joint lifetime fit of B0 and B± no floating parameter is shared, so its biases are those of its samples.
 `error` is the fit's own error for a million generated events. A million take about 20 CPU seconds.
 """
 
@@ -97,6 +99,8 @@ def measure(decay, n_events, resolutions, **options):
         fits = [(k, r) for r in resolutions for k in kinds_for(events) if (k, r) != ("lifetime", "paper")]
         biases = biases or [Bias(kind, resolution=resolution) for kind, resolution in fits]
         for bias in biases:
+            if not bias.generated and not (first := y4s.fit(bias.kind, events, **bias.options)).valid:
+                print(f"The {bias.kind} fit of {decay} is INVALID: {first.reason}")
             bias.add(events, y4s.describe(events)["generated"])
     return biases
 

@@ -26,6 +26,7 @@ OUTLIERS = ("sigma_ol", "f_ol_multi", "f_ol_single")
 SPECIES_NAMES = {"b0": "B⁰", "bplus": "B⁺"}
 # These keep a tail from changing places with its core, and outliers from standing in for the lifetime.
 LIMITS = {"s_tail": (1.5, 30.0), "f_tail": (0.0, 0.5), "sigma_ol": (10.0, 200.0)}
+LIMITS |= dict.fromkeys(["f_far", "f_wide"], (0.0, 1.0))  # shares that only the study's own fits have
 # A shift that fell with σ would pass through zero, where the model's |τ| has a kink that no minimiser likes.
 LIMITS |= {f"tau1_{tail}_{b}_{kind}": (0.0, math.inf) for tail in "pn" for b in SPECIES for kind in KINDS}
 

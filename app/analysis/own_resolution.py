@@ -3,6 +3,7 @@
 import hashlib
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -21,7 +22,14 @@ from y4s.core.version import VERSION
 from y4s.fitting.engine.events import columns_of
 from y4s.fitting.resolution.parameters import ParameterSet, load_set, shipped_sets
 from y4s.fitting.resolution.smooth import COLUMNS, TRUTH
-from y4s.fitting.resolution.vertex_kinds import VERTEX_KINDS, Vertex, guessed_kind, kind_of, vertices_of
+from y4s.fitting.resolution.vertex_kinds import (
+    SAME_VERTEX,
+    VERTEX_KINDS,
+    Vertex,
+    guessed_kind,
+    kind_of,
+    vertices_of,
+)
 from y4s.gen.files.opening import decay_source
 from y4s.gen.settings import GenSettings
 from y4s.run.calibration_cache import calibrated
@@ -40,7 +48,8 @@ from y4s.tagging.settings import TaggingSettings
 
 _SEED = 0
 SELECTED_EVENTS, MOST_GENERATED = 450_000, 1_000_000  # a calibration stops at either: about 18 CPU seconds
-_FEW_EVENTS = 20_000  # selected; with fewer, the calibration's own error on τ exceeds 0.005 ps
+_NOISE = 1.35  # ps: a calibration's own error on τ, times the root of its selected events
+_FEW_EVENTS, _LARGE_SAMPLE = 20_000, 1_500_000  # selected for it; generated for a fit whose error it equals
 _CHUNK = 20_000  # fixed, so that where a calibration stops does not depend on the threads
 
 
@@ -112,11 +121,11 @@ class SampleSets:
         }
         what = "the Δt resolution for this detector and decay"
         found = calibrated(what, terms, lambda: self._calibrate(form, kind, settings))
-        if found["events"] < _FEW_EVENTS:
+        if found["events"] < _FEW_EVENTS or self.description["n_events"] > _LARGE_SAMPLE:
             warnings.warn(
-                f"Only {found['events']:,} events of this decay were selected to calibrate its resolution, "
-                "so a fit of more is less exact than its error says. `y4s validate --calibrate-only --form "
-                f"{form} SAMPLE` calibrates on a larger sample.",
+                f"The resolution was calibrated on {found['events']:,} selected events. That leaves about "
+                f"{_NOISE / found['events'] ** 0.5:.3f} ps on τ, which the fit's errors do not include. "
+                f"`y4s validate --calibrate-only --form {form}` calibrates on more, or on another sample.",
                 Y4SWarning,
                 stacklevel=2,
             )
@@ -179,7 +188,7 @@ class SampleSets:
         about, leptons_only = self.description, self.settings.vertexing.leptons_only
         if "input" in about["generated"]:
             return guessed_kind(about["generated"].get("channel", about["generated"]["modes"][0]))
-        name = {"jpsi-kstar0": "jpsi-ks"}.get(about["decay"]) if leptons_only else None
+        name = SAME_VERTEX.get(about["decay"]) if leptons_only else None
         is_known = (name := name or about["decay"]) in VERTEX_KINDS and not self.settings.gen.master_table
         if is_known and about["decay_text"] == decay_source(about["decay"]).text:
             return name
@@ -204,11 +213,11 @@ def _nearest_set(form: str, kind: str | None, settings: Settings) -> ParameterSe
 
 
 @cache
-def _built_in_vertices(decay: str) -> set[Vertex]:
+def _built_in_vertices(decay: str) -> Counter[Vertex]:
     return _vertices(make_job(decay, 1, seed=_SEED), leptons_only=False)
 
 
-def _vertices(job: Job, leptons_only: bool, n_events: int = 400) -> set[Vertex]:
+def _vertices(job: Job, leptons_only: bool, n_events: int = 1000) -> Counter[Vertex]:
     return vertices_of(Chain(replace(job, stage="gen")).run(range(n_events)).particles, leptons_only)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.records import Columns, Floats
-from y4s.fitting.engine.dual import Number, Values, clip, exp
+from y4s.fitting.engine.dual import Number, Values, clip, exp, hypot
 from y4s.fitting.engine.events import Group
 from y4s.fitting.resolution.components import WINDOW, Components, Mixture
 from y4s.fitting.resolution.convolution import Flight, Smearing, Window
@@ -100,6 +100,11 @@ def knows_angle(columns: Columns) -> Number:
     return np.isfinite(columns["sig_cos_theta"]) * (1.0 - _missed(columns))
 
 
+def has_angles(names: Iterable[str]) -> bool:
+    """From a set's features: ΔE varies only where the B's momentum, and so its angle, is measured."""
+    return "missed" in names
+
+
 def _step(x: Floats, power: int) -> Floats:
     """Rises smoothly from 0 to 1, through ½ at |x| = 1."""
     return 1.0 - 1.0 / (1.0 + x**power)
@@ -120,17 +125,23 @@ def quantities_of(coefficients: Floats, terms: Floats) -> Columns:
     return dict(zip(QUANTITIES, np.clip(coefficients @ terms, -_LARGEST, _LARGEST), strict=True))
 
 
-def flights_of(quantities: Values, columns: Columns, kinematics: Kinematics) -> list[Flight]:
-    """One for each part. An unknown cos θ counts as 0, and the spread then stands for its distribution."""
+def flights_of(
+    quantities: Values, columns: Columns, kinematics: Kinematics, with_angles: bool
+) -> list[Flight]:
+    """One for each part. An unknown cos θ counts as 0, and the spread then stands for its distribution.
+
+    In a set that was calibrated `with_angles`, the spread does not hold that yet.
+    """
     neutral, charged = kinematics.boost_ratio(False), kinematics.boost_ratio(True)
     a, c_max = (np.where(columns["sig_charge"] != 0, *pair) for pair in zip(charged, neutral, strict=True))
     c = c_max * np.nan_to_num(columns.get("sig_cos_theta", 0.0)) * clip(quantities["angle"], 0.0, 1.05)
+    unknown = with_angles * np.isnan(columns.get("sig_cos_theta", 0.0)) * c_max / 5**0.5  # the rms of c
     core, wide = (
         Flight(
             a * (1.0 + clip(quantities[f"{part}_stretch"], -0.1, 0.1)),
             c,
             charged[1],
-            clip(exp(quantities[f"{part}_log_spread"]), 0.0, _MOST_SPREAD),
+            clip(hypot(exp(quantities[f"{part}_log_spread"]), unknown), 0.0, _MOST_SPREAD),
         )
         for part in PARTS[:2]
     )
@@ -204,7 +215,8 @@ class SmoothComponents(Components):
         quantities = self.quantities(features(self.form, own, error))
         added = {"outlier_odds": np.exp(quantities["outlier_log_odds"])}
         added["lifetime_ratio"] = 1.0 + np.clip(quantities["longer_lived"], -0.2, 0.2)
-        for part, flight in zip(PARTS, flights_of(quantities, own, self.kinematics), strict=True):
+        flights = flights_of(quantities, own, self.kinematics, has_angles(self._ranges))
+        for part, flight in zip(PARTS, flights, strict=True):
             added |= {f"{part}_{name}": getattr(flight, name) + 0.0 * error for name in ("a", "c", "spread")}
         right, wrong = (mixture_of(quantities, error, r) for r in (0.0, _r(own)))
         for part, (weight, one), (wrong_weight, other) in zip(PARTS, right, wrong, strict=True):

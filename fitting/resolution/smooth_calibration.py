@@ -27,6 +27,8 @@ _BLOCK = 5000  # events, whose arrays stay in the processor's cache
 _STAGES = (20_000, 12), (40_000, 12), (40_000, 12), (100_000, 12), (250_000, 10), (10**9, 10)
 _STAGES_FROM_A_SET = (30_000, 12), (100_000, 10), (10**9, 12)
 _CURVATURE_EVENTS = 20_000  # enough for Fisher's matrix, which is slow to sum
+_CONVERGED = 50.0  # the χ² of the constants from their best values; it is usually below 6
+_MORE_ROUNDS = 6
 _DAMPING = 1e-3  # of Fisher's diagonal, against long first steps along flat directions
 _SMALLEST = 1e-12  # a density below this counts as this, lest one wild event set a tail
 _RARE = 1e-4  # this share of the events lies beyond each end of a feature's stored range
@@ -49,7 +51,10 @@ _FLIGHT_CORRELATION = 0.02  # the most that a feature may have with a B's true d
 
 
 class _Fit:
-    def __init__(self, events: Columns, terms: Floats, kinematics: Kinematics, threads: int) -> None:
+    def __init__(
+        self, events: Columns, terms: Floats, with_angles: bool, kinematics: Kinematics, threads: int
+    ) -> None:
+        self.with_angles = with_angles
         self.events, self.terms, self.kinematics, self.threads = events, terms, kinematics, threads
         self.shape = len(smooth.QUANTITIES), len(terms)
         centre, widths = np.zeros(self.shape), np.zeros(self.shape)
@@ -74,7 +79,7 @@ class _Fit:
         true, total = events["sig_t_true"] - events["tag_t_true"], events["sig_t_true"] + events["tag_t_true"]
         wrong_r = np.where(events["q"] * events["tag_pdg"] < 0, events["r"], 0.0)
         parts, density = smooth.mixture_of(quantities, events["dt_err"], wrong_r), 0.0
-        flights = smooth.flights_of(quantities, events, self.kinematics)
+        flights = smooth.flights_of(quantities, events, self.kinematics, self.with_angles)
         # A poor cos θ spreads c alone. A B's sideways flight moves each vertex on its own, so it spreads a as
         # much. The fits leave that half out, which is a factor on Δt with a mean of 1: it moves S by 0.0004.
         lever = np.sqrt(total**2 + smooth.knows_angle(events) * true**2)
@@ -130,6 +135,17 @@ class _Fit:
         options: Any = {"maxfun": steps, "maxcor": steps, "ftol": 0.0}
         return start + axes @ minimize(whitened, 0 * start, jac=True, method="L-BFGS-B", options=options).x
 
+    def converged(self, coefficients: Floats, size: int) -> tuple[Floats, Floats]:
+        """Go on while the constants, which set the biases, are far from their best."""
+        constants = slice(None, None, self.shape[1])
+        for _ in range(_MORE_ROUNDS):
+            information = self.information(coefficients, size)[constants, constants]
+            gradient = self._value_and_gradient(coefficients, size)[1][constants]
+            if gradient @ np.linalg.solve(information, gradient) < _CONVERGED:
+                return coefficients, information
+            coefficients = self.improved(coefficients, size, _STAGES[-1][1])
+        raise InputError("The calibration did not converge: the model does not describe these residuals.")
+
 
 def calibrate_smooth(
     form: Any,
@@ -158,7 +174,7 @@ def calibrate_smooth(
     mean[0], width[0] = 0.0, 1.0
     terms = (terms - mean[:, None]) / width[:, None]
 
-    fit = _Fit(events, terms, kinematics, threads)
+    fit = _Fit(events, terms, smooth.has_angles(ranges), kinematics, threads)
     if like is not None:
         fit.centre_on(like, found)
     del found
@@ -166,7 +182,8 @@ def calibrate_smooth(
     with threadpool_limits(1, user_api="blas"):  # more would change the rounding, and so the path
         for most, steps in _STAGES if like is None else _STAGES_FROM_A_SET:
             best = fit.improved(best, min(size, most), steps)
-    errors = _scale_errors(fit.information(best, size)[:: len(terms), :: len(terms)])
+        best, information = fit.converged(best, size)
+    errors = _scale_errors(information)
     coefficients = best.reshape(fit.shape)
     coefficients[list(smooth.QUANTITIES).index("longer_lived")] = _longer_lived(terms, times)
     coefficients /= width

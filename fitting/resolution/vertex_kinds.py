@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -16,13 +17,15 @@ Vertex = tuple[int, ...]  # a key of _WITH_LEPTONS, or else the sorted codes of 
 _WITH_LEPTONS: dict[Vertex, str] = {(511, False): "jpsi-ks", (521, False): "jpsi-k", (511, True): "jpsi-kl"}
 _OTHERS = ("d-pi", "d0-pi", "dstar-pi", "dstar-rho", "dstar-lnu")
 VERTEX_KINDS = (*_WITH_LEPTONS.values(), *_OTHERS)
+SAME_VERTEX = {"jpsi-kstar0": "jpsi-ks"}  # other built-in decays, where leptons alone make the vertex
+_SHARES_WITHIN = 0.08  # 3.5 standard errors, between two samples of 1,000 events
 _CHARMONIA, _UNSEEN, _CHARGED_HADRONS = (443, 100443), (12, 14, 16, 130), (211, 213, 321, 323)
 
 
-def vertices_of(particles: Jagged, leptons_only: bool) -> set[Vertex]:
+def vertices_of(particles: Jagged, leptons_only: bool) -> Counter[Vertex]:
     """Those of some generated events. `leptons_only` is the vertexing's setting."""
     families = np.split(particles.rows, particles.offsets[1:-1])
-    return {_vertex_of(family, leptons_only) for family in families if len(family)}
+    return Counter(_vertex_of(family, leptons_only) for family in families if len(family))
 
 
 def _vertex_of(family: Records, leptons_only: bool) -> Vertex:
@@ -34,12 +37,20 @@ def _vertex_of(family: Records, leptons_only: bool) -> Vertex:
     return tuple(sorted(codes[own].tolist()))
 
 
-def kind_of(vertices: set[Vertex], of_decay: Callable[[str], set[Vertex]], leptons_only: bool) -> str | None:
-    """The kind that has all these vertices. `of_decay` gives a built-in decay's, without `leptons_only`."""
+def kind_of(
+    vertices: Counter[Vertex], of_decay: Callable[[str], Counter[Vertex]], leptons_only: bool
+) -> str | None:
+    """The kind with the same vertices in about the same shares. `of_decay` gives a built-in decay's."""
     if len(vertices) == 1 and (kind := _WITH_LEPTONS.get(min(vertices))):
         return kind
     kinds = _OTHERS if leptons_only else VERTEX_KINDS
-    return next((kind for kind in kinds if vertices <= of_decay(kind)), None)
+    return next((kind for kind in kinds if _are_alike(vertices, of_decay(kind))), None)
+
+
+def _are_alike(one: Counter[Vertex], other: Counter[Vertex]) -> bool:
+    """Each D mode has its own resolution, so a set holds only for the mixture that it was made on."""
+    gaps = (abs(one[vertex] / one.total() - other[vertex] / other.total()) for vertex in other)
+    return bool(one) and one.keys() <= other.keys() and max(gaps) < _SHARES_WITHIN
 
 
 def guessed_kind(mode: str) -> str:
@@ -50,7 +61,7 @@ def guessed_kind(mode: str) -> str:
         return "jpsi-k" if charged else "jpsi-kl" if 130 in daughters else "jpsi-ks"
     warnings.warn(
         f"The resolution is that of d-pi, as y4s cannot simulate the HepMC file's signal ({mode}) again. "
-        "`y4s validate --calibrate-only --form full SAMPLE` calibrates on such a sample itself.",
+        "`y4s validate --calibrate-only --form full SAMPLE` calibrates on another such sample.",
         Y4SWarning,
         stacklevel=2,
     )

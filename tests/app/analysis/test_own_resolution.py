@@ -83,6 +83,11 @@ def test_a_users_file_is_known_by_its_vertex(set_for, tmp_path, decay):
     assert set_for(written(tmp_path / "x.dec", text)) == f"belle-svd1-{decay}"
 
 
+def test_some_of_the_d_modes_are_another_kind_of_vertex(set_for, tmp_path):
+    lines = [line for line in decay_source("dstar-pi").text.splitlines() if "D_DALITZ" not in line]
+    assert isinstance(set_for(written(tmp_path / "x.dec", "\n".join(lines))), dict)
+
+
 @pytest.mark.filterwarnings("ignore:Flavour tags are drawn")
 def test_a_calibration_is_kept_by_what_it_depends_on(set_for, tmp_path):
     first, second = written(tmp_path / "a.dec", KAON_PION), written(tmp_path / "b.dec", f"# b\n{KAON_PION}")
@@ -188,7 +193,9 @@ def test_hepmc_samples_get_the_sets_of_their_own_signals(tmp_path):
     with warnings.catch_warnings(action="ignore"):
         joint = y4s.likelihood("lifetime", through_hepmc("jpsi-ks", 1), through_hepmc("jpsi-k", 2))
         prompt = through_hepmc("jpsi-ks", 3, **{"gen.secondary_lifetimes": False})
-    assert joint.inputs["resolution"] == "belle-svd1-jpsi-ks, belle-svd1-jpsi-k"
+    assert joint.inputs["resolution"] == ", ".join(
+        f"calibrated for belle-svd1 ({d})" for d in ("jpsi-ks", "jpsi-k")
+    )
     assert len({id(block.resolution) for block in joint.blocks}) == 2
     with pytest.raises(y4s.InputError, match="tag B is not a generic one"):
         y4s.fit("cp", prompt)

@@ -11,6 +11,7 @@ from y4s.core.columns import take
 from y4s.core.errors import InputError
 from y4s.fitting.bfactory.kinds import DECAY_FITS, fit_samples
 from y4s.fitting.bfactory.likelihood import DecayLikelihood
+from y4s.fitting.resolution.convolution import polar_nodes
 from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import SMOOTH_SCALES, load_set
 from y4s.fitting.resolution.smooth import QUANTITIES
@@ -59,6 +60,15 @@ def test_the_residual_has_the_density_of_the_drawn_ones():
     cdf = integrate.cumulative_trapezoid(model.r_sig(x, 3.0, EVENT, TAU), x, initial=0)
     assert stats.kstest(drawn, lambda y: np.interp(y, x, cdf)).pvalue > 0.01
     assert stats.kstest(1.03 * drawn, lambda y: np.interp(y, x, cdf)).pvalue < 1e-3
+
+
+def test_an_unknown_angle_is_averaged_over():
+    model, dt = Resolution("belle-svd1-jpsi-ks"), np.array([[-9.0], [9.0]])
+    event, (cos_theta, weights) = take(template("cp"), 0), polar_nodes(8).T
+    averaged = model.pdf(dt, event | {"sig_cos_theta": cos_theta}, TAU) @ weights
+    unknown, zero = (model.pdf(dt[:, 0], event | {"sig_cos_theta": c}, TAU) for c in (np.nan, 0.0))
+    np.testing.assert_allclose(unknown, averaged, rtol=0.015)
+    assert (zero < 0.97 * averaged).all()
 
 
 def test_the_gradient_is_that_of_the_likelihood():
