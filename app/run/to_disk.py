@@ -1,5 +1,6 @@
 """Generating events straight to disk, in constant memory: one file, or a folder of shards."""
 
+import contextvars
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -87,7 +88,8 @@ def produce(
             for shard, _ in dask_cluster.as_finished(client, task, missing, fetch=False):
                 progress(len(shard))
     _remove_leftovers(path)
-    chain.judge(counted := info(path).outcomes)
+    counted = contextvars.Context().run(info, path).outcomes  # there, our own shards do not count as inputs
+    chain.judge(counted)
     return Production(manifest.description, counted, new_events)
 
 

@@ -69,7 +69,6 @@ def describe(events: ak.Array) -> Description:
     edits: Description = {"replaced": [name for name in WATCHED if name in found]} if found else {}
     edits |= {"tagger": {"kind": "user"}} if found & {"q", "r"} else {}
     description = for_rows(first, len(events)) | edits
-    description["keep"] = [name for name in first["keep"] if name in events.fields]
     if others or _repeats_or_strays(flat, first):
         description = for_rows(description, None) | {"seed": None}
     return description | ({"other_runs": [made | edits for made in others]} if others else {})

@@ -112,6 +112,7 @@ def write(
     layout = Layout.for_file(path, format, names, selected_only)
     description = describe(events)
     _check_names(events)
+    description["keep"] = [name for name in description["keep"] if name in events.fields]
     if description["seed"] != events.attrs[DESCRIPTION]["seed"]:
         notice = (
             "These rows come from more than one run. The file gets the first run's settings, and no seed."

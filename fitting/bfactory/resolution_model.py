@@ -126,7 +126,7 @@ def _has_drawn_tags(sample: FitSample) -> bool:
     Any real tagger trusts a fast lepton, and its r then says something of the tag vertex, as ours does.
     """
     if "r" not in sample.changed:
-        return False
+        return "q" in sample.changed  # our r does not say which of the user's tags are wrong
     own = sample.read(["dt"], ["r", "tag_has_lepton"], {}, ignored=sample.mapping)
     if len(own) < 3:
         return False

@@ -63,7 +63,9 @@ def approach(likelihood: Likelihood, start: Floats, steps: int, close: float) ->
         trial[free] += step / scale
         trial = np.where(trial < low + 1e-12, low, np.where(trial > high - 1e-12, high, trial))
         there = likelihood.evaluate(trial)
-        if there.value < at.value and np.isfinite(there.information).all():
+        # A long step can gain more than the wall costs, and behind the wall there is no slope to lead back.
+        is_allowed = there.impossible <= at.impossible and np.isfinite(there.information).all()
+        if there.value < at.value and is_allowed:
             short = at.value - there.value < 0.5
             secants = [*secants[-5:], (trial - x, there.gradient - at.gradient)] if short else []
             x, at, damping = trial, there, max(0.2 * damping, 1e-9)

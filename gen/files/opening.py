@@ -59,14 +59,14 @@ def _read(path: Path, name: str) -> Source:
             text = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read the decay file {path}: {error.strerror}.") from None
-    if is_compressed:
-        raise InputError(f"{name} is compressed, and a decay file is plain text. {_HEPMC_NAMES}")
     if text.lstrip().startswith(("HepMC::", "<LesHouches")) or (
         {".hepmc", ".hepevt", ".lhe"} & {*path.suffixes[-2:]} and path.suffix != ".dec"
     ):
         raise InputError(
             f"{name} is no decay file. {_HEPMC_NAMES} pyhepmc converts HEPEVT and Les Houches files."
         )
+    if is_compressed:
+        raise InputError(f"{name} is compressed, and a decay file is plain text. {_HEPMC_NAMES}")
     if len(text) > MAX_FILE_BYTES:
         raise InputError(f"{name} is larger than {MAX_FILE_BYTES // 10**6} MB, the limit for a decay file.")
     if "\0" in text:

@@ -10,7 +10,7 @@ y4s.warmup("generic")
 for module in pkgutil.walk_packages(y4s.__path__, "y4s."):
     if module.name != "y4s.__main__":
         for name, value in vars(importlib.import_module(module.name)).items():
-            if is_jitted(value):
+            if is_jitted(value) and value.targetoptions.get("nogil"):  # not what is `pasted`
                 print(module.name, name, "compiled" if value.signatures else "unused")
 """
 

@@ -74,8 +74,8 @@ def test_a_slice_loses_the_counts_of_the_whole(events, tmp_path, selected_only):
     assert outcomes["SELECTED"] == sum(outcomes.values()) == 10
 
 
-def test_a_dropped_list_is_not_kept(events):
-    assert (y4s.describe(events)["keep"], y4s.describe(events[["dt"]])["keep"]) == (["mc"], [])
+def test_a_file_does_not_claim_a_dropped_list(events, tmp_path):
+    assert [y4s.describe(stored(each, tmp_path))["keep"] for each in (events, events[["dt"]])] == [["mc"], []]
 
 
 def test_joined_runs_are_all_described(events, tmp_path):

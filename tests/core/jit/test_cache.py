@@ -110,7 +110,7 @@ def new_kernel(monkeypatch, tmp_path):
     def increment(values):
         values[0] += 1
 
-    increment.__module__ = "y4s.core.probe"
+    increment.__module__ = "y4s.core"  # Numba imports it to load the kernel
     monkeypatch.setattr(cache, "cache_folder", lambda _: tmp_path)
     return lambda: kernel(increment)
 
