@@ -39,7 +39,7 @@ def pythia_module() -> Any:
         import pythia8mc
     except ImportError:
         raise InputError(
-            "Continuum events need Pythia 8: pip install --only-binary :all: 'pythia8mc>=8.318.2,<8.319'"
+            "Continuum events need Pythia 8 (pythia8mc). In y4s's folder, run: pip install '.[continuum]'"
         ) from None
     return pythia8mc
 
