@@ -39,7 +39,8 @@ def pythia_module() -> Any:
         import pythia8mc
     except ImportError:
         raise InputError(
-            "Continuum events need Pythia 8 (pythia8mc). In y4s's folder, run: pip install '.[continuum]'"
+            "Continuum events need Pythia 8: pip install --only-binary :all: 'pythia8mc>=8.317,<8.318'. "
+            "From Python 3.14 on, ask for 'pythia8mc==8.318.2'."
         ) from None
     return pythia8mc
 
