@@ -10,6 +10,7 @@ from y4s.fitting.bfactory.decay_rate import DecayBlock
 from y4s.fitting.engine.plots import COLOURS, Projection, new_figure
 from y4s.fitting.engine.result import FitResult
 
+_WIDEST_FAVOURED = 25.0  # ps²; a few events with endless tails would otherwise take all the picks
 _CURVE_EVENTS = 6000  # a curve is the weighted sum of about this many events' densities
 
 
@@ -56,7 +57,7 @@ def _representatives(result: FitResult, block: DecayBlock, rng: np.random.Genera
     )
     # Evenly spaced picks along the sorted widths leave far less noise than random ones.
     order = np.argsort(variance)
-    favour = 1.0 + variance[order]
+    favour = 1.0 + np.minimum(variance[order], _WIDEST_FAVOURED)
     picks = np.searchsorted(np.cumsum(favour) / favour.sum(), (np.arange(wanted) + rng.random()) / wanted)
     return order[picks], favour.sum() / (wanted * favour[picks])
 

@@ -9,6 +9,7 @@ import pytest
 import y4s
 from y4s.analysis import own_resolution
 from y4s.analysis.own_resolution import SampleSets
+from y4s.fitting.bfactory.plots import project
 from y4s.fitting.resolution.vertex_kinds import VERTEX_KINDS
 from y4s.gen.files.opening import decay_source
 from y4s.run.calibration_cache import calibrated
@@ -220,3 +221,11 @@ def test_a_belle2_sample_with_the_former_cut_still_takes_the_papers_model():
     with pytest.warns(y4s.Y4SWarning):
         result = y4s.fit("cp", events, free="s0_tag", minos=["s0_tag"])
     assert result.inputs["resolution"] == "belle2"
+
+
+@pytest.mark.parametrize(("kind", "decay"), [("cp", "jpsi-ks"), ("mixing", "d-pi"), ("lifetime", "jpsi-k")])
+def test_the_curves_of_a_plot_follow_its_points(kind, decay):
+    result = y4s.fit(kind, y4s.generate(decay, 100_000, seed=1))
+    for projection in project(result, np.arange(-8, 8.1, 0.5)).values():
+        assert projection.expected.sum() == pytest.approx(projection.counts.sum(), rel=0.02)
+        assert np.mean(projection.pulls**2) < 2
