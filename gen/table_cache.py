@@ -26,11 +26,15 @@ def as_text(**values: Any) -> NDArray[np.uint8]:
     return np.frombuffer(json.dumps(values).encode(), np.uint8)
 
 
+def data_library_versions() -> list[str]:
+    """Of the libraries that give the particles and the master table."""
+    return [importlib.metadata.version(library) for library in ("particle", "decaylanguage")]
+
+
 def _digest(inputs: object) -> str:
     """The cache folder's name stands for our code; this stands for everything else."""
     digest = hashlib.sha256(repr((inputs, data_hash("gen"))).encode())
-    for library in ("particle", "decaylanguage"):
-        digest.update(importlib.metadata.version(library).encode())
+    digest.update("".join(data_library_versions()).encode())
     return digest.hexdigest()[:32]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from y4s.core.columns import SIDES, joined, take
 from y4s.core.records import Columns
+from y4s.fitting.bfactory.resolution_model import SEARCH_LIMITS
 from y4s.fitting.engine.dual import Number, Values
 from y4s.fitting.engine.events import Group, split
 from y4s.fitting.engine.likelihood import Likelihood
@@ -24,9 +25,7 @@ KINDS = ("multi", "single")
 SINGLE_TRACK = ("s_main", "s_tail", "f_tail")
 OUTLIERS = ("sigma_ol", "f_ol_multi", "f_ol_single")
 SPECIES_NAMES = {"b0": "B⁰", "bplus": "B⁺"}
-# These keep a tail from changing places with its core, and outliers from standing in for the lifetime.
-LIMITS = {"s_tail": (1.5, 30.0), "f_tail": (0.0, 0.5), "sigma_ol": (10.0, 200.0)}
-LIMITS |= dict.fromkeys(["f_far", "f_wide"], (0.0, 1.0))  # shares that only the study's own fits have
+LIMITS = SEARCH_LIMITS | dict.fromkeys(["f_far", "f_wide"], (0.0, 1.0))  # shares of the study's own fits
 # A shift that fell with σ would pass through zero, where the model's |τ| has a kink that no minimiser likes.
 LIMITS |= {f"tau1_{tail}_{b}_{kind}": (0.0, math.inf) for tail in "pn" for b in SPECIES for kind in KINDS}
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import importlib.metadata
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 from y4s.core.jit.cache import cache_folder, in_turn, say_once
 from y4s.core.jit.installed import code_hash
 from y4s.core.jit.sealed import read_sealed, write_sealed
+from y4s.gen.table_cache import data_library_versions
 
 _IN_MEMORY: dict[str, bytes] = {}  # for a process that has nowhere to write
 
@@ -28,10 +28,8 @@ def calibrated(
             say_once(f"Calibrating {what}. Later runs reuse the result.")
         return json.dumps(make()).encode()
 
-    tables = [importlib.metadata.version(library) for library in ("particle", "decaylanguage")]
-    key = hashlib.sha256(json.dumps([what, terms, code_hash(), tables], sort_keys=True).encode()).hexdigest()[
-        :20
-    ]
+    depends_on = json.dumps([what, terms, code_hash(), data_library_versions()], sort_keys=True)
+    key = hashlib.sha256(depends_on.encode()).hexdigest()[:20]
     if key not in _IN_MEMORY:
         folder = cache_folder("core")
         _IN_MEMORY[key] = _kept(folder / f"calibration-{key}", made) if folder else made()
@@ -44,8 +42,6 @@ def _kept(path: Path, make: Callable[[], bytes]) -> bytes:
     with in_turn(path.with_suffix(".lock")):
         if not (content := read_sealed(path)):
             content = make()
-            with contextlib.suppress(
-                OSError
-            ):  # a full cache costs the next run this work, not this one its result
+            with contextlib.suppress(OSError):  # a full cache only costs the next run this work
                 write_sealed(path, content)
     return content

@@ -33,7 +33,7 @@ _STAND_INS = {"full": "belle-svd1-jpsi-ks", "reduced": "belle-svd1-reduced"}
 _KNOWS_LEPTONS = 0.1  # a correlation of r with the tag vertex's lepton; that of our trees is about 0.5
 _WIDEST_WINDOW = 1e4  # ps
 # These keep a tail from changing places with its core, and outliers from standing in for the lifetime.
-_SEARCH = {"s_tail": (1.5, 30.0), "f_tail": (0.0, 0.5), "sigma_ol": (10.0, 200.0)}
+SEARCH_LIMITS = {"s_tail": (1.5, 30.0), "f_tail": (0.0, 0.5), "sigma_ol": (10.0, 200.0)}
 
 
 def resolution_parameters(model: Resolution, floating: bool) -> dict[str, Parameter]:
@@ -47,7 +47,7 @@ def resolution_parameters(model: Resolution, floating: bool) -> dict[str, Parame
             limits(name),
             floating and not model.set.is_smooth and name in SCALE_FACTORS,
             start=starts.get(name),
-            search=_SEARCH.get(name),
+            search=SEARCH_LIMITS.get(name),
             error=errors[name],
         )
         for name in (*(() if model.set.is_smooth else SCALE_FACTORS), *model.values)
