@@ -8,7 +8,7 @@ from y4s.core.jit import pasted
 from y4s.core.records import Floats, Integers, Jagged, Records, record_type
 
 # The kinds of node.
-TRACK, PHOTON, INVISIBLE, LOST, SHORT_LIVED, LONG_LIVED = range(6)
+TRACK, PHOTON, KLONG, INVISIBLE, LOST, SHORT_LIVED, LONG_LIVED = range(7)
 
 # A particle of the signal's decay tree. The B is node 0, and a mother comes before her daughters.
 NODE = record_type(
@@ -17,7 +17,7 @@ NODE = record_type(
     ("kind", "i8"),
     ("mother", "i8"),
     ("origin", "i8"),  # the long-lived ancestor at whose decay vertex it starts; 0 for the B's
-    ("measured", "i8"),  # the index in its event of a TRACK's track or a PHOTON's photon
+    ("measured", "i8"),  # the index in its event of a TRACK's track, or a PHOTON's or KLONG's cluster
     ("electron", "?"),
     ("strange", "?"),  # a K_S or a hyperon, which flies for centimetres
     ("from_strange", "?"),  # it descends from one

@@ -6,9 +6,10 @@ TRACK = record_type(
     ("helix", "f8", (5,)),  # fitted, about the origin
     ("cov", "f8", (5, 5)),
     ("helix_true", "f8", (5,)),  # of the particle as it was produced
+    ("pid", "f8", (5,)),  # the likelihoods of e, μ, π, K and p, which sum to 1
     ("mass", "f8"),  # of the identified species
     ("identity", "i2"),  # the identified species: 11, 13, 211, 321 or 2212
-    ("mc", "i2"),  # the particle's index in its event
+    ("mc", "i2"),  # its particle's index in the event, or its converted photon's; −1 for beam background
     ("charge", "i1"),
     ("n_rphi", "i1"),  # silicon hits of each kind
     ("n_z", "i1"),
@@ -23,7 +24,15 @@ PHOTON = record_type(
     ("pz", "f8"),
     ("e_err", "f8"),  # the resolutions that the reconstruction expects: GeV, and rad in each direction
     ("angle_err", "f8"),
-    ("mc", "i2"),  # its particle, or the electron that radiated it in the material
+    ("mc", "i2"),  # the particle that caused most of it; −1 for beam background
+)
+
+# The cluster of a K_L or another neutral hadron. It gives no energy.
+KLONG = record_type(
+    ("theta", "f8"),  # its direction from the origin
+    ("phi", "f8"),
+    ("angle_err", "f8"),  # rad in each direction
+    ("mc", "i2"),  # as for a photon
 )
 
 # What one track has in one silicon layer.
