@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from y4s.core.records import Floats
 
 _CORE = 2.5  # the core reaches this many of its own σ
+CORE = f"the core, within ±{_CORE} of its own σ"  # what `core_width` uses
 _INSIDE = math.erf(_CORE / math.sqrt(2))
 _TRUNCATED_RMS = math.sqrt(1 - math.sqrt(2 / math.pi) * _CORE * math.exp(-0.5 * _CORE**2) / _INSIDE)
 _CORE_ERROR = 0.86  # √n times the relative error of `core_width` on a Gaussian

@@ -18,6 +18,7 @@ class Band(NamedTuple):
     high: float | None = None
     reference: float | None = None  # the published or expected value
     published: str = ""  # how the page quotes it, where one number does not say it all
+    tuned: bool = False  # the detector was tuned to the published figure, which is then no prediction
 
     def miss(self, value: float) -> float:
         """How far outside a value lies: 0 inside, and NaN for NaN."""
@@ -33,6 +34,7 @@ class Quantity(NamedTuple):
     band: Band | None = None  # one that holds for any detector
     unit: str = ""
     few_events: bool = False  # too few for its band, even if the study as a whole has enough
+    uses: str = ""  # which of the selected events, if not all
 
 
 class Points(NamedTuple):
@@ -83,6 +85,11 @@ class Section:
     quantities: list[Quantity] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)
     tables: list[ReportTable] = field(default_factory=list)
+
+
+def part_used(which: str, kept: int, of: int) -> str:
+    """For `Quantity.uses`; empty if that part is the whole."""
+    return f"{which}: {kept:,} of {of:,}" if kept < of else ""
 
 
 def quoted(estimate: Estimate) -> str:

@@ -60,12 +60,12 @@ def _table(table: ReportTable) -> str:
 
 def _checks(checks: Sequence[Check], reference: str, caption: str = "") -> str:
     def row(check: Check) -> str:
-        cells = check.quantity.label, check.ours, check.reference, check.accepted
-        return "".join(_tag("td", cell) for cell in cells) + _tag(
-            "td", check.verdict, _CLASSES[check.verdict]
-        )
+        label, *cells, verdict = check.cells
+        uses = _tag("small", f"Uses {check.quantity.uses}") if check.quantity.uses else ""
+        middle = "".join(_tag("td", cell) for cell in cells)
+        return f"<td>{escape(label)}{uses}</td>{middle}{_tag('td', verdict, _CLASSES[verdict])}"
 
-    header = "Quantity", "Ours", reference, "Accepted", "Verdict"
+    header = "Quantity", "Ours", reference, "Off by", "", "Accepted", "Verdict"
     return _grid(header, map(row, checks), caption, "checks") if checks else ""
 
 
@@ -74,7 +74,15 @@ def _overview(report: Report) -> str:
     checks = report.judged.values()
     first = [check for check in checks if check.is_published or check.band.published]
     failed = [check for check in report.with_verdict("FAIL") if check not in first]
-    return _checks(first, "Published") + _checks(failed, "Expected", "Other checks that fail")
+    legend = (
+        "Where several figures were published, the deviation is from the first. A figure is tuned if a "
+        "parameter of the detector was chosen to meet it, and otherwise predicted."
+    )
+    return (
+        _checks(first, "Published")
+        + (_tag("p", legend, "note") if report.published else "")
+        + _checks(failed, "Expected", "Other checks that fail")
+    )
 
 
 def _section(number: int, section: Section, report: Report, images: Mapping[str, bytes]) -> str:

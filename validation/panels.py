@@ -12,7 +12,7 @@ from y4s.fitting.engine.events import Group
 from y4s.fitting.resolution.components import Mixture
 from y4s.validation.calibration import Calibration
 from y4s.validation.estimates import Profile
-from y4s.validation.findings import Band, Curve, Panel, Points, Quantity
+from y4s.validation.findings import Band, Curve, Panel, Points, Quantity, part_used
 from y4s.validation.samples import Sample, of_kind
 from y4s.validation.shapes import Comparison, fit_shape, fit_two_gaussians, histogram, vertex_shape
 
@@ -68,6 +68,7 @@ class VertexFit(NamedTuple):
     calibrated: Comparison  # with the parameters of the unbinned fit
     two_gaussians: Comparison | None  # for multi-track vertices
     values: dict[str, float]
+    uses: str
 
     def panel(self, title: str) -> Panel:
         return histogram_panel(title, DZ[self.side], "µm", Binned_fit=self.model, Calibration=self.calibrated)
@@ -76,7 +77,7 @@ class VertexFit(NamedTuple):
         if not self.model.counts.any():
             return []
         ours = self.model.reduced_chi2
-        found = [Quantity(f"chi2_{name}", f"χ²/ndf, {label}", ours, GOOD_FIT)]
+        found = [Quantity(f"chi2_{name}", f"χ²/ndf, {label}", ours, GOOD_FIT, uses=self.uses)]
         if self.two_gaussians:
             ratio = ours.times(1 / self.two_gaussians.reduced_chi2.value)
             found += [Quantity(f"chi2_ratio_{name}", "… over that of two Gaussians", ratio, Band(high=1.0))]
@@ -100,9 +101,12 @@ def fit_vertex(
     counts = histogram(events[f"{side}_dz"], edges)
     model, values = fit_residuals(calibration, events, edges, counts, [side], mixture, floating)
     calibrated, _ = fit_residuals(calibration, events, edges, counts, [side], mixture)
-    return VertexFit(
-        side, model, calibrated, fit_two_gaussians(edges, counts) if kind == "multi" else None, values
+    two_gaussians = fit_two_gaussians(edges, counts) if kind == "multi" else None
+    which = (
+        f"such vertices within ±{edges[-1] / MICRON:g} µm, in the first {len(sample.shown['dt']):,} events"
     )
+    uses = part_used(which, int(counts.sum()), sample.size)
+    return VertexFit(side, model, calibrated, two_gaussians, values, uses)
 
 
 def fit_residuals(

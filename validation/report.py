@@ -16,6 +16,7 @@ BELLE = "belle-svd1"
 
 Verdict = Literal["pass", "FAIL", "too few events", "not judged"]
 _UNDECIDED_WITHIN = 3.0  # standard errors of its band, for a small sample
+_CLOSE = 10, 25  # per cent; the headline counts the published figures that are met this closely
 
 
 def published_for(detector: str | None) -> dict[str, Any]:
@@ -29,6 +30,23 @@ class Check(NamedTuple):
     band: Band  # open on both sides if nothing judges the quantity
     verdict: Verdict
     is_published: bool = False  # the band comes from this detector's published figures
+
+    @property
+    def deviation(self) -> float:
+        """Ours less the published figure, in per cent of that; NaN if there is none."""
+        if not (self.is_published and self.band.reference):
+            return math.nan
+        return 100 * (float(self.quantity.estimate.value) / self.band.reference - 1)
+
+    @property
+    def origin(self) -> str:
+        return "" if not self.is_published else "tuned" if self.band.tuned else "predicted"
+
+    @property
+    def cells(self) -> tuple[str, ...]:
+        """A table's row, from the label to the verdict."""
+        off = "" if math.isnan(self.deviation) else f"{self.deviation:+.1f}%".replace("-", "−")
+        return self.quantity.label, self.ours, self.reference, off, self.origin, self.accepted, self.verdict
 
     @property
     def ours(self) -> str:
@@ -55,7 +73,9 @@ class Check(NamedTuple):
         }
         decided = self.verdict in ("pass", "FAIL")
         verdict = {"passed": self.verdict == "pass"} if decided else {"why": self.verdict}
-        return entry | verdict | {"label": quantity.label, "unit": quantity.unit}
+        if self.is_published:
+            entry |= {"deviation_percent": self.deviation, "tuned": band.tuned}
+        return entry | verdict | {"label": quantity.label, "unit": quantity.unit, "uses": quantity.uses}
 
 
 def judge(quantity: Quantity, published: Mapping[str, Any], belle: Mapping[str, Any], small: bool) -> Check:
@@ -66,6 +86,8 @@ def judge(quantity: Quantity, published: Mapping[str, Any], belle: Mapping[str, 
         theirs = belle.get(quantity.name)
         text = f"Belle: {theirs.get('published', theirs['reference'])}" if theirs else ""
         return Check(quantity, Band(published=text), "not judged")
+    if band.low is None and band.high is None:
+        return Check(quantity, band, "not judged", is_published)
     value, error = quantity.estimate
     miss = band.miss(value)
     # An error that could not be found counts as large.
@@ -101,12 +123,34 @@ class Report:
         return not self.failed
 
     @property
+    def published(self) -> list[Check]:
+        """The quantities that have a published figure for this detector."""
+        return [check for check in self.judged.values() if check.is_published]
+
+    @property
+    def agreement(self) -> dict[str, dict[str, int]]:
+        """For "all" published figures and for the "predicted" ones: how many, and how many are close."""
+        kinds = {"all": self.published, "predicted": [c for c in self.published if not c.band.tuned]}
+        return {
+            kind: {"figures": len(checks)}
+            | {f"within_{most}": sum(abs(check.deviation) <= most for check in checks) for most in _CLOSE}
+            for kind, checks in kinds.items()
+        }
+
+    @property
     def summary(self) -> str:
+        """The headline. Bands can be wide, so the agreement with what was published comes first."""
+        every, predicted = (tuple(counts.values()) for counts in self.agreement.values())
+        agreement = (
+            f"Of {every[0]} published figures, {every[1]} are met within {_CLOSE[0]}% and {every[2]} within "
+            f"{_CLOSE[1]}%. Of the {predicted[0]} that were not tuned, {predicted[1]} and {predicted[2]}. "
+        )
         decided, open_ = len(self.with_verdict("pass", "FAIL")), len(self.with_verdict("too few events"))
         text = (
             f"{len(self.failed)} of {decided} checks fail." if self.failed else f"All {decided} checks pass."
         )
-        return text + (f" Too few events to decide {open_} more." if open_ else "")
+        undecided = f" Too few events to decide {open_} more." if open_ else ""
+        return (agreement if self.published else "") + text + undecided
 
     def to_dict(self) -> dict[str, Any]:
         """The content of results.json."""
@@ -115,6 +159,7 @@ class Report:
             "format": FORMAT,
             "passed": self.passed,
             "detector": self.detector,
+            "agreement": self.agreement,
             "checks": [check.to_dict() for check in self.with_verdict("pass", "FAIL")],
             "not_judged": [check.to_dict() for check in self.with_verdict("too few events", "not judged")],
             "parameters": parameters,
@@ -124,8 +169,8 @@ class Report:
         return without_nan(content)
 
     def __str__(self) -> str:
-        rows = [("", "ours", "expected", "accept", "")]
-        rows += [(c.quantity.label, c.ours, c.reference, c.accepted, c.verdict) for c in self.judged.values()]
+        rows: list[tuple[str, ...]] = [("", "ours", "expected", "off by", "", "accept", "")]
+        rows += [check.cells for check in self.judged.values()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
         return "\n".join([*lines, "", *self.notes, self.summary])

@@ -14,6 +14,7 @@ from y4s.core.records import Columns, Floats
 from y4s.fitting.engine.events import ALONG_AXIS
 from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import Kinematics
+from y4s.validation.findings import part_used
 
 SIDE_NAMES = {"sig": "signal vertex", "tag": "tag vertex"}
 FEWEST_SELECTED = 300  # below this the single-track fits have next to no events
@@ -137,6 +138,10 @@ class Sample:
         """What the histograms hold: the first selected events of the main B species."""
         rows = np.flatnonzero((self.selected["sig_charge"] != 0) == self.charged)
         return take(self.selected, rows[:FULL_SIZE])
+
+    @property
+    def part_shown(self) -> str:
+        return part_used("the first events", len(self.shown["dt"]), self.size)
 
 
 class Mode(NamedTuple):

@@ -1,8 +1,9 @@
 """The whole study: calibrate, compare, fit and judge."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from y4s.core.records import Columns
 from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import load_set
 from y4s.validation.calibration import Calibration, calibrate
@@ -28,6 +29,7 @@ def run_study(
     setup: Setup,
     closure: Sequence[Sample] = (),
     *,
+    seven_modes: Mapping[str, Columns] | None = None,
     is_jpsi_ks: bool = True,
     source: str = "",
     mistakes: Sequence[str] = (),
@@ -35,6 +37,7 @@ def run_study(
 ) -> Report:
     """Study the first mode in full and calibrate on all. The closure fits run on the samples in `closure`.
 
+    `seven_modes` has the selected events of the paper's decays, to which its single-track shares belong.
     `is_jpsi_ks` says that the first mode is the one that the published vertex figures are for.
     `mistakes` names the samples that are in the wrong role; any of them fails the report.
     """
@@ -43,17 +46,19 @@ def run_study(
     together = calibrate(modes, setup, threads) if len(modes) > 1 else alone[0]
     resolution, edges = Resolution(together.parameter_set(source)), residual_edges(main.nominal)
     sections = [
-        vertex_section(main.nominal, setup),
+        vertex_section(main.nominal, setup, seven_modes),
         detector_section([mode.special for mode in modes], alone, edges),
         non_primary_section(modes, alone, edges),
         proper_time_section(main.nominal, resolution),
+        _outlier_section(together, modes),
         track_section(main, setup, published.get("impact_parameters", {})),
     ]
     if closure:
         independent = all(sample is not mode.nominal for sample in closure for mode in modes)
         sections.append(own_model_section(closure[0], resolution))
         sections.append(closure_section(closure, resolution, independent, threads))
-    sections.append(tagging_section(closure or [mode.nominal for mode in modes], resolution, setup, threads))
+    tagged = closure or [mode.nominal for mode in modes]
+    sections.append(tagging_section(tagged, resolution, setup, threads))
     small = main.nominal.size < FULL_SIZE
     failures = list(together.failures)
     if len(modes) > 1:  # the first mode's own fits give the parameters that are judged
@@ -67,8 +72,10 @@ def run_study(
     ]
     sections.append(parameters)
 
-    bands = published.get("bands", {}) | (published.get("jpsi_ks", {}) if is_jpsi_ks else {})
-    belle = published_for(BELLE)["jpsi_ks"]
+    has_trees = tagged[0].tagger == "trees" and not tagged[0].selected["sig_charge"].any()
+    applies = {"bands": True, "jpsi_ks": is_jpsi_ks, "seven_modes": bool(seven_modes), "trees": has_trees}
+    bands = {name: band for t in applies if applies[t] for name, band in published.get(t, {}).items()}
+    belle = {name: band for table in applies for name, band in published_for(BELLE)[table].items()}
     judged = {q.name: judge(q, bands, belle, small) for section in sections for q in section.quantities}
     notes = [*mistakes, *failures]
     if not published:
@@ -77,12 +84,31 @@ def run_study(
         notes.append(f"Published figures: {published['source']}.")
         if not is_jpsi_ks and "jpsi_ks" in published:
             notes.append(f"Those of the vertices are for J/ψ K_S, so they do not judge {main.nominal.name}.")
+        if not seven_modes and "seven_modes" in published:
+            notes.append(
+                "The single-track shares are for the paper's seven decays, so they do not judge one."
+            )
     if small:
         notes.append(
             f"The bands are meant for {FULL_SIZE:,} selected events or more, and {main.nominal.name} has "
             f"{main.nominal.size:,}. A value outside its band by less than three errors is left undecided."
         )
     return Report(setup.detector, sections, judged, resolution.set, notes)
+
+
+def _outlier_section(together: Calibration, modes: Sequence[Mode]) -> Section:
+    names = ", ".join(mode.nominal.name for mode in modes)
+    rows = (
+        ("f_ol_single", "Outliers, with a single-track vertex", 100, "%"),
+        ("f_ol_multi", "Outliers, with two multi-track vertices", 100, "%"),
+        ("sigma_ol", "Width of the outliers", 1, "ps"),
+    )
+    return Section(
+        "Outliers",
+        f"Eq. (30), fitted to the Δt of all selected {names} events, with the generated lifetimes and the "
+        "rest of the paper's model fixed.",
+        [Quantity(name, label, together.estimate(name).times(k), unit=unit) for name, label, k, unit in rows],
+    )
 
 
 def _parameter_section(together: Calibration, alone: Sequence[Calibration], modes: Sequence[Mode]) -> Section:

@@ -124,6 +124,7 @@ def validate(
         size = whole_number("The number of closure events", closure_events, FEWEST_EVENTS, MOST_EVENTS)
         job = replace(job, events=range(size))
     modes = inputs.modes(with_tracks=True)
+    seven_modes = None if inputs.nominal else supplier.seven_modes(inputs.job, modes)
     closure = [mode.nominal for mode in modes] if closure_events is None else []
     closure += [supplier.generate(each, "closure") for each in jobs_of(job, "closure") if closure_events]
 
@@ -132,6 +133,7 @@ def validate(
         modes,
         replace(supplier.setup, judged_as=BELLE) if as_belle else supplier.setup,
         closure,
+        seven_modes=seven_modes,
         is_jpsi_ks=as_belle or not inputs.nominal or inputs.nominal[0].description["decay"] == "jpsi-ks",
         source=inputs.source,
         mistakes=supplier.mistakes,

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from y4s.analysis.own_resolution import SampleSets
-from y4s.core.columns import joined, path_of
+from y4s.core.columns import joined, path_of, take
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
 from y4s.fitting.resolution.components import WINDOW
@@ -23,6 +23,13 @@ from y4s.tagging.settings import TaggingSettings
 from y4s.validation.samples import TRACK_COLUMNS, Mode, Sample, Setup, with_residuals
 
 DECAYS = {"jpsi-ks": "J/ψ Kₛ", "jpsi-k": "J/ψ K⁻", "d-pi": "Dπ"}  # the paper's, section 4.1
+_OTHER_DECAYS = {
+    "jpsi-kstar0": "J/ψ K*⁰",
+    "d0-pi": "D⁰π",
+    "dstar-pi": "D*π",
+    "dstar-rho": "D*ρ",
+}  # of its seven
+_OTHER_EVENTS = 50_000  # of each; they give the mean single-track shares to 0.1 point
 _BACKGROUND = "is_background"
 _TRACK_EVENTS = 20_000  # enough for each point of the impact-parameter curves to about 1%
 
@@ -146,6 +153,18 @@ class Supplier:
             )
             for each in jobs
         ]
+
+    def seven_modes(self, job: Job, modes: Sequence[Mode]) -> dict[str, Columns]:
+        """The selected events of the study's decays, and the track counts of the paper's other four."""
+        self.progress(f"Generating {', '.join(_OTHER_DECAYS.values())} events, for their single-track shares")
+        found, events = {m.nominal.name: m.nominal.selected for m in modes}, job.events[:_OTHER_EVENTS]
+        job = job.changing(tagging=TaggingSettings(tagger="table"))  # no tag is read
+        seeds = np.random.SeedSequence([job.seed, 2]).generate_state(len(_OTHER_DECAYS))
+        for (decay, name), seed in zip(_OTHER_DECAYS.items(), seeds, strict=True):
+            chain = Chain(replace(job, decay=decay, events=events, seed=int(seed)))
+            vertices = joined([self._reduced(table) for table in chain.chunks(events, self.threads)])
+            found[name] = take(vertices, vertices["selected"])
+        return found
 
     def read_modes(self, nominal: Sequence[Stored], special: Sequence[Stored], most: int) -> list[Mode]:
         """One mode for each decay, in the given order. A missing special sample has up to `most` events."""

@@ -57,6 +57,9 @@ def test_the_smallest_run_gives_a_whole_report(run_y4s, tmp_path):
         assert check["high"] is None or check["value"] <= check["high"]
     names = {entry["name"] for entry in results["checks"] + results["not_judged"]}
     assert {"closure_tau_b0", "closure_tau_bplus", "closure_delta_m", "closure_S", "tagging_power"} <= names
+    assert results["agreement"]["all"]["figures"] == 20
+    assert "mean of 7 decays" in out
+    assert "Uses the events within ±1 mm" in Page(folder / "index.html").text
     pictures = {path.stem for path in folder.glob("*.png")}
     assert pictures == {path.stem for path in folder.glob("*.pdf")}
     assert {int(name[3:5]) for name in pictures if re.match(r"fig\d\d", name)} == set(range(3, 19))

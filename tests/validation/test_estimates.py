@@ -6,7 +6,7 @@ from scipy import stats
 
 from y4s.validation.estimates import Estimate, core_width, mean, mean_width, percentage, profile, rms
 from y4s.validation.findings import Band, Quantity, quoted
-from y4s.validation.report import judge
+from y4s.validation.report import Report, judge
 from y4s.validation.shapes import Comparison, fit_two_gaussians, histogram
 
 
@@ -76,6 +76,19 @@ def test_two_gaussians_fit_themselves_but_not_a_power_law():
 )
 def test_verdicts(value, error, small, verdict):
     assert judge(Quantity("x", "x", Estimate(value, error), Band(0, 2)), {}, {}, small).verdict == verdict
+
+
+def test_the_headline_counts_deviations_whatever_the_bands():
+    ours = {"a": 105, "b": 89, "c": 130, "d": math.nan, "e": 100, "unpublished": 100}
+    published = {name: {"reference": 100, "low": 0, "tuned": name == "a"} for name in "abc"}
+    published |= {name: {"reference": 100} for name in "de"}
+    judged = {n: judge(Quantity(n, n, Estimate(v, 1.0)), published, {}, False) for n, v in ours.items()}
+    assert Report("", [], judged, None).summary == (
+        "Of 5 published figures, 2 are met within 10% and 3 within 25%. "
+        "Of the 4 that were not tuned, 1 and 2. All 3 checks pass."
+    )
+    assert judged["b"].cells[3:5] == ("−11.0%", "predicted")
+    assert judged["a"].to_dict()["deviation_percent"] == pytest.approx(5)
 
 
 def test_quoting():

@@ -40,7 +40,23 @@ def test_belle_agrees_with_the_paper(report, mode):
     assert mode.nominal.size >= FULL_SIZE
     assert report.failed == []
     published = published_for(BELLE)
-    assert all(report.judged[name].verdict == "pass" for name in published["jpsi_ks"] | published["bands"])
+    bands = published["jpsi_ks"] | published["bands"] | published["trees"]
+    assert {check.quantity.name for check in report.published} == bands.keys()
+    assert all(report.judged[name].verdict == "pass" for name, band in bands.items() if "low" in band)
+
+
+def test_the_single_track_shares_are_the_plain_mean_over_the_decays(mode, setup):
+    def decay(sig, tag, size):
+        return {f"{side}_n_tracks": 1 + (np.arange(size) >= share * size) for side, share in (sig, tag)}
+
+    decays = {"few": decay(("sig", 0.1), ("tag", 0.2), 100), "many": decay(("sig", 0.3), ("tag", 0.5), 9000)}
+    found = {q.name: q.estimate.value for q in vertex_section(mode.nominal, setup, decays).quantities}
+    assert (found["sig_single_track"], found["tag_single_track"]) == pytest.approx((20, 35))
+
+
+def test_one_decay_is_not_judged_by_the_shares_of_seven(report):
+    assert report.judged["sig_single_track"].verdict == "not judged"
+    assert report.judged["sig_single_track"].reference == "Belle: 10"
 
 
 def test_the_table_holds_plain_moments(report, mode):
@@ -48,6 +64,10 @@ def test_the_table_holds_plain_moments(report, mode):
     dz = 1e4 * events["tag_dz"][abs(events["tag_dz"]) < 0.1]
     assert report.judged["tag_dz_rms"].quantity.estimate.value == pytest.approx(dz.std())
     assert report.judged["tag_dz_mean"].quantity.estimate.value == pytest.approx(dz.mean())
+    assert report.judged["tag_dz_rms"].quantity.uses.endswith(f"{len(dz):,} of {len(events['dt']):,}")
+    assert (
+        report.judged["f_ol_single"].quantity.estimate.value == 100 * report.resolution.values["f_ol_single"]
+    )
     assert not (events["tag_xi"] > 100).any()
     assert report.judged["tag_xi_above_100"].quantity.estimate.value > 0
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from y4s.fitting.bfactory.kinds import fit_samples
 from y4s.fitting.resolution.function import Resolution
 from y4s.validation.estimates import UNKNOWN, Estimate
-from y4s.validation.findings import Band, Plot, Quantity, ReportTable, Section, quoted
+from y4s.validation.findings import Band, Plot, Quantity, ReportTable, Section, part_used, quoted
 from y4s.validation.samples import Sample
 
 
@@ -66,7 +66,8 @@ def closure_section(
                 fitted = Estimate(result.values[name], result.errors[name]) if result.valid else UNKNOWN
                 truth, reach = generated[name], limit + 2 * (fitted.error if result.valid else 0.0)
                 label, band = f"{symbol}, {kind} fit, {model}", Band(truth - reach, truth + reach, truth)
-                section.quantities.append(Quantity(f"{key}_{name}", label, fitted, band, unit))
+                uses = part_used("the events that this fit takes", result.n_events, sum(s.size for s in used))
+                section.quantities.append(Quantity(f"{key}_{name}", label, fitted, band, unit, uses=uses))
                 bias = quoted(fitted.minus(Estimate(truth, 0.0)))
                 biases.append(bias if result.valid else f"invalid: {result.reason}")
             names = ", ".join(sample.name for sample in used)

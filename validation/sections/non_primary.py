@@ -35,8 +35,9 @@ def non_primary_section(modes: Sequence[Mode], calibrations: Sequence[Calibratio
     )
     shifts = [mean(within(sample.selected["tag_dz"], DZ_REACH)) for sample in (nominal, special)]
     label = "Secondaries shift the tag vertex forward: shift over its error"
+    shift = shifts[0].minus(shifts[1]).significance
     section.quantities.append(
-        Quantity("tag_shift", label, shifts[0].minus(shifts[1]).significance, Band(low=3.0))
+        Quantity("tag_shift", label, shift, Band(low=3.0), uses="the events within ±1 mm")
     )
     for stem, symbol in (("f_delta", "f_δ"), ("f_p", "f_p")) if calibration.setup.form == "xi" else ():
         name = f"{stem}_{nominal.species}_multi"

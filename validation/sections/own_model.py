@@ -11,7 +11,7 @@ from y4s.core.records import Columns, Floats
 from y4s.fitting.resolution.function import Resolution
 from y4s.tagging.calibration import BIN_EDGES
 from y4s.validation.estimates import Estimate, equal_shares, profile
-from y4s.validation.findings import Curve, Panel, Plot, Points, Quantity, Section
+from y4s.validation.findings import Curve, Panel, Plot, Points, Quantity, Section, part_used
 from y4s.validation.panels import SIGMA, histogram_panel
 from y4s.validation.samples import Sample
 from y4s.validation.sections.proper_time import DT_REACH, RESIDUAL, drawn_residuals
@@ -35,14 +35,14 @@ def own_model_section(sample: Sample, papers: Resolution) -> Section:
         f"({sample.own_model.set.source}), and the paper's is resolution.toml. Nothing is fitted here. "
         "Pulls are against our model.",
     )
+    uses = part_used("the first events", len(events["dt"]), sample.size)
     by_r, by_error = _by_tag_quality(events, drawn), _by_errors(events, drawn)
     for name, label, found in ("r", "r", by_r), ("errors", "the errors", by_error):
         for model, key in (OURS, "own"), (PAPERS, "paper"):
             pulls = np.concatenate([each[model] for _, each in found])
             chi2 = Estimate(float(np.mean(pulls**2)), float(np.sqrt(2 / len(pulls))))
-            section.quantities.append(
-                Quantity(f"chi2_{key}_by_{name}", f"χ²/ndf in bins of {label}, {model.lower()}", chi2)
-            )
+            title = f"χ²/ndf in bins of {label}, {model.lower()}"
+            section.quantities.append(Quantity(f"chi2_{key}_by_{name}", title, chi2, uses=uses))
     within = f"Residuals beyond ±{DT_REACH:g} ps count as that much."
     section.plots += [
         Plot(

@@ -6,7 +6,7 @@ from y4s.core.columns import take
 from y4s.core.records import Columns, Floats
 from y4s.fitting.resolution.function import Resolution
 from y4s.validation.estimates import Estimate, mean, profile, rms, within
-from y4s.validation.findings import Band, Curve, Panel, Plot, Points, Quantity, Section
+from y4s.validation.findings import Band, Curve, Panel, Plot, Points, Quantity, Section, part_used
 from y4s.validation.panels import GOOD_FIT, histogram_panel
 from y4s.validation.samples import Sample
 from y4s.validation.shapes import Comparison, histogram
@@ -22,24 +22,28 @@ def proper_time_section(sample: Sample, resolution: Resolution) -> Section:
         "Δt = Δz/βγc takes the B mesons to be at rest in the cms. R_k describes what that leaves, and has "
         "no free parameter.",
     )
-    residuals = sample.selected["dt"] - sample.selected["dt_true"]
+    residuals = within(sample.selected["dt"] - sample.selected["dt_true"], DT_REACH)
+    in_reach = part_used(f"the events within ±{DT_REACH:g} ps", len(residuals), sample.size)
     kinematic = _kinematic_shape(sample, resolution)
     section.quantities += [
-        Quantity("dt_rms", "Δt − Δt_true rms, within 10 ps", rms(within(residuals, DT_REACH)), unit="ps"),
+        Quantity("dt_rms", "Δt − Δt_true rms", rms(residuals), unit="ps", uses=in_reach),
         Quantity(
             "chi2_kinematic",
             "χ²/ndf, Eq. (25) against the true kinematic residual",
             kinematic.reduced_chi2,
             GOOD_FIT,
+            uses=sample.part_shown,
         ),
     ]
     panels = [histogram_panel("Perfect vertices", f"x = {RESIDUAL}", "ps", "", **{"Eq. (25)": kinematic})]
     # A lost photon spoils the measured cos θ, and shows in ΔE. With a neutrino or K_L there is neither.
     miss = np.where(np.isfinite(sample.shown["sig_cos_theta"]), abs(sample.shown["sig_delta_e"]), np.nan)
     if np.isfinite(miss).mean() > 0.5:
-        slope, panel = _against_angle(take(sample.shown, miss <= np.nanmedian(miss)), sample, resolution)
+        better = take(sample.shown, miss <= np.nanmedian(miss))
+        slope, panel = _against_angle(better, sample, resolution)
+        uses = part_used("the half of those with the smaller |ΔE|", len(better["dt"]), sample.size)
         label = "… its mean at each cos θ, simulated over predicted"
-        section.quantities.append(Quantity("kinematic_slope", label, slope, Band(0.95, 1.05, 1.0)))
+        section.quantities.append(Quantity("kinematic_slope", label, slope, Band(0.95, 1.05, 1.0), uses=uses))
         panels.append(panel)
     whole = histogram_panel(sample.name, RESIDUAL, "ps", Calibration=_whole_shape(sample, resolution))
     section.plots += [

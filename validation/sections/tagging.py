@@ -11,12 +11,23 @@ from y4s.core.records import Floats
 from y4s.fitting.resolution.function import Resolution
 from y4s.tagging.calibration import BIN_EDGES, N_BINS, Calibration, bin_of, by_truth, from_mixing
 from y4s.validation.estimates import UNKNOWN, Estimate, mean, within
-from y4s.validation.findings import Band, Curve, Panel, Plot, Points, Quantity, ReportTable, Section, quoted
+from y4s.validation.findings import (
+    Band,
+    Curve,
+    Panel,
+    Plot,
+    Points,
+    Quantity,
+    ReportTable,
+    Section,
+    part_used,
+    quoted,
+)
 from y4s.validation.panels import DZ, GOOD_FIT
 from y4s.validation.samples import Sample, Setup
 from y4s.validation.sections.vertices import DZ_REACH
 
-_LEAST_POWER = {"trees": 32.0, "product": 20.0, "multidimensional": 20.0}  # %
+_LEAST_POWER = 20.0  # %; for the trees, a built-in detector has a published band instead
 _LEAKING_POWER = 48.0  # %; no tagger of Belle or Belle II comes near this without the truth
 _W_TOLERANCE = 0.01
 _FIRM_SIZE = 250_000  # selected events that give each bin's w to a third of the tolerance
@@ -33,7 +44,9 @@ def tagging_section(
         "being wrong, and εD² the share of perfectly tagged events that the sample is worth.",
     )
     judged = setup.judged_as and not main.selected["sig_charge"].any()  # B± are tagged far better
-    band = Band(_LEAST_POWER.get(main.tagger), _LEAKING_POWER, 28.8, "Belle: 29") if judged else None
+    band = (
+        Band(None if main.tagger in ("table", "user") else _LEAST_POWER, _LEAKING_POWER) if judged else None
+    )
     power = Estimate(*truths[0].power).times(100)
     section.quantities.append(Quantity("tagging_power", "εD²", power, band, "%", main.size < _FIRM_SIZE))
     panels = []
@@ -92,7 +105,9 @@ def _from_mixing(sample: Sample, resolution: Resolution, threads: int | None) ->
         f"{sample.name}, without truth", "True w", by_truth(events).w.value, "w from mixing", found
     )
     pulls = np.asarray(panel.pulls)
-    return Quantity(name, label, Estimate(np.mean(pulls**2), np.sqrt(2 / len(pulls))), GOOD_FIT), [panel]
+    chi2 = Estimate(np.mean(pulls**2), np.sqrt(2 / len(pulls)))
+    uses = part_used("the first events", len(events["dt"]), sample.size)
+    return Quantity(name, label, chi2, GOOD_FIT, uses=uses), [panel]
 
 
 def _vertex_bias(sample: Sample, resolution: Resolution) -> tuple[list[Estimate], list[Estimate]]:

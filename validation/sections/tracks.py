@@ -9,7 +9,7 @@ from y4s.core.columns import SIDES, take
 from y4s.core.constants import MICRON, TRACKED_MASSES
 from y4s.core.helix import alpha_of
 from y4s.core.records import Columns, Floats
-from y4s.validation.estimates import UNKNOWN, Estimate, core_width, mean, profile, within
+from y4s.validation.estimates import CORE, UNKNOWN, Estimate, core_width, mean, profile, within
 from y4s.validation.findings import Band, Curve, Panel, Plot, Points, Quantity, Section
 from y4s.validation.panels import DZ, SIGMA, histogram_panel
 from y4s.validation.samples import SIDE_NAMES, Mode, Setup
@@ -37,7 +37,12 @@ def track_section(mode: Mode, setup: Setup, published: Mapping[str, Sequence[flo
     if tracks is None:
         section.text += " These samples keep no tracks, so the checks of tracks are left out."
     else:
-        _add_tracks(section, take(tracks, (tracks["n_3d"] >= 1) & (tracks["n_z"] >= 2)), setup, published)
+        usable = take(tracks, (tracks["n_3d"] >= 1) & (tracks["n_z"] >= 2))
+        section.text += (
+            f" The checks of tracks use {len(usable['d0']):,} of the {len(tracks['d0']):,} that the first "
+            "events have: those with the silicon hits for a vertex."
+        )
+        _add_tracks(section, usable, setup, published)
     # The signal vertex has no secondaries, so the nominal sample serves, and its own errors are tested.
     panels = []
     for side, sample in zip(SIDES, mode, strict=True):
@@ -98,7 +103,8 @@ def _resolution(
         precise = [ratio for ratio in compared if ratio.error < _PRECISE]  # or noise would pick the worst
         worst = max(precise or compared, key=lambda ratio: abs(ratio.value - 1), default=UNKNOWN)
         label = f"{name} resolution over the published one, worst point"
-        section.quantities.append(Quantity(f"{name}_resolution_ratio", label, worst))
+        uses = f"core widths above x = {_SOFTEST_COMPARED} GeV, if possible known to {_PRECISE:.0%}"
+        section.quantities.append(Quantity(f"{name}_resolution_ratio", label, worst, uses=uses))
     return Panel(
         {"d0": "Transverse", "z0": "Along the beam"}[name],
         f"x = pβ sin$^{{{_SINE_POWERS[name]}}}$θ (GeV)",
@@ -114,8 +120,14 @@ def _pulls(section: Section, pulls: Floats, name: str, label: str, x_label: str,
     width = core_width(pulls)
     centre = mean(within(pulls, 3 * width.value))
     section.quantities += [
-        Quantity(f"{name}_pull_width", f"Pull core width, {label}", width, band),
-        Quantity(f"{name}_pull_mean", f"Pull mean, {label}", centre, _CENTRED),
+        Quantity(f"{name}_pull_width", f"Pull core width, {label}", width, band, uses=CORE),
+        Quantity(
+            f"{name}_pull_mean",
+            f"Pull mean, {label}",
+            centre,
+            _CENTRED,
+            uses="pulls within three core widths",
+        ),
     ]
     edges = np.linspace(-8, 8, 81)
     counts, shape = histogram(pulls, edges), np.diff(ndtr((edges - centre.value) / width.value))

@@ -1,11 +1,14 @@
 """The paper's section 3: the vertices as an analysis sees them."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from y4s.core.columns import SIDES
 from y4s.core.constants import MICRON
 from y4s.core.records import Columns, Floats
 from y4s.validation.estimates import (
+    CORE,
     UNKNOWN,
     Estimate,
     Profile,
@@ -18,7 +21,17 @@ from y4s.validation.estimates import (
     rms,
     within,
 )
-from y4s.validation.findings import Band, Panel, Plot, Points, Quantity, Section
+from y4s.validation.findings import (
+    Band,
+    Panel,
+    Plot,
+    Points,
+    Quantity,
+    ReportTable,
+    Section,
+    part_used,
+    quoted,
+)
 from y4s.validation.panels import SIGMA, counted, per_bin
 from y4s.validation.samples import SIDE_NAMES, Sample, Setup, of_kind
 from y4s.validation.shapes import histogram
@@ -31,7 +44,8 @@ _FLAT = 0.15
 _LARGEST_CHI2 = 20.0  # χ²/ndf; the signal vertex has no such cut, and a few would make its mean
 
 
-def vertex_section(sample: Sample, setup: Setup) -> Section:
+def vertex_section(sample: Sample, setup: Setup, seven_modes: Mapping[str, Columns] | None = None) -> Section:
+    """`seven_modes` has the selected events of each of the paper's decays, for the single-track shares."""
     section = Section(
         "Vertices",
         f"Selected {sample.name} events, as simulated. δz is the fitted minus the true position along the "
@@ -42,17 +56,18 @@ def vertex_section(sample: Sample, setup: Setup) -> Section:
     for side in SIDES:
         dz = within(events[f"{side}_dz"], DZ_REACH) / MICRON
         near = within(dz, _WIDTH_REACH)
+        in_reach = part_used("the events within ±1 mm", len(dz), sample.size)
+        in_width = part_used("the events within ±300 µm", len(near), sample.size)
         section.quantities += [
-            Quantity(f"{side}_dz_rms", f"δz rms, {SIDE_NAMES[side]}", rms(dz), unit="µm"),
-            Quantity(f"{side}_dz_core", f"δz core width, {SIDE_NAMES[side]}", core_width(dz), unit="µm"),
-            Quantity(f"{side}_dz_width", f"δz mean width, {SIDE_NAMES[side]}", mean_width(near), unit="µm"),
-            Quantity(f"{side}_dz_mean", f"δz mean, {SIDE_NAMES[side]}", mean(dz), unit="µm"),
+            Quantity(f"{side}_dz_{name}", f"δz {what}, {SIDE_NAMES[side]}", found, unit="µm", uses=uses)
+            for name, what, found, uses in (
+                ("rms", "rms", rms(dz), in_reach),
+                ("core", "core width", core_width(dz), CORE),
+                ("width", "mean width", mean_width(near), in_width),
+                ("mean", "mean", mean(dz), in_reach),
+            )
         ]
-    for side in SIDES:
-        share = percentage(events[f"{side}_n_tracks"] == 1)
-        section.quantities += [
-            Quantity(f"{side}_single_track", f"Single-track share, {SIDE_NAMES[side]}", share, unit="%")
-        ]
+    _add_single_tracks(section, seven_modes or {sample.name: events})
     for side in SIDES if sample.has_rejected else ():
         share = percentage(sample.vertices[f"{side}_xi"] > XI_CUT)
         section.quantities += [
@@ -87,6 +102,26 @@ def vertex_section(sample: Sample, setup: Setup) -> Section:
         ),
     ]
     return section
+
+
+def _add_single_tracks(section: Section, decays: Mapping[str, Columns]) -> None:
+    """The paper gives no yields, so each decay counts equally."""
+    shares = {
+        side: [percentage(events[f"{side}_n_tracks"] == 1) for events in decays.values()] for side in SIDES
+    }
+    which = f"mean of {len(decays)} decays" if len(decays) > 1 else next(iter(decays))
+    for side, each in shares.items():
+        values, errors = np.transpose(each)
+        share = Estimate(float(values.mean()), float(np.linalg.norm(errors)) / len(each))
+        label = f"Single-track share, {SIDE_NAMES[side]}, {which}"
+        section.quantities.append(Quantity(f"{side}_single_track", label, share, unit="%"))
+    if len(decays) > 1:
+        rows = [
+            [name, f"{len(events['sig_n_tracks']):,}", *map(quoted, both)]
+            for (name, events), *both in zip(decays.items(), *shares.values(), strict=True)
+        ]
+        header = "Decay", "Selected events", "Signal vertex (%)", "Tag vertex (%)"
+        section.tables.append(ReportTable("Single-track shares; each decay counts equally", header, rows))
 
 
 def _quality_panel(vertices: Columns, side: str) -> Panel:
@@ -131,7 +166,8 @@ def _against_flight(sample: Sample, side: str, setup: Setup) -> tuple[Quantity, 
         kept = y < largest
         return profile(length[kept], y[kept] / mean(y[kept]).value, equal_shares(length, 5))
 
-    quality = relative(events[f"{side}_{setup.form}"], XI_CUT if setup.form == "xi" else _H_CUT)
+    cut = XI_CUT if setup.form == "xi" else _H_CUT
+    quality = relative(events[f"{side}_{setup.form}"], cut)
     chi2 = relative(events[f"{side}_chi2"] / events[f"{side}_ndf"], _LARGEST_CHI2)
     deviations = [Estimate(100 * abs(y - 1), 100 * error) for _, y, error in zip(*quality, strict=True)]
     quantity = Quantity(
@@ -140,6 +176,7 @@ def _against_flight(sample: Sample, side: str, setup: Setup) -> tuple[Quantity, 
         max(deviations, default=UNKNOWN),
         Band(high=100 * _FLAT, reference=0.0),
         "%",
+        uses=f"multi-track vertices with {setup.quality} < {cut:g}",
     )
     panel = Panel(
         SIDE_NAMES[side].capitalize(),
