@@ -26,8 +26,8 @@ DEFAULT_DETECTOR = "belle-svd1"
 BELLE_DETECTORS = ("belle-svd1", "belle-svd2")
 APPARATUS = {"beams", "detector", "vertexing"}  # the tables of a detector file
 
-# A detector's id hashes every setting but those that have these values, the defaults of 0.1.0. So stored
-# calibrations keep their ids, and a default that changes, or a new setting, changes the id. Never edit this.
+# A detector's id hashes every setting but those that have these values: the defaults of 0.1.0, and for a
+# later setting the value that switches it off. So stored calibrations keep their ids. Never change an entry.
 _UNNAMED: dict[str, Any] = {
     "ip_position": [0.0, 0.0, 0.0], "tails": True, "misalignment_seed": 0, "radiation_length": 21.82,
     "incidence_blur": 0.0, "wrong_hit_rate": 0.0, "wrong_hit_window": 0.04, "ladders": 1,
@@ -40,6 +40,8 @@ _UNNAMED: dict[str, Any] = {
     "photon_cone": 0.05, "max_track_z_error": 0.05, "max_track_distance": 0.05, "kshort_window": 0.015,
     "kshort_min_flight": 0.05, "max_reduced_chi2": 20.0, "lepton_momentum": 1.1, "max_xi": 100.0,
     "max_h": None, "max_multi_track_error": None, "max_single_track_error": None, "max_dt": 70.0,
+    "conversions": False, "azimuth_deg": None, "hadronic": None, "slow_pt": 0.0, "wrong_rate": 0.0,
+    "wrong_window": 0.5, "silicon_alone": None, "fake_tracks": None,
 }  # fmt: skip
 
 

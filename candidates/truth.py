@@ -73,7 +73,8 @@ def _assign(
             prefetch_after(tracks[i : i + 1])
             mc = int(tracks[i].mc)
             owned[i] = 0 <= mc < len(family) and family[mc].side == SIGNAL
-            if owned[i] and node_of[mc] >= 0 and tree[node_of[mc]].kind == LOST:
+            # A converted photon is lost, and so is a second track of one particle.
+            if owned[i] and node_of[mc] >= 0 and tree[node_of[mc]].kind == LOST and family[mc].charge != 0:
                 node = tree[node_of[mc]]
                 node.kind, node.measured = TRACK, i
                 node.mass = node.mass if node.mass > 0.0 else tracks[i].mass

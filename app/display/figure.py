@@ -16,7 +16,8 @@ from particle import InvalidParticle, Particle, ParticleNotFound
 from y4s.core.constants import MICRON
 from y4s.core.helix import HELIX_NAMES, Helix, point_at
 from y4s.core.records import Floats
-from y4s.detector.settings import DetectorSettings, Sensors
+from y4s.detector.material.settings import Sensors
+from y4s.detector.settings import DetectorSettings
 from y4s.display.text import (
     SIDE_NAMES,
     Event,

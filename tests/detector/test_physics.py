@@ -6,7 +6,7 @@ from detector.gun import MASS, core_width, detector, gun, residuals, table
 
 from y4s.core.helix import alpha_of, helix_through
 from y4s.core.records import Jagged
-from y4s.detector.material import stopping_power
+from y4s.detector.material.electromagnetic import stopping_power
 
 PERFECT = {"efficiency_pt": [0.0, 1.0], "efficiency": [1.0, 1.0]}
 

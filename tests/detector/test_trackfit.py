@@ -7,11 +7,11 @@ from scipy.optimize import brentq, least_squares
 
 from y4s.core.helix import alpha_of, helix_through, momentum_at, point_at
 from y4s.core.jit.lanes import lane, new_batches
-from y4s.detector import tables
-from y4s.detector.covariance import ESTIMATE, covariance_rows, get_helix, set_helix, widen
-from y4s.detector.cylinders import helix_change, hit_derivatives, next_crossing
-from y4s.detector.trackfit import FILTER, fit_tracks
-from y4s.detector.transport import CROSSING
+from y4s.detector.tracking.covariance import ESTIMATE, covariance_rows, get_helix, set_helix, widen
+from y4s.detector.tracking.cylinders import helix_change, hit_derivatives, next_crossing
+from y4s.detector.tracking.hits import CROSSING
+from y4s.detector.tracking.tables import tracker_tables
+from y4s.detector.tracking.trackfit import FILTER, fit_tracks
 
 ALPHA = alpha_of(1.5)
 HELICES = [(0.01, 0.3, 0.004, -0.2, 0.6), (-1.2, -2.0, -0.05, 0.5, -0.9), (2.0, 1.0, 0.03, 0.0, 1.5)]
@@ -54,7 +54,7 @@ def test_derivatives_match_differences(helix):
 @pytest.mark.parametrize("omega", [0.003, -0.012])
 def test_filter_equals_least_squares_with_a_kink_in_each_layer(omega):
     settings = detector(silicon={"incidence_blur": 0.0}).settings
-    layers = tables.layer_table(settings)
+    layers, tracker, _ = tracker_tables(settings)
     layers["grams"] = 0.0
     true, mass = np.array([0.01, 0.3, omega, -0.2, 0.8]), MASS[211]
     p = np.linalg.norm(momentum_at(true, 0.0, ALPHA))
@@ -85,7 +85,7 @@ def test_filter_equals_least_squares_with_a_kink_in_each_layer(omega):
 
     tracks, hits = new_batches(ESTIMATE)[0], new_batches(CROSSING, len(layers))
     track = lane(tracks, 5)
-    track.mass = mass
+    track.mass, track.matched, track.last_radius = mass, True, np.inf
     set_helix(track, data[:5])
     for error in np.diag(chamber_errors):
         widen(track, error, 1.0)
@@ -95,7 +95,7 @@ def test_filter_equals_least_squares_with_a_kink_in_each_layer(omega):
         hit = lane(hits[index], 5)
         hit.azimuth, hit.z, hit.has_rphi, hit.has_z = rphi / layers[index].radius, z, True, True
     with np.errstate(all="ignore"):  # the other lanes are empty
-        fit_tracks(tracks, new_batches(FILTER)[0], layers, hits, tables.tracker_table(settings)[0])
+        fit_tracks(tracks, new_batches(FILTER)[0], layers, hits, tracker[0])
     sigma = np.sqrt(np.diag(covariance))
     assert np.abs((np.array(get_helix(track)) - best.x[:5]) / sigma).max() < 0.03
     assert np.abs((np.array(covariance_rows(track)) - covariance) / np.outer(sigma, sigma)).max() < 0.03

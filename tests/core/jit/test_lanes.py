@@ -10,7 +10,7 @@ from y4s.core.elementary import atan2, cos_sin, log
 from y4s.core.jit import kernel
 from y4s.core.jit.lanes import LANES, batch_type, lane, new_batches
 from y4s.core.jit.prefetch import prefetch_after
-from y4s.detector import simulation
+from y4s.detector.tracking import tracker
 
 POINT = batch_type(*((name, "f8") for name in ("x", "y", "log", "atan2", "cos", "sin")), ("above", "i8"))
 
@@ -67,7 +67,7 @@ def test_the_detector_is_vectorised():
     silicon hits, which is mostly integer work. Short loops are a matter of its taste on any processor.
     """
     y4s.generate("jpsi-ks", 1, seed=1)
-    widths = long_vector_loops(simulation._simulate)
+    widths = long_vector_loops(tracker._track)
     assert len(widths) >= (11 if max(widths, default=2) > 2 else 10)
 
 

@@ -11,7 +11,9 @@ from y4s.core.helix import HELIX_NAMES, OMEGA, Helix, wrapped
 from y4s.core.jit import inlined, routine
 from y4s.core.jit.lanes import LANES, batch_type, lane
 from y4s.core.records import Record, Records
-from y4s.detector.covariance import (
+from y4s.detector.material.electromagnetic import energy_after, highland_variance, stopping_power
+from y4s.detector.material.layers import covers
+from y4s.detector.tracking.covariance import (
     covariance_rows,
     covariance_times,
     get_helix,
@@ -20,9 +22,8 @@ from y4s.detector.covariance import (
     shifted,
     widen,
 )
-from y4s.detector.cylinders import helix_change, hit_derivatives, next_crossing
-from y4s.detector.material import energy_after, highland_variance, stopping_power
-from y4s.detector.transport import hit_variances
+from y4s.detector.tracking.cylinders import helix_change, hit_derivatives, next_crossing
+from y4s.detector.tracking.hits import hit_variances
 
 # What the filter keeps beside a track.
 FILTER = batch_type(
@@ -34,33 +35,57 @@ FILTER = batch_type(
     ("along", "f8"),
     ("across", "f8"),
     ("arc", "f8"),
+    ("azimuth", "f8"),
     ("crosses", "i8"),  # false if the layer is skipped
     ("secant", "f8"),  # 1/cos λ
     ("scattering", "f8"),  # θ0² in the layer
     ("slowing", "f8"),  # p behind the layer over p in front of it
     ("stretch", "f8"),  # dω in front over dω behind
+    ("displaced", "i8"),  # it does not come from the beams, and no hit is known inside `first_radius`
 )
+
+# A track that misses the beam line by more than this, plus so many errors, comes from a K_S or the like.
+_DISPLACED, _DISPLACED_SIGMAS = 0.1, 4.0  # cm: beyond a D meson's daughters
 
 
 @inlined
-def _begin(state: Record, track: Record, alpha: float) -> None:
-    _, _, omega, _, tan_lambda = get_helix(track)
+def _begin(state: Record, track: Record, tracker: Record) -> None:
+    d0, _, omega, _, tan_lambda = get_helix(track)
     secant = np.sqrt(1.0 + tan_lambda**2)
-    state.p = secant / (alpha * abs(omega))
+    state.p = secant / (tracker.alpha * abs(omega))
     state.energy = np.sqrt(state.p**2 + track.mass**2)
     state.stopping = stopping_power(state.energy, track.mass)
     state.log_path = log(secant * (state.energy / state.p) ** 2)
+    scattered = highland_variance(tracker.scattering_moment * secant**3, 0.0, state.p, state.energy)
+    state.displaced = d0**2 > _DISPLACED**2 + _DISPLACED_SIGMAS**2 * (track.c00 + scattered)
+
+
+@inlined
+def _look_for_hit(state: Record, track: Record, layer: Record, hit: Record) -> None:
+    """Going outwards: a displaced track began behind the last silicon that has no hit of it."""
+    hit.has_rphi, hit.has_z = hit.has_rphi & track.matched, hit.has_z & track.matched
+    state.displaced &= (hit.has_rphi | hit.has_z) == 0
+    track.first_radius = max(track.first_radius, layer.radius * state.displaced)
+
+
+@routine
+def _find_start(tracks: Record, states: Record, layer: Record, hits: Record) -> None:
+    for i in range(LANES):
+        _look_for_hit(lane(states, i), lane(tracks, i), layer, lane(hits, i))
 
 
 @inlined
 def _predict(state: Record, track: Record, layer: Record) -> None:
     """Find the estimate's crossing of a layer, and what the material does there."""
-    d0, _, omega, _, tan_lambda = get_helix(track)
+    d0, phi0, omega, _, tan_lambda = get_helix(track)
     set_helix(state, get_helix(track))
     state.along, state.across, state.arc = next_crossing(0.0, d0, omega, layer.radius)
-    state.crosses = (state.arc >= 0.0) & (layer.radius > track.first_radius)
+    state.azimuth = phi0 - omega * state.arc - atan2(state.across, state.along)
+    state.crosses = (
+        (state.arc >= 0.0) & (track.first_radius < layer.radius) & (layer.radius < track.last_radius)
+    )
     state.secant = np.sqrt(1.0 + tan_lambda**2)
-    path = state.secant * layer.radius / state.along * state.crosses
+    path = state.secant * layer.radius / state.along * (state.crosses & covers(layer, state.azimuth))
     energy = energy_after(-layer.grams * path, state.energy, track.mass, state.stopping)
     p = np.sqrt(energy**2 - track.mass**2)
     state.slowing = state.p / p
@@ -88,12 +113,12 @@ def _filter(
 @inlined
 def _add_hits(state: Record, track: Record, layer: Record, hit: Record, tracker: Record) -> None:
     prediction = get_helix(state)
-    _, phi0, omega, z0, tan_lambda = prediction
+    _, _, _, z0, tan_lambda = prediction
     along, across, arc = state.along, state.across, state.arc
     by_rphi, by_z = hit_derivatives(prediction, (along, across, arc), layer.radius)
     variance_rphi, variance_z = hit_variances(layer, along, across, tan_lambda)
     has_rphi, has_z, z = hit.has_rphi & state.crosses, hit.has_z & state.crosses, hit.z
-    residual = layer.radius * wrapped(hit.azimuth - phi0 + omega * arc + atan2(across, along))
+    residual = layer.radius * wrapped(hit.azimuth - state.azimuth)
     has_rphi = _filter(track, by_rphi, residual, variance_rphi, has_rphi, tracker)
     residual = z - z0 - arc * tan_lambda - inner(by_z, shifted(get_helix(track), prediction, -1.0))
     hit.has_rphi, hit.has_z = has_rphi, _filter(track, by_z, residual, variance_z, has_z, tracker)
@@ -132,6 +157,9 @@ def _fit_layer(tracks: Record, states: Record, layer: Record, hits: Record, trac
 def fit_tracks(tracks: Record, states: Record, layers: Records, hits: Records, tracker: Record) -> None:
     """Take the chamber's measurements in through the layers. Hits that are not used are struck out."""
     for i in range(LANES):
-        _begin(lane(states, i), lane(tracks, i), tracker.alpha)
+        _begin(lane(states, i), lane(tracks, i), tracker)
+    for index in range(len(layers)):
+        if layers[index].silicon >= 0:
+            _find_start(tracks, states, layers[index], hits[index])
     for index in range(len(layers) - 1, -1, -1):
         _fit_layer(tracks, states, layers[index], hits[index], tracker)

@@ -10,9 +10,12 @@ ESTIMATE = batch_type(
     *((f"c{row}{column}", "f8") for row in range(5) for column in range(row + 1)),  # the covariance
     *((f"{name}_true", "f8") for name in HELIX_NAMES),
     ("found", "i8"),  # false for a particle that gives no track
+    ("alone", "i8"),  # it was found in the silicon alone
+    ("matched", "i8"),  # the fit may use its silicon hits
     ("species", "i8"),  # as identified
     ("mass", "f8"),
-    ("first_radius", "f8"),  # the fit leaves out the material inside it
+    ("first_radius", "f8"),  # the fit has the material between these
+    ("last_radius", "f8"),
 )
 
 
@@ -79,3 +82,10 @@ def widen(t: Record, v: Helix, k: float) -> None:
     t.c42 += w4 * v[2]
     t.c43 += w4 * v[3]
     t.c44 += w4 * v[4]
+
+
+@inlined
+def add_mode(track: Record, change: Helix, size: float, normal: float, assumed: float) -> None:
+    """Add an independent error. `assumed` is the variance that the fit believes, over the true one."""
+    set_helix(track, shifted(get_helix(track), change, size * normal))
+    widen(track, change, assumed * size * size)

@@ -2,10 +2,15 @@
 
 import math
 
+import numpy as np
+
 from y4s.core import random
-from y4s.core.fourvector import Vector3, moved, norm, perpendiculars, scaled
-from y4s.core.jit import routine
-from y4s.core.records import Record
+from y4s.core.fourvector import Vector3, moved, norm, perpendiculars, position_of, scaled
+from y4s.core.jit import kernel, routine
+from y4s.core.measured import PHOTON
+from y4s.core.records import Jagged, Record, Records
+from y4s.detector.calorimeter.settings import Calorimeter
+from y4s.detector.quantities import single_record
 
 
 @routine
@@ -29,7 +34,7 @@ def _resolutions(calorimeter: Record, energy: float) -> tuple[float, float]:
 
 
 @routine
-def detect_photon(
+def _detect_photon(
     calorimeter: Record, origin: Vector3, momentum: Vector3, rng: Record, photon: Record
 ) -> bool:
     """Fill `photon` with what is measured, if anything is."""
@@ -52,3 +57,34 @@ def detect_photon(
     photon.e, photon.e_err, photon.angle_err = measured, energy_error, blur * per_distance
     photon.px, photon.py, photon.pz = scaled(seen, measured * per_distance)
     return True
+
+
+@kernel
+def _detect(lists: tuple[Jagged, Jagged], calorimeters: Records, rngs: Records, photons: Jagged) -> None:
+    count, rng = 0, rngs[0]
+    for event in range(len(photons.offsets) - 1):
+        for rows, offsets in lists:
+            for row in range(offsets[event], offsets[event + 1]):
+                particle, photon = rows[row], photons.rows[count]
+                if particle.pdg == 22:
+                    random.start_in(rng, particle.key, random.CALORIMETER, particle.stream)
+                    photon.mc, momentum = particle.mc, (particle.px, particle.py, particle.pz)
+                    count += _detect_photon(calorimeters[0], position_of(particle), momentum, rng, photon)
+        photons.offsets[event + 1] = count
+
+
+def detect_photons(neutral: Jagged, radiated: Jagged, calorimeter: Records) -> Jagged:
+    """Both lists are of INCOMING."""
+    photons = Jagged(np.zeros(len(neutral.rows) + len(radiated.rows), PHOTON), np.zeros_like(neutral.offsets))
+    _detect((neutral, radiated), calorimeter, random.new_streams(), photons)
+    return Jagged(photons.rows[: photons.offsets[-1]], photons.offsets)
+
+
+def calorimeter_table(calorimeter: Calorimeter) -> Records:
+    return single_record(
+        **calorimeter.model_dump(exclude={"z_range", "acceptance_deg"}),
+        z_min=calorimeter.z_range[0],
+        z_max=calorimeter.z_range[1],
+        cos_theta_min=math.cos(math.radians(calorimeter.acceptance_deg[1])),
+        cos_theta_max=math.cos(math.radians(calorimeter.acceptance_deg[0])),
+    )

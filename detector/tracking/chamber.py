@@ -6,17 +6,22 @@ import numpy as np
 
 from y4s.core import random
 from y4s.core.elementary import atan2, log
-from y4s.core.helix import Helix
 from y4s.core.jit import inlined, routine
 from y4s.core.jit.lanes import LANES, lane
 from y4s.core.random import normal_pair
 from y4s.core.records import Floats, Record
-from y4s.detector.covariance import clear_covariance, get_helix, set_helix, shifted, widen
 from y4s.detector.curves import locate, value_at
-from y4s.detector.cylinders import after_arc, helix_change, next_crossing
-from y4s.detector.flight import CHAMBER_STEP, decay_in_flight, helix_now, omega_of, start_stream
-from y4s.detector.identification import MASSES, identify
-from y4s.detector.material import highland_variance
+from y4s.detector.material.electromagnetic import highland_variance
+from y4s.detector.tracking.covariance import add_mode, clear_covariance, set_helix, shifted
+from y4s.detector.tracking.cylinders import after_arc, helix_change, next_crossing
+from y4s.detector.tracking.flight import (
+    CHAMBER_STEP,
+    KINK_STEP,
+    decay_in_flight,
+    helix_now,
+    omega_of,
+    start_stream,
+)
 
 _SLOWEST = 0.2  # βγ below which a particle loses too much energy in the gas to follow a helix
 
@@ -49,22 +54,20 @@ def _note_span(flight: Record, tracker: Record) -> None:
 
 @inlined
 def _is_found(flight: Record, tracker: Record, efficiency: Floats) -> bool:
+    start_stream(flight, random.MATCHING, CHAMBER_STEP)
     return bool(
         flight.chamber_layers >= tracker.min_layers
         and flight.p > _SLOWEST * flight.mass
         and tracker.tan_lambda_min < flight.tan_lambda < tracker.tan_lambda_max
-        and flight.chance < value_at(efficiency, 1, locate(efficiency, flight.p / flight.sec_lambda))
+        and random.uniform(flight) < value_at(efficiency, 1, locate(efficiency, flight.p / flight.sec_lambda))
     )
 
 
 @routine
-def find_tracks(flights: Record, tracker: Record, curves: tuple[Floats, Floats], tracks: Record) -> None:
-    """Which particles give a track, over what stretch, and as what they are identified."""
-    efficiency, rates = curves
+def find_tracks(flights: Record, tracker: Record, efficiency: Floats, tracks: Record) -> None:
+    """Which particles give a track, and over what stretch."""
     for i in range(LANES):
-        flight = lane(flights, i)
-        start_stream(flight, random.IDENTIFICATION, 0)
-        flight.chance = random.uniform(flight)
+        start_stream(lane(flights, i), random.TRACKING, KINK_STEP)
     while True:  # twice at most: a daughter does not decay
         for i in range(LANES):
             _note_span(lane(flights, i), tracker)
@@ -72,17 +75,7 @@ def find_tracks(flights: Record, tracker: Record, curves: tuple[Floats, Floats],
             break
     for i in range(LANES):
         flight, track = lane(flights, i), lane(tracks, i)
-        track.found = flight.alive and _is_found(flight, tracker, efficiency)
-        if track.found:
-            seen = identify(rates, flight.species, flight.p, flight) if tracker.tails else flight.species
-            track.species, track.mass, track.first_radius = seen, MASSES[seen], flight.birth_radius
-
-
-@inlined
-def _add_mode(track: Record, change: Helix, size: float, normal: float, assumed: float) -> None:
-    """`assumed` is the variance that the fit believes, over the true one."""
-    set_helix(track, shifted(get_helix(track), change, size * normal))
-    widen(track, change, assumed * size * size)
+        track.found, track.alone = flight.alive and _is_found(flight, tracker, efficiency), False
 
 
 @inlined
@@ -109,14 +102,18 @@ def _measure(flight: Record, tracker: Record, track: Record) -> None:
     normals = normal_pair(flight) + normal_pair(flight) + normal_pair(flight) + normal_pair(flight)
     set_helix(track, helix)
     clear_covariance(track)
-    _add_mode(track, offset, rphi, normals[0], 1.0)
-    _add_mode(track, shifted(offset, slope, -2.0), -rphi * np.sqrt(3.0), normals[1], 1.0)
-    _add_mode(track, shifted(shifted(offset, slope, -6.0), bend, -12.0), rphi * np.sqrt(5.0), normals[2], 1.0)
-    _add_mode(track, height, z, normals[3], 1.0)
-    _add_mode(track, shifted(height, dip, -2.0), -z * np.sqrt(3.0), normals[4], 1.0)
-    _add_mode(track, slope, gas * arc * np.sqrt(8 / 35), normals[5], assumed)
-    _add_mode(track, bend, gas * arc * np.sqrt(10 / 7), normals[6], assumed)
-    _add_mode(track, dip, gas * arc * secant * np.sqrt(13 / 35), normals[7], assumed)
+    add_mode(track, offset, rphi, normals[0], 1.0)
+    add_mode(track, shifted(offset, slope, -2.0), -rphi * np.sqrt(3.0), normals[1], 1.0)
+    add_mode(track, shifted(shifted(offset, slope, -6.0), bend, -12.0), rphi * np.sqrt(5.0), normals[2], 1.0)
+    add_mode(track, height, z, normals[3], 1.0)
+    add_mode(track, shifted(height, dip, -2.0), -z * np.sqrt(3.0), normals[4], 1.0)
+    add_mode(track, slope, gas * arc * np.sqrt(8 / 35), normals[5], assumed)
+    add_mode(track, bend, gas * arc * np.sqrt(10 / 7), normals[6], assumed)
+    add_mode(track, dip, gas * arc * secant * np.sqrt(13 / 35), normals[7], assumed)
+    track.matched, track.last_radius = flight.matched, tracker.outer_radius
+    # The chamber sees in which of its layers a track begins.
+    missed = np.floor((flight.birth_radius - tracker.inner_radius) * tracker.layers_per_cm)
+    track.first_radius = tracker.inner_radius + missed / tracker.layers_per_cm if missed > 0.0 else 0.0
 
 
 @routine

@@ -2,15 +2,13 @@
 
 import math
 
-from y4s.core import random
 from y4s.core.helix import Helix, wrapped
 from y4s.core.jit import inlined, routine
 from y4s.core.jit.lanes import lane
 from y4s.core.records import Floats, Record, Records
-from y4s.detector.calorimeter import detect_photon
-from y4s.detector.covariance import covariance_rows
-from y4s.detector.flight import start_stream
-from y4s.detector.identification import CODES
+from y4s.detector.incoming import RADIATED, derive, set_motion, stream_of
+from y4s.detector.species import CODES
+from y4s.detector.tracking.covariance import covariance_rows
 
 
 @inlined
@@ -25,6 +23,8 @@ def store_track(estimate: Record, index: int, track: Record) -> None:
     _fill(track.helix_true, (e.d0_true, e.phi0_true, e.omega_true, e.z0_true, e.tan_lambda_true))
     for row in range(5):
         _fill(track.cov[row], rows[row])
+    _fill(track.pid, (0.0, 0.0, 0.0, 0.0, 0.0))
+    track.pid[estimate.species] = 1.0
     track.identity, track.mass, track.mc = CODES[estimate.species], estimate.mass, index
     track.charge = 1 if estimate.omega > 0.0 else -1
 
@@ -62,35 +62,21 @@ def store_hits(hits: Records, track: int, layers: Records, crossings: Records, i
 
 
 @routine
-def _detect_radiation(
-    calorimeter: Record, radius: float, crossing: Record, rng: Record, photon: Record
-) -> bool:
-    origin = (
-        radius * math.cos(crossing.azimuth_true),
-        radius * math.sin(crossing.azimuth_true),
-        crossing.z_true,
-    )
-    pt = crossing.radiated / math.sqrt(1.0 + crossing.tan_lambda**2)
-    momentum = pt * math.cos(crossing.phi), pt * math.sin(crossing.phi), pt * crossing.tan_lambda
-    return detect_photon(calorimeter, origin, momentum, rng, photon)
-
-
-@routine
-def detect_radiated(
-    flight: Record,
-    layers: Records,
-    crossings: Records,
-    i: int,
-    calorimeter: Record,
-    rng: Record,
-    photons: Records,
-) -> int:
-    """Measure the photons that an electron radiated in the layers. Returns their number."""
+def store_radiated(photons: Records, electron: Record, layers: Records, crossings: Records, i: int) -> int:
+    """The photons that an electron radiated in the layers, as INCOMING. Returns their number."""
     count = 0
     for index in range(len(layers)):
-        crossing = lane(crossings[index], i)
+        crossing, radius = lane(crossings[index], i), layers[index].radius
         if crossing.radiated > 0.0:
-            start_stream(flight, random.CALORIMETER, index)
-            rng.state, photons[count].mc = flight.state, flight.index
-            count += _detect_radiation(calorimeter, layers[index].radius, crossing, rng, photons[count])
+            photon, azimuth = photons[count], crossing.azimuth_true
+            count += 1
+            derive(photon, electron, RADIATED)
+            photon.stream = stream_of(RADIATED, electron.stream, index)
+            photon.pdg, photon.mass, photon.charge = 22, 0.0, 0
+            pt = crossing.radiated / math.sqrt(1.0 + crossing.tan_lambda**2)
+            set_motion(
+                photon,
+                (radius * math.cos(azimuth), radius * math.sin(azimuth), crossing.z_true),
+                (pt * math.cos(crossing.phi), pt * math.sin(crossing.phi), pt * crossing.tan_lambda),
+            )
     return count

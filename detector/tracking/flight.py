@@ -7,14 +7,16 @@ import numpy as np
 from y4s.core import random
 from y4s.core.constants import M_KAON, M_MUON, M_PI0, M_PION
 from y4s.core.elementary import atan2, log
-from y4s.core.fourvector import Vector3, breakup_momentum, moved, norm, position_of
+from y4s.core.fourvector import Vector3, breakup_momentum, position_of
 from y4s.core.helix import Helix, wrapped
 from y4s.core.jit import inlined, routine
 from y4s.core.jit.lanes import LANES, batch_type, lane
-from y4s.core.records import Record, Records
-from y4s.detector.cylinders import Place, after_arc
-from y4s.detector.identification import KAON, MUON, PION, species_of
-from y4s.detector.material import stopping_power
+from y4s.core.records import Record
+from y4s.detector.incoming import DUPLICATE, GENERATED, stream_of
+from y4s.detector.material.electromagnetic import stopping_power
+from y4s.detector.material.nuclear import collides, collision
+from y4s.detector.species import KAON, MUON, PION, species_of
+from y4s.detector.tracking.cylinders import Place, after_arc
 
 # PDG values.
 _C_TAU_PION, _C_TAU_KAON = 780.45, 371.1  # cm
@@ -36,12 +38,17 @@ FLIGHT = batch_type(
     ("log_path", "f8"),
     ("birth_radius", "f8"),
     *((name, "f8") for name in ("x", "y", "px", "py", "pz")),  # as it was produced
-    ("index", "i8"),  # in its event
+    ("stream", "i8"),  # as in INCOMING
     ("species", "i8"),
     ("key", "u8"),  # of its event's random streams
     ("state", "u8"),  # of its current stream, so that a flight serves as an `rng`
     ("alive", "i8"),  # false once it has stopped, curled up or ended
-    ("matched", "i8"),  # its track will pick up silicon hits
+    ("leaves_hits", "i8"),  # false for a duplicate, whose hits go to the first track
+    ("kinked", "i8"),  # it has decayed, or hit a nucleus
+    ("nuclear_range", "f8"),  # the g/cm² left before its next chance to hit one
+    ("matched", "i8"),  # a chamber track picks up silicon hits: see matching.py
+    ("wrong_match", "i8"),
+    ("wrong_shift", "f8"),
     ("decays_here", "i8"),  # false if the generator made its decay, and so its daughters
     ("arc_to_decay", "f8"),  # positive if it decays within the step at hand
     # In the layer at hand:
@@ -54,17 +61,15 @@ FLIGHT = batch_type(
     # In the drift chamber:
     ("chamber_arc", "f8"),  # the arc and the number of layers over which it is measured
     ("chamber_layers", "f8"),
-    ("chance", "f8"),  # the flat number that decides whether it is found
 )
 
-# A particle's random streams: one for its launch, one for the chamber's errors, then three for each layer.
-LAUNCH_STEP, CHAMBER_STEP, FIRST_LAYER_STEP = range(3)
+# A particle's random streams: for its launch, the chamber and a decay in that; then three for each layer.
+LAUNCH_STEP, CHAMBER_STEP, KINK_STEP, FIRST_LAYER_STEP = range(4)
 
 
 @inlined
 def start_stream(flight: Record, stage: int, step: int) -> None:
-    """A particle has a stream for each step, so that what it draws in one never depends on the others."""
-    random.start_in(flight, flight.key, stage, flight.index + (step << 16))
+    random.start_in(flight, flight.key, stage, stream_of(GENERATED, flight.stream, step))
 
 
 @inlined
@@ -76,16 +81,13 @@ def _set_mass(flight: Record, mass: float) -> None:
 
 
 @inlined
-def load(flight: Record, particles: Records, row: int, first: int, alpha: float) -> None:
-    """Copy a particle with some transverse momentum. Its event starts at row `first`."""
-    particle = particles[row]
+def load(flight: Record, particle: Record, alpha: float) -> None:
+    """Copy an INCOMING with some transverse momentum."""
     flight.x, flight.y, flight.z = position_of(particle)
     flight.px, flight.py, flight.pz, flight.mass = particle.px, particle.py, particle.pz, particle.mass
-    flight.index, flight.species = row - first, species_of(particle.pdg)
-    flight.bending, flight.alive, flight.range = particle.charge / alpha, True, math.inf
-    if particle.n_daughters != 0:
-        end = position_of(particles[first + particle.first_daughter])
-        flight.range = norm(moved(end, position_of(particle), -1.0))
+    flight.key, flight.stream, flight.species = particle.key, particle.stream, species_of(particle.pdg)
+    flight.bending, flight.range = particle.charge / alpha, particle.range
+    flight.alive, flight.kinked, flight.leaves_hits = True, False, particle.source != DUPLICATE
 
 
 @inlined
@@ -103,12 +105,13 @@ def _launch(flight: Record) -> None:
 @inlined
 def _draw_fate(flight: Record, tracker: Record) -> None:
     start_stream(flight, random.TRACKING, LAUNCH_STEP)
-    flight.matched = random.uniform(flight) < tracker.matching_efficiency
     is_pion, is_kaon, undecayed = flight.species == PION, flight.species == KAON, flight.range == math.inf
     c_tau, given = _C_TAU_PION if is_pion else _C_TAU_KAON, flight.range
     drawn = -c_tau * flight.p / flight.mass * log(random.uniform(flight))
     flight.decays_here = decays = tracker.tails & (is_pion | is_kaon) & undecayed
     flight.range = drawn if decays else given
+    start_stream(flight, random.INTERACTIONS, LAUNCH_STEP)
+    flight.nuclear_range = -tracker.collision_length * log(random.uniform(flight))
 
 
 @routine
@@ -172,7 +175,7 @@ def _decay(flight: Record) -> None:
     deflect(flight, (forward, momentum * x, momentum * y))
     flight.p = np.sqrt(forward**2 + momentum**2 * (x * x + y * y))
     flight.species = MUON if muonic else PION
-    flight.range = math.inf
+    flight.range, flight.kinked = math.inf, True
     _set_mass(flight, mass)
 
 
@@ -187,3 +190,19 @@ def decay_in_flight(flights: Record) -> bool:
             _decay(flight)
             flight.arc_to_decay, any_decayed = 0.0, True
     return any_decayed
+
+
+@routine
+def meet_nuclei(flight: Record, tracker: Record, step: int) -> None:
+    """Take the chances to collide that a particle has had in a layer. What goes on keeps its species."""
+    start_stream(flight, random.INTERACTIONS, step)
+    while flight.nuclear_range < 0.0 and flight.alive:
+        flight.nuclear_range += tracker.collision_length * random.exponential(flight)
+        if flight.species >= PION and collides(flight.species, flight.bending > 0.0, flight.p, flight):
+            p, kink = collision(flight.p, tracker, flight)
+            flight.alive, flight.kinked = p > 0.0, True
+            if flight.alive:
+                cosine, sine = random.azimuth(flight)
+                deflect(flight, (1.0, kink * cosine, kink * sine))
+                flight.p = p
+                _set_mass(flight, flight.mass)

@@ -1,0 +1,1 @@
+"""Which species a track is taken for."""

@@ -1,0 +1,1 @@
+"""The thin layers inside the drift chamber, and what their material does to a particle."""
