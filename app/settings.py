@@ -41,7 +41,7 @@ _UNNAMED: dict[str, Any] = {
     "kshort_min_flight": 0.05, "max_reduced_chi2": 20.0, "lepton_momentum": 1.1, "max_xi": 100.0,
     "max_h": None, "max_multi_track_error": None, "max_single_track_error": None, "max_dt": 70.0,
     "conversions": False, "azimuth_deg": None, "hadronic": None, "slow_pt": 0.0, "wrong_rate": 0.0,
-    "wrong_window": 0.5, "silicon_alone": None, "fake_tracks": None,
+    "wrong_window": 0.5, "silicon_alone": None, "fake_tracks": None, "edge_deg": 0.0,
 }  # fmt: skip
 
 

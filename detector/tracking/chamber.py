@@ -53,13 +53,20 @@ def _note_span(flight: Record, tracker: Record) -> None:
 
 
 @inlined
+def _acceptance(tan_lambda: float, tracker: Record) -> float:
+    """1 well inside the chamber's polar angles, and negative outside them."""
+    forward = (tracker.tan_lambda_max - tan_lambda) / tracker.forward_edge
+    return min(1.0, forward, (tan_lambda - tracker.tan_lambda_min) / tracker.backward_edge)
+
+
+@inlined
 def _is_found(flight: Record, tracker: Record, efficiency: Floats) -> bool:
     start_stream(flight, random.MATCHING, CHAMBER_STEP)
+    chance = value_at(efficiency, 1, locate(efficiency, flight.p / flight.sec_lambda))
     return bool(
         flight.chamber_layers >= tracker.min_layers
         and flight.p > _SLOWEST * flight.mass
-        and tracker.tan_lambda_min < flight.tan_lambda < tracker.tan_lambda_max
-        and random.uniform(flight) < value_at(efficiency, 1, locate(efficiency, flight.p / flight.sec_lambda))
+        and random.uniform(flight) < chance * _acceptance(flight.tan_lambda, tracker)
     )
 
 

@@ -26,6 +26,7 @@ class Chamber(Section):
     outer_radius: Radius
     z_range: Ends
     acceptance_deg: Acceptance
+    edge_deg: float = Field(0.0, ge=0, le=30)  # the efficiency falls to 0 over so much, inside each end
     wall_material: Material  # of the inner cylinder
     gas_radiation_length: float = Field(ge=100)  # cm, wires included
     layers: int = Field(ge=5, le=1000)
@@ -40,6 +41,8 @@ class Chamber(Section):
     def _consistent(self) -> Self:
         if self.outer_radius <= self.inner_radius:
             raise ValueError("outer_radius must be larger than inner_radius")
+        if 2 * self.edge_deg > self.acceptance_deg[1] - self.acceptance_deg[0]:
+            raise ValueError("edge_deg cannot exceed half of the acceptance")
         if self.stereo_layers > self.layers or self.min_layers >= self.layers:
             raise ValueError("stereo_layers cannot exceed layers, and min_layers must be below it")
         if len(self.efficiency) != len(self.efficiency_pt):

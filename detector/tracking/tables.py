@@ -59,13 +59,16 @@ def _silicon(settings: DetectorSettings) -> dict[str, float]:
 
 def _chamber(settings: DetectorSettings) -> dict[str, float]:
     chamber = settings.chamber
+    forward, backward = chamber.acceptance_deg
     return {
         "inner_radius": chamber.inner_radius,
         "outer_radius": chamber.outer_radius,
         "z_min": chamber.z_range[0],
         "z_max": chamber.z_range[1],
-        "tan_lambda_min": cotangent(chamber.acceptance_deg[1]),
-        "tan_lambda_max": cotangent(chamber.acceptance_deg[0]),
+        "tan_lambda_min": cotangent(backward),
+        "tan_lambda_max": cotangent(forward),
+        "backward_edge": cotangent(backward - chamber.edge_deg) - cotangent(backward),  # widths in tan λ
+        "forward_edge": cotangent(forward) - cotangent(forward + chamber.edge_deg),
         "gas_radiation_length": chamber.gas_radiation_length,
         "layers_per_cm": chamber.layers / (chamber.outer_radius - chamber.inner_radius),
         "min_layers": float(chamber.min_layers),
