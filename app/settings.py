@@ -42,6 +42,7 @@ _UNNAMED: dict[str, Any] = {
     "max_h": None, "max_multi_track_error": None, "max_single_track_error": None, "max_dt": 70.0,
     "conversions": False, "azimuth_deg": None, "hadronic": None, "slow_pt": 0.0, "wrong_rate": 0.0,
     "wrong_window": 0.5, "silicon_alone": None, "fake_tracks": None, "edge_deg": 0.0,
+    "reject_bad_charm": False,
 }  # fmt: skip
 
 

@@ -22,6 +22,7 @@ _COPIED = (
     "min_z_hits",
     "leptons_only",
     "max_daughter_chi2",
+    "reject_bad_charm",
     "mass_constraints",
     "photon_cone",
     "max_track_z_error",

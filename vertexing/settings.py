@@ -36,6 +36,7 @@ class VertexingSettings(Section):
     # The signal side.
     leptons_only: bool = True  # with J/ψ or ψ(2S) → ℓℓ, no other track enters the vertex
     max_daughter_chi2: PositiveFloat = 20.0  # χ²/ndf of a D or K_S vertex, for its pseudo-track to be used
+    reject_bad_charm: bool = False  # a D above that χ² loses the candidate, not just its pseudo-track
     mass_constraints: bool = True
     photon_cone: float = Field(default=0.05, ge=0, le=1)  # rad; photons this near an electron are added back
 

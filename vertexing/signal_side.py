@@ -93,6 +93,10 @@ def _reconstruct(
             if progress[i].complete and tree[i].kind == LONG_LIVED:
                 n = _gather_daughters(tree, i, progress, own_legs, legs)
                 progress[i].is_leg = fit_vertex(legs, n, unconstrained(), find_start(legs, n), vertex)
+                if progress[i].is_leg and not vertex.chi2 < conditions.max_daughter_chi2 * vertex.ndf:
+                    # A mismeasured daughter spoils the pseudo-track, and the B vertex's ξ would not show it.
+                    progress[i].precise = False
+                    result.found &= tree[i].strange or not conditions.reject_bad_charm
                 _finish_long_lived(
                     tree[i], progress[i], sums[i], own_legs[i], legs, n, vertex, conditions, work
                 )
@@ -193,8 +197,6 @@ def _finish_long_lived(
     """Add the legs to the particle's photons. With a vertex, it becomes a pseudo-track."""
     if known.is_leg:
         composite.add_vertex(total, legs, vertex, conditions.alpha, work)
-        # A mismeasured daughter spoils the pseudo-track, and the B vertex's ξ would not show it.
-        known.precise = known.precise and vertex.chi2 < conditions.max_daughter_chi2 * vertex.ndf
     else:  # as in K_S → π0 π0: it gives a momentum, but no position
         for i in range(n):
             approach(legs[i], position_of(conditions))

@@ -12,7 +12,7 @@ class Matching(Section):
     """How a drift-chamber track picks up its silicon hits."""
 
     efficiency: Probability  # that a fast track gets any
-    slow_pt: float = Field(0.0, ge=0, le=1)  # at this p_T, that efficiency is halved
+    slow_pt: float = Field(0.0, ge=0, le=1)  # at this p_T β, that efficiency is halved
     wrong_rate: Probability = 0.0  # that all its z hits belong to something else ...
     wrong_window: float = Field(0.5, gt=0, le=5)  # ... which lies within ± this of the track in z
     road: float = Field(gt=0, le=10)  # a hit is taken within this of the prediction ...
