@@ -47,7 +47,8 @@ class Reconstruction:
         self._conditions = new_conditions(beams, field, settings)
 
     def run(self, candidates: Candidates, tracks: Jagged, photons: Jagged) -> Vertexed:
-        signal, sig, _ = found = reconstruct_signal(candidates, tracks, photons, self._conditions)
+        candidates, found = reconstruct_signal(candidates, tracks, photons, self._conditions)
+        signal, sig, _ = found
         other, tag, roles = reconstruct_tag(candidates.event, tracks, found, self._conditions)
 
         (sig_l, sig_err), (tag_l, tag_err) = self._along_axis(sig), self._along_axis(tag)
@@ -114,7 +115,7 @@ class ContinuumReconstruction(Reconstruction):
         self._beams, self._has_signal = beams, has_signal
 
     def run(self, candidates: Candidates, tracks: Jagged, photons: Jagged) -> Vertexed:
-        signal, sig, roles = reconstruct_signal(candidates, tracks, photons, self._conditions)
+        candidates, (signal, sig, roles) = reconstruct_signal(candidates, tracks, photons, self._conditions)
         roles.rows[roles.rows == Role.NO_VERTEX.value] = Role.CONTINUUM.value
         counts = {"n_tracks": np.diff(tracks.offsets), "n_photons": np.diff(photons.offsets)}
         counts = {name: column[candidates.event].astype(np.int32) for name, column in counts.items()}

@@ -49,22 +49,28 @@ class _Scratch(NamedTuple):
     sums: Records  # for each node, the momentum gathered so far
     own_legs: Records  # and its track or pseudo-track
     legs: Records  # those of the fit in hand
-    taken: NDArray[np.bool_]  # for each photon: it is in one of the sums
     works: Records
 
 
 def reconstruct_signal(
     candidates: Candidates, tracks: Jagged, photons: Jagged, conditions: Records
-) -> tuple[Records, Records, Jagged]:
-    """Each candidate's SIGNAL_B and VERTEX, and the Role so far of each track of its event."""
-    size, n_photons = (int(np.diff(each.offsets).max(initial=0)) + 1 for each in (candidates.nodes, photons))
+) -> tuple[Candidates, tuple[Records, Records, Jagged]]:
+    """Each candidate's SIGNAL_B and VERTEX, and the Role so far of each track of its event.
+
+    They come after the candidates themselves, which now also own the photons that their electrons radiated.
+    """
+    taken = Jagged(candidates.owns_photon.rows.copy(), candidates.owns_photon.offsets)
+    candidates, size = (
+        candidates._replace(owns_photon=taken),
+        np.diff(candidates.nodes.offsets).max(initial=0) + 1,
+    )
     by_node = np.zeros(size, _PROGRESS), np.zeros(size, composite.COMPOSITE), new_legs(size), new_legs(size)
-    scratch = _Scratch(*by_node, np.empty(n_photons, np.bool_), new_work())
+    scratch = _Scratch(*by_node, new_work())
     results, vertices = np.empty(len(candidates.event), SIGNAL_B), new_vertices(len(candidates.event))
     owned, offsets = candidates.owns_track
     roles = Jagged(np.where(owned, np.int8(Role.SIGNAL_OTHER), np.int8(Role.NO_VERTEX)), offsets)
     _reconstruct(candidates, tracks, photons, conditions, results, vertices, roles, scratch)
-    return results, vertices, roles
+    return candidates, (results, vertices, roles)
 
 
 @kernel
@@ -78,7 +84,7 @@ def _reconstruct(
     roles: Jagged,
     scratch: _Scratch,
 ) -> None:
-    progress, sums, own_legs, legs, taken, works = scratch
+    progress, sums, own_legs, legs, works = scratch
     conditions, work = all_conditions[0], works[0]
     from_beams = beam_constraint(conditions)
     for candidate, event in enumerate(candidates.event):
@@ -88,7 +94,7 @@ def _reconstruct(
         prefetch_after(tree)
 
         result.found = _load_leaves(tree, tracks, photons, conditions, progress, sums, own_legs)
-        _add_radiation(tree, photons, taken, conditions, sums, own_legs)
+        _add_radiation(tree, photons, rows_of(candidates.owns_photon, candidate), conditions, sums, own_legs)
         for i in range(len(tree) - 1, 0, -1):  # daughters first
             if progress[i].complete and tree[i].kind == LONG_LIVED:
                 n = _gather_daughters(tree, i, progress, own_legs, legs)
@@ -156,10 +162,6 @@ def _add_radiation(
     own_legs: Records,
 ) -> None:
     """Give the signal's electrons the spare photons that are near them."""
-    taken[: len(photons)] = False
-    for i in range(len(tree)):
-        if tree[i].kind == PHOTON:
-            taken[tree[i].measured] = True
     for i in range(len(tree)):
         if tree[i].electron and tree[i].kind == TRACK:
             p = spatial(composite.leg_momentum(own_legs[i], conditions.alpha))

@@ -122,11 +122,11 @@ def _is_open_pair(a: int, b: int) -> bool:
 def _has_kshort_mass(a: Record, b: Record, conditions: Record) -> bool:
     if a.charge == b.charge:
         return False
-    return abs(pion_pair_mass(a, b, conditions.alpha) - M_KSHORT) < conditions.kshort_window
+    return abs(pair_mass(a, M_PION, b, M_PION, conditions.alpha) - M_KSHORT) < conditions.kshort_window
 
 
 @routine
-def pion_pair_mass(a: Record, b: Record, alpha: float) -> float:
+def pair_mass(a: Record, mass_a: float, b: Record, mass_b: float, alpha: float) -> float:
     """Where two tracks cross in r-φ. The angle between them is the same at both crossings."""
     radius_a, radius_b = 1.0 / a.helix[OMEGA], 1.0 / b.helix[OMEGA]
     centre_a, centre_b = a.helix[D0] + radius_a, b.helix[D0] + radius_b  # signed distances from the origin
@@ -134,8 +134,8 @@ def pion_pair_mass(a: Record, b: Record, alpha: float) -> float:
     cos_angle = min(max((radius_a**2 + radius_b**2 - apart2) / (2.0 * radius_a * radius_b), -1.0), 1.0)
     pt_a, pt_b = abs(radius_a) / alpha, abs(radius_b) / alpha
     pz_a, pz_b = pt_a * a.helix[TAN_LAMBDA], pt_b * b.helix[TAN_LAMBDA]
-    energies = math.sqrt((M_PION**2 + pt_a**2 + pz_a**2) * (M_PION**2 + pt_b**2 + pz_b**2))
-    return math.sqrt(2.0 * (M_PION**2 + energies - pt_a * pt_b * cos_angle - pz_a * pz_b))
+    energies = math.sqrt((mass_a**2 + pt_a**2 + pz_a**2) * (mass_b**2 + pt_b**2 + pz_b**2))
+    return math.sqrt(mass_a**2 + mass_b**2 + 2.0 * (energies - pt_a * pt_b * cos_angle - pz_a * pz_b))
 
 
 @routine

@@ -58,7 +58,8 @@ def test_which_tracks_make_the_vertex(decay, n_legs, n_used, found, complete):
     roles = roles_of(sample)[sample[0].rows["side"][sample[1].rows["mc"]] == SIGNAL]
     assert (columns["sig_n_tracks"], columns["sig_ndf"], columns["sig_found"]) == (n_legs, 2 * n_legs, found)
     assert (roles == Role.SIGNAL_VERTEX).sum() == n_used
-    assert (roles < Role.TAG_VERTEX).all() and columns["tag_n_tracks"] == 3
+    n_debris = 2 * any(each.pdg == 130 for each in decay)  # no candidate uses a K_L's daughters
+    assert (roles >= Role.TAG_VERTEX).sum() == n_debris and columns["tag_n_tracks"] == 3
     assert np.isfinite([columns[f"sig_{name}"] for name in ("mbc", "delta_e", "cos_theta")]).all() == complete
     assert np.isfinite(columns["sig_xi"]) == (n_legs > 1)
     assert columns["status"] == (
