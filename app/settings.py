@@ -43,6 +43,8 @@ _UNNAMED: dict[str, Any] = {
     "conversions": False, "azimuth_deg": None, "hadronic": None, "slow_pt": 0.0, "wrong_rate": 0.0,
     "wrong_window": 0.5, "silicon_alone": None, "fake_tracks": None, "edge_deg": 0.0,
     "reject_bad_charm": False,
+    "ionisation": None, "time_of_flight": None, "cherenkov": [], "showers": None, "muon_system": None,
+    "decays": None, "priors": None,
 }  # fmt: skip
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from y4s.core.records import Jagged
 from y4s.detector.calorimeter.photons import calorimeter_table, detect_photons
-from y4s.detector.identification.rates import identification_table
+from y4s.detector.identification.tables import identification_tables
 from y4s.detector.intake import intake_table, take_in
 from y4s.detector.settings import DetectorSettings
 from y4s.detector.tracking.tables import tracker_tables
@@ -24,7 +24,7 @@ class Detector:
         self.settings = settings
         self._intake = intake_table(settings)
         self._tracker = tracker_tables(settings)
-        self._identification = identification_table(settings.identification)
+        self._identification = identification_tables(settings)
         self._calorimeter = calorimeter_table(settings.calorimeter)
 
     def simulate(self, particles: Jagged, seed: int, first_event: int, keep_hits: bool = False) -> Measured:

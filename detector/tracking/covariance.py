@@ -12,6 +12,7 @@ ESTIMATE = batch_type(
     ("found", "i8"),  # false for a particle that gives no track
     ("alone", "i8"),  # it was found in the silicon alone
     ("matched", "i8"),  # the fit may use its silicon hits
+    *((f"pid_{name}", "f8") for name in ("e", "mu", "pi", "k", "p")),  # the likelihoods
     ("species", "i8"),  # as identified
     ("mass", "f8"),
     ("first_radius", "f8"),  # the fit has the material between these

@@ -15,12 +15,10 @@ from y4s.core.records import Record
 from y4s.detector.incoming import DUPLICATE, GENERATED, stream_of
 from y4s.detector.material.electromagnetic import stopping_power
 from y4s.detector.material.nuclear import collides, collision
-from y4s.detector.species import KAON, MUON, PION, species_of
+from y4s.detector.species import C_TAU_KAON, C_TAU_PION, KAON, MUON, PION, species_of
 from y4s.detector.tracking.cylinders import Place, after_arc
 
-# PDG values.
-_C_TAU_PION, _C_TAU_KAON = 780.45, 371.1  # cm
-_KAON_TO_MUON = 0.6356
+_KAON_TO_MUON = 0.6356  # PDG
 
 FLIGHT = batch_type(
     ("along", "f8"),  # the transverse position, as in cylinders.py
@@ -106,7 +104,7 @@ def _launch(flight: Record) -> None:
 def _draw_fate(flight: Record, tracker: Record) -> None:
     start_stream(flight, random.TRACKING, LAUNCH_STEP)
     is_pion, is_kaon, undecayed = flight.species == PION, flight.species == KAON, flight.range == math.inf
-    c_tau, given = _C_TAU_PION if is_pion else _C_TAU_KAON, flight.range
+    c_tau, given = C_TAU_PION if is_pion else C_TAU_KAON, flight.range
     drawn = -c_tau * flight.p / flight.mass * log(random.uniform(flight))
     flight.decays_here = decays = tracker.tails & (is_pion | is_kaon) & undecayed
     flight.range = drawn if decays else given

@@ -23,8 +23,7 @@ def store_track(estimate: Record, index: int, track: Record) -> None:
     _fill(track.helix_true, (e.d0_true, e.phi0_true, e.omega_true, e.z0_true, e.tan_lambda_true))
     for row in range(5):
         _fill(track.cov[row], rows[row])
-    _fill(track.pid, (0.0, 0.0, 0.0, 0.0, 0.0))
-    track.pid[estimate.species] = 1.0
+    _fill(track.pid, (e.pid_e, e.pid_mu, e.pid_pi, e.pid_k, e.pid_p))
     track.identity, track.mass, track.mc = CODES[estimate.species], estimate.mass, index
     track.charge = 1 if estimate.omega > 0.0 else -1
 

@@ -10,9 +10,12 @@ from y4s.core.jit import inlined, kernel
 from y4s.core.jit.lanes import LANES, lane, new_batches
 from y4s.core.jit.prefetch import prefetch_after
 from y4s.core.measured import HIT, TRACK
-from y4s.core.records import Floats, Jagged, Record, Records
-from y4s.detector.identification.rates import identify
+from y4s.core.records import Jagged, Record, Records
+from y4s.detector.identification.likelihoods import identify
+from y4s.detector.identification.probe import HYPOTHESIS, PROBE
+from y4s.detector.identification.tables import IdentificationTables
 from y4s.detector.incoming import DUPLICATE, ENDED, INCOMING, TRACKED, UNSEEN
+from y4s.detector.species import SPECIES
 from y4s.detector.tracking.chamber import find_tracks, measure_tracks
 from y4s.detector.tracking.covariance import ESTIMATE
 from y4s.detector.tracking.flight import FLIGHT, launch, load
@@ -32,7 +35,7 @@ class Tracked(NamedTuple):
     fates: NDArray[np.int8]  # of each charged particle: ENDED, UNSEEN or TRACKED
 
 
-_Scratch = namedtuple("_Scratch", "flights estimates states crossings")
+_Scratch = namedtuple("_Scratch", "flights estimates states probes crossings hypotheses")
 
 
 @inlined
@@ -46,7 +49,11 @@ def _load_batch(particles: Records, alpha: float, flights: Record) -> None:
 
 @kernel
 def _track(
-    particles: Records, tables: TrackerTables, identification: Floats, scratch: _Scratch, out: Tracked
+    particles: Records,
+    tables: TrackerTables,
+    identification: IdentificationTables,
+    scratch: _Scratch,
+    out: Tracked,
 ) -> None:
     """Particles go through in batches, which pay no heed to where events end.
 
@@ -64,7 +71,7 @@ def _track(
         transport(flights, layers, tracker, crossings)
         find_tracks(flights, tracker, tables.efficiency, estimates)
         find_alone(flights, tracker, crossings, estimates)
-        identify(flights, identification, tracker.tails, estimates)
+        identify(flights, identification, scratch.probes[0], scratch.hypotheses, estimates)
         measure_tracks(flights, tracker, estimates)
         start_alone(flights, estimates)
         fit_tracks(estimates, states, layers, crossings, tracker)
@@ -87,7 +94,9 @@ def _track(
                 n_tracks, tracks.offsets[end] = n_tracks + 1, tracks.offsets[end] + 1
 
 
-def track(charged: Jagged, tables: TrackerTables, identification: Floats, keep_hits: bool) -> Tracked:
+def track(
+    charged: Jagged, tables: TrackerTables, identification: IdentificationTables, keep_hits: bool
+) -> Tracked:
     """`charged` are INCOMING."""
     count, n_layers = len(charged.rows), len(tables.layers)
     room = (
@@ -97,7 +106,8 @@ def track(charged: Jagged, tables: TrackerTables, identification: Floats, keep_h
     )
     tracks, hits, radiated = (Jagged(rows, np.zeros_like(charged.offsets)) for rows in room)
     fates = np.full(count, ENDED, np.int8)
-    scratch = _Scratch(*map(new_batches, (FLIGHT, ESTIMATE, FILTER)), new_batches(CROSSING, n_layers))
+    batches = map(new_batches, (FLIGHT, ESTIMATE, FILTER, PROBE))
+    scratch = _Scratch(*batches, new_batches(CROSSING, n_layers), new_batches(HYPOTHESIS, len(SPECIES)))
     _track(charged.rows, tables, identification, scratch, Tracked(tracks, hits, radiated, fates))
     return Tracked(_from_counts(tracks), _from_counts(hits), _from_counts(radiated), fates)
 
