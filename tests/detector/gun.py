@@ -2,6 +2,7 @@
 
 import tomllib
 from importlib import resources
+from pathlib import Path
 
 import numpy as np
 
@@ -18,9 +19,17 @@ def table(name="belle-svd1"):
     ]
 
 
+def rates():
+    """The table of identification rates in the first release's detector files."""
+    path = Path(__file__).parents[1] / "released" / "0.1.0" / "detector.toml"
+    return tomllib.loads(path.read_text("utf-8"))["detector"]["identification"]
+
+
 def detector(name="belle-svd1", silicon=None, **changes):
     """`silicon` changes every silicon layer; a dictionary among `changes` updates that table."""
     settings = table(name)
+    if "momenta" in changes.get("identification", ()):  # a table of rates replaces the devices
+        settings["identification"] = {}
     for layer in settings["layers"]:
         if layer["kind"] != "passive":
             layer.update(silicon or {})

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from detector.gun import MASS, core_width, detector, gun, residuals, table
+from detector.gun import MASS, core_width, detector, gun, residuals
 
 from y4s.core.helix import alpha_of, helix_through
 from y4s.core.records import Jagged
@@ -170,22 +170,6 @@ def test_a_charged_hyperon_is_seen_if_it_flies_far(flight, seen):
     rows[0]["pdg"], rows[0]["mass"], rows[0]["n_daughters"], rows[0]["first_daughter"] = 3112, 1.197, 1, 1
     tracks = perfect(tails=False).simulate(Jagged(rows, np.array([0, 2])), 1, 0).tracks.rows
     assert list(tracks["mc"]) == seen
-
-
-@pytest.mark.parametrize(("species", "pdg"), [("electron", 11), ("muon", 13), ("proton", 2212)])
-def test_identification_follows_its_table(species, pdg):
-    rates = table()["identification"]
-    identity = detector().simulate(gun(20_000, pdg, 0.7, radius=9.0), 1, 0).tracks.rows["identity"]
-    rest = 1.0
-    for key, code in [("as_electron", 11), ("as_muon", 13), ("as_kaon", 321), ("as_proton", 2212)]:
-        expected = np.interp(0.7, rates["momenta"], rates[species][key]) if key in rates[species] else 0.0
-        assert (
-            np.sum(identity == code) == 0
-            if expected == 0
-            else is_binomial(np.sum(identity == code), len(identity), expected)
-        )
-        rest -= expected
-    assert is_binomial(np.sum(identity == 211), len(identity), rest)
 
 
 @pytest.mark.parametrize("energy", [0.1, 1.0])

@@ -109,8 +109,6 @@ def test_faulty_arrays_are_refused():
         ("layers.1.acceptance_deg", [139, 23], "ascending"),
         ("layers", [{"kind": "passive", "radius": 2, "material": 0.01}], "at least one layer"),
         ("chamber.efficiency", [1.0], "one value for each"),
-        ("identification.kaon.as_muon", [0.5] * 10, "add up to"),
-        ("identification.kaon.as_muon", [0.0], "one value for each"),
     ],
 )
 def test_mistakes_in_a_detector_file(key, value, message):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from detector.gun import MASS, chi2, core_width, detector, gun, pulls, residuals
+from detector.gun import MASS, chi2, core_width, detector, gun, pulls, rates, residuals
 from scipy.optimize import brentq, least_squares
 
 from y4s.core.helix import alpha_of, helix_through, momentum_at, point_at
@@ -131,7 +131,7 @@ def test_the_fit_uses_the_identified_mass():
     """Slow kaons that are taken for pions get errors that are too small."""
     kaons = gun(5000, 321, 0.35)
     settings = {"scattering": {"hard_probability": 0.0}, "silicon": {"wrong_hit_rate": 0.0}}
-    tracks = detector(identification={"kaon": {}}, **settings).simulate(kaons, 1, 0).tracks.rows
+    tracks = detector(identification=rates() | {"kaon": {}}, **settings).simulate(kaons, 1, 0).tracks.rows
     assert np.all(tracks["mass"][tracks["identity"] == 211] == MASS[211])
     assert core_width(pulls(tracks)[:, 0]) > 1.3
     assert core_width(pulls(detector(**settings).simulate(kaons, 1, 0).tracks.rows)[:, 0]) < 1.1

@@ -134,10 +134,8 @@ def test_the_selections_cuts_keep_the_shipped_tagger():
 
 
 def test_w_is_measured_for_a_detector_that_cannot_tell_kaons():
-    blind = {
-        "detector.identification.kaon.as_kaon": [0.0] * len(load_settings().detector.identification.momenta)
-    }
-    blind["detector.identification.pion.as_kaon"] = [0.3] * len(blind["detector.identification.kaon.as_kaon"])
+    blind = {"detector.identification.ionisation.resolution": 0.5, "detector.identification.cherenkov": []}
+    blind["detector.identification.time_of_flight.efficiency"] = 0.0
     nominal = {"tagging.file": "belle-svd1", "tagging.allow_uncalibrated": True}
     own, stale = (y4s.generate("jpsi-ks", 30_000, seed=1, settings=blind | each) for each in ({}, nominal))
     assert y4s.describe(own)["tagger"]["w_measured_for"] == y4s.describe(own)["detector_id"]
