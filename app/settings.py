@@ -34,6 +34,8 @@ _UNNAMED: dict[str, Any] = {
     "sensors_per_ladder": 1, "misalignment": {}, "x": 0.0, "y": 0.0, "z": 0.0, "radius": 0.0,
     "rotation": 0.0, "z_scale": 0.0, "sensor_rms": 0.0,
     "as_electron": None, "as_muon": None, "as_kaon": None, "as_proton": None,
+    "gaps_deg": [], "leakage": 0.0, "front_material": 0.0, "front_loss": 0.0, "merge_distance": 0.0,
+    "hadrons": None, "beam_clusters": None, "klongs": None,
     "vertexing": {}, "constraint": "ip-profile", "flight_smear": 0.0021, "tube_smear": 0.0002,
     "ip_offset": [0.0, 0.0, 0.0], "dt_axis": "z", "min_3d_hits": 1, "min_rphi_hits": 1, "min_z_hits": 2,
     "max_first_layer": None, "leptons_only": True, "max_daughter_chi2": 20.0, "mass_constraints": True,

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from y4s.core.beams import Beams
 from y4s.core.errors import InputError
 from y4s.core.settings import Section
-from y4s.detector.calorimeter.settings import Calorimeter
+from y4s.detector.calorimeter.settings import Calorimeter, Klongs
 from y4s.detector.identification.settings import Identification
 from y4s.detector.material.settings import Hadronic, Passive, Scattering, Sensors
 from y4s.detector.tracking.settings import Chamber, FakeTracks, Matching, SiliconAlone
@@ -33,6 +33,7 @@ class DetectorSettings(Section):
     silicon_alone: SiliconAlone | None = None
     fake_tracks: FakeTracks | None = None
     calorimeter: Calorimeter
+    klongs: Klongs | None = None
     identification: Identification
 
     @property

@@ -1,9 +1,12 @@
-"""The detector stage: particles in; tracks, photons and hits out."""
+"""The detector stage: particles in; tracks, hits and clusters out."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from y4s.core.records import Jagged
-from y4s.detector.calorimeter.photons import calorimeter_table, detect_photons
+from y4s.detector.calorimeter.clustering import Arrivals, find_clusters
+from y4s.detector.calorimeter.tables import calorimeter_tables
 from y4s.detector.identification.tables import identification_tables
 from y4s.detector.intake import intake_table, take_in
 from y4s.detector.settings import DetectorSettings
@@ -11,10 +14,20 @@ from y4s.detector.tracking.tables import tracker_tables
 from y4s.detector.tracking.tracker import track
 
 
-class Measured(NamedTuple):
+@dataclass(frozen=True)
+class Measured(Sequence[Any]):
+    """It unpacks as `tracks, photons, hits`."""
+
     tracks: Jagged  # of TRACK
     photons: Jagged  # of PHOTON
     hits: Jagged | None  # of HIT
+    klongs: Jagged  # of KLONG
+
+    def __getitem__(self, index: Any) -> Any:
+        return (self.tracks, self.photons, self.hits)[index]
+
+    def __len__(self) -> int:
+        return 3
 
 
 class Detector:
@@ -25,11 +38,14 @@ class Detector:
         self._intake = intake_table(settings)
         self._tracker = tracker_tables(settings)
         self._identification = identification_tables(settings)
-        self._calorimeter = calorimeter_table(settings.calorimeter)
+        self._calorimeter = calorimeter_tables(
+            settings.calorimeter, settings.klongs, settings.field, settings.tails
+        )
 
     def simulate(self, particles: Jagged, seed: int, first_event: int, keep_hits: bool = False) -> Measured:
         """Measure each event. A particle's track depends on itself, its index, its event and the seed."""
         charged, neutral = take_in(particles, seed, first_event, self._tracker.layers, self._intake)
         tracked = track(charged, self._tracker, self._identification, keep_hits)
-        photons = detect_photons(neutral, tracked.radiated, self._calorimeter)
-        return Measured(tracked.tracks, photons, tracked.hits if keep_hits else None)
+        arrivals = Arrivals(neutral, tracked.radiated, charged, tracked.fates)
+        photons, klongs = find_clusters(arrivals, seed, first_event, self._calorimeter)
+        return Measured(tracked.tracks, photons, tracked.hits if keep_hits else None, klongs)

@@ -46,8 +46,10 @@ class Reconstruction:
         self._speed = beams.beta_gamma * C_LIGHT  # cm of separation for each ps of Δt
         self._conditions = new_conditions(beams, field, settings)
 
-    def run(self, candidates: Candidates, tracks: Jagged, photons: Jagged) -> Vertexed:
-        candidates, found = reconstruct_signal(candidates, tracks, photons, self._conditions)
+    def run(
+        self, candidates: Candidates, tracks: Jagged, photons: Jagged, klongs: Jagged | None = None
+    ) -> Vertexed:
+        candidates, found = reconstruct_signal(candidates, tracks, photons, klongs, self._conditions)
         signal, sig, _ = found
         other, tag, roles = reconstruct_tag(candidates.event, tracks, found, self._conditions)
 
@@ -114,8 +116,13 @@ class ContinuumReconstruction(Reconstruction):
         super().__init__(beams, field, settings.model_copy(update={"constraint": "none", "dt_axis": "z"}))
         self._beams, self._has_signal = beams, has_signal
 
-    def run(self, candidates: Candidates, tracks: Jagged, photons: Jagged) -> Vertexed:
-        candidates, (signal, sig, roles) = reconstruct_signal(candidates, tracks, photons, self._conditions)
+    def run(
+        self, candidates: Candidates, tracks: Jagged, photons: Jagged, klongs: Jagged | None = None
+    ) -> Vertexed:
+        # No B mass can give a K_L its momentum here.
+        candidates, (signal, sig, roles) = reconstruct_signal(
+            candidates, tracks, photons, None, self._conditions
+        )
         roles.rows[roles.rows == Role.NO_VERTEX.value] = Role.CONTINUUM.value
         counts = {"n_tracks": np.diff(tracks.offsets), "n_photons": np.diff(photons.offsets)}
         counts = {name: column[candidates.event].astype(np.int32) for name, column in counts.items()}

@@ -6,8 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from y4s.core.candidates import INVISIBLE, LONG_LIVED, LOST, PHOTON, TRACK, Candidates, rows_of
-from y4s.core.fourvector import dot, momentum_of, moved, norm, position_of, set_momentum, spatial
+from y4s.core import measured
+from y4s.core.candidates import INVISIBLE, KLONG, LONG_LIVED, LOST, PHOTON, TRACK, Candidates, rows_of
+from y4s.core.fourvector import (
+    Vector4,
+    add,
+    dot,
+    momentum_of,
+    moved,
+    norm,
+    position_of,
+    set_momentum,
+    spatial,
+)
 from y4s.core.jit import kernel, routine
 from y4s.core.jit.prefetch import prefetch_after
 from y4s.core.matrices import store_symmetric, symmetric_of
@@ -16,6 +27,7 @@ from y4s.vertexing import composite
 from y4s.vertexing.conditions import B_TUBE, beam_constraint, boost_direction, has_enough_hits, in_cms, ip_cov
 from y4s.vertexing.constraints import Constraint, production_point, tube, unconstrained, widened
 from y4s.vertexing.fit import find_start, fit_vertex, grade, new_vertices
+from y4s.vertexing.klong import klong_momentum, lone_klong
 from y4s.vertexing.legs import approach, load_track, new_legs, new_work
 from y4s.vertexing.status import FitStatus, Role
 
@@ -53,11 +65,12 @@ class _Scratch(NamedTuple):
 
 
 def reconstruct_signal(
-    candidates: Candidates, tracks: Jagged, photons: Jagged, conditions: Records
+    candidates: Candidates, tracks: Jagged, photons: Jagged, klongs: Jagged | None, conditions: Records
 ) -> tuple[Candidates, tuple[Records, Records, Jagged]]:
     """Each candidate's SIGNAL_B and VERTEX, and the Role so far of each track of its event.
 
     They come after the candidates themselves, which now also own the photons that their electrons radiated.
+    Without `klongs`, a candidate with a K_L has no momentum.
     """
     taken = Jagged(candidates.owns_photon.rows.copy(), candidates.owns_photon.offsets)
     candidates, size = (
@@ -69,7 +82,8 @@ def reconstruct_signal(
     results, vertices = np.empty(len(candidates.event), SIGNAL_B), new_vertices(len(candidates.event))
     owned, offsets = candidates.owns_track
     roles = Jagged(np.where(owned, np.int8(Role.SIGNAL_OTHER), np.int8(Role.NO_VERTEX)), offsets)
-    _reconstruct(candidates, tracks, photons, conditions, results, vertices, roles, scratch)
+    klongs = klongs or Jagged(np.empty(0, measured.KLONG), np.zeros_like(tracks.offsets))
+    _reconstruct(candidates, tracks, photons, klongs, conditions, results, vertices, roles, scratch)
     return candidates, (results, vertices, roles)
 
 
@@ -78,6 +92,7 @@ def _reconstruct(
     candidates: Candidates,
     all_tracks: Jagged,
     all_photons: Jagged,
+    all_klongs: Jagged,
     all_conditions: Records,
     results: Records,
     vertices: Records,
@@ -94,6 +109,10 @@ def _reconstruct(
         prefetch_after(tree)
 
         result.found = _load_leaves(tree, tracks, photons, conditions, progress, sums, own_legs)
+        klongs = rows_of(all_klongs, event)
+        klong = lone_klong(tree) if len(klongs) > 0 else -1
+        if klong >= 0:
+            progress[klong].complete = True  # its momentum is added last
         _add_radiation(tree, photons, rows_of(candidates.owns_photon, candidate), conditions, sums, own_legs)
         for i in range(len(tree) - 1, 0, -1):  # daughters first
             if progress[i].complete and tree[i].kind == LONG_LIVED:
@@ -108,7 +127,10 @@ def _reconstruct(
                 )
             _pass_to_mother(tree, i, progress, sums, own_legs[i], conditions, work)
 
-        aimed = _measure_kinematics(result, sums[0], len(tree) > 0 and progress[0].complete, conditions)
+        p = composite.four_momentum(sums[0]) if len(tree) > 0 and progress[0].complete else _UNKNOWN
+        if klong >= 0:
+            p = add(p, klong_momentum(klongs[tree[klong].measured], p, tree[0].charge))
+        aimed = _measure_kinematics(result, p, klong >= 0, conditions)
         constraint = _flight_tube(sums[0], conditions) if aimed else from_beams
         n = _gather_prompt(tree, progress, own_legs, legs, conditions)
         start = constraint.centre if constraint.rank > 0 else find_start(legs, n)
@@ -137,7 +159,7 @@ def _load_leaves(
     for i in range(len(tree)):
         node, known = tree[i], progress[i]
         composite.clear(sums[i])
-        known.complete = node.kind != LOST and node.kind != INVISIBLE
+        known.complete = node.kind not in (LOST, INVISIBLE, KLONG)
         known.is_leg, known.precise, known.used = node.kind == TRACK, False, False
         found = found and node.kind != LOST
         if node.kind == TRACK:
@@ -231,17 +253,22 @@ def _pass_to_mother(
 
 
 @routine
-def _measure_kinematics(result: Record, b_meson: Record, complete: bool, conditions: Record) -> bool:
-    """Set M_bc, ΔE and cos θ. Returns whether the vertices' tubes should follow the measured momentum."""
+def _measure_kinematics(result: Record, in_lab: Vector4, has_klong: bool, conditions: Record) -> bool:
+    """Set M_bc, ΔE and cos θ. Returns whether the vertices' tubes should follow the measured momentum.
+
+    A K_L uses up the B's mass, so that M_bc would only repeat ΔE. It also gives too rough an aim for a tube.
+    """
     result.mbc = result.delta_e = result.cos_theta = math.nan
-    set_momentum(result, composite.four_momentum(b_meson) if complete else _UNKNOWN)
-    if not complete:
+    set_momentum(result, in_lab)
+    if math.isnan(in_lab[0]):
         return False
-    p = in_cms(composite.four_momentum(b_meson), conditions)
+    p = in_cms(in_lab, conditions)
     momentum, beam_energy, axis = norm(spatial(p)), 0.5 * conditions.sqrt_s, conditions.axis
-    result.mbc = math.sqrt(max(beam_energy**2 - momentum**2, 0.0))
     result.delta_e = p[0] - beam_energy
     result.cos_theta = dot(spatial(p), (axis[0], axis[1], axis[2])) / momentum
+    if has_klong:
+        return False
+    result.mbc = math.sqrt(max(beam_energy**2 - momentum**2, 0.0))
     return (
         conditions.constraint == B_TUBE
         and abs(result.delta_e) < _MAX_DELTA_E

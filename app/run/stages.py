@@ -74,7 +74,8 @@ class Detection(Stage):
 class TruthAssignment(Stage):
     def __call__(self, block: EventBlock) -> EventBlock:
         tracks, photons, _ = block.measured
-        return replace(block, candidates=true_candidates(block.particles, tracks, photons))
+        klongs = block.measured.klongs if self.settings.detector.klongs else None
+        return replace(block, candidates=true_candidates(block.particles, tracks, photons, klongs))
 
 
 class Vertexing(Stage):
@@ -88,7 +89,8 @@ class Vertexing(Stage):
             )
 
     def __call__(self, block: EventBlock) -> EventBlock:
-        vertexed = self.reconstruction.run(block.candidates, block.measured.tracks, block.measured.photons)
+        tracks, photons, _ = block.measured
+        vertexed = self.reconstruction.run(block.candidates, tracks, photons, block.measured.klongs)
         return replace(block, vertexed=vertexed, columns=vertexed.columns)
 
 

@@ -175,7 +175,7 @@ def mix_background(
         return columns
     selected = columns.get("selected", np.ones(len(columns["dt"]), bool))
     if np.isnan(columns["sig_mbc"][selected]).any():
-        raise InputError("background needs M_bc and ΔE, which a signal decay with a K_L or a neutrino lacks")
+        raise InputError("background needs M_bc, which a signal decay with a K_L or a neutrino lacks")
     events = first_event + np.arange(len(selected))
     numbers, _, _ = _numbers(seed, events, 0)
     chosen = selected & (numbers[0] < settings.shares(kinematics)[0])

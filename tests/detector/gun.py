@@ -11,6 +11,7 @@ from y4s.detector.settings import DetectorSettings
 from y4s.detector.simulation import Detector
 
 MASS = {11: 0.00051099895, 13: 0.1056583755, 22: 0.0, 211: 0.13957039, 321: 0.493677, 2212: 0.93827208816}
+NEUTRAL_HADRONS = {130: 0.497611, 2112: 0.939565, -2112: 0.939565}
 
 
 def table(name="belle-svd1"):
@@ -48,7 +49,8 @@ def gun(n, pdg=13, p=1.0, theta=90.0, radius=0.0, opening=0.0, seed=1):
     theta, phi = np.radians(theta), rng.uniform(-np.pi, np.pi, n)
     rows = np.zeros(n, PARTICLE)
     rows["px"], rows["py"] = p * np.sin(theta) * np.cos(phi), p * np.sin(theta) * np.sin(phi)
-    rows["pz"], rows["mass"], rows["e"] = p * np.cos(theta), MASS[pdg], np.hypot(p, MASS[pdg])
+    mass = (MASS | NEUTRAL_HADRONS)[pdg]
+    rows["pz"], rows["mass"], rows["e"] = p * np.cos(theta), mass, np.hypot(p, mass)
     azimuth = phi + rng.uniform(-opening, opening, n)
     rows["x"], rows["y"], rows["z"] = (
         radius * np.cos(azimuth),
@@ -56,7 +58,7 @@ def gun(n, pdg=13, p=1.0, theta=90.0, radius=0.0, opening=0.0, seed=1):
         radius / np.tan(theta),
     )
     rows["pdg"], rows["mother"] = pdg, -1
-    rows["charge"] = 0 if pdg == 22 else rng.choice([-1, 1], n)
+    rows["charge"] = 0 if pdg in (22, *NEUTRAL_HADRONS) else rng.choice([-1, 1], n)
     return Jagged(rows, np.arange(n + 1))
 
 

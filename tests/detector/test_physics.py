@@ -144,7 +144,7 @@ def test_decays_in_flight(pdg, c_tau, to_muon):
 
 def test_bremsstrahlung_follows_bethe_heitler_and_conserves_energy():
     n = 100_000
-    device = perfect(calorimeter={"efficiency": 1.0})
+    device = perfect(calorimeter={"efficiency": 1.0, "hadrons": None, "beam_clusters": None})
     thickness = (
         sum(layer.material for layer in device.settings.layers) + device.settings.chamber.wall_material
     )
@@ -170,28 +170,6 @@ def test_a_charged_hyperon_is_seen_if_it_flies_far(flight, seen):
     rows[0]["pdg"], rows[0]["mass"], rows[0]["n_daughters"], rows[0]["first_daughter"] = 3112, 1.197, 1, 1
     tracks = perfect(tails=False).simulate(Jagged(rows, np.array([0, 2])), 1, 0).tracks.rows
     assert list(tracks["mc"]) == seen
-
-
-@pytest.mark.parametrize("energy", [0.1, 1.0])
-def test_photons(energy):
-    particles = gun(20_000, 22, energy)
-    photons = detector().simulate(particles, 1, 0).photons.rows
-    assert is_binomial(len(photons), 20_000, detector().settings.calorimeter.efficiency)
-    expected = energy * np.linalg.norm([0.066 / energy, 0.81 / energy**0.25, 1.34]) / 100
-    assert [photons["e"].std(), photons["e_err"].mean()] == pytest.approx([expected] * 2, rel=0.02)
-    angles = [np.std(photons["pz"] / photons["e"]), photons["angle_err"].mean()]
-    assert angles == pytest.approx([0.5 / np.sqrt(energy) / 125] * 2, rel=0.02)
-
-
-def test_a_displaced_photon_is_taken_to_come_from_the_origin():
-    particles = gun(1000, 22, 1.0)
-    particles.rows["z"] = 25.0
-    photons = detector().simulate(particles, 1, 0).photons.rows
-    assert np.mean(photons["pz"] / np.hypot(photons["px"], photons["py"])) == pytest.approx(
-        25 / 125, abs=1e-3
-    )
-    for unseen in (gun(100, 22, 1.0, 8), gun(100, 22, 0.01), gun(100, 22, 1.0, radius=130)):
-        assert len(detector().simulate(unseen, 1, 0).photons.rows) == 0
 
 
 def impact_shifts(misalignment, **changes):

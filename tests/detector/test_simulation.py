@@ -69,7 +69,7 @@ def test_any_particle_gives_a_sound_track_or_none(name):
 
 @pytest.mark.parametrize("offsets", [[0], [0, 0, 0]])
 def test_no_particles(offsets):
-    for result in detector().simulate(Jagged(gun(0).rows, np.array(offsets)), 1, 0, True):
+    for result in detector(tails=False).simulate(Jagged(gun(0).rows, np.array(offsets)), 1, 0, True):
         assert len(result.rows) == 0 and list(result.offsets) == offsets
 
 

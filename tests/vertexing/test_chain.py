@@ -96,7 +96,7 @@ def test_both_vertices_agree_with_scipy():
 @pytest.mark.parametrize(("decay", "detector"), [("generic", "belle-svd1"), ("jpsi-ks", "belle2")])
 def test_no_truth_is_read_but_the_signal_tree(decay, detector):
     settings, _, sample = simulated(decay, 4000, detector)
-    *_, roles, expected = run(settings, sample)
+    expected = reconstruct(settings, sample)
     (particles, tracks, photons), rng = map(copied, sample), np.random.default_rng(1)
     others = np.flatnonzero(particles.rows["side"] != SIGNAL)
     for name in PARTICLE.names:
@@ -105,7 +105,7 @@ def test_no_truth_is_read_but_the_signal_tree(decay, detector):
         elif name != "side":
             particles.rows[name][others] = rng.permutation(particles.rows[name][others])
     tracks.rows["helix_true"] = np.nan
-    tracks.rows["mc"][roles.rows >= Role.TAG_VERTEX] = -1
+    tracks.rows["mc"][np.isin(particles.offsets[event_of(tracks)] + tracks.rows["mc"], others)] = -1
     for name, values in reconstruct(settings, (particles, tracks, photons)).items():
         np.testing.assert_array_equal(values, expected[name], err_msg=name)
 

@@ -1,0 +1,40 @@
+"""The momentum of a K_L, of which the detector gives only the direction."""
+
+import math
+
+from y4s.core.candidates import KLONG
+from y4s.core.constants import M_KSHORT
+from y4s.core.fourvector import Vector4, dot, minkowski, on_shell, scaled, spatial
+from y4s.core.jit import routine
+from y4s.core.records import Record, Records
+
+_M_B0, _M_BPLUS = 5.27972, 5.27941  # GeV, PDG
+
+
+@routine
+def lone_klong(tree: Records) -> int:
+    """The node whose momentum the B's mass can give: the only K_L, if it is from the B vertex. Else −1."""
+    count, found = 0, -1
+    for i in range(len(tree)):
+        if tree[i].kind == KLONG:
+            count, found = count + 1, i
+    return found if count == 1 and tree[found].origin == 0 else -1
+
+
+@routine
+def klong_momentum(cluster: Record, others: Vector4, b_charge: float) -> Vector4:
+    """The K_L towards a KLONG that makes a B's mass with the `others`; NaN if there is none.
+
+    (others + K)² = m_B² is a quadratic in the K_L's momentum. A second, slower solution exists only where
+    the K_L is slow in the others' frame and they fly its way.
+    """
+    sin_theta, mass = math.sin(cluster.theta), _M_B0 if b_charge == 0 else _M_BPLUS
+    heading = sin_theta * math.cos(cluster.phi), sin_theta * math.sin(cluster.phi), math.cos(cluster.theta)
+    product = 0.5 * (mass**2 - minkowski(others, others) - M_KSHORT**2)  # others · K
+    along = dot(spatial(others), heading)
+    transverse2 = others[0] ** 2 - along**2
+    discriminant = product**2 - M_KSHORT**2 * transverse2
+    if not (product > 0.0 and discriminant >= 0.0 and transverse2 > 0.0):
+        return math.nan, math.nan, math.nan, math.nan
+    p = (product * along + others[0] * math.sqrt(discriminant)) / transverse2
+    return on_shell(scaled(heading, p if p > 0.0 else math.nan), M_KSHORT)
