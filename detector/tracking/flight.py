@@ -6,7 +6,7 @@ import numpy as np
 
 from y4s.core import random
 from y4s.core.constants import M_KAON, M_MUON, M_PI0, M_PION
-from y4s.core.elementary import atan2, log
+from y4s.core.elementary import atan2, cos_sin, log
 from y4s.core.fourvector import Vector3, breakup_momentum, position_of
 from y4s.core.helix import Helix, wrapped
 from y4s.core.jit import inlined, routine
@@ -204,3 +204,13 @@ def meet_nuclei(flight: Record, tracker: Record, step: int) -> None:
                 deflect(flight, (1.0, kink * cosine, kink * sine))
                 flight.p = p
                 _set_mass(flight, flight.mass)
+
+
+@routine
+def go_back(flight: Record, radius: float, crossing: Record) -> None:
+    """Put a particle where it left an earlier layer."""
+    cosine, sine = cos_sin(crossing.phi - crossing.azimuth_true)
+    flight.along, flight.across, flight.z = radius * cosine, radius * sine, crossing.z_true
+    flight.phi, flight.tan_lambda, flight.p = crossing.phi, crossing.tan_lambda, crossing.p
+    flight.sec_lambda = np.sqrt(1.0 + crossing.tan_lambda**2)
+    _set_mass(flight, flight.mass)

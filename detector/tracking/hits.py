@@ -16,9 +16,11 @@ CROSSING = batch_type(
     ("z", "f8"),
     ("azimuth_true", "f8"),
     ("z_true", "f8"),
-    ("radiated", "f8"),  # the energy of a bremsstrahlung photon, if any, and its direction
-    ("phi", "f8"),
+    ("phi", "f8"),  # as it left the layer
     ("tan_lambda", "f8"),
+    ("p", "f8"),
+    ("phi_spread", "f8"),  # the width of its scattering there
+    ("radiated", "f8"),  # the energy of a bremsstrahlung photon in that direction, if any
     ("reached", "i8"),  # the layer's radius
     ("inside", "i8"),  # and a ladder there
     ("has_rphi", "i8"),

@@ -22,7 +22,7 @@ from y4s.detector.tracking.flight import FLIGHT, launch, load
 from y4s.detector.tracking.hits import CROSSING
 from y4s.detector.tracking.matching import draw_matches
 from y4s.detector.tracking.readout import count_hits, store_hits, store_radiated, store_track
-from y4s.detector.tracking.silicon_alone import find_alone, start_alone
+from y4s.detector.tracking.silicon_alone import confirm_alone, find_alone, start_alone
 from y4s.detector.tracking.tables import TrackerTables
 from y4s.detector.tracking.trackfit import FILTER, fit_tracks
 from y4s.detector.tracking.transport import transport
@@ -70,11 +70,12 @@ def _track(
         draw_matches(flights, tracker)
         transport(flights, layers, tracker, crossings)
         find_tracks(flights, tracker, tables.efficiency, estimates)
-        find_alone(flights, tracker, crossings, estimates)
+        find_alone(flights, layers, tracker, crossings, estimates)
         identify(flights, identification, scratch.probes[0], scratch.hypotheses, estimates)
         measure_tracks(flights, tracker, estimates)
         start_alone(flights, estimates)
         fit_tracks(estimates, states, layers, crossings, tracker)
+        confirm_alone(tracker, crossings, estimates)
 
         for i in range(len(batch)):
             particle, row, end = batch[i], start + i, batch[i].event + 1

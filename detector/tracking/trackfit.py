@@ -75,7 +75,7 @@ def _find_start(tracks: Record, states: Record, layer: Record, hits: Record) -> 
 
 
 @inlined
-def _predict(state: Record, track: Record, layer: Record) -> None:
+def _predict(state: Record, track: Record, layer: Record, alpha: float) -> None:
     """Find the estimate's crossing of a layer, and what the material does there."""
     d0, phi0, omega, _, tan_lambda = get_helix(track)
     set_helix(state, get_helix(track))
@@ -85,6 +85,9 @@ def _predict(state: Record, track: Record, layer: Record) -> None:
         (state.arc >= 0.0) & (track.first_radius < layer.radius) & (layer.radius < track.last_radius)
     )
     state.secant = np.sqrt(1.0 + tan_lambda**2)
+    # Without the chamber, the hits so far have changed the momentum much.
+    state.p = state.secant / (alpha * abs(omega)) if track.alone else state.p
+    state.energy = np.sqrt(state.p**2 + track.mass**2)
     path = state.secant * layer.radius / state.along * (state.crosses & covers(layer, state.azimuth))
     energy = energy_after(-layer.grams * path, state.energy, track.mass, state.stopping)
     p = np.sqrt(energy**2 - track.mass**2)
@@ -145,7 +148,7 @@ def _add_material(state: Record, track: Record) -> None:
 @routine
 def _fit_layer(tracks: Record, states: Record, layer: Record, hits: Record, tracker: Record) -> None:
     for i in range(LANES):
-        _predict(lane(states, i), lane(tracks, i), layer)
+        _predict(lane(states, i), lane(tracks, i), layer, tracker.alpha)
     if layer.silicon >= 0:
         for i in range(LANES):
             _add_hits(lane(states, i), lane(tracks, i), layer, lane(hits, i), tracker)

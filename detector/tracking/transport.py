@@ -58,6 +58,7 @@ def _leave_layer(flight: Record, layer: Record, crossing: Record) -> None:
     flight.energy = energy_after(layer.grams * flight.path, energy, flight.mass, flight.stopping)
     flight.alive &= flight.energy > flight.mass
     flight.p = np.sqrt(flight.energy**2 - flight.mass**2)
+    crossing.p, crossing.phi_spread = flight.p if flight.alive else 0.0, flight.width * flight.sec_lambda
     flight.nuclear_range -= layer.grams * flight.path
 
 
