@@ -10,9 +10,9 @@ from y4s.detector.tracking.covariance import add_mode, clear_covariance, set_hel
 from y4s.detector.tracking.cylinders import helix_change
 from y4s.detector.tracking.flight import CHAMBER_STEP, LAUNCH_STEP, go_back, helix_now, start_stream
 
-# The errors of the finder's own estimate at its last hit: cm, rad, and relative in ω. The hits outweigh it
-# in all but ω, which in a real detector the ionisation also helps to fix.
-_OFFSET, _ANGLE, _CURVATURE = 0.05, 0.05, 0.05
+# The errors of the finder's estimate at its last hit: cm, rad, and relative in ω. With larger ones the fit
+# would not be linear. It takes them for a measurement, which flatters the momentum by up to a factor of two.
+_OFFSET, _ANGLE, _CURVATURE = 0.02, 0.02, 0.04
 # The finder follows a particle until it is this slow, scatters this widely, or grazes a layer.
 _SLOWEST = 0.35  # βγ
 _WIDEST = 0.1  # rad, in φ
