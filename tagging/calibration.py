@@ -16,9 +16,9 @@ from scipy.special import chdtrc
 from y4s.core.columns import in_memory, joined, take
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats, Integers
-from y4s.fitting.bfactory.decay_rate import R_BINS, R_EDGES
 from y4s.fitting.bfactory.kinds import MixingFit, fit_samples
 from y4s.fitting.bfactory.selection import select
+from y4s.fitting.bfactory.wrong_tags import R_BINS, R_EDGES
 from y4s.fitting.engine.events import columns_of
 from y4s.fitting.engine.result import FitResult, without_nan
 from y4s.fitting.resolution.function import Resolution

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from y4s.core.records import Columns, Floats, Integers
-from y4s.fitting.bfactory.decay_rate import R_EDGES
+from y4s.fitting.bfactory.wrong_tags import R_EDGES
 
 # The curves' knots in r. A curve may jump at the edges of Belle's bins, so that each bin's mean w is right
 # even where w is far from smooth, as a likelihood ratio's is for B±.

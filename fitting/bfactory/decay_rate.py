@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.background import background_density
-from y4s.fitting.engine.dual import Number, Values, choose
+from y4s.fitting.bfactory.wrong_tags import tag_factors
+from y4s.fitting.engine.dual import Number, Values
 from y4s.fitting.engine.events import Group, split
 from y4s.fitting.engine.likelihood import once
 from y4s.fitting.engine.parameters import Parameter
@@ -15,8 +14,6 @@ from y4s.fitting.resolution.components import Components
 from y4s.fitting.resolution.function import Resolution
 
 WORLD_AVERAGES = {"tau_b0": 1.5113, "tau_bplus": 1.637, "delta_m": 0.5068}  # ps and /ps, PDG 2026
-R_EDGES = 0.1, 0.25, 0.5, 0.625, 0.75, 0.875  # between Belle's seven bins of tag quality
-R_BINS = range(1, len(R_EDGES) + 2)
 
 
 class DecayBlock(NamedTuple):
@@ -29,34 +26,6 @@ class DecayBlock(NamedTuple):
 def blocks_of(columns: Columns, model: Resolution, background: str | None) -> list[DecayBlock]:
     parts = model.components
     return [DecayBlock(parts.prepared(group), parts, background, {}) for group in split(columns)]
-
-
-def with_tag_bins(samples: list[Columns]) -> tuple[list[Columns], dict[str, Parameter]]:
-    """Split each event's w and Δw into its r bin's mean, which is a parameter, and its own offset.
-
-    Gives the samples with `r_bin`, `w_offset` and `dw_offset`, and the means, for bins that have events.
-    """
-    prepared = []
-    for columns in samples:
-        w = columns["w"] if "w" in columns else 0.5 * (1.0 - columns["r"])
-        r_bin = np.digitize(columns["r"] if "r" in columns else abs(1.0 - 2.0 * w), R_EDGES)
-        prepared.append(columns | {"r_bin": r_bin, "w": w, "dw": columns.get("dw", np.zeros(len(w)))})
-    bins = np.concatenate([columns["r_bin"][columns["q"] != 0] for columns in prepared])
-    counts = np.bincount(bins, minlength=len(R_BINS))
-    means: dict[str, Parameter] = {}
-    for name, limits in ("w", (0.0, 1.0)), ("dw", (-1.0, 1.0)):
-        tagged = np.concatenate([columns[name][columns["q"] != 0] for columns in prepared])
-        mean = np.bincount(bins, tagged, len(R_BINS)) / np.maximum(counts, 1)
-        means |= {f"{name}_{k}": Parameter(float(mean[k - 1]), limits) for k in R_BINS if counts[k - 1]}
-        for columns, given in zip(prepared, samples, strict=True):
-            known = (columns["q"] != 0) & (name in given)
-            columns[f"{name}_offset"] = np.where(known, columns[name] - mean[columns["r_bin"]], 0.0)
-    return prepared, means
-
-
-def wrong_tag(p: Values, columns: Columns, name: str) -> Number:
-    """Each event's "w" or "dw"."""
-    return choose(columns["r_bin"], [p.get(f"{name}_{k}", 0.0) for k in R_BINS]) + columns[f"{name}_offset"]
 
 
 class DecayRate:
@@ -94,23 +63,34 @@ class DecayRate:
         """±1 for the two classes between which the asymmetry lies; 0 without a tag."""
         return columns["q"]
 
-    def signal(self, p: Values, block: DecayBlock) -> Number:
-        group, columns = block.group, block.group.columns
+    def rates(self, p: Values, block: DecayBlock) -> tuple[Number, Number]:
+        """(even, odd), convolved and normalised: a true tag flavour q has the density even + q · odd."""
+        group = block.group
         tau, delta_m = p[f"tau_{group.species}"], p["delta_m"] if self.tagged else None
-        terms = once(block.store, "terms", lambda: block.resolution.terms(p, group, tau, delta_m))
+        terms = once(block.store, "terms", lambda: block.resolution.terms(p, group, tau, delta_m), p)
         if not self.tagged:
-            return terms.exp
-        rate = once(block.store, "rate", lambda: 1.0 - columns["q"] * wrong_tag(p, columns, "dw"))
-        dilution = once(
-            block.store, "dilution", lambda: columns["q"] * (1.0 - 2.0 * wrong_tag(p, columns, "w"))
-        )
-        sine, cosine = self.amplitudes(p, columns)
-        wave = (
-            cosine * terms.cos
-            if isinstance(sine, float) and not sine
-            else sine * terms.sin + cosine * terms.cos
-        )
-        return rate * terms.exp + dilution * wave
+            return terms.exp, 0.0
+        sine, cosine = self.amplitudes(p, group.columns)
+        if isinstance(sine, float) and not sine:
+            return terms.exp, cosine * terms.cos
+        return terms.exp, sine * terms.sin + cosine * terms.cos
+
+    def integrals(self, p: Values, columns: Columns) -> tuple[Number, Number]:
+        """Those of `rates` over all Δt, for a tagged fit."""
+        x = p["delta_m"] * p["tau_b0"]
+        return 1.0, self.amplitudes(p, columns)[1] / (1.0 + x * x)
+
+    def signal(self, p: Values, block: DecayBlock) -> Number:
+        columns = block.group.columns
+        even, odd = self.rates(p, block)
+        if not self.tagged:
+            return even
+        of_even, of_odd, mu = once(block.store, "tags", lambda: tag_factors(p, columns))
+        density = of_even * even + of_odd * odd
+        if mu is None:
+            return density
+        even, odd = self.integrals(p, columns)
+        return density / (1.0 + mu * (odd / even))
 
     def background(self, p: Values, block: DecayBlock) -> Number:
         group, columns, prefix = block.group, block.group.columns, block.background or ""

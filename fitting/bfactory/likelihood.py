@@ -11,10 +11,11 @@ import numpy as np
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.background import SHAPE_LIMITS
-from y4s.fitting.bfactory.decay_rate import DecayRate, blocks_of, with_tag_bins
+from y4s.fitting.bfactory.decay_rate import DecayRate, blocks_of
 from y4s.fitting.bfactory.resolution_model import beyond_lifetimes, resolution_parameters
 from y4s.fitting.bfactory.selection import select
 from y4s.fitting.bfactory.sideband import describe_background, treatment
+from y4s.fitting.bfactory.wrong_tags import with_tag_bins
 from y4s.fitting.engine.events import ENOUGH_TAGS, each_or_none
 from y4s.fitting.engine.parameters import FitLikelihood, Names, Parameter
 from y4s.fitting.engine.result import FitResult

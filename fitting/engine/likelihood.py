@@ -30,13 +30,18 @@ class Evaluation(NamedTuple):
     impossible: int  # events whose density is not positive
 
 
-def once(store: dict[str, Any], key: str, compute: Callable[[], Result]) -> Result:
-    """Keep per-event terms that depend on no floating parameter, which shows as their holding no Dual."""
-    if key in store:
-        return store[key]
+def once(store: dict[str, Any], key: str, compute: Callable[[], Result], p: Values | None = None) -> Result:
+    """Keep per-event terms that depend on no floating parameter, which shows as their holding no Dual.
+
+    Given the parameters `p`, other terms are kept too, until one of those that they depend on moves.
+    """
+    if key in store and all(p and value_of(p[name]) == value for name, value in store[key][1].items()):
+        return store[key][0]
     result = compute()
-    if not any(isinstance(part, Dual) for part in (result if isinstance(result, tuple) else [result])):
-        store[key] = result
+    parts = result if isinstance(result, tuple) else [result]
+    floating = {name for part in parts if isinstance(part, Dual) for name in part.partials}
+    if p or not floating:
+        store[key] = result, {name: value_of(p[name]) for name in floating} if p else {}
     return result
 
 
