@@ -16,6 +16,7 @@ from .analysis.hadron import (
 from .analysis.tag_calibration import calibrate_tags as calibrate_tags, fit_binned as fit_binned
 from .analysis.toy_studies import toys as toys
 from .analysis.validation_run import calibrate as calibrate, validate as validate
+from .candidates.labels import Source as Source
 from .core.errors import (
     GenerationError as GenerationError,
     InputError as InputError,

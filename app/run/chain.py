@@ -3,7 +3,7 @@
 import json
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -17,8 +17,9 @@ from y4s.gen.failures import failure_cause
 from y4s.run.job import Job
 from y4s.run.particle_source import GENERATOR_ONLY, plan_of
 from y4s.run.stages import BLOCK, EventBlock, Stage, run_block
+from y4s.samples.buffers import joined_tables
 from y4s.samples.columns import ChunkColumns
-from y4s.samples.cutflow import count_outcomes, cut_flow
+from y4s.samples.cutflow import count_outcomes, cut_flow, outcomes_of
 from y4s.samples.description import FORMAT, Description
 from y4s.samples.events import EventTable
 
@@ -83,7 +84,7 @@ class Chain:
         """The job's tables, and then `judge`."""
         outcomes: Counter[str] = Counter()
         for table in tables:
-            outcomes.update(count_outcomes(table.flat))
+            outcomes.update(outcomes_of(table))
             yield table
         self.judge(outcomes)
 
@@ -103,6 +104,8 @@ class Chain:
         return run_block(self.generator, self.stages, self.job.seed, events)
 
     def simulate(self, events: range) -> EventTable:
+        if self.job.reconstruct:
+            return simulate_together([self], events)[0]
         chunk = ChunkColumns(len(events), self.job.keep)
         for part in split(events, BLOCK if self.job.stage == "full" else GEN_BLOCK):
             _add_block(chunk, self.run(part))
@@ -118,6 +121,23 @@ class Chain:
         ):
             progress(len(part))
             yield result
+
+
+def simulate_together(chains: Sequence[Chain], events: range) -> list[EventTable]:
+    """Each chain's candidates, from one pass of generator and detector. The jobs differ only in their selections."""
+    first = chains[0]
+    tables: list[list[EventTable]] = [[] for _ in chains]
+    for part in split(events, BLOCK):
+        detected = run_block(first.generator, first.stages[:1], first.job.seed, part)
+        for chain, own in zip(chains, tables, strict=True):
+            block = detected
+            for stage in chain.stages[1:]:
+                block = stage(block)
+            _add_block(rows := ChunkColumns(len(block.candidates.event), chain.job.keep), block)
+            outcomes = Counter(block.lost)
+            outcomes.update(count_outcomes(block.columns))
+            own.append(rows.table()._replace(outcomes=outcomes))
+    return [joined_tables(own) for own in tables]
 
 
 def _add_block(chunk: ChunkColumns, block: EventBlock) -> None:

@@ -9,8 +9,9 @@ import awkward as ak
 from y4s.core.threads import checked_threads
 from y4s.run.chain import Chain
 from y4s.run.job import MAX_EVENT, make_job, whole_number
-from y4s.samples.buffers import concatenate
-from y4s.samples.cutflow import count_outcomes
+from y4s.samples.buffers import concatenate, joined_tables
+from y4s.samples.cutflow import outcomes_of
+from y4s.samples.description import with_outcomes
 
 
 def generate(decay: str | Path, n_events: float, *, threads: int | None = None, **options: Any) -> ak.Array:
@@ -23,6 +24,8 @@ def generate(decay: str | Path, n_events: float, *, threads: int | None = None, 
     threads      by default, the cores that the job was given
     stage        "full", or "gen" to stop after the generator
     keep         any of "mc", "tracks" and "hits"
+    reconstruct  a selection: a built-in decay's name, a .dec file or a .toml file. A row is then a candidate,
+                 found without the truth: each event's best, or with `all_candidates` every one
     detector     a built-in name or a detector file
     config       a TOML file of settings
     settings     single settings on top, such as {"gen.fsr": False}
@@ -30,9 +33,11 @@ def generate(decay: str | Path, n_events: float, *, threads: int | None = None, 
     chain = Chain(make_job(decay, n_events, **options))
     chain.warn()
     chunks = chain.chunks(chain.job.events, checked_threads(threads))
-    table = concatenate(chunks, len(chain.job.events))
-    chain.judge(count_outcomes(table.flat))
-    return table.to_awkward(chain.description)
+    table = joined_tables(chunks) if chain.job.reconstruct else concatenate(chunks, len(chain.job.events))
+    chain.judge(outcomes_of(table))
+    if table.outcomes is None:
+        return table.to_awkward(chain.description)
+    return table.to_awkward(with_outcomes(chain.description, table.outcomes, table.n_rows))
 
 
 def iterate(

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.settings import Section
 from y4s.gen.files.opening import built_in_names
+from y4s.run.selections import OpenSelection, open_selection
 from y4s.samples.description import LISTS, Description
 from y4s.settings import DEFAULT_DETECTOR, Settings, load_settings, requested_changes
 
@@ -34,6 +35,8 @@ class Job:
     detector: str
     changed: dict[str, Any]  # what the user set, on top of the detector file
     settings: Settings
+    reconstruct: OpenSelection | None = None  # without one, the truth assigns each event's candidate
+    all_candidates: bool = False
 
     def changing(self, **tables: Section) -> "Job":
         return replace(self, settings=self.settings.model_copy(update=tables))
@@ -62,6 +65,8 @@ def make_job(
     detector: str | Path = DEFAULT_DETECTOR,
     config: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    reconstruct: str | Path | None = None,
+    all_candidates: bool = False,
 ) -> Job:
     """Check the arguments that `generate`, `iterate` and `produce` share."""
     first = whole_number("first_event", first_event, 0, MAX_EVENT - 1)
@@ -72,6 +77,17 @@ def make_job(
     checked = load_settings(detector, overrides=changes)
     if stage == "gen" and checked.background.mode is not None:
         raise InputError("Background is made of measured quantities, so it needs stage 'full'.")
+    if reconstruct is None and all_candidates:
+        raise InputError(
+            "Only a selection gives several candidates: add --reconstruct (reconstruct= in Python)."
+        )
+    if reconstruct is not None and stage == "gen":
+        raise InputError("A selection reads tracks and clusters, so it needs stage 'full'.")
+    if reconstruct is not None and checked.background.mode is not None:
+        raise InputError(
+            "background.mode pastes background into truth-assigned samples. A selection finds its own, in "
+            "the sources generic, ccbar and uds."
+        )
     return Job(
         decay=f"./{decay}"
         if isinstance(decay, Path) and str(decay) in built_in_names(continuum=True)
@@ -84,6 +100,8 @@ def make_job(
         detector=str(detector),
         changed=changes,
         settings=checked,
+        reconstruct=None if reconstruct is None else open_selection(reconstruct, checked.gen),
+        all_candidates=bool(all_candidates),
     )
 
 

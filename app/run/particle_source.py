@@ -9,6 +9,7 @@ from y4s.gen.external.record import ForeignFile
 from y4s.gen.files.opening import decay_source
 from y4s.gen.generator import Generator, time_dependence
 from y4s.run.job import Job
+from y4s.run.selection_stages import stages_for
 from y4s.run.stages import (
     Background,
     CharmVertexing,
@@ -41,6 +42,14 @@ class ChainPlan(NamedTuple):
 
 
 def plan_of(job: Job) -> ChainPlan:
+    """With a selection, every source gets the same stages."""
+    plan = _by_truth(job)
+    return (
+        plan if job.reconstruct is None else ChainPlan(plan.generator, stages_for(job.reconstruct.selection))
+    )
+
+
+def _by_truth(job: Job) -> ChainPlan:
     path = Path(job.decay)
     if is_hepmc(path):
         return ChainPlan(_hepmc_events(path, job))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from y4s.candidates.combining import Combinations
 from y4s.candidates.truth import true_candidates
 from y4s.core.candidates import Candidates
 from y4s.core.columns import SIDES
@@ -31,8 +32,10 @@ class EventBlock:
     truth: Columns  # the generator's
     measured: Measured = _NOT_YET
     candidates: Candidates = _NOT_YET
+    combinations: Combinations = _NOT_YET  # where a selection made the candidates
     vertexed: Vertexed = _NOT_YET
     columns: Columns = field(default_factory=dict)  # those of the sample
+    lost: dict[str, int] = field(default_factory=dict)  # events that get no row, by the step that lost them
 
     def with_columns(self, columns: Columns) -> "EventBlock":
         return replace(self, columns=self.columns | columns)

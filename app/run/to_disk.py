@@ -13,6 +13,7 @@ from y4s.core.output_files import PARTIAL_SUFFIX, behind_links, check_writable, 
 from y4s.core.threads import checked_threads
 from y4s.run.chain import Chain, Progress
 from y4s.run.job import MAX_EVENT, Job, make_job, whole_number
+from y4s.samples.buffers import joined_tables
 from y4s.samples.description import Description
 from y4s.samples.events import EventTable
 from y4s.samples.formats import SUFFIXES
@@ -21,6 +22,7 @@ from y4s.samples.reading import info
 from y4s.samples.writing import Layout, write_tables
 
 SHARD_SIZE = 1_000_000
+_FEWEST_ROWS = 5_000
 
 
 @dataclass(frozen=True)
@@ -110,9 +112,17 @@ def _checked_chain(job: Job, layout: Layout) -> Chain:
 
 
 def _reported(tables: Iterable[EventTable], progress: Progress) -> Iterator[EventTable]:
+    """Rare candidates are gathered from several chunks, or the file would be all tiny baskets."""
+    waiting: list[EventTable] = []
     for table in tables:
-        yield table
-        progress(table.n_rows)
+        if table.outcomes is None:
+            yield table
+        else:
+            waiting = [joined_tables([*waiting, table])]
+            if waiting[0].n_rows >= _FEWEST_ROWS:
+                yield waiting.pop()
+        progress(table.n_events)
+    yield from waiting
 
 
 def _shard_size(wanted: float | None, n_events: int) -> int:

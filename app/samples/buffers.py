@@ -1,6 +1,7 @@
 """Tables that are filled piece by piece, so that no value is copied twice and no piece has to be kept."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -85,3 +86,11 @@ def concatenate(parts: Iterable[EventTable], n_rows: int) -> EventTable:
     if start != n_rows:
         raise RuntimeError(f"Expected {n_rows:,} rows, but got {start:,}.")
     return EventTable(flat, {name: buffer.columns for name, buffer in lists.items()})
+
+
+def joined_tables(parts: Iterable[EventTable]) -> EventTable:
+    """One table of candidates from several, with their outcomes summed."""
+    tables, outcomes = list(parts), Counter[str]()
+    for table in tables:
+        outcomes.update(table.outcomes)
+    return concatenate(tables, sum(table.n_rows for table in tables))._replace(outcomes=outcomes)

@@ -5,22 +5,33 @@ from collections.abc import Mapping
 import numpy as np
 
 from y4s.core.records import Columns
+from y4s.samples.events import EventTable
 from y4s.vertexing.status import Status
 
 
 def count_outcomes(columns: Columns) -> dict[str, int]:
-    """Events by the name of their status."""
+    """Events by the name of their status. Of several candidates, the best stands for its event."""
     if "status" not in columns:
         return {}
-    return {status.name: int(np.count_nonzero(columns["status"] == status)) for status in Status}
+    found = columns["status"][columns["candidate"] == 0] if "candidate" in columns else columns["status"]
+    return {status.name: int(np.count_nonzero(found == status)) for status in Status}
+
+
+def outcomes_of(table: EventTable) -> Mapping[str, int]:
+    return count_outcomes(table.flat) if table.outcomes is None else table.outcomes
 
 
 def cut_flow(outcomes: Mapping[str, int]) -> list[tuple[str, int, int]]:
-    """(reason, events lost, events left), for each step that lost any. A status is the first loss."""
+    """(reason, events lost, events left), for each step that lost any. A status is the first loss.
+
+    The steps of a selection have no status. Their names are their reasons, and they follow the generator.
+    """
+    generator, *later = ((status.name, status.description) for status in Status if status)
+    own = [(name, name) for name in outcomes if name not in Status.__members__]
     left = sum(outcomes.values())
     steps = []
-    for status in Status:
-        if status and (lost := outcomes.get(status.name, 0)):
+    for name, reason in generator, *own, *later:
+        if lost := outcomes.get(name, 0):
             left -= lost
-            steps.append((status.description, lost, left))
+            steps.append((reason, lost, left))
     return steps

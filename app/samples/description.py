@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ FORMAT = 2  # of stored samples; a change needs a migration in formats/
 DESCRIPTION = "y4s"  # its key in `events.attrs` and in files
 LISTS = ("mc", "tracks", "hits")
 Description = dict[str, Any]
+_COUNTS = "outcomes", "n_candidates"
 
 # Awkward keeps the attributes of all arrays that it joins, and neither stores nor pickles one with an @.
 _PART = "@y4s part "
@@ -58,7 +60,9 @@ def describe(events: ak.Array) -> Description:
     if not events.fields or events.ndim != 1:
         return dict(events.attrs[DESCRIPTION])
     columns = {
-        name: _column(events, name) for name in ("event", "selected", *WATCHED) if name in events.fields
+        name: _column(events, name)
+        for name in ("event", "candidate", "selected", *WATCHED)
+        if name in events.fields
     }
     flat = {name: values for name, values in columns.items() if values is not None}
     runs = _runs_in(events, flat)
@@ -93,9 +97,15 @@ def _name_of(description: Description) -> str:
 
 
 def for_rows(description: Description, n_rows: int | None) -> Description:
-    """A selected-only sample keeps the counts of its failed events, but only while it has all its rows."""
-    is_whole = description.get("outcomes", {}).get("SELECTED", -1) == n_rows
-    return {key: value for key, value in description.items() if is_whole or key != "outcomes"}
+    """A sample keeps the counts of the events that have no row, but only while it has all its rows."""
+    is_whole = description.get("n_candidates", description.get("outcomes", {}).get("SELECTED", -1)) == n_rows
+    return {key: value for key, value in description.items() if is_whole or key not in _COUNTS}
+
+
+def with_outcomes(description: Description, outcomes: Mapping[str, int], n_rows: int) -> Description:
+    """For a sample that has no row for some events. The counts of an earlier selection stand."""
+    rows = {"n_candidates": n_rows} if "selection" in description else {}
+    return {"outcomes": dict(outcomes)} | description | rows
 
 
 def _column(events: ak.Array, name: str) -> NDArray[Any] | None:
@@ -108,7 +118,9 @@ def _column(events: ak.Array, name: str) -> NDArray[Any] | None:
 
 def _repeats_or_strays(flat: Columns, description: Description) -> bool:
     """Whether an event comes twice, or is none of this run's."""
-    numbers = np.sort(flat.get("event", []), kind="stable").astype(np.int64) - description["first_event"]
+    numbers = np.asarray(flat.get("event", []))
+    numbers = numbers[flat["candidate"] == 0] if {"event", "candidate"} <= flat.keys() else numbers
+    numbers = np.sort(numbers, kind="stable").astype(np.int64) - description["first_event"]
     inside = (numbers >= 0) & (numbers < description["n_events"])
     return not (inside.all() and np.all(np.diff(numbers) > 0))
 

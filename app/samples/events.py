@@ -71,6 +71,9 @@ class EventTable(NamedTuple):
 
     flat: Columns
     lists: dict[str, ListColumns]
+    outcomes: Mapping[str, int] | None = (
+        None  # where rows are candidates: of all events, those without one too
+    )
 
     def to_awkward(self, description: Description | None) -> ak.Array:
         fields: dict[str, Any] = {}
@@ -106,6 +109,10 @@ class EventTable(NamedTuple):
     @property
     def n_rows(self) -> int:
         return len(next(iter(self.flat.values())) if self.flat else next(iter(self.lists.values())).counts)
+
+    @property
+    def n_events(self) -> int:
+        return self.n_rows if self.outcomes is None else sum(self.outcomes.values())
 
     @property
     def paths(self) -> list[str]:

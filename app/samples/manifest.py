@@ -68,6 +68,8 @@ class Manifest:
         settings = terms["settings"] = dict(terms["settings"])
         for table, key in ("gen", "master_table"), ("tagging", "file"):  # known by their checksums
             settings[table] = settings[table] | {key: None}
+        if "selection" in terms:
+            terms["selection"] = terms["selection"] | {"name": None, "decay": None}
         return terms | {"layout": asdict(self.layout), "shard_size": self.shard_size}
 
     @property

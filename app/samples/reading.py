@@ -14,7 +14,7 @@ from y4s.core.errors import InputError, did_you_mean
 from y4s.core.output_files import as_input
 from y4s.samples.buffers import concatenate
 from y4s.samples.cutflow import count_outcomes
-from y4s.samples.description import Description, check_format, for_rows
+from y4s.samples.description import Description, check_format, for_rows, with_outcomes
 from y4s.samples.events import EventTable, ListColumns
 from y4s.samples.formats import Reader, format_of, is_hepmc, load_format
 from y4s.samples.manifest import MANIFEST, Manifest
@@ -89,6 +89,7 @@ def _files(path: Path) -> tuple[list[Path], Description]:
     as_input(path / MANIFEST)
     files = manifest.complete_files(path)
     outcomes: Counter[str] = Counter()
+    rows = 0
     for file, shard in zip(map(as_input, files), manifest.shards, strict=True):
         try:
             header = _header(file)
@@ -97,7 +98,8 @@ def _files(path: Path) -> tuple[list[Path], Description]:
             remedy = "Delete that shard and run the same generate command again."
             raise InputError(f"{str(error).rstrip('.')}. {remedy}") from error
         outcomes.update(header.get("outcomes", {}))
-    return files, manifest.description | ({"outcomes": dict(outcomes)} if outcomes else {})
+        rows += header["stored"]["rows"]
+    return files, with_outcomes(manifest.description, outcomes, rows) if outcomes else manifest.description
 
 
 def read(path: str | Path, columns: Iterable[str] | None = None) -> ak.Array:

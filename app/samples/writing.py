@@ -15,8 +15,8 @@ from y4s.core.beams import Beams
 from y4s.core.errors import InputError, Y4SWarning
 from y4s.core.output_files import complete_or_absent, keeping_inputs
 from y4s.names import branch_names, derived_branches
-from y4s.samples.cutflow import count_outcomes
-from y4s.samples.description import DESCRIPTION, FORMAT, Description, describe, input_files
+from y4s.samples.cutflow import outcomes_of
+from y4s.samples.description import DESCRIPTION, FORMAT, Description, describe, input_files, with_outcomes
 from y4s.samples.events import EventTable
 from y4s.samples.formats import Writer, format_of, load_format
 
@@ -74,15 +74,15 @@ def write_tables(
     with complete_or_absent(path, force) as partial, closing(layout.open(partial, description)) as writer:
         for table in tables:
             layout.check_lists(table.lists)
-            outcomes.update(count_outcomes(table.flat))
+            outcomes.update(outcomes_of(table))
             if layout.selected_only:
                 table = table.where(_selected(table))
             branches = branch_names(table.paths, table.lists, layout.names)
             flat = {branches[key]: values for key, values in table.flat.items()}
             writer.append(EventTable(flat | derived_branches(table.flat, flat, layout.names), table.lists))
             rows += table.n_rows
-        if layout.selected_only:
-            description = {"outcomes": dict(outcomes)} | description  # those of an earlier selection stand
+        if layout.selected_only or "selection" in description:
+            description = with_outcomes(description, outcomes, rows)
         stored = {"rows": rows, "branches": branches, "lists": list(table.lists)}
         writer.finish(json.dumps(description | {"format": FORMAT, "stored": stored}))
     return outcomes

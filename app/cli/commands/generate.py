@@ -39,6 +39,16 @@ def command(
     keep: Annotated[
         list[str] | None, typer.Option(metavar="mc,tracks,hits", help="Lists to store too.")
     ] = None,
+    reconstruct: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SELECTION",
+            help="Find candidates without the truth: a built-in decay's name, a .dec file or a .toml file.",
+        ),
+    ] = None,
+    all_candidates: Annotated[
+        bool, typer.Option("--all-candidates", help="Write every candidate, not each event's best.")
+    ] = False,
     detector: DetectorOption = "belle-svd1",
     config: ConfigOption = None,
     assignments: SetOption = None,
@@ -61,6 +71,7 @@ def command(
 
     events: dict[str, Any] = {"seed": seed, "first_event": first_event, "stage": stage}
     events |= {"detector": detector, "config": config, "settings": parse_assignments(assignments or [])}
+    events |= {"reconstruct": reconstruct, "all_candidates": all_candidates}
     files = {"format": format, "names": names, "selected_only": selected_only, "shard_size": shard_size}
     options: dict[str, Any] = events | files | {"force": force, "threads": threads, "client": scheduler}
     start = time.perf_counter()

@@ -1,0 +1,223 @@
+"""The stages of a chain whose candidates come from a selection. From `Choosing` on, a row is a candidate."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from y4s.candidates.choosing import in_region, ranked, take_combinations, take_lists
+from y4s.candidates.combining import FOUND, OVER_LIMIT, Combiner
+from y4s.candidates.daughters import DaughterColumns
+from y4s.candidates.labels import Source, label
+from y4s.candidates.parts import Objects
+from y4s.candidates.selection import Selection
+from y4s.candidates.shapes import event_shapes
+from y4s.candidates.tables import compile_selection, list_order
+from y4s.core.columns import SIDES, take
+from y4s.core.records import TAG, Columns, Integers, Records
+from y4s.run.stages import CharmVertexing, Detection, EventBlock, Stage, TruthAlongBoost, Vertexing
+from y4s.run.tagging_stages import BTagging, D0Tagging
+from y4s.vertexing.conditions import new_conditions
+from y4s.vertexing.status import Status
+
+_CHARM_QUARK, _B_PLUS = 4, 521
+_TRUE = "pdg", "t_true", "x_true", "y_true", "z_true"  # of each side
+
+
+def objects_of(block: EventBlock) -> Objects:
+    return Objects(block.measured.tracks, block.measured.photons, block.measured.klongs)
+
+
+class SelectionStage(Stage):
+    @property
+    def selection(self) -> Selection:
+        assert self.job.reconstruct is not None
+        return self.job.reconstruct.selection
+
+    @property
+    def vertexing_conditions(self) -> Records:
+        return new_conditions(*self.settings.apparatus, self.settings.vertexing)
+
+
+class Combining(SelectionStage):
+    def set_up(self) -> None:
+        assert self.job.reconstruct is not None
+        self.combiner = Combiner(self.selection, self.vertexing_conditions)
+        self.described = {
+            "selection": self.job.reconstruct.described | {"all_candidates": self.job.all_candidates}
+        }
+        lists, limit = self.selection.lists, self.selection.options.max_combinations
+        self._reasons = {OVER_LIMIT: f"over the limit of {limit:,} combinations"}
+        for i, name in enumerate(list_order(self.selection)):
+            if self.combiner.tables.lists[i].essential:
+                self._reasons[i] = f"no {lists[name].table} passes its cuts"
+        self._reasons[len(self.combiner.tables.lists) - 1] = _outside(self.selection)
+
+    def __call__(self, block: EventBlock) -> EventBlock:
+        found, outcomes = self.combiner.run(objects_of(block))
+        failed = block.truth["gen_status"] != 0
+        if failed.any():
+            found, outcomes[failed] = (
+                take_combinations(found, np.flatnonzero(~failed[found.candidates.event])),
+                FOUND,
+            )
+        lost = {Status.GENERATOR_FAILED.name: int(failed.sum())}
+        lost |= {reason: int(np.count_nonzero(outcomes == code)) for code, reason in self._reasons.items()}
+        return replace(block, candidates=found.candidates, combinations=found, lost=lost)
+
+
+def _outside(selection: Selection) -> str:
+    return f"no {' or '.join(selection.signals)} lies in the window"
+
+
+class Choosing(SelectionStage):
+    """The cuts on the fitted kinematics and on the event shapes, and then the best candidate."""
+
+    def set_up(self) -> None:
+        self._conditions = self.vertexing_conditions
+
+    def __call__(self, block: EventBlock) -> EventBlock:
+        options, vertexed = self.selection.options, block.vertexed
+        found, cuts = block.combinations._replace(candidates=vertexed.candidates), options.continuum
+        shapes = event_shapes(found.candidates, objects_of(block), self._conditions)
+        columns = block.columns | {name: shapes[name] for name in ("r2", "cos_thrust")}
+        is_jet = (shapes["r2"] > cuts.max_r2) | (shapes["cos_thrust"] > cuts.max_cos_thrust)
+        steps = {
+            _outside(self.selection): in_region(options.window, columns, len(shapes)),
+            "the event has the shape of the continuum": ~is_jet,
+        }
+        kept, lost, event = np.arange(len(shapes)), dict(block.lost), found.candidates.event
+        for reason, passes in steps.items():
+            before, kept = len(np.unique(event[kept])), kept[passes[kept]]
+            lost[reason] = lost.get(reason, 0) + before - len(np.unique(event[kept]))
+        order, ranks = ranked(found.rows, kept, options.best, columns)
+        if not self.job.all_candidates:
+            order, ranks = order[ranks["candidate"] == 0], take(ranks, ranks["candidate"] == 0)
+        found, columns = take_combinations(found, order), take(columns, order) | ranks
+        columns |= {
+            "sig_charge": found.candidates.charge.astype(np.int32),
+            "sig_flavour": found.rows["flavour"],
+        }
+        vertexed = vertexed._replace(
+            candidates=found.candidates, roles=take_lists(vertexed.roles, order), columns=columns
+        )
+        return replace(
+            block,
+            candidates=found.candidates,
+            combinations=found,
+            vertexed=vertexed,
+            columns=columns,
+            lost=lost,
+        )
+
+
+class Describing(SelectionStage):
+    def set_up(self) -> None:
+        self._daughters = DaughterColumns(self.selection, self.vertexing_conditions)
+        self._numbers = np.append(compile_selection(self.selection).channels["number"], -1)
+
+    def __call__(self, block: EventBlock) -> EventBlock:
+        channels = self._numbers[block.combinations.choices.rows["channel"]]
+        block = block.with_columns(self._daughters.measure(block.candidates, objects_of(block), channels))
+        inside = in_region(self.selection.options.signal_region, block.columns, len(block.candidates.event))
+        return block.with_columns({"in_signal_region": inside} if self.selection.is_b else {})
+
+
+class CandidateLabels(SelectionStage):
+    """All the truth that a row has. Every source of events gives the same columns."""
+
+    def set_up(self) -> None:
+        self._tables = compile_selection(self.selection)
+
+    def __call__(self, block: EventBlock) -> EventBlock:
+        labels = label(block.particles, objects_of(block), block.combinations, self._tables)
+        truth = take(block.truth, block.candidates.event)
+        if "quark" in truth:
+            background = np.where(
+                np.abs(truth["quark"]) == _CHARM_QUARK, Source.CCBAR.value, Source.UDS.value
+            )
+        else:
+            background = np.where(
+                np.abs(truth["sig_pdg"]) == _B_PLUS, Source.BPLUS_PAIR.value, Source.B0_PAIR.value
+            )
+        source = np.where(labels["has_signal"], Source.CROSS_FEED.value, background)
+        columns = {
+            "event": block.events.start + block.candidates.event,
+            "is_signal": labels["is_signal"],
+            "source": np.where(labels["is_signal"], Source.SIGNAL.value, source).astype(np.int32),
+        }
+        columns |= {"weight": truth["weight"]} if "weight" in truth else {}
+        if self.selection.is_b:
+            columns |= _no_pair(len(labels)) if "quark" in truth else _true_pair(truth, labels["side"])
+        return block.with_columns(columns)
+
+
+def _true_pair(truth: Columns, side: Integers) -> Columns:
+    """`sig` is the B that the candidate mostly comes from, which need not be the generator's signal."""
+    swapped = side == TAG
+    columns = {
+        f"{own}_{name}": np.where(swapped, truth[f"{other}_{name}"], truth[f"{own}_{name}"])
+        for own, other in (SIDES, SIDES[::-1])
+        for name in _TRUE
+    }
+    columns["dt_true"] = np.where(swapped, -truth["dt_true"], truth["dt_true"])
+    return columns | {"sig_mode": np.where(swapped, -1, truth["sig_mode"]).astype(np.int32), "sig_mc": side}
+
+
+def _no_pair(n_rows: int) -> Columns:
+    blank = {
+        f"{side}_{name}": np.full(n_rows, np.int32(0) if name == "pdg" else np.nan)
+        for side in SIDES
+        for name in _TRUE
+    }
+    blank |= {"dt_true": np.full(n_rows, np.nan), "sig_mode": np.full(n_rows, -1)}
+    return _true_pair(blank, np.full(n_rows, np.int32(-1)))
+
+
+class CandidateTagging(BTagging):
+    """The continuum is tagged as B pairs are, since data do not say which is which."""
+
+    def set_up(self) -> None:
+        self.generated = self.generated | ({"generic_tag": True} if self.generated.get("continuum") else {})
+        super().set_up()
+
+    def __call__(self, block: EventBlock) -> EventBlock:
+        all_b0 = np.ones(len(block.events), np.int32)
+        tags = self.tagger.tag(block.vertexed, all_b0, block.seed, block.events.start)
+        if self.tagger.kind == "table":  # it needs the true flavour. The continuum's goes by turns
+            true, by_turns = np.sign(block.columns["tag_pdg"]), 1 - 2 * (block.columns["event"] % 2)
+            tags["q"] = (tags["q"] * np.where(true == 0, by_turns, true)).astype(np.int32)
+        return block.with_columns(tags)
+
+
+class CharmCandidateVertexing(CharmVertexing):
+    def set_up(self) -> None:
+        self.generated = self.generated | {"signal": True}
+        super().set_up()
+
+
+class CharmCandidateTagging(SelectionStage, D0Tagging):
+    def set_up(self) -> None:
+        signal = abs(self.selection.lists[self.selection.signals[0]].species.pdg)
+        self.generated = {"pythia": None} | self.generated | {"signal": signal, "generic_tag": True}
+        super().set_up()
+
+
+class EventOfEachRow(Stage):
+    """Each row gets its event's lists."""
+
+    def __call__(self, block: EventBlock) -> EventBlock:
+        if not self.job.keep:
+            return block
+        event, measured = block.candidates.event, vars(block.measured)
+        lists: dict[str, Any] = {name: each and take_lists(each, event) for name, each in measured.items()}
+        return replace(
+            block, particles=take_lists(block.particles, event), measured=replace(block.measured, **lists)
+        )
+
+
+def stages_for(selection: Selection) -> tuple[type[Stage], ...]:
+    rows = Choosing, Describing, CandidateLabels
+    if selection.is_b:
+        return Detection, Combining, Vertexing, *rows, CandidateTagging, TruthAlongBoost, EventOfEachRow
+    return Detection, Combining, CharmCandidateVertexing, *rows, CharmCandidateTagging, EventOfEachRow

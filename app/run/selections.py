@@ -1,0 +1,123 @@
+"""Finding a selection: a shipped one, a user's file, or the one that a decay file gives."""
+
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from y4s.candidates.derived import Decaying, derive_selection
+from y4s.candidates.selection import Particles, Selection, Species, parse_selection
+from y4s.core.errors import InputError, blamed_on, did_you_mean
+from y4s.core.settings import read_toml
+from y4s.gen.files.opening import Source, built_in_names, decay_source, master_source
+from y4s.gen.settings import GenSettings
+from y4s.run.calibration_cache import calibrated
+
+
+@dataclass(frozen=True)
+class OpenSelection:
+    """A selection with all that its file refers to, so that another process needs none of the files."""
+
+    selection: Selection
+    decay: Source | None  # the decay file of its signal
+
+    @property
+    def described(self) -> dict[str, Any]:
+        """For a sample's description."""
+        selection = self.selection
+        return {
+            "name": selection.name,
+            "text": selection.text,
+            "decay": self.decay and self.decay.name,
+            "decay_text": self.decay and self.decay.text,
+            "window": selection.options.window.model_dump(),
+            "signal_region": selection.options.signal_region.model_dump(),
+        }
+
+
+def shipped_selections() -> dict[str, Path]:
+    folder = Path(str(resources.files("y4s.candidates") / "data"))
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def is_selection_file(name: str | Path) -> bool:
+    return Path(name).suffix.lower() == ".toml"
+
+
+def open_selection(given: str | Path, gen: GenSettings | None = None) -> OpenSelection:
+    """A built-in decay's name, a .toml file, or else a decay file, which is read with the settings `gen`."""
+    if not isinstance(given, str | Path):
+        raise InputError(
+            f"A selection is a built-in decay's name, a .dec file or a .toml file, not {given!r}."
+        )
+    shipped, path = shipped_selections(), Path(given).expanduser()
+    is_built_in = isinstance(given, str) and given in built_in_names(continuum=True)
+    if not (is_built_in or path.is_file()):
+        raise InputError(
+            f"The selection '{given}' is neither a file nor one of {', '.join(shipped)}."
+            + did_you_mean(path.stem, shipped)
+        )
+    if given not in shipped and not is_selection_file(given):
+        decay = decay_source(given)
+        return OpenSelection(parse_selection(str(given), derived_text(decay, gen), known_species()), decay)
+    path = shipped.get(str(given), path)
+    selection = parse_selection(str(given), _text_of(path), known_species())
+    if (name := selection.options.decay_file) is None:
+        return OpenSelection(selection, None)
+    with blamed_on(f"{given}: decay_file"):
+        is_built_in = name in built_in_names(continuum=True)
+        decay = decay_source(name if is_built_in else path.parent / Path(name).expanduser())
+    return OpenSelection(selection, decay._replace(name=name))
+
+
+def _text_of(path: Path) -> str:
+    try:
+        read_toml(path)
+    except InputError as error:
+        hint = '. A name with +, *, /, : or brackets needs quotes, as in ["K+"].'
+        raise InputError(str(error) + hint * ("table declaration" in str(error))) from None
+    return path.read_text(encoding="utf-8-sig")
+
+
+def stored_selection(described: dict[str, Any]) -> OpenSelection:
+    """That of a sample's description."""
+    decay = Source(described["decay"], described["decay_text"]) if described["decay"] else None
+    return OpenSelection(parse_selection(described["name"], described["text"], known_species()), decay)
+
+
+def known_species() -> Particles:
+    def make() -> dict[str, Any]:
+        from y4s.gen.particles import known_particles
+
+        table = known_particles().items()
+        return {name: (s.pdg, s.conjugate, s.three_charge / 3, s.mass, s.width) for name, s in table}
+
+    return {name: Species(*row) for name, row in calibrated("the particles", {}, make, quick=True).items()}
+
+
+def derived_text(decay: Source, gen: GenSettings | None = None) -> str:
+    """The selection that a decay file's signal gives, with default cuts."""
+    master = master_source(gen and gen.master_table)
+
+    def make() -> dict[str, Any]:
+        from y4s.gen.continuum.plan import ContinuumPlan
+        from y4s.gen.pair.plan import Plan
+
+        plan = (ContinuumPlan if decay.is_continuum else Plan)(master, decay, GenSettings())
+        signals, reader = plan.own_signals if isinstance(plan, Plan) else plan.signals, plan.reader
+        decays = {
+            name: Decaying(
+                reader.originals.get(name, name),
+                reader.is_own(name),
+                [(channel.fraction, channel.daughters) for channel in species.channels],
+            )
+            for name, species in plan.table.items()
+        }
+        with blamed_on(f"{decay.name} gives no selection"):
+            if not signals:
+                raise InputError("it forces no signal decay.")
+            return {"text": derive_selection(signals, decays, known_species())}
+
+    return calibrated("a selection", {"decay": decay.text, "master": master.checksum}, make, quick=True)[
+        "text"
+    ]
