@@ -125,10 +125,13 @@ def _measure(
             )
         cos_theta_by = _complete(tree, rows_of(objects.klongs, event), conditions, parts)
         for i in range(len(tree)):
+            mother = tree[i].mother
+            while mother > 0 and parts[mother].n_daughters == 1:
+                mother = tree[mother].mother
             for k in range(len(wanted)):
                 if wanted[k] == codes[i]:
                     values[k, candidate].node = candidates.nodes.offsets[candidate] + i
-                    _describe(parts[i], parts[tree[i].mother], parts, conditions, values[k, candidate])
+                    _describe(parts[i], parts[mother], parts, conditions, values[k, candidate])
         values[0, candidate].cos_theta_by = cos_theta_by
         _set_angles(parts, values[0, candidate])
 
@@ -144,7 +147,10 @@ def _link(tree: Records, parts: Records, codes: Integers) -> bool:
                 return False
             mother.daughters[mother.n_daughters] = i
             mother.n_daughters += 1
-            codes[i] = 10 * codes[tree[i].mother] + mother.n_daughters
+            codes[i] = mother.n_daughters
+    for i in range(1, len(tree)):  # a single daughter, such as a K0's, takes its mother's place
+        above = tree[i].mother
+        codes[i] = codes[above] if parts[above].n_daughters == 1 else 10 * codes[above] + codes[i]
     return True
 
 

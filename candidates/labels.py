@@ -11,7 +11,7 @@ from y4s.candidates.nodes import is_resonance
 from y4s.candidates.parts import Objects
 from y4s.candidates.selection import MAX_DAUGHTERS, MAX_NODES
 from y4s.candidates.tables import Tables
-from y4s.core.candidates import INVISIBLE, KLONG, PHOTON, SHORT_LIVED, TRACK, rows_of
+from y4s.core.candidates import INVISIBLE, KLONG, PHOTON, SHORT_LIVED, TRACK, Candidates, rows_of
 from y4s.core.jit import kernel, routine
 from y4s.core.records import SIGNAL, TAG, Integers, Jagged, Record, Records, record_type
 
@@ -50,12 +50,44 @@ class _Scratch(NamedTuple):
 
 def label(particles: Jagged, objects: Objects, found: Combinations, tables: Tables) -> Records:
     """A LABEL for each candidate."""
-    most = int(np.diff(particles.offsets).max(initial=0)) + 1
-    by_particle = np.empty((most, len(tables.lists)), np.bool_), np.empty(most, np.int64)
-    scratch = _Scratch(*by_particle, np.empty(MAX_DAUGHTERS, np.bool_), np.empty(MAX_NODES, np.int64))
     labels = np.zeros(len(found.rows), LABEL)
-    _label(particles, objects, found, tables, scratch, labels)
+    _label(particles, objects, found, tables, _new_scratch(particles, tables), labels)
     return labels
+
+
+def true_channels(particles: Jagged, candidates: Candidates, tables: Tables) -> Integers:
+    """For each node of truth-assigned candidates, the number of its channel in a selection, or −1."""
+    numbers = np.full(len(candidates.nodes.rows), -1)
+    _find_channels(particles, candidates, tables, _new_scratch(particles, tables), numbers)
+    return numbers
+
+
+def _new_scratch(particles: Jagged, tables: Tables) -> _Scratch:
+    most = int(np.diff(particles.offsets).max(initial=0)) + MAX_NODES
+    by_particle = np.empty((most, len(tables.lists)), np.bool_), np.empty(most, np.int64)
+    return _Scratch(*by_particle, np.empty(MAX_DAUGHTERS, np.bool_), np.empty(most, np.int64))
+
+
+@kernel
+def _find_channels(
+    particles: Jagged, candidates: Candidates, tables: Tables, scratch: _Scratch, numbers: Integers
+) -> None:
+    for candidate, event in enumerate(candidates.event):
+        family, tree = rows_of(particles, event), rows_of(candidates.nodes, candidate)
+        _sort_into_lists(family, tables, scratch)
+        particle = -1
+        for i in range(len(tree)):  # the nodes are in the order of their particles
+            particle += 1
+            while (
+                family[particle].radiated
+                or family[particle].side != SIGNAL
+                or (i > 0 and family[particle].mother != scratch.particle_of[tree[i].mother])
+            ):
+                particle += 1
+            scratch.particle_of[i] = particle
+            for channel in tables.channels[::-1]:
+                if _decays_by(family, particle, channel, scratch):
+                    numbers[candidates.nodes.offsets[candidate] + i] = channel.number
 
 
 @kernel

@@ -38,7 +38,12 @@ def event_shapes(candidates: Candidates, objects: Objects, conditions: Records) 
 
 @kernel
 def _measure(
-    candidates: Candidates, objects: Objects, all_conditions: Records, momenta: Floats, counts: Integers, shapes: Records
+    candidates: Candidates,
+    objects: Objects,
+    all_conditions: Records,
+    momenta: Floats,
+    counts: Integers,
+    shapes: Records,
 ) -> None:
     conditions = all_conditions[0]
     for candidate, event in enumerate(candidates.event):

@@ -26,6 +26,7 @@ def generate(decay: str | Path, n_events: float, *, threads: int | None = None, 
     keep         any of "mc", "tracks" and "hits"
     reconstruct  a selection: a built-in decay's name, a .dec file or a .toml file. A row is then a candidate,
                  found without the truth: each event's best, or with `all_candidates` every one
+    daughters    True gives a truth-assigned sample the columns of a selection's daughters and event shapes
     detector     a built-in name or a detector file
     config       a TOML file of settings
     settings     single settings on top, such as {"gen.fsr": False}

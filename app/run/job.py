@@ -37,6 +37,7 @@ class Job:
     settings: Settings
     reconstruct: OpenSelection | None = None  # without one, the truth assigns each event's candidate
     all_candidates: bool = False
+    daughters: bool = False  # a truth-assigned sample gets a selection's columns too
 
     def changing(self, **tables: Section) -> "Job":
         return replace(self, settings=self.settings.model_copy(update=tables))
@@ -65,8 +66,9 @@ def make_job(
     detector: str | Path = DEFAULT_DETECTOR,
     config: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
-    reconstruct: str | Path | None = None,
+    reconstruct: str | Path | OpenSelection | None = None,
     all_candidates: bool = False,
+    daughters: bool = False,
 ) -> Job:
     """Check the arguments that `generate`, `iterate` and `produce` share."""
     first = whole_number("first_event", first_event, 0, MAX_EVENT - 1)
@@ -81,8 +83,8 @@ def make_job(
         raise InputError(
             "Only a selection gives several candidates: add --reconstruct (reconstruct= in Python)."
         )
-    if reconstruct is not None and stage == "gen":
-        raise InputError("A selection reads tracks and clusters, so it needs stage 'full'.")
+    if (reconstruct is not None or daughters) and stage == "gen":
+        raise InputError("A candidate is made of tracks and clusters, so it needs stage 'full'.")
     if reconstruct is not None and checked.background.mode is not None:
         raise InputError(
             "background.mode pastes background into truth-assigned samples. A selection finds its own, in "
@@ -102,6 +104,7 @@ def make_job(
         settings=checked,
         reconstruct=None if reconstruct is None else open_selection(reconstruct, checked.gen),
         all_candidates=bool(all_candidates),
+        daughters=bool(daughters),
     )
 
 
@@ -113,13 +116,19 @@ def stored_settings(description: Description) -> Settings:
 
 
 @contextmanager
+def decay_file(text: str) -> Iterator[Path]:
+    """A temporary one, for a decay of which only the text is at hand."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / "stored.dec").write_text(text, encoding="utf-8")
+        yield path
+
+
+@contextmanager
 def stored_job(description: Description, events: range, keep: tuple[str, ...] = ()) -> Iterator[Job]:
     """The job that makes some of a sample's events again, from its stored decay text or its HepMC file."""
-    settings, decay = stored_settings(description), Path(description["decay"])
-    with tempfile.TemporaryDirectory() as folder:
-        if "input" not in description["generated"]:
-            decay = Path(folder) / "stored.dec"
-            decay.write_text(description["decay_text"], encoding="utf-8")
+    settings = stored_settings(description)
+    with decay_file(description["decay_text"]) as stored:
+        decay = description["decay"] if "input" in description["generated"] else stored
         yield Job(
             str(decay), events, description["seed"], "full", keep, description["detector"], {}, settings
         )

@@ -9,7 +9,7 @@ from y4s.gen.external.record import ForeignFile
 from y4s.gen.files.opening import decay_source
 from y4s.gen.generator import Generator, time_dependence
 from y4s.run.job import Job
-from y4s.run.selection_stages import stages_for
+from y4s.run.selection_stages import TrueCandidateColumns, stages_for
 from y4s.run.stages import (
     Background,
     CharmVertexing,
@@ -29,8 +29,17 @@ if TYPE_CHECKING:
     from y4s.gen.external.events import ExternalEvents
 
 GENERATOR_ONLY = (TruthLabels,)
-B_PAIRS = Detection, TruthAssignment, Vertexing, BTagging, TruthLabels, TruthAlongBoost, Background
-CONTINUUM = Detection, TruthAssignment, CharmVertexing, D0Tagging, TruthLabels
+B_PAIRS = (
+    Detection,
+    TruthAssignment,
+    Vertexing,
+    BTagging,
+    TrueCandidateColumns,
+    TruthLabels,
+    TruthAlongBoost,
+    Background,
+)
+CONTINUUM = Detection, TruthAssignment, CharmVertexing, D0Tagging, TrueCandidateColumns, TruthLabels
 
 
 class ChainPlan(NamedTuple):

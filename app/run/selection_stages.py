@@ -8,15 +8,18 @@ import numpy as np
 from y4s.candidates.choosing import in_region, ranked, take_combinations, take_lists
 from y4s.candidates.combining import FOUND, OVER_LIMIT, Combiner
 from y4s.candidates.daughters import DaughterColumns
-from y4s.candidates.labels import Source, label
+from y4s.candidates.labels import Source, label, true_channels
 from y4s.candidates.parts import Objects
 from y4s.candidates.selection import Selection
 from y4s.candidates.shapes import event_shapes
 from y4s.candidates.tables import compile_selection, list_order
 from y4s.core.columns import SIDES, take
+from y4s.core.errors import InputError
 from y4s.core.records import TAG, Columns, Integers, Records
+from y4s.run.selections import open_selection
 from y4s.run.stages import CharmVertexing, Detection, EventBlock, Stage, TruthAlongBoost, Vertexing
 from y4s.run.tagging_stages import BTagging, D0Tagging
+from y4s.tagging.suppression import inputs_of
 from y4s.vertexing.conditions import new_conditions
 from y4s.vertexing.status import Status
 
@@ -74,7 +77,13 @@ class Choosing(SelectionStage):
     """The cuts on the fitted kinematics and on the event shapes, and then the best candidate."""
 
     def set_up(self) -> None:
-        self._conditions = self.vertexing_conditions
+        assert self.job.reconstruct is not None
+        self._conditions, self._suppression = self.vertexing_conditions, self.job.reconstruct.suppression
+        if self._suppression and not self.settings.is_detector(self._suppression.about["detector_id"]):
+            made_for = self._suppression.about["detector"]
+            self.notices.append(
+                f"The continuum suppression was trained for {made_for}, and may do worse here."
+            )
 
     def __call__(self, block: EventBlock) -> EventBlock:
         options, vertexed = self.selection.options, block.vertexed
@@ -84,8 +93,12 @@ class Choosing(SelectionStage):
         is_jet = (shapes["r2"] > cuts.max_r2) | (shapes["cos_thrust"] > cuts.max_cos_thrust)
         steps = {
             _outside(self.selection): in_region(options.window, columns, len(shapes)),
+            "a charmed daughter's vertex is bad": columns["sig_found"],
             "the event has the shape of the continuum": ~is_jet,
         }
+        if self._suppression:
+            score = columns["continuum_score"] = self._suppression.score(inputs_of(shapes, columns))
+            steps["the continuum score is too low"] = score >= cuts.min_score
         kept, lost, event = np.arange(len(shapes)), dict(block.lost), found.candidates.event
         for reason, passes in steps.items():
             before, kept = len(np.unique(event[kept])), kept[passes[kept]]
@@ -201,6 +214,32 @@ class CharmCandidateTagging(SelectionStage, D0Tagging):
         signal = abs(self.selection.lists[self.selection.signals[0]].species.pdg)
         self.generated = {"pythia": None} | self.generated | {"signal": signal, "generic_tag": True}
         super().set_up()
+
+
+class TrueCandidateColumns(Stage):
+    """On request, what `Choosing` and `Describing` add, for candidates that the truth assigned."""
+
+    def set_up(self) -> None:
+        self._conditions = new_conditions(*self.settings.apparatus, self.settings.vertexing)
+        if self.job.daughters:
+            if "input" in self.generated:
+                raise InputError(
+                    "A HepMC file has no tree to name the daughters by. Give it a selection: --reconstruct."
+                )
+            selection = open_selection(self.job.decay, self.settings.gen).selection
+            self._daughters, self._tables = (
+                DaughterColumns(selection, self._conditions),
+                compile_selection(selection),
+            )
+
+    def __call__(self, block: EventBlock) -> EventBlock:
+        if not self.job.daughters:
+            return block
+        candidates, objects = block.vertexed.candidates, objects_of(block)
+        shapes = event_shapes(candidates, objects, self._conditions)
+        channels = true_channels(block.particles, candidates, self._tables)
+        columns = {name: shapes[name] for name in ("r2", "cos_thrust")}
+        return block.with_columns(columns | self._daughters.measure(candidates, objects, channels))
 
 
 class EventOfEachRow(Stage):

@@ -12,6 +12,7 @@ from y4s.core.settings import read_toml
 from y4s.gen.files.opening import Source, built_in_names, decay_source, master_source
 from y4s.gen.settings import GenSettings
 from y4s.run.calibration_cache import calibrated
+from y4s.tagging.suppression import Suppression
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class OpenSelection:
 
     selection: Selection
     decay: Source | None  # the decay file of its signal
+    suppression: Suppression | None = None
 
     @property
     def described(self) -> dict[str, Any]:
@@ -30,6 +32,7 @@ class OpenSelection:
             "text": selection.text,
             "decay": self.decay and self.decay.name,
             "decay_text": self.decay and self.decay.text,
+            "suppression": self.suppression and self.suppression.sha256,
             "window": selection.options.window.model_dump(),
             "signal_region": selection.options.signal_region.model_dump(),
         }
@@ -44,8 +47,10 @@ def is_selection_file(name: str | Path) -> bool:
     return Path(name).suffix.lower() == ".toml"
 
 
-def open_selection(given: str | Path, gen: GenSettings | None = None) -> OpenSelection:
+def open_selection(given: str | Path | OpenSelection, gen: GenSettings | None = None) -> OpenSelection:
     """A built-in decay's name, a .toml file, or else a decay file, which is read with the settings `gen`."""
+    if isinstance(given, OpenSelection):
+        return given
     if not isinstance(given, str | Path):
         raise InputError(
             f"A selection is a built-in decay's name, a .dec file or a .toml file, not {given!r}."
@@ -62,12 +67,29 @@ def open_selection(given: str | Path, gen: GenSettings | None = None) -> OpenSel
         return OpenSelection(parse_selection(str(given), derived_text(decay, gen), known_species()), decay)
     path = shipped.get(str(given), path)
     selection = parse_selection(str(given), _text_of(path), known_species())
-    if (name := selection.options.decay_file) is None:
-        return OpenSelection(selection, None)
     with blamed_on(f"{given}: decay_file"):
-        is_built_in = name in built_in_names(continuum=True)
-        decay = decay_source(name if is_built_in else path.parent / Path(name).expanduser())
-    return OpenSelection(selection, decay._replace(name=name))
+        decay = _decay(selection.options.decay_file, path.parent)
+    with blamed_on(f"{given}: continuum.suppression"):
+        return OpenSelection(
+            selection, decay, _suppression(selection.options.continuum.suppression, path.parent)
+        )
+
+
+def _decay(name: str | None, folder: Path) -> Source | None:
+    if name is None:
+        return None
+    is_built_in = name in built_in_names(continuum=True)
+    return decay_source(name if is_built_in else folder / Path(name).expanduser())._replace(name=name)
+
+
+def _suppression(name: str | None, folder: Path) -> Suppression | None:
+    if name is None:
+        return None
+    if not (path := folder / Path(name).expanduser()).is_file():
+        raise InputError(
+            f"there is no file {path}. Make it with `y4s tagger train-continuum` before you name it."
+        )
+    return Suppression.load(path)
 
 
 def _text_of(path: Path) -> str:
@@ -80,7 +102,7 @@ def _text_of(path: Path) -> str:
 
 
 def stored_selection(described: dict[str, Any]) -> OpenSelection:
-    """That of a sample's description."""
+    """That of a sample's description, without its suppression."""
     decay = Source(described["decay"], described["decay_text"]) if described["decay"] else None
     return OpenSelection(parse_selection(described["name"], described["text"], known_species()), decay)
 

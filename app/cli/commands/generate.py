@@ -49,6 +49,9 @@ def command(
     all_candidates: Annotated[
         bool, typer.Option("--all-candidates", help="Write every candidate, not each event's best.")
     ] = False,
+    daughters: Annotated[
+        bool, typer.Option("--daughters", help="Give a truth-assigned sample a selection's columns too.")
+    ] = False,
     detector: DetectorOption = "belle-svd1",
     config: ConfigOption = None,
     assignments: SetOption = None,
@@ -71,7 +74,7 @@ def command(
 
     events: dict[str, Any] = {"seed": seed, "first_event": first_event, "stage": stage}
     events |= {"detector": detector, "config": config, "settings": parse_assignments(assignments or [])}
-    events |= {"reconstruct": reconstruct, "all_candidates": all_candidates}
+    events |= {"reconstruct": reconstruct, "all_candidates": all_candidates, "daughters": daughters}
     files = {"format": format, "names": names, "selected_only": selected_only, "shard_size": shard_size}
     options: dict[str, Any] = events | files | {"force": force, "threads": threads, "client": scheduler}
     start = time.perf_counter()

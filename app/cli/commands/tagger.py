@@ -73,6 +73,27 @@ def train(
     print(f"Wrote {output}. To use it, generate with --set tagging.file={output}")
 
 
+@command.command("train-continuum")
+def train_continuum(
+    selection: Annotated[str, typer.Argument(help="A built-in decay's name, a .dec file or a .toml file.")],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="Such as my.npz.")],
+    n_events: Annotated[int, _events("Of the continuum; a fifth as many more are signal.")] = 300_000,
+    seed: Seed = 0,
+    detector: DetectorOption = "belle-svd1",
+    config: ConfigOption = None,
+    assignments: SetOption = None,
+    threads: ThreadsOption = None,
+    force: ForceOption = False,
+) -> None:
+    """Train the continuum suppression for a selection. It needs scikit-learn and Pythia."""
+    from y4s.analysis.suppression_training import train_suppression
+
+    options = _options(seed, detector, config, assignments, threads)
+    with progress_bar(n_events + n_events // 5) as advance:
+        print(train_suppression(selection, output, n_events, force=force, progress=advance, **options))
+    print(f"Wrote {output}. Name it as `suppression` in the selection's [continuum] table, with a min_score.")
+
+
 @command.command()
 def evaluate(
     decay: Annotated[str, typer.Argument(help="An EvtGen file or a built-in name.")] = "jpsi-ks",
