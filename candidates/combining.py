@@ -305,7 +305,7 @@ def _add_combinations(
         part.n_daughters, part.source, part.channel = channel.n_daughters, source, index
         for i in range(channel.n_daughters):
             part.daughters[i], keys = at[i], keys + parts[at[i]].key
-        part.key = event_key(tables.lists[source].table, np.int64(keys >> np.uint64(1)))
+        part.key = event_key(tables.lists[source].table, int(np.int64(keys >> np.uint64(1))))
         is_b = limits.is_b and source == len(tables.lists) - 1
         if _passes(search.n_parts, channel, seen, conditions, scratch) and (
             not is_b or _is_in_window(part, channel.charge, parts, seen[2], limits, conditions)

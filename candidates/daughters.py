@@ -69,7 +69,7 @@ def _quantities(selection: Selection, places: Mapping[str, list[str]], place: st
 
 
 class DaughterColumns:
-    """The selection says which columns there are: `sig_d1_d2_p` is of the first daughter's second daughter."""
+    """The selection says which there are. `sig_d1_d2_p` is of the first daughter's second daughter."""
 
     def __init__(self, selection: Selection, conditions: Records) -> None:
         places = selection.places()
@@ -87,7 +87,8 @@ class DaughterColumns:
         values = np.full((len(self._codes), len(candidates.event)), np.array((*[np.nan] * 10, -1), _VALUES))
         scratch = np.zeros(size, PART), np.zeros(size, np.int64), new_fitting(size)
         _measure(candidates, objects, self._conditions, self._codes, *scratch, values)
-        columns, numbers = {}, np.append(channels, -1).astype(np.int32)
+        columns: Columns = {}
+        numbers = np.append(channels, -1).astype(np.int32)
         for prefix, names, has_channels, rows in zip(
             self._prefixes, self._wanted, self._has_channels, values, strict=True
         ):

@@ -22,7 +22,7 @@ class Decaying(NamedTuple):
     channels: Sequence[tuple[float, Line]]  # fractions and daughters
 
 
-# What analyses take of a particle that the file leaves to the master table. Others get their largest channels.
+# What analyses take of a particle that is left to the master table. Others get their largest channels.
 _USUAL = {
     "pi0": ["gamma gamma"],
     "eta": ["gamma gamma", "pi+ pi- pi0"],

@@ -8,7 +8,7 @@ from y4s.candidates.parts import Objects, track_momentum
 from y4s.core.candidates import Candidates, rows_of
 from y4s.core.fourvector import Vector3, dot, momentum_of, moved, norm, scaled, spatial
 from y4s.core.jit import inlined, kernel, routine
-from y4s.core.matrices import diagonal, outer, plus, quadratic
+from y4s.core.matrices import Symmetric3, diagonal, outer, plus, quadratic
 from y4s.core.records import Floats, Integers, Record, Records, record_type
 from y4s.vertexing.conditions import in_cms
 
@@ -90,7 +90,7 @@ def _describe(own: Floats, rest: Floats, shapes: Record) -> None:
 
 
 @routine
-def _tensor(rows: Floats) -> tuple[tuple[float, ...], float]:
+def _tensor(rows: Floats) -> tuple[Symmetric3, float]:
     """Σ p pᵀ/|p| and Σ |p|."""
     tensor, total = diagonal(0.0, 0.0, 0.0), np.float64(0.0)
     for i in range(len(rows)):
@@ -99,7 +99,7 @@ def _tensor(rows: Floats) -> tuple[tuple[float, ...], float]:
 
 
 @inlined
-def _r2(tensor: tuple[float, ...], total: float) -> float:
+def _r2(tensor: Symmetric3, total: float) -> float:
     """Σ |p||q| cos²θ over all pairs is the sum of the tensor's squared elements."""
     xx, yx, yy, zx, zy, zz = tensor
     return 1.5 * (xx * xx + yy * yy + zz * zz + 2.0 * (yx * yx + zx * zx + zy * zy)) / total**2 - 0.5

@@ -103,7 +103,8 @@ def compile_selection(selection: Selection) -> Tables:
     order, essential = list_order(selection), _essential_tables(selection)
     entries = [selection.lists[name] for name in order]
     tables = [entry.table for entry in entries]
-    lists, channels = np.zeros(len(order) + 1, LIST), []
+    lists = np.zeros(len(order) + 1, LIST)
+    channels: list[Record] = []
     for i, entry in enumerate(entries):
         _set_list(lists[i], entry)
         lists[i].table = tables.index(entry.table)

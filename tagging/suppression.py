@@ -54,8 +54,8 @@ class Suppression:
         archive.save(path, self.about | {"format": FORMAT, "command": COMMAND}, self.trees.arrays())
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        def parse(about: dict[str, Any], arrays: archive.Arrays, sha256: str) -> Self:
+    def load(cls, path: Path) -> "Suppression":
+        def parse(about: dict[str, Any], arrays: archive.Arrays, sha256: str) -> Suppression:
             return cls(about, Trees.from_arrays(arrays, len(SHAPE_VARIABLES) + 1), sha256)
 
         return archive.load(path, {}, FORMAT, COMMAND, parse)

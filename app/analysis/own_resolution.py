@@ -57,7 +57,7 @@ class SampleSets:
     """Finds the sets for the sample that has this description."""
 
     def __init__(self, description: Description, threads: int | None = None) -> None:
-        self.description, self._threads = description, threads
+        self.description, self._threads = _with_selections_decay(description), threads
 
     @cached_property
     def settings(self) -> Settings:
@@ -101,7 +101,12 @@ class SampleSets:
 
     def ours(self, form: str, drawn_tags: bool = False) -> ParameterSet:
         """Our own model in the form "full" or "reduced". With `drawn_tags`, r says nothing of a vertex."""
-        made = self.description["generated"]
+        made, selection = self.description["generated"], self.description.get("selection")
+        if selection and not selection["decay"] and made.get("has_signal") is False:
+            raise InputError(
+                f"the resolution is calibrated on signal events, and {selection['name']} names no decay_file "
+                "that makes them. Add one and generate again, or name a set with --resolution."
+            )
         kind = self._vertex_kind() if made.get("generic_tag") is not False or "input" in made else None
         settings = self._calibration_settings(kind)
         if drawn_tags:
@@ -199,6 +204,19 @@ class SampleSets:
         leptons_only = self.settings.vertexing.leptons_only
         with self._job(None, self._calibration_settings(None)) as job:
             return kind_of(_vertices(job, leptons_only), _built_in_vertices, leptons_only)
+
+
+def _with_selections_decay(description: Description) -> Description:
+    """A candidate's vertex is that of its selection's decay, whichever events it was found in."""
+    selection, made = description.get("selection"), description["generated"]
+    if not selection or not selection["decay"] or made.get("generic_tag") is False:
+        return description
+    made = {key: value for key, value in made.items() if key != "input"}
+    return description | {
+        "decay": selection["decay"],
+        "decay_text": selection["decay_text"],
+        "generated": made,
+    }
 
 
 def _id_with_xi_cut(detector: str) -> str:

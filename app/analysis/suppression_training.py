@@ -32,7 +32,7 @@ _EFFICIENCIES = 0.99, 0.95, 0.9, 0.8, 0.7, 0.5
 
 @dataclass(frozen=True)
 class TrainedSuppression:
-    """`cuts` has (min_score, the share of the signal that it keeps, that of the continuum), on unseen events."""
+    """`cuts` has values of min_score, with the shares of unseen signal and continuum that each keeps."""
 
     suppression: Suppression
     cuts: list[tuple[float, float, float]]

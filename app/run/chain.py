@@ -124,7 +124,7 @@ class Chain:
 
 
 def simulate_together(chains: Sequence[Chain], events: range) -> list[EventTable]:
-    """Each chain's candidates, from one pass of generator and detector. The jobs differ only in their selections."""
+    """Each chain's candidates, from one pass of the detector. Their jobs differ only in the selection."""
     first = chains[0]
     tables: list[list[EventTable]] = [[] for _ in chains]
     for part in split(events, BLOCK):

@@ -1,5 +1,6 @@
 """Finding a selection: a shipped one, a user's file, or the one that a decay file gives."""
 
+import json
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -63,8 +64,8 @@ def open_selection(given: str | Path | OpenSelection, gen: GenSettings | None = 
             + did_you_mean(path.stem, shipped)
         )
     if given not in shipped and not is_selection_file(given):
-        decay = decay_source(given)
-        return OpenSelection(parse_selection(str(given), derived_text(decay, gen), known_species()), decay)
+        source = decay_source(given)
+        return OpenSelection(parse_selection(str(given), derived_text(source, gen), known_species()), source)
     path = shipped.get(str(given), path)
     selection = parse_selection(str(given), _text_of(path), known_species())
     with blamed_on(f"{given}: decay_file"):
@@ -73,6 +74,14 @@ def open_selection(given: str | Path | OpenSelection, gen: GenSettings | None = 
         return OpenSelection(
             selection, decay, _suppression(selection.options.continuum.suppression, path.parent)
         )
+
+
+def selection_text(given: str | Path, gen: GenSettings | None = None) -> str:
+    """What `reconstruct=given` would run, as the text of a selection file. Raises InputError at a mistake."""
+    opened = open_selection(given, gen)
+    if opened.selection.options.decay_file or is_selection_file(given):
+        return opened.selection.text
+    return f"decay_file = {json.dumps(str(given), ensure_ascii=False)}\n{opened.selection.text}"
 
 
 def _decay(name: str | None, folder: Path) -> Source | None:
@@ -119,7 +128,7 @@ def known_species() -> Particles:
 
 def derived_text(decay: Source, gen: GenSettings | None = None) -> str:
     """The selection that a decay file's signal gives, with default cuts."""
-    master = master_source(gen and gen.master_table)
+    master = master_source(gen.master_table if gen else None)
 
     def make() -> dict[str, Any]:
         from y4s.gen.continuum.plan import ContinuumPlan

@@ -169,7 +169,8 @@ def _by_background(
         choice, made = choices[index % len(choices)], sample.description
         if made and choice == "auto" and not {"is_background", "f_sig"} & table.keys():
             mixed = "auto" if np.any(table.get("weight", 0) < 0) else "sideband"  # sWeights may subtract it
-            choice = mixed if made["settings"]["background"]["mode"] else "none"
+            is_generic = "selection" in made and not made["generated"].get("has_signal", True)
+            choice = mixed if made["settings"]["background"]["mode"] or is_generic else "none"
         if not made and choice == "auto":
             sample_checks.refuse_hidden_background(sample, table)
         shared = sorted(table), models[index].set.coefficients

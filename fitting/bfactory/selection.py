@@ -21,7 +21,7 @@ _LENGTHS = {"cm": 1.0, "mm": 0.1, "um": 1e-4, "µm": 1e-4, "μm": 1e-4, "m": 100
 _JUDGED = {"dt", "q", "r", "w", "dw", "weight", "cp_eigenvalue", "is_background"}
 _JUDGED |= {"sig_charge", "sig_mode", "sig_flavour"}
 # Every fit reads these from y4s samples, to compare the rows with what was generated.
-_OUR_COLUMNS = ("event", "sig_mode", "sig_flavour", "q", "w")
+_OUR_COLUMNS = ("event", "sig_mode", "sig_flavour", "q", "w", "candidate", "in_signal_region")
 
 _RANGES = {
     "sig_cos_theta": (-1, 1),
@@ -57,11 +57,22 @@ def read_columns(sample: FitSample, kind: DecayRate, model: Resolution) -> tuple
         if sample.description and model.set.form == "full":
             _require_columns(sample, model)
         table = sample.read(required, optional, units, ignored=[*_CHOICES, "r", "w", "dw", *_OUR_COLUMNS])
+        table = _of_candidates(table, sample)
         table |= {"r": abs(1 - 2 * table["w"])} if from_w else {}
         selection = select(table, kind, model, check_units=not sample.description or bool(sample.mapping))
         selection.require_rows()
     judged = {name: column for name, column in (table | selection.columns).items() if name in _JUDGED}
     return table, take(judged, np.flatnonzero(selection.kept))
+
+
+def _of_candidates(table: Columns, sample: FitSample) -> Columns:
+    """An event counts once, by its first row. A signal sample's sidebands hold little but cross-feed."""
+    rank, inside = table.pop("candidate", None), table.pop("in_signal_region", None)
+    if inside is not None and sample.description and sample.description["generated"].get("has_signal", True):
+        table["selected"] = table.get("selected", 1.0) * inside
+    if rank is None or "event" not in table or not rank.any():
+        return table
+    return take(table, np.append(True, (np.diff(table["event"]) != 0) | (np.diff(rank) <= 0)))
 
 
 def _require_columns(sample: FitSample, model: Resolution) -> None:

@@ -56,6 +56,7 @@ class Plan:
             asymmetries = []
         return {
             "modes": self.channels.modes,
+            "has_signal": bool(self.own_signals),
             "master_table_sha256": self._master.checksum,
             "generic_tag": self._has_generic_tag(),
             "tau_b0": self.production.tau_b0,

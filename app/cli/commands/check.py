@@ -9,18 +9,36 @@ from y4s.core.errors import InputError
 
 
 def command(
-    decay: Annotated[str, typer.Argument(help="An EvtGen file, or a built-in name such as jpsi-ks.")],
+    decay: Annotated[
+        str, typer.Argument(help="An EvtGen file, a built-in name such as jpsi-ks, or a selection.")
+    ],
     show: Annotated[
         list[str] | None, typer.Option(metavar="PARTICLE", help="List its decays by the master table too.")
     ] = None,
+    selection: Annotated[
+        bool, typer.Option("--selection", help="Print only its selection, to save and edit.")
+    ] = False,
     config: ConfigOption = None,
     assignments: SetOption = None,
 ) -> None:
-    """Show a decay file's resolved tree, its S and A, what is approximated, and any mistake."""
+    """Show a decay file's resolved tree, its S and A, what is approximated, any mistake, and its selection."""
     from y4s.run.decay_check import check
-    from y4s.settings import parse_assignments
+    from y4s.run.selections import is_selection_file, selection_text
+    from y4s.settings import load_settings, parse_assignments
 
-    report = check(decay, config=config, settings=parse_assignments(assignments or []), show=show or ())
+    settings = parse_assignments(assignments or [])
+    gen = load_settings(config=config, overrides=settings).gen
+    if selection or is_selection_file(decay):
+        text = selection_text(decay, gen)
+        print(text.rstrip() if selection else f"{decay} is a valid selection.")
+        return
+    report = check(decay, config=config, settings=settings, show=show or ())
     print(report, flush=True)
     if report.refusal:
         raise InputError(report.refusal)
+    try:
+        print(
+            f"\nIts selection for --reconstruct; --selection prints this alone:\n\n{selection_text(decay, gen).rstrip()}"
+        )
+    except InputError as error:
+        print(f"\n{error}")

@@ -28,6 +28,7 @@ def command(
     last_event = made["first_event"] + made["n_events"] - 1
     facts = {
         "decay": made["decay"],
+        **({"selection": made["selection"]["name"]} if "selection" in made else {}),
         "detector": made["detector"],
         "changed": _listed(made["changed"]) or "no settings",
         "seed": "unknown: the rows come from several runs" if made["seed"] is None else made["seed"],
@@ -49,8 +50,14 @@ def command(
             f"The run had {made['n_events']:,} events. This cut flow counts only the rows that were written."
         )
     print_cut_flow(sample.outcomes, made["stage"])
-    if text := made["decay_text"].rstrip():  # a comment may hold anything, such as a terminal's escapes
-        print("\nDecay file:\n" + "".join(c if c.isprintable() or c in "\n\t" else "?" for c in text))
+    for title, text in (
+        ("Decay file", made["decay_text"]),
+        ("Selection", made.get("selection", {}).get("text", "")),
+    ):
+        if text.strip():  # a comment may hold anything, such as a terminal's escapes
+            print(
+                f"\n{title}:\n" + "".join(c if c.isprintable() or c in "\n\t" else "?" for c in text.rstrip())
+            )
 
 
 def _generated(summary: dict[str, Any]) -> str:
