@@ -21,7 +21,7 @@ def command(
     config: ConfigOption = None,
     assignments: SetOption = None,
 ) -> None:
-    """Show a decay file's resolved tree, its S and A, what is approximated, any mistake, and its selection."""
+    """Show a decay file's resolved tree, its S and A, its approximations, any mistake, and its selection."""
     from y4s.run.decay_check import check
     from y4s.run.selections import is_selection_file, selection_text
     from y4s.settings import load_settings, parse_assignments
@@ -37,8 +37,7 @@ def command(
     if report.refusal:
         raise InputError(report.refusal)
     try:
-        print(
-            f"\nIts selection for --reconstruct; --selection prints this alone:\n\n{selection_text(decay, gen).rstrip()}"
-        )
+        text = selection_text(decay, gen).rstrip()
+        print(f"\nIts selection for --reconstruct; --selection prints this alone:\n\n{text}")
     except InputError as error:
         print(f"\n{error}")
