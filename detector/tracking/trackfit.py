@@ -36,12 +36,14 @@ FILTER = batch_type(
     ("across", "f8"),
     ("arc", "f8"),
     ("azimuth", "f8"),
-    ("crosses", "i8"),  # false if the layer is skipped
+    ("crosses", "i8"),  # false if its hits are skipped
+    ("path", "f8"),  # through the layer in r-φ, over its thickness
     ("secant", "f8"),  # 1/cos λ
     ("scattering", "f8"),  # θ0² in the layer
     ("slowing", "f8"),  # p behind the layer over p in front of it
     ("stretch", "f8"),  # dω in front over dω behind
-    ("displaced", "i8"),  # it does not come from the beams, and no hit is known inside `first_radius`
+    ("prompt", "i8"),  # it could come from the beams
+    ("unborn", "i8"),  # it could not, and has no hit inside `first_radius`
 )
 
 # A track that misses the beam line by more than this, plus so many errors, comes from a K_S or the like.
@@ -57,15 +59,16 @@ def _begin(state: Record, track: Record, tracker: Record) -> None:
     state.stopping = stopping_power(state.energy, track.mass)
     state.log_path = log(secant * (state.energy / state.p) ** 2)
     scattered = highland_variance(tracker.scattering_moment * secant**3, 0.0, state.p, state.energy)
-    state.displaced = d0**2 > _DISPLACED**2 + _DISPLACED_SIGMAS**2 * (track.c00 + scattered)
+    state.prompt = d0**2 < _DISPLACED**2 + _DISPLACED_SIGMAS**2 * (track.c00 + scattered)
+    state.unborn = state.prompt == 0
 
 
 @inlined
 def _look_for_hit(state: Record, track: Record, layer: Record, hit: Record) -> None:
     """Going outwards: a displaced track began behind the last silicon that has no hit of it."""
     hit.has_rphi, hit.has_z = hit.has_rphi & track.matched, hit.has_z & track.matched
-    state.displaced &= (hit.has_rphi | hit.has_z) == 0
-    track.first_radius = max(track.first_radius, layer.radius * state.displaced)
+    state.unborn &= (hit.has_rphi | hit.has_z) == 0
+    track.first_radius = max(track.first_radius, layer.radius * state.unborn)
 
 
 @routine
@@ -75,20 +78,32 @@ def _find_start(tracks: Record, states: Record, layer: Record, hits: Record) -> 
 
 
 @inlined
+def _cross(state: Record, track: Record, layer: Record, hit: Record) -> None:
+    """Find where the estimate crosses a layer."""
+    d0, phi0, omega, _, _ = get_helix(track)
+    along, across, arc = next_crossing(0.0, d0, omega, layer.radius)
+    state.azimuth = phi0 - omega * arc - atan2(across, along)
+    within = (track.first_radius < layer.radius) & (layer.radius < track.last_radius)
+    state.crosses = within & (arc >= 0.0)
+    # A slow track's estimate may graze or miss an inner layer, though a particle from the beams cannot.
+    astray = state.prompt & (4.0 * d0**2 > layer.radius**2)
+    misses = arc < 0.0  # its place is then the perigee, or so near it that nothing divides by 0
+    state.along, state.across = 1e-9 if misses else along, d0 if misses else across
+    state.arc = max(arc, 0.0)
+    path = 1.0 if astray else layer.radius / along * (arc >= 0.0)
+    state.path = path * (within & (covers(layer, state.azimuth) | hit.has_rphi))
+
+
+@inlined
 def _predict(state: Record, track: Record, layer: Record, alpha: float) -> None:
-    """Find the estimate's crossing of a layer, and what the material does there."""
-    d0, phi0, omega, _, tan_lambda = get_helix(track)
+    """What the material of a layer does to the estimate."""
+    _, _, omega, _, tan_lambda = get_helix(track)
     set_helix(state, get_helix(track))
-    state.along, state.across, state.arc = next_crossing(0.0, d0, omega, layer.radius)
-    state.azimuth = phi0 - omega * state.arc - atan2(state.across, state.along)
-    state.crosses = (
-        (state.arc >= 0.0) & (track.first_radius < layer.radius) & (layer.radius < track.last_radius)
-    )
     state.secant = np.sqrt(1.0 + tan_lambda**2)
     # Without the chamber, the hits so far have changed the momentum much.
     state.p = state.secant / (alpha * abs(omega)) if track.alone else state.p
     state.energy = np.sqrt(state.p**2 + track.mass**2)
-    path = state.secant * layer.radius / state.along * (state.crosses & covers(layer, state.azimuth))
+    path = state.secant * state.path
     energy = energy_after(-layer.grams * path, state.energy, track.mass, state.stopping)
     p = np.sqrt(energy**2 - track.mass**2)
     state.slowing = state.p / p
@@ -147,6 +162,8 @@ def _add_material(state: Record, track: Record) -> None:
 
 @routine
 def _fit_layer(tracks: Record, states: Record, layer: Record, hits: Record, tracker: Record) -> None:
+    for i in range(LANES):
+        _cross(lane(states, i), lane(tracks, i), layer, lane(hits, i))
     for i in range(LANES):
         _predict(lane(states, i), lane(tracks, i), layer, tracker.alpha)
     if layer.silicon >= 0:

@@ -12,6 +12,7 @@ from y4s.detector.simulation import Detector
 
 MASS = {11: 0.00051099895, 13: 0.1056583755, 22: 0.0, 211: 0.13957039, 321: 0.493677, 2212: 0.93827208816}
 NEUTRAL_HADRONS = {130: 0.497611, 2112: 0.939565, -2112: 0.939565}
+PERFECT = {"efficiency_pt": [0.0, 1.0], "efficiency": [1.0, 1.0], "edge_deg": 0}
 
 
 def table(name="belle-svd1"):
@@ -27,8 +28,13 @@ def rates():
 
 
 def detector(name="belle-svd1", silicon=None, **changes):
-    """`silicon` changes every silicon layer; a dictionary among `changes` updates that table."""
+    """`silicon` changes every silicon layer; a dictionary among `changes` updates that table.
+
+    There are no fake tracks unless `changes` asks for them, so that each track is the gun's.
+    """
     settings = table(name)
+    if "fake_tracks" not in changes:
+        del settings["fake_tracks"]
     if "momenta" in changes.get("identification", ()):  # a table of rates replaces the devices
         settings["identification"] = {}
     for layer in settings["layers"]:
@@ -84,3 +90,21 @@ def core_width(values):
     for _ in range(30):
         width = np.sqrt(np.mean(values[np.abs(values) < 2 * width] ** 2)) / 0.87963  # a cut Gaussian's rms
     return width
+
+
+def perfect(silicon=None, **changes):
+    """Belle with no inefficiency, wrong matches or nuclear collisions."""
+    ideal = {
+        "chamber": PERFECT,
+        "matching": {"efficiency": 1.0, "slow_pt": 0, "wrong_rate": 0},
+        "hadronic": None,
+    }
+    return detector(silicon={"efficiency": 1.0} | (silicon or {}), **ideal | changes)
+
+
+def events_of(jagged):
+    return np.repeat(np.arange(jagged.n_events), np.diff(jagged.offsets))
+
+
+def is_binomial(count, n, probability):
+    return abs(count - n * probability) < 4 * np.sqrt(n * probability * (1 - probability))

@@ -2,31 +2,11 @@
 
 import numpy as np
 import pytest
-from detector.gun import MASS, core_width, detector, gun, residuals
+from detector.gun import MASS, core_width, detector, events_of, gun, is_binomial, perfect, residuals
 
 from y4s.core.helix import alpha_of, helix_through
 from y4s.core.records import Jagged
 from y4s.detector.material.electromagnetic import stopping_power
-
-PERFECT = {"efficiency_pt": [0.0, 1.0], "efficiency": [1.0, 1.0]}
-
-
-def perfect(silicon=None, **changes):
-    """Belle with no inefficiency."""
-    return detector(
-        silicon={"efficiency": 1.0} | (silicon or {}),
-        chamber=PERFECT,
-        matching={"efficiency": 1.0},
-        **changes,
-    )
-
-
-def events_of(jagged):
-    return np.repeat(np.arange(jagged.n_events), np.diff(jagged.offsets))
-
-
-def is_binomial(count, n, probability):
-    return abs(count - n * probability) < 4 * np.sqrt(n * probability * (1 - probability))
 
 
 def first_hits(measured):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from detector.gun import MASS, chi2, core_width, detector, gun, pulls, rates, residuals
+from detector.gun import MASS, chi2, core_width, detector, gun, perfect, pulls, rates, residuals
 from scipy.optimize import brentq, least_squares
 
 from y4s.core.helix import alpha_of, helix_through, momentum_at, point_at
@@ -105,7 +105,7 @@ def is_standard(values):
     return np.all(np.abs(values.mean(axis=0)) < 0.03) and np.all(np.abs(values.std(axis=0) - 1) < 0.05)
 
 
-@pytest.mark.parametrize("name", ["belle-svd1", "belle2"])
+@pytest.mark.parametrize("name", ["belle-svd1", "belle2", "belle2-run1"])
 @pytest.mark.parametrize(
     "particles",
     [
@@ -114,7 +114,6 @@ def is_standard(values):
         {"pdg": 321, "p": (0.15, 0.4), "theta": (30, 140)},
         {"pdg": 2212, "p": (0.25, 0.5), "theta": (30, 140)},
         {"pdg": 11, "p": (0.06, 1.0), "theta": (30, 140)},
-        {"pdg": 211, "p": (0.2, 1.0), "theta": (40, 130), "radius": 3.5, "opening": 0.8},
         {"pdg": 211, "p": (0.2, 1.0), "theta": (40, 130), "radius": 30.0, "opening": 0.8},
     ],
 )
@@ -125,6 +124,25 @@ def test_pulls_without_tails(name, particles):
     assert abs(np.mean(pulls(tracks)[:, 2] * tracks["charge"])) < 0.1
     assert chi2(tracks).mean() == pytest.approx(5, abs=0.25)
     assert not is_standard(pulls(tracks) * 1.1)
+
+
+def test_a_displaced_track_gets_the_material_outside_its_missing_hits():
+    particles = gun(30_000, 211, (0.2, 1.0), (40, 130), radius=3.5, opening=0.8)
+    tracks = perfect(tails=False).simulate(particles, 1, 0).tracks.rows
+    clear = tracks[np.abs(tracks["helix_true"][:, 0]) > 1]
+    assert is_standard(pulls(clear))
+    assert chi2(clear).mean() == pytest.approx(5, abs=0.25)
+
+
+def test_the_covariance_does_not_know_the_true_origin():
+    """Without hits, a stiff track that points to the beams looks the same wherever it began."""
+    device = perfect(tails=False, matching={"efficiency": 0.0})
+    errors = [
+        np.median(device.simulate(gun(2000, p=8.0, radius=radius), 1, 0).tracks.rows["cov"][:, 1, 1])
+        for radius in (0.0, 7.0, 30.0)
+    ]
+    assert errors[1] == pytest.approx(errors[0], rel=0.002)
+    assert errors[2] > 2 * errors[0]  # the chamber itself sees a late start
 
 
 def test_the_fit_uses_the_identified_mass():

@@ -128,10 +128,12 @@ def test_the_veto_takes_kshort_daughters_and_few_others():
     particles, tracks, _ = sample
     roles = run(settings, sample, max_track_distance=100.0).roles
     starts = particles.offsets[event_of(tracks)]
-    from_kshort = particles.rows["pdg"][starts + particles.rows["mother"][starts + tracks.rows["mc"]]] == 310
+    mothers = starts + particles.rows["mother"][starts + tracks.rows["mc"]]
+    from_kshort = (particles.rows["pdg"][mothers] == 310) & (tracks.rows["mc"] >= 0)
+    has_partner = np.bincount(mothers[from_kshort], minlength=len(particles.rows))[mothers] == 2
     offered = np.isin(roles.rows, [Role.TAG_VERTEX, Role.PRUNED, Role.KSHORT, Role.NO_VERTEX])
     vetoed = roles.rows == Role.KSHORT
-    assert vetoed[offered & from_kshort].mean() > 0.6  # the others have lost their partner
+    assert vetoed[offered & from_kshort & has_partner].mean() > 0.75
     assert vetoed[offered & ~from_kshort].mean() < 0.005
 
 
