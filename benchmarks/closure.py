@@ -7,7 +7,11 @@ Two sources of noise that have a mean of exactly zero are taken out of the sum.
 
 - The true flavour is not drawn. Each event counts with both tags, weighted by their chances given its true
   Δt and whether its tag is right. Real wrong tags, and any error in the stored w, stay in.
-- The part that follows |Δt_true| − τ of all generated events, selected or not, is subtracted.
+- The part that follows |Δt_true| − τ is subtracted, for all events whose signal particles were detected,
+  selected or not. What the vertex cuts do to the decay times stays in.
+
+The first takes the stored Δw as true. The last line gives what its fault adds to A, with the real flavours:
+Σ (q + Δw)(1 − 2w) / Σ (1 − 2w)². That depends on the tagger alone, so all the B0 decays are pooled.
 
 A DECAY may be a file. The first 200,000 events also get a whole fit, which is reported if it is invalid.
 In a joint lifetime fit of B0 and B± no floating parameter is shared, so its biases are those of its samples.
@@ -31,17 +35,28 @@ CHUNK = 200_000
 
 
 def scores(likelihood, truth, values):
-    """Each fitted event's derivatives of ln L by the floating parameters, and Fisher's matrix."""
+    """Each fitted event's derivatives of ln L by the floating parameters, Fisher's matrix, and the terms of
+    `charge_asymmetry`."""
     names, kind = likelihood.names, likelihood.kind
     duals = values | {name: Dual(values[name], {name: 1.0}) for name in names}
     found, information = np.zeros((len(names), len(truth["dt_true"]))), 0.0
+    surprises = np.zeros((3, found.shape[1]))
     for block in likelihood.blocks:
         columns, own = block.group.columns, take(truth, block.group.rows)
         tags = [({}, 1.0)]
         if kind.tagged:
             sine, cosine = kind.amplitudes(values, columns)
-            phase, right = values["delta_m"] * own["dt_true"], columns["q"] * np.sign(own["tag_pdg"])
-            mean_q = right * (sine * np.sin(phase) + cosine * np.cos(phase))
+            phase, flavour = values["delta_m"] * own["dt_true"], np.sign(own["tag_pdg"])
+            right, asymmetry = (
+                (columns["q"] + own["dw"]) * flavour,
+                sine * np.sin(phase) + cosine * np.cos(phase),
+            )
+            mean_q, dilution = right * asymmetry - own["dw"], abs(columns["q"]) * (1 - 2 * own["w"])
+            surprises[:, block.group.rows] = (
+                dilution * (columns["q"] - mean_q),
+                flavour - asymmetry,
+                dilution**2,
+            )
             tags = [({"q": q * abs(columns["q"])}, 0.5 * (1 + q * mean_q)) for q in (1, -1)]
         for tag, chance in tags:
             group = block.group._replace(columns=columns | tag)
@@ -49,7 +64,14 @@ def scores(likelihood, truth, values):
             each = np.array([density.partials.get(n, 0 * density.value) for n in names]) / density.value
             found[:, block.group.rows] += chance * each
             information = information + (chance * each) @ each.T
-    return found, information
+    return found, information, surprises
+
+
+def charge_asymmetry(biases):
+    """With its error. The part that follows the drawn flavours' own excess is subtracted."""
+    (tags, flavours, power), products = sum(b.surprises for b in biases), sum(b.squares for b in biases)
+    slope = products[0, 1] / products[1, 1]
+    return (tags - slope * flavours) / power, (products[0, 0] - slope * products[0, 1]) ** 0.5 / power
 
 
 class Bias:
@@ -57,19 +79,21 @@ class Bias:
 
     def __init__(self, kind, **options):
         self.kind, self.options = kind, options
-        self.sums = self.products = self.information = 0.0
+        self.sums = self.products = self.information = self.surprises = self.squares = 0.0
         self.generated = self.fitted = 0
 
     def add(self, events, generated, likelihood=None):
         likelihood = likelihood or y4s.likelihood(self.kind, events, **self.options)
         self.names, self.measured = likelihood.names, likelihood.measured
         self.values = likelihood.values | {n: generated[n] for n in self.measured}
-        truth = columns_of(events, ["dt_true", "tag_pdg", "sig_charge"])
+        truth = columns_of(events, ["dt_true", "tag_pdg", "sig_charge", "sig_found", "w", "dw"])
         kept = select(events, likelihood.kind, likelihood.model).kept
         tau = np.where(truth["sig_charge"] != 0, generated["tau_bplus"], generated["tau_b0"])
         rows = np.zeros((len(self.names) + 1, len(kept)))
-        rows[:-1, kept], information = scores(likelihood, take(truth, kept), self.values)
-        rows[-1] = abs(truth["dt_true"]) - tau
+        rows[:-1, kept], information, surprises = scores(likelihood, take(truth, kept), self.values)
+        rows[-1] = (abs(truth["dt_true"]) - tau) * truth["sig_found"]
+        self.surprises += surprises.sum(axis=1)
+        self.squares += surprises @ surprises.T
         self.sums, self.products = self.sums + rows.sum(axis=1), self.products + rows @ rows.T
         self.information = self.information + information
         self.generated, self.fitted = self.generated + len(kept), self.fitted + int(kept.sum())
@@ -120,12 +144,20 @@ def main():
     print(
         "| Decay | Resolution | Fitted events | Parameter | Generated | Bias | Error |\n" + "|---" * 7 + "|"
     )
+    tagged = {}
     for seed, decay in enumerate(arguments.decays, arguments.seed):
         for bias in measure(decay, arguments.n, resolutions, seed=seed, **options):
+            tagged |= {} if bias.kind == "lifetime" else {seed: bias}
             for name, (value, error, own) in bias.results().items():
                 cells = [decay, bias.options["resolution"] or "default", f"{bias.fitted:,}", name]
                 cells += [f"{bias.values[name]:.4f}", f"{value:+.4f} ± {error:.4f}"]
                 print("|", " | ".join(cells), f"| {own * (bias.generated / 1e6) ** 0.5:.5f} |", flush=True)
+    if tagged:
+        print(
+            "\nThe tags' charge asymmetry adds {:+.4f} ± {:.4f} to A.".format(
+                *charge_asymmetry(tagged.values())
+            )
+        )
 
 
 if __name__ == "__main__":

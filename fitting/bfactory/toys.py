@@ -90,7 +90,8 @@ class PdfToys:
         phase = self.truth["delta_m"] * events["dt_true"]
         is_b0 = rng.uniform(-1, 1, len(phase)) < sine * np.sin(phase) + cosine * np.cos(phase)
         flavour = np.where(is_b0, 1.0, -1.0)
-        wrong = rng.random(len(phase)) < events["w"] + 0.5 * flavour * events.get("dw", 0.0)
+        w = events["w"] + (0.5 - events["w"]) * (1.0 - self.model.dilution_ratio(events))
+        wrong = rng.random(len(phase)) < w + 0.5 * flavour * events.get("dw", 0.0)
         return np.where(wrong, -flavour, flavour), wrong.astype(float)
 
     def _draw_outliers(self, size: int, rng: np.random.Generator) -> Floats:

@@ -57,6 +57,9 @@ class Components(ABC):
     def lifetime_ratio(self, group: Group) -> Number:
         return 1.0
 
+    def dilution_ratio(self, group: Group) -> Number:
+        return 1.0
+
     def outlier_fraction(self, p: Values, group: Group) -> Number:
         return p[f"f_ol_{group.kind}"]
 

@@ -183,8 +183,12 @@ class Resolution:
         return by_group(columns, lambda group: self.components.outliers_in_window(self.values, group))[0]
 
     def lifetime_ratio(self, events: Any) -> Floats:
-        """The mean decay time of events like these over that of all; `terms` and `pdf` multiply τ by it."""
+        """The mean |Δt_true| of events like these over that of all; `terms` and `pdf` multiply τ by it."""
         return by_group(self.columns(events), self.components.lifetime_ratio)[0]
+
+    def dilution_ratio(self, events: Any) -> Floats:
+        """Their 1 − 2w over that of all events with their stored w; the cosine and sine terms include it."""
+        return by_group(self.columns(events), self.components.dilution_ratio)[0]
 
     def terms(self, dt: ArrayLike, events: Any, tau: float, delta_m: float) -> Terms:
         """exp(−|Δt|/τ)/2τ times 1, cos ΔmΔt and sin ΔmΔt, convolved with R_sig.

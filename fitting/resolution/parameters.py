@@ -16,7 +16,8 @@ from y4s.core.errors import InputError, blamed_on, did_you_mean
 from y4s.core.output_files import behind_links, complete_or_absent, keeping_inputs
 from y4s.core.settings import Section, read_toml, validated
 
-FORMAT = 2  # 2 added our own model's forms and coefficients, so a set of format 1 reads as it is
+FORMAT = 3  # 2 added our own model's forms and coefficients, so a set of format 1 reads as it is
+_SINCE_FORMAT_3 = ("right_tags", "clearer_tags")  # quantities of our own model; an older set has them at 0
 DATA = Path(__file__).parents[1] / "data"
 BACKGROUNDS = DATA / "backgrounds.toml"
 HADRON_MODEL = DATA / "hadron-collider.toml"
@@ -107,7 +108,7 @@ class Measurement(Section):
 class ParameterSet(Section):
     """The numbers of one resolution function. It may leave out the R_np of B0 or of B+."""
 
-    format: Literal[2] = 2
+    format: Literal[3] = 3
     form: Literal["xi", "h", "full", "reduced"] = "xi"  # the paper's, Belle's of 2010, or one of our own
     source: str
     detector: str  # what the set describes
@@ -186,9 +187,13 @@ def load_set(name: str | Path) -> ParameterSet:
             + did_you_mean(str(name), shipped_sets())
         )
     content = read_toml(path)
-    if content.get("format") not in (1, FORMAT):
+    if content.get("format") not in (1, 2, FORMAT):
         raise InputError(
-            f"{path} has format = {content.get('format')!r}; a resolution set has format = 1 or {FORMAT}"
+            f"{path} has format = {content.get('format')!r}; a resolution set has format = 1, 2 or {FORMAT}"
         )
     with blamed_on(path):
-        return validated(ParameterSet, content | {"format": FORMAT})
+        found = validated(ParameterSet, content | {"format": FORMAT})
+    if content["format"] < 3 and found.features and found.coefficients:
+        zeros = dict.fromkeys(_SINCE_FORMAT_3, [0.0] * len(found.features))
+        return found.updated(coefficients=found.coefficients | zeros)
+    return found

@@ -46,7 +46,9 @@ QUANTITIES = {
     "far_log_length_p": 1.2,
     "far_log_length_n": 1.2,
     "outlier_log_odds": -8.0,  # of an event whose Δt says nothing, Eq. (30)
-    "longer_lived": 0.0,  # the mean decay time of events like this one over that of all, less 1
+    "longer_lived": 0.0,  # the mean |Δt_true| of events like this one over that of all, less 1
+    "right_tags": 0.0,  # their true dilution over r, less 1, in units of `room_to_vary`; large for B±
+    "clearer_tags": 0.0,  # the same, over the dilution of all events with their w
 }
 COLUMNS = {
     "reduced": ["dt_err", "r"],
@@ -55,7 +57,7 @@ COLUMNS = {
         *("tag_z_err", "tag_xi", "tag_h", "tag_n_tracks", "tag_has_lepton", "r"),
     ],
 }
-TRUTH = ("dt", "sig_t_true", "tag_t_true", "tag_pdg", "q", "sig_charge")  # what a calibration reads besides
+TRUTH = ("dt", "sig_t_true", "tag_t_true", "tag_pdg", "q", "w", "dw", "sig_charge")  # calibrations read these
 LIFETIMES = 0.45, 3.2  # ps; within these a fitted lifetime is right to 1%
 
 _LARGEST = 20.0  # of a quantity: no event then has a width of zero or a tail without end
@@ -66,7 +68,7 @@ _MISSED_ENERGY = 0.15  # GeV; a |ΔE| of this size says that cos θ is poorly me
 
 def features(form: str, columns: Columns, dt_error: Floats) -> Columns:
     """The terms in which the quantities are linear. All are of order 1."""
-    error, r = np.log(dt_error), _r(columns)
+    error, r = np.log(dt_error), tag_quality(columns)
     charged = 1.0 * (columns["sig_charge"] != 0)
     found = {"constant": np.ones(len(r)), "error": error, "error2": error * error}
     found |= {"r": r, "r2": r * r, "r_error": r * error, "charged": charged, "charged_r": charged * r}
@@ -115,9 +117,14 @@ def _quality(columns: Columns, side: str, name: str) -> Floats:
     return np.where(columns[f"{side}_n_tracks"] > 1, columns[f"{side}_{name}"], 0.0)
 
 
-def _r(columns: Columns) -> Floats:
+def tag_quality(columns: Columns) -> Floats:
     """An untagged event may have no r. It stays above 0 because `waving` divides by it."""
     return np.fmin(np.fmax(columns["r"], 1e-3), 1.0)
+
+
+def room_to_vary(r: Floats) -> Floats:
+    """A tag that is certain is so whatever else the event measures."""
+    return 1.0 - r * r
 
 
 def quantities_of(coefficients: Floats, terms: Floats) -> Columns:
@@ -215,10 +222,14 @@ class SmoothComponents(Components):
         quantities = self.quantities(features(self.form, own, error))
         added = {"outlier_odds": np.exp(quantities["outlier_log_odds"])}
         added["lifetime_ratio"] = 1.0 + np.clip(quantities["longer_lived"], -0.2, 0.2)
+        r = tag_quality(own)
+        right_tags = 1.0 + np.clip(quantities["right_tags"], -0.7, 3.0) * room_to_vary(r)
+        added["wrong_share"] = 0.5 * (1.0 - np.minimum(r * right_tags, 1.0))
+        added["dilution_ratio"] = 1.0 + np.clip(quantities["clearer_tags"], -0.5, 0.3) * room_to_vary(r)
         flights = flights_of(quantities, own, self.kinematics, has_angles(self._ranges))
         for part, flight in zip(PARTS, flights, strict=True):
             added |= {f"{part}_{name}": getattr(flight, name) + 0.0 * error for name in ("a", "c", "spread")}
-        right, wrong = (mixture_of(quantities, error, r) for r in (0.0, _r(own)))
+        right, wrong = (mixture_of(quantities, error, wrong_r) for wrong_r in (0.0, r))
         for part, (weight, one), (wrong_weight, other) in zip(PARTS, right, wrong, strict=True):
             added |= {f"{part}_{name}": getattr(one, name) for name in ("sigma", "tau_p", "tau_n")}
             for name, of_right, of_wrong in (
@@ -236,16 +247,19 @@ class SmoothComponents(Components):
     def lifetime_ratio(self, group: Group) -> Number:
         return self.prepared(group).columns["lifetime_ratio"]
 
+    def dilution_ratio(self, group: Group) -> Number:
+        return self.prepared(group).columns["dilution_ratio"]
+
     def outlier_fraction(self, p: Values, group: Group) -> Number:
         return 1.0 - 1.0 / (1.0 + p["scale_outliers"] * self.prepared(group).columns["outlier_odds"])
 
     def both(self, p: Values, group: Group) -> Mixture:
-        return self.given_tag(p, group, 0.5 * (1.0 - _r(group.columns)))
+        return self.given_tag(p, group, self.prepared(group).columns["wrong_share"])
 
     def waving(self, p: Values, group: Group, mixture: Mixture) -> Mixture:
-        """[(1 − w) R_right − w R_wrong] / (1 − 2w), with w = (1 − r)/2."""
-        r = _r(group.columns)
-        return self.given_tag(p, group, -0.5 * (1.0 - r) / r)
+        """[(1 − w) R_right − w R_wrong] / (1 − 2w), with such events' true w, times `dilution_ratio`."""
+        w, ratio = self.prepared(group).columns["wrong_share"], self.dilution_ratio(group)
+        return [(ratio * weight, part) for weight, part in self.given_tag(p, group, -w / (1.0 - 2.0 * w))]
 
     def given_tag(self, p: Values, group: Group, wrong: Floats) -> Mixture:
         """It is linear in `wrong`, which may be any share of wrong tags."""
@@ -261,7 +275,7 @@ class SmoothComponents(Components):
             return Smearing(sigma, *weights, tau_p, columns[f"{part}_tau_n"])
 
         # The norm is that for the tags as they come, so that all stays linear in `wrong`.
-        usual = columns["core_share"] + 0.5 * (1.0 - _r(columns)) * columns["core_share_wrong"]
+        usual = columns["core_share"] + columns["wrong_share"] * columns["core_share_wrong"]
         norm = 1.0 / (usual + p["scale_tail"] * (1.0 - usual))
         wide, far = (norm * p["scale_tail"] * share(f"{part}_share") for part in PARTS[1:])
         core = smearing("core", p["scale_shift"])

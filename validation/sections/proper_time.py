@@ -36,7 +36,7 @@ def proper_time_section(sample: Sample, resolution: Resolution) -> Section:
         ),
     ]
     panels = [histogram_panel("Perfect vertices", f"x = {RESIDUAL}", "ps", "", **{"Eq. (25)": kinematic})]
-    # A lost photon spoils the measured cos θ, and shows in ΔE. With a neutrino or K_L there is neither.
+    # A lost photon spoils the measured cos θ, and shows in ΔE. With a neutrino there is neither.
     miss = np.where(np.isfinite(sample.shown["sig_cos_theta"]), abs(sample.shown["sig_delta_e"]), np.nan)
     if np.isfinite(miss).mean() > 0.5:
         better = take(sample.shown, miss <= np.nanmedian(miss))

@@ -128,7 +128,7 @@ def test_sets_round_trip(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format = 1", "format = 3", "format = 3"),
+        ("format = 1", "format = 4", "format = 4"),
         ("s0_sig", "s0_sgi", "Did you mean 's0_sig'"),
         ("f_p_b0_multi =", "# ", "missing: f_p_b0_multi"),
         ("value = 0.083", "value = 8.3", "f_tail = 8.3 is outside"),
