@@ -10,7 +10,7 @@ from y4s.detector.calorimeter.tables import calorimeter_tables
 from y4s.detector.identification.tables import identification_tables
 from y4s.detector.intake import intake_table, take_in
 from y4s.detector.settings import DetectorSettings
-from y4s.detector.tracking.tables import tracker_tables
+from y4s.detector.tracker_tables import tracker_tables
 from y4s.detector.tracking.tracker import track
 
 

@@ -87,7 +87,9 @@ def start_alone(flights: Record, tracks: Record) -> None:
 
 @routine
 def confirm_alone(tracker: Record, crossings: Records, tracks: Record) -> None:
-    """After the fit: drop a track that has left too many of its hits off its road."""
+    """After the fit: drop a track that has gone astray, or left too many of its hits off its road."""
     for i in range(LANES):
-        if lane(tracks, i).alone:
-            lane(tracks, i).found = _count_hits(crossings, i, len(crossings)) >= tracker.alone_min_hits
+        track = lane(tracks, i)
+        if track.alone:
+            is_helix = 1.0 + track.d0 * track.omega > 0.0
+            track.found = is_helix and _count_hits(crossings, i, len(crossings)) >= tracker.alone_min_hits

@@ -1,6 +1,7 @@
 """Charged particles in; tracks, hits and radiated photons out."""
 
 from collections import namedtuple
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from y4s.core.jit import inlined, kernel
 from y4s.core.jit.lanes import LANES, lane, new_batches
 from y4s.core.jit.prefetch import prefetch_after
 from y4s.core.measured import HIT, TRACK
-from y4s.core.records import Jagged, Record, Records
+from y4s.core.records import Floats, Jagged, Record, Records
 from y4s.detector.identification.likelihoods import identify
 from y4s.detector.identification.probe import HYPOTHESIS, PROBE
 from y4s.detector.identification.tables import IdentificationTables
@@ -23,9 +24,14 @@ from y4s.detector.tracking.hits import CROSSING
 from y4s.detector.tracking.matching import draw_matches
 from y4s.detector.tracking.readout import count_hits, store_hits, store_radiated, store_track
 from y4s.detector.tracking.silicon_alone import confirm_alone, find_alone, start_alone
-from y4s.detector.tracking.tables import TrackerTables
 from y4s.detector.tracking.trackfit import FILTER, fit_tracks
 from y4s.detector.tracking.transport import transport
+
+
+class TrackerTables(NamedTuple):
+    layers: Records  # every cylinder from the beam outwards; the last is the drift chamber's inner wall
+    tracker: Records  # one record
+    efficiency: Floats  # the chamber's, against p_T
 
 
 class Tracked(NamedTuple):
@@ -107,8 +113,15 @@ def track(
     )
     tracks, hits, radiated = (Jagged(rows, np.zeros_like(charged.offsets)) for rows in room)
     fates = np.full(count, ENDED, np.int8)
-    batches = map(new_batches, (FLIGHT, ESTIMATE, FILTER, PROBE))
-    scratch = _Scratch(*batches, new_batches(CROSSING, n_layers), new_batches(HYPOTHESIS, len(SPECIES)))
+    kinds = (
+        (FLIGHT, 1),
+        (ESTIMATE, 1),
+        (FILTER, 1),
+        (PROBE, 1),
+        (CROSSING, n_layers),
+        (HYPOTHESIS, len(SPECIES)),
+    )
+    scratch = _Scratch(*starmap(new_batches, kinds))
     _track(charged.rows, tables, identification, scratch, Tracked(tracks, hits, radiated, fates))
     return Tracked(_from_counts(tracks), _from_counts(hits), _from_counts(radiated), fates)
 

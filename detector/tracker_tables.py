@@ -1,22 +1,15 @@
 """The tracker's settings, as the arrays that its kernel reads."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from y4s.core.helix import alpha_of
-from y4s.core.records import Floats, Records
 from y4s.detector.material.layers import layer_table
 from y4s.detector.material.nuclear import collision_length
 from y4s.detector.quantities import cotangent, single_record
 from y4s.detector.settings import DetectorSettings
-
-
-class TrackerTables(NamedTuple):
-    layers: Records  # every cylinder from the beam outwards; the last is the drift chamber's inner wall
-    tracker: Records  # one record
-    efficiency: Floats  # the chamber's, against p_T
+from y4s.detector.tracking.tracker import TrackerTables
 
 
 def tracker_tables(settings: DetectorSettings) -> TrackerTables:
