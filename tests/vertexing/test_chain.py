@@ -123,6 +123,16 @@ def test_the_tag_vertex_moves_only_through_displaced_tracks():
     np.testing.assert_array_equal((z[0] == z[1])[fitted], same_tracks[fitted])
 
 
+def test_a_bad_d_vertex_loses_the_event_or_only_its_pseudo_track():
+    settings, _, sample = simulated("d0-pi", 3000)
+    lost, kept = (run(settings, sample, reject_bad_charm=reject).columns for reject in (True, False))
+    bad = kept["sig_found"] & ~lost["sig_found"]
+    assert 0.08 < bad.sum() / kept["sig_found"].sum() < 0.22
+    assert np.all(kept["sig_n_tracks"][bad] <= 1)
+    mismeasured = np.abs(kept["sig_delta_e"]) > 0.05
+    assert mismeasured[bad].mean() > 2 * mismeasured[lost["sig_found"]].mean()
+
+
 def test_the_veto_takes_kshort_daughters_and_few_others():
     settings, _, sample = simulated("generic", 4000)
     particles, tracks, _ = sample
