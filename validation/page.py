@@ -75,8 +75,8 @@ def _overview(report: Report) -> str:
     first = [check for check in checks if check.is_published or check.band.published]
     failed = [check for check in report.with_verdict("FAIL") if check not in first]
     legend = (
-        "Where several figures were published, the deviation is from the first. A figure is tuned if a "
-        "parameter of the detector was chosen to meet it, and otherwise predicted."
+        "Where several figures were published, the deviation is from the first. A figure is tuned if it "
+        "was watched while the detector's parameters were chosen, and otherwise predicted."
     )
     return (
         _checks(first, "Published")

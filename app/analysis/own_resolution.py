@@ -225,7 +225,9 @@ def _id_with_xi_cut(detector: str) -> str:
 
 def _nearest_set(form: str, kind: str | None, settings: Settings) -> ParameterSet:
     """Of the shipped ones, for the nearest detector and, if it has one, for the same kind of vertex."""
-    detector = nearest_shipped(built_in_detectors(), settings)
+    detector = nearest_shipped(
+        [d for d in built_in_detectors() if f"{d}-reduced" in shipped_sets()], settings
+    )
     names = [f"{detector}-{name}" for name in ((kind, "d-pi") if form == "full" else (form,))]
     return load_set(next(name for name in names if name in shipped_sets()))
 

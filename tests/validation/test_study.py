@@ -167,6 +167,7 @@ def test_wrong_and_leaking_tags_fail(report, mode, setup):
 
     events = mode.nominal.vertices
     assert failed(w=0.85 * events["w"]) == ["tagging_w_mode1"]
+    assert failed(dw=events["dw"] + 0.06) == ["tagging_dw_mode1"]
     assert failed(q=np.sign(events["tag_pdg"])) == ["tagging_power", "tagging_w_mode1"]
 
 

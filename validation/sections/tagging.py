@@ -1,6 +1,6 @@
 """The flavour tag: its power, whether its w is right, and the vertex bias that goes with it (section 5.2)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -36,7 +36,7 @@ _FIRM_SIZE = 250_000  # selected events that give each bin's w to a third of the
 def tagging_section(
     samples: Sequence[Sample], resolution: Resolution, setup: Setup, threads: int | None
 ) -> Section:
-    """The first sample is studied in full; of the others, only the stored w."""
+    """The first sample is studied in full; of the others, only the stored w and Δw."""
     main, truths = samples[0], [by_truth(sample.selected) for sample in samples]
     section = Section(
         "Flavour tagging",
@@ -51,18 +51,7 @@ def tagging_section(
     section.quantities.append(Quantity("tagging_power", "εD²", power, band, "%", main.size < _FIRM_SIZE))
     panels = []
     for number, (sample, truth) in enumerate(zip(samples, truths, strict=True), 1):
-        gaps = [
-            Estimate(*pair) for pair in zip(abs(truth.w.value - truth.stored_w), truth.w.error, strict=True)
-        ]
-        section.quantities.append(
-            Quantity(
-                f"tagging_w_mode{number}",
-                f"Stored w against the truth, worst r bin, {sample.name}",
-                max((gap for gap in gaps if np.isfinite(gap.value)), default=UNKNOWN),
-                Band(high=_W_TOLERANCE, reference=0.0),
-                few_events=sample.size < _FIRM_SIZE,
-            )
-        )
+        section.quantities += _stored_rates(sample, truth, number)
         panels.append(_w_panel(sample.name, "Stored w", truth.stored_w, "True w", truth))
     for sample in [sample for sample in samples if sample.mixes][:1]:
         quantity, panel = _from_mixing(sample, resolution, threads)
@@ -82,6 +71,23 @@ def tagging_section(
         ),
     ]
     return section
+
+
+def _stored_rates(sample: Sample, truth: Calibration, number: int) -> Iterator[Quantity]:
+    tagged = take(sample.selected, sample.selected["q"] != 0)
+    stored_dw = np.bincount(bin_of(tagged["r"]), tagged["dw"], N_BINS) / np.maximum(truth.counts, 1)
+    for name, symbol, true, stored, firm in (
+        ("w", "w", truth.w, truth.stored_w, _FIRM_SIZE),
+        ("dw", "Δw", truth.dw, stored_dw, 4 * _FIRM_SIZE),  # its error is twice that of w
+    ):
+        gaps = [Estimate(*pair) for pair in zip(abs(true.value - stored), true.error, strict=True)]
+        yield Quantity(
+            f"tagging_{name}_mode{number}",
+            f"Stored {symbol} against the truth, worst r bin, {sample.name}",
+            max((gap for gap in gaps if np.isfinite(gap.value)), default=UNKNOWN),
+            Band(high=_W_TOLERANCE, reference=0.0),
+            few_events=sample.size < firm,
+        )
 
 
 def _w_panel(title: str, x_label: str, x: Floats, y_label: str, found: Calibration) -> Panel:
