@@ -36,6 +36,7 @@ from .run.in_memory import generate as generate, iterate as iterate
 from .run.selections import selection_text as selection_text
 from .run.to_disk import produce as produce
 from .samples.description import describe as describe
+from .samples.frames import to_pandas as to_pandas
 from .samples.reading import info as info, read as read
 from .samples.writing import write as write
 from .vertexing.arrays import fit_vertices as fit_vertices

@@ -22,6 +22,7 @@ class Measured(Sequence[Any]):
     photons: Jagged  # of PHOTON
     hits: Jagged | None  # of HIT
     klongs: Jagged  # of KLONG
+    field: float  # T; it turns the tracks' curvatures into momenta
 
     def __getitem__(self, index: Any) -> Any:
         return (self.tracks, self.photons, self.hits)[index]
@@ -48,4 +49,6 @@ class Detector:
         tracked = track(charged, self._tracker, self._identification, keep_hits)
         arrivals = Arrivals(neutral, tracked.radiated, charged, tracked.fates)
         photons, klongs = find_clusters(arrivals, seed, first_event, self._calorimeter)
-        return Measured(tracked.tracks, photons, tracked.hits if keep_hits else None, klongs)
+        return Measured(
+            tracked.tracks, photons, tracked.hits if keep_hits else None, klongs, self.settings.field
+        )

@@ -18,6 +18,7 @@ from y4s.fitting.engine.samples import FitSample, Mapped
 from y4s.fitting.registry import fit_kind
 from y4s.fitting.resolution.parameters import SMOOTH_SCALES
 from y4s.samples.description import DESCRIPTION, describe, require_b_pairs
+from y4s.samples.frames import describe_frame
 from y4s.samples.reading import info, read
 from y4s.tables import as_numbers, is_our_sample, open_table
 
@@ -37,7 +38,7 @@ def _with_time_dependence(made: dict[str, Any]) -> dict[str, Any]:
 def _open(given: Any, label: str, tree: str | None, threads: int | None) -> FitSample:
     if not isinstance(given, str | Path):
         is_ours = isinstance(given, ak.Array) and DESCRIPTION in given.attrs
-        table, made = in_memory(given), describe(given) if is_ours else None
+        table, made = in_memory(given), describe(given) if is_ours else describe_frame(given)
     elif is_our_sample(path := Path(given)):
         stored = info(path)
         table = NamedColumns(stored.columns, lambda names: in_memory(read(path, names)).read(names))

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _TAGS = ("q", "r", "w", "dw")  # taken from the sample, whose tagger may not be at hand
+_NEEDED = ("mc", "tracks", "hits")  # to show a stored event; its clusters are shown if it has them
 _SEARCHED = 200  # events of a decay, for the first that is selected
 # They tell whether a remade event is the stored one. The counts are those of continuum events.
 _COMPARED = ("sig.z_true", "sig.z", "tag.z_true", "tag.z", "n_primaries", "n_tracks", "n_photons")
@@ -41,7 +42,7 @@ _COMPARED = ("sig.z_true", "sig.z", "tag.z_true", "tag.z", "n_primaries", "n_tra
 class EventDisplay:
     """`print` gives the decay tree and the vertices, `figure` and `save` the picture."""
 
-    event: ak.Record  # with mc, tracks and hits
+    event: ak.Record  # with its lists
     description: Description
     made_from: list[Path] = field(default_factory=inputs_so_far)
 
@@ -120,9 +121,9 @@ def _from_sample(source: str | Path | ak.Array, number: int | None) -> EventDisp
     try:
         return EventDisplay(_remade(events[row], description), description)
     except InputError as error:
-        if not (fields >= set(LISTS) and (fields >= set(SIDES) or "quark" in fields)):
+        if not (fields >= set(_NEEDED) and (fields >= set(SIDES) or "quark" in fields)):
             raise InputError(
-                f"The sample was not written with --keep {','.join(LISTS)}, and event {events[row].event} "
+                f"The sample was not written with --keep {','.join(_NEEDED)}, and event {events[row].event} "
                 f"cannot be made again. {error}"
             ) from None
     return EventDisplay((source if isinstance(source, ak.Array) else read(source))[row], description)

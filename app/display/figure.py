@@ -14,17 +14,21 @@ from matplotlib.ticker import MaxNLocator
 from particle import InvalidParticle, Particle, ParticleNotFound
 
 from y4s.core.constants import MICRON
-from y4s.core.helix import HELIX_NAMES, Helix, point_at
+from y4s.core.helix import HELIX_NAMES, Helix, point_at, wrapped
 from y4s.core.records import Floats
 from y4s.detector.material.settings import Sensors
 from y4s.detector.settings import DetectorSettings
+from y4s.display.clusters import CLUSTER_STYLES, draw_clusters
 from y4s.display.text import (
+    PHOTON_PDG,
     SIDE_NAMES,
     Event,
     daughters_of,
     decayed_sides,
     flight_of,
     headline,
+    identified_as,
+    is_duplicate,
     outcome,
     point_of,
 )
@@ -43,6 +47,7 @@ _TRACKS: dict[Role, Style] = {
     Role.PRUNED: {"color": "#009E73", "lw": 1.9, "ls": (0, (4, 1.5)), "label": "pruned by the χ² rule"},
 }
 _UNUSED: Style = {"color": "0.62", "lw": 1.1, "label": "other track", "zorder": 1.8}
+_FAKE: Style = {"ls": (0, (5, 1.2, 1, 1.2)), "label": "duplicate or beam track"}
 _FLIGHT: Style = {"color": "black", "lw": 1.3, "ls": (0, (1, 1.6)), "label": "true flight"}
 _HIT: Style = {"color": "black", "ls": "", "marker": "o", "ms": 3.5, "label": "hit"}
 _WRONG_HIT: Style = {
@@ -99,7 +104,7 @@ class _Scene(NamedTuple):
 
 def draw_event(event: Event, settings: Settings, title: str) -> Figure:
     detector = settings.detector
-    tracks = [_trace(event, track, detector) for track in event["tracks"]]
+    tracks = [_trace(event, index, detector) for index in range(len(event["tracks"]))]
     scene = _Scene(event, detector, tracks, dict(_flights(event, detector)))
     with matplotlib.style.context(["default", _STYLE]):
         figure = Figure(figsize=_SIZE)
@@ -112,7 +117,7 @@ def draw_event(event: Event, settings: Settings, title: str) -> Figure:
             return axes
 
         silicon = 1.2 * detector.silicon[-1].radius
-        _draw_rphi(panel(0.9, 4.85, _HEIGHT, "r-φ, drift chamber"), scene, None)
+        _draw_rphi(panel(0.9, 4.85, _HEIGHT, "r-φ, chamber and calorimeter"), scene, None)
         _draw_rphi(panel(5.2, 4.85, _HEIGHT, "r-φ, silicon"), scene, silicon)
         _draw_rz(panel(9.5, 4.85, _WIDE_ABOVE, "r-z, silicon"), scene, silicon)
         across = panel(0.9, 0.6, _HEIGHT, "Vertices in x-y")
@@ -134,18 +139,32 @@ def _radius(points: Floats) -> Floats:
     return np.hypot(points[:, X], points[:, Y])
 
 
-def _trace(event: Event, track: dict[str, Any], detector: DetectorSettings) -> _Track:
-    helix = d0, phi0, omega, _, _ = cast(Helix, tuple(track[name] for name in HELIX_NAMES))
-    x, y, _ = point_of(event["mc"][track["mc"]])
-    cos_phi, sin_phi = math.cos(phi0), math.sin(phi0)
-    start = arc_to(x * cos_phi + y * sin_phi, x * sin_phi - y * cos_phi - d0, omega)
+def _start(event: Event, track: dict[str, Any]) -> float:
+    """The arc from the perigee to where the track's particle was born. Beam background has no such record."""
+    if track["mc"] < 0:
+        return 0.0
+    particle = event["mc"][track["mc"]]
+    if particle["pdg"] == PHOTON_PDG:  # a conversion's electrons set off along the photon
+        return wrapped(track["phi0_true"] - math.atan2(particle["py"], particle["px"])) / track["omega_true"]
+    (x, y, _), cos_phi, sin_phi = point_of(particle), math.cos(track["phi0"]), math.sin(track["phi0"])
+    return arc_to(x * cos_phi + y * sin_phi, x * sin_phi - y * cos_phi - track["d0"], track["omega"])
+
+
+def _trace(event: Event, index: int, detector: DetectorSettings) -> _Track:
+    track = event["tracks"][index]
+    helix, start, omega = (
+        cast(Helix, tuple(track[name] for name in HELIX_NAMES)),
+        _start(event, track),
+        track["omega"],
+    )
     length = math.pi * min(1 / abs(omega), detector.chamber.outer_radius)
     outwards, backwards = (
         np.array([point_at(helix, start + arc) for arc in arcs])
         for arcs in (length * np.linspace(0, 1, 400) ** 2, np.linspace(0, -max(start, 0) - 0.04, 100))
     )
     visible = np.logical_and.accumulate(_inside(outwards, detector))
-    return _Track(outwards[visible], backwards, _TRACKS.get(track["role"], _UNUSED))
+    style, is_fake = _TRACKS.get(track["role"], _UNUSED), track["mc"] < 0 or is_duplicate(event, index)
+    return _Track(outwards[visible], backwards, style | {"ls": _FAKE["ls"]} if is_fake else style)
 
 
 def _flights(event: Event, detector: DetectorSettings) -> Iterator[tuple[int, Floats]]:
@@ -163,7 +182,7 @@ def _hits(event: Event) -> Iterator[tuple[list[dict[str, Any]], Style]]:
 
 
 def _draw_rphi(axes: Axes, scene: _Scene, reach: float | None) -> None:
-    """Out to `reach`, or else the whole drift chamber."""
+    """Out to `reach`, or else beyond the calorimeter."""
     chamber = scene.detector.chamber
     axes.add_patch(Circle((0, 0), chamber.outer_radius, **_CHAMBER))
     axes.add_patch(Circle((0, 0), chamber.inner_radius, **_CHAMBER | {"facecolor": "white"}))
@@ -172,7 +191,8 @@ def _draw_rphi(axes: Axes, scene: _Scene, reach: float | None) -> None:
     for ends in scene.flights.values():
         axes.plot(ends[:, X], ends[:, Y], **_FLIGHT)
     if reach is None:
-        reach = 1.04 * chamber.outer_radius
+        reach = draw_clusters(axes, scene.event, scene.detector.calorimeter.radius)
+        _name_tracks(axes, scene)
     else:
         for layer in scene.detector.layers:
             style = _SILICON if isinstance(layer, Sensors) else _PASSIVE
@@ -180,6 +200,17 @@ def _draw_rphi(axes: Axes, scene: _Scene, reach: float | None) -> None:
         for hits, style in _hits(scene.event):
             axes.plot([hit["x"] for hit in hits], [hit["y"] for hit in hits], **style)
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach), xlabel="x (cm)", ylabel="y (cm)")
+
+
+def _name_tracks(axes: Axes, scene: _Scene) -> None:
+    """At its end, each track that is not taken for a pion gets its species and that one's likelihood."""
+    for track, (points, _, style) in zip(scene.event["tracks"], scene.tracks, strict=True):
+        symbol, likelihood = identified_as(track)
+        if symbol != "π" and len(points) > 1:
+            end, step = points[-1, :Z], points[-1, :Z] - points[-2, :Z]
+            text = symbol if likelihood is None else f"{symbol} {likelihood:.0%}"
+            place = end + 0.16 * scene.detector.calorimeter.radius * step / np.linalg.norm(step)
+            axes.text(*place, text, color=style["color"], size=8.5, ha="center", va="center")
 
 
 def _draw_rz(axes: Axes, scene: _Scene, reach: float) -> None:
@@ -227,7 +258,7 @@ def _draw_vertices(across: Axes, side: Axes, scene: _Scene) -> None:
         for outwards, backwards, style in scene.tracks:
             near = outwards[:100]  # a looper's far side would only cross the view by chance
             axes.plot(*local(near)[:, view].T, **style)
-            if style not in (_UNUSED, _TRACKS[Role.SIGNAL_OTHER]):
+            if style["label"] not in (_UNUSED["label"], _TRACKS[Role.SIGNAL_OTHER]["label"]):
                 axes.plot(*local(backwards)[:, view].T, **style | _EXTENDED)
         for ends in scene.flights.values():
             axes.plot(*local(ends)[:, view].T, **_FLIGHT)
@@ -283,8 +314,16 @@ def _ellipse(centre: Floats, cov: Floats, colour: str) -> Ellipse:
 
 def _add_legend(figure: Figure, has_bs: bool) -> None:
     roles = [style for role, style in _TRACKS.items() if has_bs or role < Role.TAG_VERTEX]
-    styles = [*roles, _UNUSED, _EXTENDED | {"color": "0.2"}, _HIT, _WRONG_HIT, _FLIGHT, _COLLISION]
+    styles = [*roles, _UNUSED, _UNUSED | _FAKE, _EXTENDED | {"color": "0.2"}, _HIT, _WRONG_HIT]
+    styles += [*CLUSTER_STYLES, _FLIGHT, _COLLISION]
     styles += [_TRUE | {"mfc": "0.6", "label": f"true {'B' if has_bs else 'signal'} decay"}, _DECAY]
     styles += [_FITTED | {"mec": "0.35", "label": "fitted vertex, with 1σ"}]
     handles = [Line2D([], [], **style) for style in styles]
-    figure.legend(handles=handles, loc="center left", bbox_to_anchor=(0.82, 0.255), frameon=False)
+    figure.legend(
+        handles=handles,
+        loc="center left",
+        bbox_to_anchor=(0.82, 0.255),
+        frameon=False,
+        fontsize=11.5,
+        labelspacing=0.32,
+    )

@@ -1,18 +1,23 @@
-"""An event in words: its decay tree, what became of each track, and its vertices."""
+"""An event in words: its decay tree, what the detector made of each particle, and its vertices."""
 
 import functools
 import math
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-from y4s.core.constants import MICRON
+from y4s.core.constants import MICRON, TRACKED_MASSES
 from y4s.core.records import SIGNAL, TAG
 from y4s.gen.particles import known_particles
+from y4s.samples.columns import PID
 from y4s.vertexing.status import Role, Status
 
 Event: TypeAlias = dict[str, Any]  # one row, in plain Python
 
 SIDE_NAMES = {"sig": "signal", "tag": "tag"}
+_SYMBOLS = dict(zip(PID, ("e", "μ", "π", "K", "p"), strict=True))
+_IDENTIFIED = dict(zip(TRACKED_MASSES, PID, strict=True))
+PHOTON_PDG = 22
+_SHOWN_LIKELIHOOD = 0.01
 
 
 @functools.cache
@@ -41,6 +46,18 @@ def flight_of(event: Event, index: int) -> float:
     return math.dist(point_of(mc[index]), point_of(mc[daughters[0]])) if daughters else 0.0
 
 
+def identified_as(track: dict[str, Any]) -> tuple[str, float | None]:
+    """The species' symbol, and its likelihood if the sample has those."""
+    column = _IDENTIFIED[track["identity"]]
+    return _SYMBOLS[column], track.get(column)
+
+
+def is_duplicate(event: Event, index: int) -> bool:
+    """Whether a track is the second of a charged particle. Those of a photon are its conversion's."""
+    mc, earlier = event["tracks"][index]["mc"], event["tracks"][:index]
+    return mc >= 0 and event["mc"][mc]["pdg"] != PHOTON_PDG and any(track["mc"] == mc for track in earlier)
+
+
 def outcome(event: Event) -> str:
     status = Status(event["status"])
     if event.get("is_background"):
@@ -60,9 +77,10 @@ def headline(event: Event) -> str:
 
 def describe_event(event: Event) -> str:
     rows = [row for root in daughters_of(event, -1) for row in _branch(event, root, "", "")]
+    rows += [("beam background" * (i == 0), f"{'':18}{text}") for i, text in enumerate(_seen_as(event, -1))]
     width = max((len(name) for name, _ in rows), default=0)
     tree = [
-        f"{'':{width}}  p, GeV    flight  track",
+        f"{'':{width}}  p, GeV    flight  seen as",
         *(f"{name:{width}}  {rest}".rstrip() for name, rest in rows),
     ]
     vertices = [_vertex_line(SIDE_NAMES[side], event[side]) for side in decayed_sides(event)]
@@ -73,13 +91,30 @@ def _branch(event: Event, index: int, prefix: str, indent: str) -> Iterator[tupl
     particle, flight = event["mc"][index], flight_of(event, index)
     marks = {place: f" ({SIDE_NAMES[side]})" for side, place in decayed_sides(event).items()}
     name = _names().get(particle["pdg"], str(particle["pdg"])) + marks.get(index, "")
-    roles = [Role(track["role"]).description for track in event["tracks"] if track["mc"] == index]
     momentum = math.hypot(particle["px"], particle["py"], particle["pz"])
-    yield prefix + name, f"{momentum:6.3f}{_length(flight):>10}  {', '.join(roles)}"
+    first, *others = list(_seen_as(event, index)) or [""]
+    yield prefix + name, f"{momentum:6.3f}{_length(flight):>10}  {first}"
     daughters = daughters_of(event, index)
+    yield from ((indent + "│" * bool(daughters), f"{'':18}{text}") for text in others)
     for daughter in daughters:
         fork, stem = ("└─ ", "   ") if daughter == daughters[-1] else ("├─ ", "│  ")
         yield from _branch(event, daughter, indent + fork, indent + stem)
+
+
+def _seen_as(event: Event, index: int) -> Iterator[str]:
+    """A line for each track and each kind of cluster of one particle, or of the beam background (−1)."""
+    converted = index >= 0 and event["mc"][index]["pdg"] == PHOTON_PDG
+    for i, track in enumerate(event["tracks"]):
+        if track["mc"] == index:
+            kind = (
+                "conversion track" if converted else "duplicate track" if is_duplicate(event, i) else "track"
+            )
+            likely = sorted((name for name in PID if track.get(name, 0) >= _SHOWN_LIKELIHOOD), key=track.get)
+            values = ", ".join(f"{_SYMBOLS[name]} {track[name]:.2f}" for name in reversed(likely))
+            yield f"{kind} ({values or identified_as(track)[0]}): {Role(track['role']).description}"
+    if energies := [f"{photon['e']:.3f}" for photon in event.get("photons", ()) if photon["mc"] == index]:
+        yield f"photon{'s' * (len(energies) > 1)} of {', '.join(energies)} GeV"
+    yield from ("K_L cluster" for cluster in event.get("klongs", ()) if cluster["mc"] == index)
 
 
 def _length(cm: float) -> str:

@@ -144,4 +144,4 @@ def _add_block(chunk: ChunkColumns, block: EventBlock) -> None:
     chunk.add_flat(block.columns)
     chunk.add_particles(block.particles)
     if block.vertexed is not None:
-        chunk.add_measured(block.measured.tracks, block.vertexed.roles, block.measured.hits)
+        chunk.add_measured(block.measured, block.vertexed.roles)

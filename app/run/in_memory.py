@@ -23,7 +23,7 @@ def generate(decay: str | Path, n_events: float, *, threads: int | None = None, 
     first_event  the first event's number. An event depends on the seed and its number alone
     threads      by default, the cores that the job was given
     stage        "full", or "gen" to stop after the generator
-    keep         any of "mc", "tracks" and "hits"
+    keep         any of "mc", "tracks", "hits", "photons" and "klongs"
     reconstruct  a selection: a built-in decay's name, a .dec file or a .toml file. A row is then a candidate,
                  found without the truth: each event's best, or with `all_candidates` every one
     daughters    True gives a truth-assigned sample the columns of a selection's daughters and event shapes

@@ -15,7 +15,7 @@ from y4s.candidates.shapes import event_shapes
 from y4s.candidates.tables import compile_selection, list_order
 from y4s.core.columns import SIDES, take
 from y4s.core.errors import InputError
-from y4s.core.records import TAG, Columns, Integers, Records
+from y4s.core.records import TAG, Columns, Integers, Jagged, Records
 from y4s.run.selections import open_selection
 from y4s.run.stages import CharmVertexing, Detection, EventBlock, Stage, TruthAlongBoost, Vertexing
 from y4s.run.tagging_stages import BTagging, D0Tagging
@@ -249,7 +249,9 @@ class EventOfEachRow(Stage):
         if not self.job.keep:
             return block
         event, measured = block.candidates.event, vars(block.measured)
-        lists: dict[str, Any] = {name: each and take_lists(each, event) for name, each in measured.items()}
+        lists: dict[str, Any] = {
+            name: take_lists(each, event) for name, each in measured.items() if isinstance(each, Jagged)
+        }
         return replace(
             block, particles=take_lists(block.particles, event), measured=replace(block.measured, **lists)
         )

@@ -16,7 +16,7 @@ from y4s.samples.fingerprints import WATCHED, Fingerprints, owners_of_rows, repl
 
 FORMAT = 2  # of stored samples; a change needs a migration in formats/
 DESCRIPTION = "y4s"  # its key in `events.attrs` and in files
-LISTS = ("mc", "tracks", "hits")
+LISTS = ("mc", "tracks", "hits", "photons", "klongs")
 Description = dict[str, Any]
 _COUNTS = "outcomes", "n_candidates"
 

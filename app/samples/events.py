@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
 from y4s.samples.description import Description, attributes
+from y4s.samples.vectors import BEHAVIOR, RECORD_NAMES
 
 MC_TYPES: dict[str, DTypeLike] = {"pdg": np.int32, "mother": np.int32}
 MC_TYPES |= dict.fromkeys(("e", "px", "py", "pz", "x", "y", "z", "t"), np.float64)
@@ -20,37 +21,6 @@ class ListColumns(NamedTuple):
 
     counts: NDArray[np.integer]
     fields: Columns
-
-
-class _Particles:
-    """What `events.mc` adds to its fields. `vector` cannot take it whole: x and px mean the same there."""
-
-    def _as_vector(self: Any, fields: Mapping[str, str]) -> Any:
-        import vector
-
-        coordinates = {coordinate: self[field] for coordinate, field in fields.items()}
-        return vector.obj(**coordinates) if isinstance(self, ak.Record) else vector.zip(coordinates)
-
-    @property
-    def p4(self) -> Any:
-        """The four-momenta, for the `vector` library."""
-        return self._as_vector({"px": "px", "py": "py", "pz": "pz", "E": "e"})
-
-    @property
-    def position(self) -> Any:
-        """The production points, for the `vector` library."""
-        return self._as_vector({"x": "x", "y": "y", "z": "z"})
-
-
-class ParticleRecord(_Particles, ak.Record):
-    pass
-
-
-class ParticleArray(_Particles, ak.Array):
-    pass
-
-
-_BEHAVIOR = {"Particle": ParticleRecord, ("*", "Particle"): ParticleArray}
 
 
 def _record(fields: Mapping[str, Any], name: str | None = None) -> Any:
@@ -87,9 +57,9 @@ class EventTable(NamedTuple):
             name: _record(field) if isinstance(field, dict) else field for name, field in fields.items()
         }
         for name, columns in self.lists.items():
-            fields[name] = list_layout(columns, "Particle" if name == "mc" else None)
+            fields[name] = list_layout(columns, RECORD_NAMES.get(name))
         attrs = None if description is None else attributes(description, self.flat)
-        return ak.Array(_record(fields), behavior=_BEHAVIOR, attrs=attrs)
+        return ak.Array(_record(fields), behavior=BEHAVIOR, attrs=attrs)
 
     @classmethod
     def from_awkward(cls, events: ak.Array) -> "EventTable":

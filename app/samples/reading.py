@@ -14,10 +14,11 @@ from y4s.core.errors import InputError, did_you_mean
 from y4s.core.output_files import as_input
 from y4s.samples.buffers import concatenate
 from y4s.samples.cutflow import count_outcomes
-from y4s.samples.description import Description, check_format, for_rows, with_outcomes
+from y4s.samples.description import LISTS, Description, check_format, for_rows, with_outcomes
 from y4s.samples.events import EventTable, ListColumns
 from y4s.samples.formats import Reader, format_of, is_hepmc, load_format
 from y4s.samples.manifest import MANIFEST, Manifest
+from y4s.samples.vectors import VECTOR_COLUMNS
 
 
 @contextmanager
@@ -44,13 +45,21 @@ def _wanted(available: Iterable[str], columns: Iterable[str] | None, path: Path)
         return available
     wanted = set()
     for column in columns:
-        matches = [name for name in available if column in (name, name.partition(".")[0])]
+        behind = VECTOR_COLUMNS.get(column, ())
+        matches = [name for name in available if column in (name, name.partition(".")[0]) or name in behind]
         if not matches:
-            raise InputError(f"{path} has no column '{column}'.{did_you_mean(column, available)}")
+            raise InputError(f"{path} has no column '{column}'.{_hint(column, available)}")
         wanted.update(matches)
     if not wanted:
         raise InputError("columns is empty: name at least one, or leave it out to read all.")
     return [name for name in available if name in wanted]
+
+
+def _hint(column: str, available: list[str]) -> str:
+    group = column.partition(".")[0]
+    if group in LISTS and not any(name.startswith(f"{group}.") for name in available):
+        return f" It was written without --keep {group}."
+    return did_you_mean(column, available)
 
 
 def _read_file(path: Path, columns: Iterable[str] | None) -> EventTable:
@@ -105,7 +114,7 @@ def _files(path: Path) -> tuple[list[Path], Description]:
 def read(path: str | Path, columns: Iterable[str] | None = None) -> ak.Array:
     """Read a sample from a file or a folder of shards.
 
-    `columns` reads only some: "dt", "sig.z", or a whole group such as "tag" or "mc".
+    `columns` reads only some: "dt", "sig.z", "tracks.p4", or a whole group such as "tag" or "mc".
     """
     files, description = _files(Path(path))
     columns = None if columns is None else [columns] if isinstance(columns, str) else list(columns)

@@ -9,7 +9,7 @@ from y4s.core.elementary import cos_sin
 from y4s.core.fourvector import Vector3, moved, perpendiculars
 from y4s.core.jit import inlined
 from y4s.core.records import Floats, Record
-from y4s.detector.tracking.cylinders import next_crossing
+from y4s.detector.cylinders import next_crossing
 
 
 @inlined

@@ -11,9 +11,9 @@ from y4s.core.jit.lanes import LANES, lane
 from y4s.core.random import normal_pair
 from y4s.core.records import Floats, Record
 from y4s.detector.curves import locate, value_at
+from y4s.detector.cylinders import after_arc, helix_change, next_crossing
 from y4s.detector.material.electromagnetic import highland_variance
 from y4s.detector.tracking.covariance import add_mode, clear_covariance, set_helix, shifted
-from y4s.detector.tracking.cylinders import after_arc, helix_change, next_crossing
 from y4s.detector.tracking.flight import (
     CHAMBER_STEP,
     KINK_STEP,

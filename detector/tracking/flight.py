@@ -12,11 +12,11 @@ from y4s.core.helix import Helix, wrapped
 from y4s.core.jit import inlined, routine
 from y4s.core.jit.lanes import LANES, batch_type, lane
 from y4s.core.records import Record
+from y4s.detector.cylinders import Place, after_arc
 from y4s.detector.incoming import DUPLICATE, GENERATED, stream_of
 from y4s.detector.material.electromagnetic import stopping_power
 from y4s.detector.material.nuclear import collides, collision
 from y4s.detector.species import C_TAU_KAON, C_TAU_PION, KAON, MUON, PION, species_of
-from y4s.detector.tracking.cylinders import Place, after_arc
 
 _KAON_TO_MUON = 0.6356  # PDG
 

@@ -6,8 +6,8 @@ from y4s.core import random
 from y4s.core.jit import routine
 from y4s.core.jit.lanes import LANES, lane
 from y4s.core.records import Record, Records
+from y4s.detector.cylinders import helix_change
 from y4s.detector.tracking.covariance import add_mode, clear_covariance, set_helix
-from y4s.detector.tracking.cylinders import helix_change
 from y4s.detector.tracking.flight import CHAMBER_STEP, LAUNCH_STEP, go_back, helix_now, start_stream
 
 # The errors of the finder's estimate at its last hit: cm, rad, and relative in ω. With larger ones the fit

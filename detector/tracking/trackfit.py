@@ -11,6 +11,7 @@ from y4s.core.helix import HELIX_NAMES, OMEGA, Helix, wrapped
 from y4s.core.jit import inlined, routine
 from y4s.core.jit.lanes import LANES, batch_type, lane
 from y4s.core.records import Record, Records
+from y4s.detector.cylinders import helix_change, hit_derivatives, next_crossing
 from y4s.detector.material.electromagnetic import energy_after, highland_variance, stopping_power
 from y4s.detector.material.layers import covers
 from y4s.detector.tracking.covariance import (
@@ -22,7 +23,6 @@ from y4s.detector.tracking.covariance import (
     shifted,
     widen,
 )
-from y4s.detector.tracking.cylinders import helix_change, hit_derivatives, next_crossing
 from y4s.detector.tracking.hits import hit_variances
 
 # What the filter keeps beside a track.

@@ -7,6 +7,7 @@ from y4s.core.elementary import atan2
 from y4s.core.jit import inlined, routine
 from y4s.core.jit.lanes import LANES, lane
 from y4s.core.records import Record, Records
+from y4s.detector.cylinders import next_crossing
 from y4s.detector.material.electromagnetic import (
     energy_after,
     hard_scatter,
@@ -15,7 +16,6 @@ from y4s.detector.material.electromagnetic import (
 )
 from y4s.detector.material.layers import covers
 from y4s.detector.species import ELECTRON
-from y4s.detector.tracking.cylinders import next_crossing
 from y4s.detector.tracking.flight import (
     FIRST_LAYER_STEP,
     decay_in_flight,

@@ -37,7 +37,8 @@ def command(
     threads: ThreadsOption = None,
     stage: Annotated[str, typer.Option(metavar="gen|full", help="gen stops after the generator.")] = "full",
     keep: Annotated[
-        list[str] | None, typer.Option(metavar="mc,tracks,hits", help="Lists to store too.")
+        list[str] | None,
+        typer.Option(metavar="LISTS", help="Lists to store too: any of mc,tracks,hits,photons,klongs."),
     ] = None,
     reconstruct: Annotated[
         str | None,

@@ -1,5 +1,7 @@
 """`y4s display` and `event_display`."""
 
+from pathlib import Path
+
 import awkward as ak
 import numpy as np
 import pytest
@@ -63,6 +65,45 @@ def test_the_text_and_the_picture_show_what_happened(events):
     curves = np.concatenate([line.get_xydata() for line in silicon.lines if line.get_marker() == "None"])
     hits = event.hits[np.isfinite(event.hits.x)]
     assert all(np.hypot(*(curves - [hit.x, hit.y]).T).min() < 0.5 for hit in hits)
+
+
+def test_clusters_likelihoods_and_fake_tracks_are_shown():
+    noisy = {
+        "detector.fake_tracks.beam_rate": 2,
+        "detector.fake_tracks.duplicate_rate": 1,
+        "tagging.tagger": "table",
+    }
+    events = y4s.generate("jpsi-kl", 500, seed=1, keep="mc,tracks,klongs", settings=noisy)
+    mc = events.tracks.mc
+    converted = (mc >= 0) & (events.mc.pdg[mc] == 22)
+    second = (mc[:, 1:] == mc[:, :-1]) & (mc[:, 1:] >= 0) & ~converted[:, 1:]
+    has_all = ak.any(converted, axis=1) & ak.any(mc < 0, axis=1) & ak.any(second, axis=1)
+    number = events.event[has_all & events.selected][0]
+    shown = event_display(events, number)
+    event, text, (outer, *_) = shown.event, str(shown), shown.figure().axes
+    assert text.count("conversion track (") == ak.sum(converted[number])
+    assert text.count("duplicate track (") == ak.sum(second[number])
+    assert text.partition("beam background")[2].count("track (") == ak.sum(mc[number] < 0)
+    assert text.count("K_L cluster") == len(event.klongs) > 0
+    assert all(f"{energy:.3f}" in text for energy in event.photons.e)
+    assert all(f"π {value:.2f}" in text for value in event.tracks.pid_pi if value > 0.01)
+
+    ends = {
+        kind: [line.get_xydata()[-1] for line in outer.lines if kind in line.get_label()]
+        for kind in ("photon", "K_L")
+    }
+    for kind, azimuths in ("photon", event.photons.p4.phi), ("K_L", event.klongs.phi):
+        np.testing.assert_allclose([np.arctan2(y, x) for x, y in ends[kind]], azimuths.to_numpy())
+    starts = np.array([np.hypot(*line.get_xydata()[0]) for line in outer.lines[: len(event.tracks)]])
+    layers = [layer["radius"] for layer in y4s.describe(events)["settings"]["detector"]["layers"]] + [8.3]
+    assert abs(starts[converted[number].to_numpy(), None] - layers).min(axis=1).max() < 0.3
+
+
+def test_a_released_sample_has_no_clusters_or_likelihoods_to_show(tmp_path):
+    stored = y4s.read(Path(__file__).parents[2] / "released" / "0.1.0" / "ttree.root")
+    shown = event_display(ak.with_field(stored, stored.sig.z_true + 0.01, ("sig", "z_true")))
+    assert "track (π): " in str(shown) and "photon" not in str(shown)
+    shown.save(tmp_path / "event.png")
 
 
 def test_an_event_without_vertices(events, tmp_path):

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
+import vector
 from samples import assert_same_events
 
 import y4s
-from y4s.core.helix import HELIX_NAMES
-from y4s.core.measured import HIT, TRACK
+from y4s.core.helix import HELIX_NAMES, alpha_of
+from y4s.core.measured import HIT, KLONG, PHOTON, TRACK
 from y4s.core.parallel import tapered
 from y4s.core.records import PARTICLE, Jagged
+from y4s.detector.simulation import Measured
 from y4s.samples.buffers import concatenate
 from y4s.samples.columns import ChunkColumns
 from y4s.samples.events import EventTable, ListColumns
@@ -17,6 +19,14 @@ COUNTS = np.concatenate(BLOCKS)
 
 
 def field_of(rows, name):
+    if name.startswith("pid_"):
+        return rows["pid"][:, ["e", "mu", "pi", "k", "p"].index(name[4:])]
+    if rows.dtype == TRACK and name in ("e", "px", "py", "pz"):
+        _, phi, omega, _, tan_lambda = rows["helix"].T
+        pt = 1 / abs(omega * alpha_of(1.2))
+        return getattr(
+            vector.array({"pt": pt, "phi": phi, "pz": pt * tan_lambda, "mass": abs(rows["mass"])}), name
+        )
     if name.removesuffix("_true") in HELIX_NAMES:
         helix = rows["helix_true" if name.endswith("_true") else "helix"]
         return helix[:, HELIX_NAMES.index(name.removesuffix("_true"))]
@@ -24,7 +34,14 @@ def field_of(rows, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "kind", "n_fields"), [("mc", PARTICLE, 10), ("tracks", TRACK, 34), ("hits", HIT, 10)]
+    ("name", "kind", "n_fields"),
+    [
+        ("mc", PARTICLE, 10),
+        ("tracks", TRACK, 43),
+        ("hits", HIT, 10),
+        ("photons", PHOTON, 7),
+        ("klongs", KLONG, 4),
+    ],
 )
 def test_each_field_gets_the_values_of_its_name(name, kind, n_fields):
     rng, rows = np.random.default_rng(1), np.zeros(COUNTS.sum(), kind)
@@ -36,7 +53,7 @@ def test_each_field_gets_the_values_of_its_name(name, kind, n_fields):
         offsets = np.cumsum([0, *counts])
         block, its_roles = (Jagged(each[start : start + offsets[-1]], offsets) for each in (rows, roles))
         chunk.add_particles(block)
-        chunk.add_measured(block, its_roles, block if name == "hits" else None)
+        chunk.add_measured(Measured(block, block, block, block, 1.2), its_roles)
         start += offsets[-1]
     from_roles = {"role": roles, "vertex": np.where(roles <= 2, roles, 0)}
     counts, fields = chunk.table().lists[name]
@@ -44,7 +61,7 @@ def test_each_field_gets_the_values_of_its_name(name, kind, n_fields):
     assert len(fields) == n_fields
     for field, values in fields.items():
         expected = from_roles[field] if field in from_roles else field_of(rows, field)
-        np.testing.assert_array_equal(values, expected, err_msg=field)
+        np.testing.assert_allclose(values, expected, rtol=1e-11, err_msg=field)
         assert values.dtype in (np.float64, np.int32, np.bool_)
 
 
