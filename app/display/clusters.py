@@ -10,8 +10,8 @@ from matplotlib.patches import Annulus
 from y4s.display.text import PHOTON_PDG, Event
 
 _BAR: dict[str, Any] = {"lw": 3.2, "solid_capstyle": "butt"}
-_PHOTON = _BAR | {"color": "#E69F00", "label": "photon, length ∝ √E"}
-_FAKE_PHOTON = _BAR | {"color": "0.45", "label": "fake photon"}
+_PHOTON: dict[str, Any] = _BAR | {"color": "#E69F00", "label": "photon, length ∝ √E"}
+_FAKE_PHOTON: dict[str, Any] = _BAR | {"color": "0.45", "label": "fake photon"}
 _KLONG: dict[str, Any] = {"ls": "", "marker": "s", "ms": 7, "color": "#7B3294", "label": "$K_L$ cluster"}
 _FAKE_KLONG = _KLONG | {"mfc": "white", "label": "fake $K_L$ cluster"}
 CLUSTER_STYLES = _PHOTON, _FAKE_PHOTON, _KLONG, _FAKE_KLONG

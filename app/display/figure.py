@@ -210,7 +210,7 @@ def _name_tracks(axes: Axes, scene: _Scene) -> None:
             end, step = points[-1, :Z], points[-1, :Z] - points[-2, :Z]
             text = symbol if likelihood is None else f"{symbol} {likelihood:.0%}"
             place = end + 0.16 * scene.detector.calorimeter.radius * step / np.linalg.norm(step)
-            axes.text(*place, text, color=style["color"], size=8.5, ha="center", va="center")
+            axes.text(place[X], place[Y], text, color=style["color"], size=8.5, ha="center", va="center")
 
 
 def _draw_rz(axes: Axes, scene: _Scene, reach: float) -> None:

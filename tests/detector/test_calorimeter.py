@@ -1,11 +1,15 @@
 """Clusters of photons, hadrons and beam background, against what their settings imply."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
-from detector.gun import detector, gun
+from detector.gun import core_width, detector, gun
 from pydantic import ValidationError
 from scipy import optimize, stats
 
+import y4s
 from y4s.core.helix import alpha_of, helix_through, point_at
 from y4s.core.records import Jagged
 from y4s.detector.calorimeter.geometry import helix_to_crystals
@@ -178,6 +182,29 @@ def test_a_klong_that_decays_on_the_way_leaves_no_cluster():
         pairs = together(gun(500, 130, 1.5), gun(500, 2112, 0.0, radius=radius))
         pairs.rows["n_daughters"][::2] = pairs.rows["first_daughter"][::2] = 1
         assert (len(quiet().simulate(pairs, 1, 0).klongs.rows) > 0) == seen
+
+
+def test_the_pi0_of_the_manual():
+    page, names = (Path(__file__).parents[2] / "docs" / "calorimeter.md").read_text(encoding="utf-8"), {}
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], names)
+    offsets = 1e3 * names["masses"] - 134.98
+    width = core_width(offsets)
+    assert 4 < width < 7 and abs(np.median(offsets)) < 2
+    assert np.mean(offsets < -3 * width) > 3 * np.mean(offsets > 3 * width)
+
+
+def test_a_pi0_gives_delta_e_a_low_tail(tmp_path):
+    aliases = "Alias B0sig B0\nAlias anti-B0sig anti-B0\nChargeConj B0sig anti-B0sig\n"
+    pair = "Decay Upsilon(4S)\n1 B0sig anti-B0sig B0 anti-B0 VSS_BMIX dm;\nEnddecay\n"
+    signal = "Decay B0sig\n1 pi0 pi0 PHSP;\nEnddecay\nCDecay anti-B0sig\n"
+    (tmp_path / "a.dec").write_text(aliases + pair + signal)
+    ratios = []
+    for tails in True, False:
+        settings = {"detector.tails": tails, "tagging.tagger": "table"}
+        events = next(y4s.iterate(tmp_path / "a.dec", 6000, seed=1, chunk_size=6000, settings=settings))
+        low, middle, high = np.nanquantile(events.sig.delta_e.to_numpy(), [0.025, 0.5, 0.975])
+        ratios.append((middle - low) / (high - middle))
+    assert ratios[0] > 1.2 and ratios[1] == pytest.approx(1, abs=0.1)
 
 
 def test_every_effect_is_off_without_its_setting():

@@ -1,6 +1,8 @@
 """Clusters, likelihoods and `vector` arrays, in memory and from every kind of file."""
 
 import pickle
+import re
+from pathlib import Path
 
 import awkward as ak
 import numpy as np
@@ -61,6 +63,16 @@ def test_every_format_gives_them_back(events, tmp_path, name, options):
     assert pickle.loads(pickle.dumps(some))[7].tracks[0].p4.eta == pytest.approx(events.tracks.p4.eta[7, 0])
     with pytest.raises(y4s.InputError, match="without --keep hits"):
         y4s.read(tmp_path / name, columns=["hits.x"])
+
+
+def test_the_example_of_the_manual():
+    page, names = (
+        (Path(__file__).parents[3] / "docs" / "samples.md").read_text(encoding="utf-8"),
+        {"y4s": y4s},
+    )
+    exec(re.findall(r"### Vectors.*?```python\n(.*?)```", page, re.DOTALL)[0], names)
+    assert median(names["psi_masses"]) == pytest.approx(3.097, abs=0.01)
+    assert median(names["muons"].p4.to_Vector3D().to_Vector4D(mass=0.4937).mass) == 0.4937
 
 
 def test_a_vector_without_its_fields_says_so(events):
