@@ -47,7 +47,23 @@ class Dual:
         return chain(ratio, (self, -ratio / self.value))
 
     def __abs__(self) -> Number:
+        if np.iscomplexobj(self.value):
+            return sqrt((self * self.conjugate()).real + 1e-300)
         return chain(abs(self.value), (self, np.copysign(1.0, self.value)))
+
+    def __pow__(self, power: float) -> Number:
+        return chain(self.value**power, (self, power * self.value ** (power - 1)))
+
+    @property
+    def real(self) -> Number:
+        return linear(np.real, self)
+
+    @property
+    def imag(self) -> Number:
+        return linear(np.imag, self)
+
+    def conjugate(self) -> Number:
+        return linear(np.conjugate, self)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -81,6 +97,14 @@ def exp(x: Number) -> Number:
 
 def log(x: Number) -> Number:
     return chain(np.log(value_of(x)), (x, 1.0 / value_of(x)))
+
+
+def cos(x: Number) -> Number:
+    return chain(np.cos(value_of(x)), (x, -np.sin(value_of(x))))
+
+
+def sin(x: Number) -> Number:
+    return chain(np.sin(value_of(x)), (x, np.cos(value_of(x))))
 
 
 def linear(function: Callable[[Any], Any], x: Number) -> Number:

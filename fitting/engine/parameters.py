@@ -29,6 +29,7 @@ class Parameter(NamedTuple):
     error: float = 0.0  # of its value, for a constraint
     constrained: bool = False  # it floats within that error
     physical: Limits = UNLIMITED  # a fit may pass these by chance, but not by far
+    usual: float | None = None  # fixed at this value, it goes without saying
 
 
 class FitLikelihood(Likelihood):
@@ -117,7 +118,7 @@ class FitLikelihood(Likelihood):
         if result.valid:
             self._settle_errors(result, wanted)
         fixed = [name for name, p in self.parameters.items() if p.measured and name not in self.names]
-        if fixed:
+        if fixed := [name for name in fixed if self.values[name] != self.parameters[name].usual]:
             result.notes.append(f"Fixed: {', '.join(f'{n} = {self.values[n]:.5g}' for n in fixed)}.")
         result.notes += self.notes
         result.left_out, result.inputs = dict(self.left_out), self.inputs | {"constraints": self.constraints}

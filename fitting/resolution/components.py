@@ -85,23 +85,37 @@ class Components(ABC):
         """The group with whatever the other methods would compute anew in each call."""
         return group
 
-    def terms(self, p: Values, group: Group, tau: Number, delta_m: Number | None) -> Terms:
-        """The convolved terms at the group's `dt`, over the integral of the first within the window."""
+    def convolved(
+        self,
+        p: Values,
+        group: Group,
+        tau: Number,
+        delta_m: Number | None,
+        omega: Number = 0.0,
+        follows_tag: bool = False,
+    ) -> tuple[Terms, Number]:
+        """The terms of `convolve` at the group's `dt`, and the integral of the first within the window.
+
+        With `follows_tag`, the first term changes sign with the tag, as the cosine and the sine do.
+        """
         group = self.prepared(group)
         tau = tau * self.lifetime_ratio(group)
         dt, mixture, parts = group.columns["dt"], self.both(p, group), []
-        waves = mixture if delta_m is None else self.waving(p, group, mixture)
+        waves = self.waving(p, group, mixture) if follows_tag or delta_m is not None else mixture
         for (weight, smearing), (wave_weight, waving), flight in zip(
-            mixture, waves, self.flights(group), strict=False
+            waves if follows_tag else mixture, waves, self.flights(group), strict=False
         ):
-            terms, inside = convolve(dt, smearing, tau, delta_m, flight, self.window, waving)
+            terms, inside = convolve(dt, smearing, tau, delta_m, flight, self.window, waving, omega)
             waved = [] if delta_m is None else [wave_weight * terms.cos, wave_weight * terms.sin]
             parts.append([weight * terms.exp, *waved, weight * inside])
         *sums, inside = (sum(rest, first) for first, *rest in zip(*parts, strict=True))
+        return Terms(sums[0], 0.0, 0.0) if delta_m is None else Terms(*sums), inside
+
+    def terms(self, p: Values, group: Group, tau: Number, delta_m: Number | None) -> Terms:
+        """The convolved terms at the group's `dt`, over the integral of the first within the window."""
+        terms, inside = self.convolved(p, group, tau, delta_m)
         scale = 1.0 / inside
-        if delta_m is None:
-            return Terms(sums[0] * scale, 0.0, 0.0)
-        return Terms(*(term * scale for term in sums))
+        return Terms(*(term * scale for term in terms))
 
     def outliers(self, p: Values, dt: Floats) -> Number:
         """P_ol of Eq. (30), normalised within the window."""

@@ -1,8 +1,8 @@
 """The decay's exponential, cosine and sine terms convolved with R_k, R_np and a Gaussian, in closed form.
 
 With a = E/m and c = p cos θ / βm of the B in the cms, Eqs. (19)–(21) say that a perfect detector measures
-(a + c) t_sig − (a − c) t_tag. The rate's factor exp(−(t_sig + t_tag)/τ + ω (t_sig − t_tag)), with ω = 0 or
-iΔm, splits into one exponential for each B. So R_k turns it into a two-sided exponential, Eq. (26) for ω = 0:
+(a + c) t_sig − (a − c) t_tag. The rate's factor exp(−(t_sig + t_tag)/τ + ω (t_sig − t_tag)), with ω = 0, iΔm
+or ±ΔΓ/2, splits into one exponential for each B. R_k makes it a two-sided exponential, Eq. (26) for ω = 0:
 
     N exp(−λp x) for x > 0,  N exp(λn x) for x < 0;
     λp = (1/τ − ω)/(a + c),  λn = (1/τ + ω)/(a − c),  N = 1 / 2τ(a + cτω).
@@ -159,16 +159,17 @@ def _leaks(longest: float, sigma: float, window: float) -> bool:
 def _fill_terms(
     inputs: tuple[Floats, ...],
     taus: Floats,
+    omega: Scalar,
     delta_m: float,
     c_max: float,
     low: float,
     high: float,
     nodes: Floats,
-    plain: Floats,
+    plain: NDArray[Any],
     wave: NDArray[np.complex128],
-    inside: Floats,
+    inside: NDArray[Any],
 ) -> None:
-    """Add the ω = 0 term to `plain`, its integral to `inside` and, if it has room, the iΔm term to `wave`."""
+    """Add the ω term to `plain`, its integral to `inside` and, if it has room, the iΔm term to `wave`."""
     xs, a_values, c_values, spreads, sigmas, weights_p, weights_n, taus_p, taus_n, waves_p, waves_n = inputs
     for i in range(len(xs)):
         x, tau, a, spread, sigma = xs[i], taus[i], a_values[i], spreads[i], sigmas[i]
@@ -177,9 +178,12 @@ def _fill_terms(
         wave_shape = waves_p[i], waves_n[i], tau_p, tau_n
         bell = math.exp(-0.5 * (x / sigma) ** 2)
         tail_p, tail_n = smeared(1.0 / tau_p, -x, sigma, bell), smeared(1.0 / tau_n, x, sigma, bell)
-        leaks = _leaks(max(tau * (a + c_max + spread), tau_p, tau_n), sigma, max(min(-low, high), 0.0))
+        longest = max(tau * (a + c_max + spread) / (1.0 - abs(omega.real) * tau), tau_p, tau_n)
+        leaks = _leaks(longest, sigma, max(min(-low, high), 0.0))
         if not leaks:
-            inside[_VALUE, i] = 1.0
+            inside[_VALUE, i] = whole = reciprocal(1.0 - (omega * tau) * (omega * tau))
+            slope = 2.0 * omega * tau * whole * whole
+            inside[_BY_TAU, i], inside[_BY_OMEGA, i] = slope * omega, slope * tau
 
         averaged = math.isnan(c_values[i])
         first, count = (0, _FEW_NODES) if abs(x) * c_max < 1.5 else (_FEW_NODES, _MANY_NODES)
@@ -190,18 +194,19 @@ def _fill_terms(
             if averaged:
                 c, weight = c_max * nodes[node, 0], nodes[node, 1]
             # At equal time constants, the mean of two points on either side gives the limit.
-            gap = min(abs(tau_p / (tau * (a - c)) - 1.0), abs(tau_n / (tau * (a + c)) - 1.0))
+            rate_p, rate_n = _rates((tau, omega.real, a, c))
+            gap = min(abs(tau_p * rate_n - 1.0), abs(tau_n * rate_p - 1.0))
             points = 2 if gap < _DEGENERATE else 1
             for point in range(points):
                 shifted = tau * (1.0 + 2.0 * _DEGENERATE * (2 * point + 1 - points))
-                decay = shifted, 0.0, a, c
-                rate_p, rate_n = _rates(decay)
-                pieces = smeared(rate_p, x, sigma, bell), smeared(rate_n, -x, sigma, bell), tail_p, tail_n
+                decay = shifted, omega, a, c
+                later, earlier = _rates(decay)
+                pieces = smeared(later, x, sigma, bell), smeared(earlier, -x, sigma, bell), tail_p, tail_n
                 _add_term(plain, i, weight / points, decay, pieces, shape)
                 if leaks:
                     areas = (
-                        special.smeared_integral(rate_p, low, high, sigma),
-                        special.smeared_integral(rate_n, -high, -low, sigma),
+                        special.smeared_integral(later, low, high, sigma),
+                        special.smeared_integral(earlier, -high, -low, sigma),
                         special.smeared_integral(1.0 / tau_p, -high, -low, sigma),
                         special.smeared_integral(1.0 / tau_n, low, high, sigma),
                     )
@@ -221,24 +226,27 @@ def convolve(
     flight: Flight = NO_FLIGHT,
     window: Window = math.inf,
     waving: Smearing | None = None,
+    omega: Number = 0.0,
 ) -> tuple[Terms, Number]:
     """The three terms at `dt`, and the integral of the first over the window.
 
     With `delta_m=None`, cos and sin are left at 0. Their tails have the weights of `waving`, if given.
+    The first term has a further factor exp(ω Δt_true); it is complex if `omega` is.
     """
     waving = waving or smearing
     shape, (taus, *inputs) = special.flattened(
         tau, dt, flight.a, flight.c, flight.spread, *smearing, waving.weight_p, waving.weight_n
     )
     size = len(inputs[0])
-    plain, inside = np.zeros((2, 8, size))
+    exponent = complex(value_of(omega)) if np.iscomplexobj(value_of(omega)) else float(value_of(omega))
+    plain, inside = np.zeros((2, 8, size), type(exponent))
     wave = np.zeros((8, 0 if delta_m is None else size), complex)
     nodes = np.concatenate([polar_nodes(_FEW_NODES), polar_nodes(_MANY_NODES)])
     frequency = 0.0 if delta_m is None else value_of(delta_m)
     scalars = map(float, (frequency, flight.c_max, *ends_of(window)))
-    _fill_terms(tuple(inputs), taus, *scalars, nodes, plain, wave, inside)  # type: ignore[call-arg, arg-type]
+    _fill_terms(tuple(inputs), taus, exponent, *scalars, nodes, plain, wave, inside)  # type: ignore[call-arg, arg-type]
 
-    def linked(rows: Floats, frequency: Number = 0.0, fields: Smearing = smearing) -> Number:
+    def linked(rows: Floats, frequency: Number = omega, fields: Smearing = smearing) -> Number:
         value, *slopes = rows.reshape(8, *shape)
         return chain(value, *zip((tau, frequency, *fields), slopes, strict=True))
 

@@ -79,7 +79,7 @@ def smeared(rate: Scalar, x: float, sigma: float, bell: float) -> Smeared:
 
 
 @routine
-def smeared_integral(rate: float, low: float, high: float, sigma: float) -> Smeared:
+def smeared_integral(rate: Scalar, low: float, high: float, sigma: float) -> Smeared:
     """The integral of `smeared` over low < x < high, with the same derivatives."""
     first, last = low / sigma, high / sigma
     bell_low, bell_high = math.exp(-0.5 * first * first), math.exp(-0.5 * last * last)
