@@ -25,6 +25,7 @@ from .core.errors import (
 )
 from .display.event import event_display as event_display
 from .fitting.bfactory.decay_fit import TaggedFit as TaggedFit
+from .fitting.bfactory.general_rate import Coefficients as Coefficients
 from .fitting.engine.parameters import Parameter as Parameter
 from .fitting.hadron.likelihood import sweights as sweights
 from .fitting.registry import register_fit as register_fit

@@ -45,7 +45,7 @@ def scores(likelihood, truth, values):
         columns, own = block.group.columns, take(truth, block.group.rows)
         tags = [({}, 1.0)]
         if kind.tagged:
-            sine, cosine = kind.amplitudes(values, columns)
+            _, _, cosine, sine = kind.coefficients(values, columns)
             phase, flavour = values["delta_m"] * own["dt_true"], np.sign(own["tag_pdg"])
             right, asymmetry = (
                 (columns["q"] + own["dw"]) * flavour,

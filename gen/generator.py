@@ -79,7 +79,7 @@ class Generator:
                 f"the beams give {beams.sqrt_s:.4f}."
             )
         mesons = sorted(tables["mesons"]["species"].tolist())
-        cascade = stored(("cascade", master, user.text, mesons), builder.cascade_tables)
+        cascade = stored(("cascade", master, user.text, mesons, settings.ckm_angles), builder.cascade_tables)
         self._cascade = Cascade(cascade, settings.secondary_lifetimes, settings.fsr)
 
     def generate(self, seed: int, first_event: int, n_events: int) -> tuple[Jagged, Columns]:

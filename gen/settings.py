@@ -21,6 +21,13 @@ class GenSettings(Section):
     rho_bar: _Apex | None = None  # the unitarity triangle's apex, which sets the decay files' CKM angles
     eta_bar: _Apex | None = None
     delta_m: Annotated[float, Field(ge=0, le=100)] | None = None  # 1/ps, in every model
+    dgamma_over_gamma: Annotated[float, Field(ge=-1.9, le=1.9)] | None = None  # likewise
+    re_z: Annotated[float, Field(ge=-0.6, le=0.6)] | None = (
+        None  # likewise; CPT violation, with the PDG's sign
+    )
+    im_z: Annotated[float, Field(ge=-0.6, le=0.6)] | None = None
+    tag_interference: Annotated[float, Field(ge=0, le=1)] = 0.0  # r′, a hadronic tag's suppressed amplitude
+    tag_strong_phase: Annotated[float, Field(ge=-7, le=7)] = 0.0  # δ′, of that amplitude
     tau_b0: _Lifetime | None = None  # ps
     tau_bplus: _Lifetime | None = None
     secondary_lifetimes: bool = True
@@ -32,6 +39,8 @@ class GenSettings(Section):
     def _physical(self) -> Self:
         if (size := (self.S or 0.0) ** 2 + (self.A or 0.0) ** 2) > 1 + ROUNDING:
             raise ValueError(f"S² + A² = {size:.4g} would make the rate negative; it must not exceed 1")
+        if self.tag_strong_phase and not self.tag_interference:
+            raise ValueError("tag_strong_phase has no effect unless tag_interference is above 0")
         if (self.rho_bar is None) != (self.eta_bar is None):
             raise ValueError("rho_bar and eta_bar set the CKM angles together; give both")
         if self.eta_bar == 0 and self.rho_bar in (0, 1):

@@ -25,7 +25,7 @@ def master():
 def parse(text):
     """From "parent > daughters MODEL arguments"."""
     parent, _, *words = text.split()
-    at = next(i for i, word in enumerate(words) if word in MODELS or word in ("NO_SUCH", "SVS_NONCPEIGEN"))
+    at = next(i for i, word in enumerate(words) if word in MODELS or word in ("NO_SUCH", "SVS_CP_ISO"))
     return parent, Channel(
         1.0, tuple(words[:at]), words[at], tuple(map(float, words[at + 1 :])), False, "f:1"
     )

@@ -77,6 +77,7 @@ def _with_models(
 
 class _MixingLaw(MixingFit):
     signals = ("flavour", "charged")
+    departures = ()
 
 
 class _Refusals(Mismatches):

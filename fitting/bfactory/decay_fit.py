@@ -139,7 +139,7 @@ class DecayFit(DecayRate, FitKind):
 
 
 class TaggedFit(DecayFit):
-    """A fit of Δt and the tag of neutral B pairs. A subclass gives `amplitudes`."""
+    """A fit of Δt and the tag of neutral B pairs. A subclass gives `coefficients`."""
 
     tagged = True
     signals: tuple[str, ...] = ("flavour", "cp")

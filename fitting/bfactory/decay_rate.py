@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from y4s.core.records import Columns
+import numpy as np
+
+from y4s.core.records import Columns, Integers
 from y4s.fitting.bfactory.background import background_density
+from y4s.fitting.bfactory.general_rate import MIXING, Coefficients, SmearedRate, even_and_odd, over_all_times
 from y4s.fitting.bfactory.wrong_tags import tag_factors
 from y4s.fitting.engine.dual import Number, Values
 from y4s.fitting.engine.events import Group, split
@@ -47,17 +50,31 @@ class DecayRate:
     def physics(self) -> dict[str, Parameter]:
         limits = {"tau_b0": (0.01, 100.0), "tau_bplus": (0.01, 100.0)}
         limits |= {"delta_m": (0.0, 100.0)} if self.tagged else {}
-        return {n: Parameter(WORLD_AVERAGES[n], limits[n], measured=True) for n in limits} | {
-            **self.parameters
-        }
+        shared = {name: Parameter(WORLD_AVERAGES[name], limits[name], measured=True) for name in limits}
+        return {**shared, **self.parameters, **(MIXING if self.tagged else {})}
 
     def unusable(self, columns: Columns) -> dict[str, Any]:
         """The rows that the fit leaves out, by reason."""
         return {}
 
-    def amplitudes(self, p: Values, columns: Columns) -> tuple[Number, Number]:
-        """The coefficients of sin ΔmΔt and cos ΔmΔt when the tag B is truly a B0."""
-        raise NotImplementedError
+    def generated(self, group: Mapping[str, Any], event: Columns) -> dict[str, float | None]:
+        """The values that one group of a sample's neutral modes sets. `event` is one of the group's rows."""
+        return {name: group.get(name) for name in self.physics() if name in MIXING}
+
+    def prepared(self, columns: Columns) -> Columns:
+        """The columns, with whatever `coefficients` would compute anew in each call."""
+        return columns
+
+    def coefficients(self, p: Values, columns: Columns) -> Coefficients:
+        """Those of the general rate. Their common factor does not matter, as each event is normalised."""
+        return Coefficients()
+
+    def even_and_odd(self, p: Values, columns: Columns) -> tuple[Coefficients, Coefficients]:
+        return even_and_odd(p, self.coefficients(p, columns))
+
+    def draw_rows(self, p: Values, template: Columns, size: int, rng: np.random.Generator) -> Integers:
+        """The rows from which a toy takes all but Δt and the tag."""
+        return rng.integers(len(template["dt"]), size=size)
 
     def tag_sign(self, columns: Columns) -> Any:
         """±1 for the two classes between which the asymmetry lies; 0 without a tag."""
@@ -65,20 +82,13 @@ class DecayRate:
 
     def rates(self, p: Values, block: DecayBlock) -> tuple[Number, Number]:
         """(even, odd), convolved and normalised: a true tag flavour q has the density even + q · odd."""
-        group = block.group
-        tau, delta_m = p[f"tau_{group.species}"], p["delta_m"] if self.tagged else None
-        terms = once(block.store, "terms", lambda: block.resolution.terms(p, group, tau, delta_m), p)
-        if not self.tagged:
-            return terms.exp, 0.0
-        sine, cosine = self.amplitudes(p, group.columns)
-        if isinstance(sine, float) and not sine:
-            return terms.exp, cosine * terms.cos
-        return terms.exp, sine * terms.sin + cosine * terms.cos
+        smeared = SmearedRate(p, block.group, block.resolution, block.store, self.tagged)
+        return smeared.densities(*self.even_and_odd(p, block.group.columns))
 
     def integrals(self, p: Values, columns: Columns) -> tuple[Number, Number]:
-        """Those of `rates` over all Δt, for a tagged fit."""
-        x = p["delta_m"] * p["tau_b0"]
-        return 1.0, self.amplitudes(p, columns)[1] / (1.0 + x * x)
+        """Those of the even and the odd part over all Δt, for a tagged fit. They are not normalised."""
+        even, odd = self.even_and_odd(p, columns)
+        return over_all_times(p, even), over_all_times(p, odd)
 
     def signal(self, p: Values, block: DecayBlock) -> Number:
         columns = block.group.columns

@@ -29,7 +29,7 @@ MIXING = {
 
 
 class Coefficients(NamedTuple):
-    """Each is a number, or an array with an entry for each event. For a CP eigenstate, cos = A and sin = S."""
+    """Each is a number, or an array over the events. For a CP eigenstate, cos = A and sin = S."""
 
     cosh: Number = 1.0
     sinh: Number = 0.0
@@ -56,7 +56,9 @@ def is_usual(p: Values, names: Iterable[str] = MIXING) -> bool:
 
 def _sum_of_products(*pairs: tuple[Number, Number]) -> Number:
     """Factors of 0 and 1 cost nothing, so that a simple rate is as fast as a formula of its own."""
-    products = [b if _is(a, 1) else a if _is(b, 1) else a * b for a, b in pairs if not (_is(a, 0) or _is(b, 0))]
+    products = [
+        b if _is(a, 1) else a if _is(b, 1) else a * b for a, b in pairs if not (_is(a, 0) or _is(b, 0))
+    ]
     return sum(products[1:], products[0]) if products else 0.0
 
 
@@ -108,7 +110,7 @@ class SmearedRate:
         self._p, self._group, self._resolution, self._store = p, group, resolution, store
         self._tau, self._delta_m = p[f"tau_{group.species}"], p["delta_m"] if oscillates else None
         self._has_width_difference = not (group.charged or is_usual(p, ["dgamma_over_gamma"]))
-        self._exp, self._cos, self._sin, self._scale = once(store, "terms", self._usual_terms)
+        self._exp, self._cos, self._sin, self._scale = once(store, "terms", self._usual_terms, p)
 
     def _usual_terms(self) -> tuple[Number, ...]:
         """The even exponential, which integrates to 1 within the window, and the odd cosine and sine."""
@@ -123,7 +125,7 @@ class SmearedRate:
             terms, inside = self._resolution.convolved(self._p, self._group, self._tau, None, omega, is_odd)
             return terms.exp * self._scale, inside * self._scale
 
-        return once(self._store, f"terms, {name}, {'odd' if is_odd else 'even'}", compute)
+        return once(self._store, f"terms, {name}, {'odd' if is_odd else 'even'}", compute, self._p)
 
     def _part(self, part: Coefficients, is_odd: bool) -> list[tuple[Number, Number, Number]]:
         """Rows of a coefficient, its convolved function and, for the even part, that function's integral."""

@@ -1,7 +1,9 @@
-"""The lifetime, mixing and CP fits."""
+"""The lifetime, mixing and CP fits, each a case of the general rate."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from y4s.core.columns import joined
 from y4s.core.errors import InputError
@@ -9,26 +11,58 @@ from y4s.core.records import Columns
 from y4s.fitting.bfactory import plots
 from y4s.fitting.bfactory.decay_fit import DecayFit, TaggedFit
 from y4s.fitting.bfactory.distributions import uneven_tags
+from y4s.fitting.bfactory.general_rate import MIXING, Coefficients, is_usual
 from y4s.fitting.bfactory.likelihood import DecayLikelihood
 from y4s.fitting.bfactory.sample_checks import Mismatches, check_one_cp, fitted_modes
-from y4s.fitting.engine.dual import Number, Values
+from y4s.fitting.engine.dual import Number, Values, choose, clip, sqrt, value_of
 from y4s.fitting.engine.parameters import Parameter
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.engine.samples import FitSample
 from y4s.fitting.resolution.function import Resolution
 
+_MIXING_DEPARTURES = "dgamma", "z", "q_over_p"
+
+
+def _coefficient(usual: float) -> Parameter:
+    return Parameter(usual, measured=True, physical=(-1, 1), usual=usual)
+
 
 class LifetimeFit(DecayFit):
+    """`A_dgamma` is the coefficient of sinh for a CP eigenstate; other decays have none."""
+
     name = "lifetime"
     floating = ("tau_b0", "tau_bplus")
     floats_resolution = True
+    optional = ("sig_flavour",)
+    parameters = {"dgamma_over_gamma": MIXING["dgamma_over_gamma"], "A_dgamma": _coefficient(0.0)}  # noqa: RUF012
+    departures = (*DecayFit.departures, "dgamma")
+
+    def generated(self, group: Mapping[str, Any], event: Columns) -> dict[str, float | None]:
+        has_sinh = "dgamma" in group["departures"] and group["kind"] != "flavour"
+        return super().generated(group, event) | ({"A_dgamma": group.get("A_dgamma")} if has_sinh else {})
+
+    def coefficients(self, p: Values, columns: Columns) -> Coefficients:
+        if is_usual(p):
+            return Coefficients()
+        return Coefficients(sinh=p["A_dgamma"] * (columns.get("sig_flavour", 0) == 0))
 
 
 class MixingFit(TaggedFit):
+    """A final state that both flavours reach has an S, and an A other than ±1.
+
+    As in Belle's papers, "plus" is D*⁺π⁻, which mostly comes from a B̄0 and has sig_flavour = −1.
+    """
+
     name = "mixing"
     required = ("q", "sig_flavour")
-    signals: tuple[str, ...] = ("flavour",)
-    floating = ("delta_m", "w_*")
+    signals: tuple[str, ...] = ("flavour", "both")
+    departures: tuple[str, ...] = (*_MIXING_DEPARTURES, "suppressed")
+    parameters: Mapping[str, Parameter] = {
+        **dict.fromkeys(["S_plus", "S_minus", "A_dgamma_plus", "A_dgamma_minus"], _coefficient(0.0)),
+        "A_plus": _coefficient(1.0),
+        "A_minus": _coefficient(-1.0),
+    }
+    floating: tuple[str, ...] = ("delta_m", "w_*")
     linear = ("*w_?",)
     background_asymmetry = True
 
@@ -36,8 +70,17 @@ class MixingFit(TaggedFit):
         eigenstate = {"with a CP eigenstate, which shows no flavour": columns["sig_flavour"] == 0}
         return super().unusable(columns) | eigenstate
 
-    def amplitudes(self, p: Values, columns: Columns) -> tuple[Number, Number]:
-        return 0.0, -1.0 * columns["sig_flavour"]
+    def generated(self, group: Mapping[str, Any], event: Columns) -> dict[str, float | None]:
+        names = [name for name in self.parameters if "dgamma" not in name or _shows_sinh(group)]
+        own = {name: group.get(name) for name in names} if group["kind"] != "cp" else {}
+        return super().generated(group, event) | own
+
+    def coefficients(self, p: Values, columns: Columns) -> Coefficients:
+        def by_state(name: str) -> Number:
+            both = p[f"{name}_minus"], p[f"{name}_plus"]
+            return 0.0 if both == (0, 0) else choose((columns["sig_flavour"] < 0).view(np.int8), both)
+
+        return Coefficients(1.0, by_state("A_dgamma"), by_state("A"), by_state("S"))
 
     def tag_sign(self, columns: Columns) -> Any:
         """+1 for opposite flavours and −1 for the same."""
@@ -47,20 +90,55 @@ class MixingFit(TaggedFit):
         return plots.plot_mixing(result)
 
 
+class DstarPiFit(MixingFit):
+    name = "dstar-pi"
+    usual_decay = "dstar-pi"
+    floating = ("S_plus", "S_minus", "w_*")
+    linear = ()
+
+    def plot(self, result: FitResult) -> Any:
+        signs = {
+            "sig_flavour = −1 ($D^{*+}\\pi^-$)": lambda columns: columns["q"] * (columns["sig_flavour"] < 0),
+            "sig_flavour = +1 ($D^{*-}\\pi^+$)": lambda columns: columns["q"] * (columns["sig_flavour"] > 0),
+            "Both": lambda columns: columns["q"],
+        }
+        return plots.plot_classes(result, signs)
+
+
 class CPFit(TaggedFit):
+    """The coefficient of sinh is `sinh_sign` × √(1 − S² − A²). Its sign is +1 for J/ψ K_S if cos 2φ1 > 0."""
+
     name = "cp"
     usual_decay = "jpsi-ks"
     signals = ("cp",)
     optional = (*TaggedFit.optional, "sig_flavour", "cp_eigenvalue")
-    parameters = dict.fromkeys("SA", Parameter(0.0, floats=True, measured=True, start=0.0, physical=(-1, 1)))
+    departures = _MIXING_DEPARTURES
+    parameters = {  # noqa: RUF012
+        **dict.fromkeys("SA", Parameter(0.0, floats=True, measured=True, start=0.0, physical=(-1, 1))),
+        "sinh_sign": Parameter(1.0, (-1, 1), measured=True, usual=1.0),
+    }
     linear = ("S", "A")
 
     def unusable(self, columns: Columns) -> dict[str, Any]:
         specific = {"with a flavour-specific decay (sig_flavour ≠ 0)": columns.get("sig_flavour", 0) != 0}
         return super().unusable(columns) | specific
 
-    def amplitudes(self, p: Values, columns: Columns) -> tuple[Number, Number]:
-        return -columns.get("cp_eigenvalue", -1.0) * p["S"], p["A"]
+    def generated(self, group: Mapping[str, Any], event: Columns) -> dict[str, float | None]:
+        values = super().generated(group, event)
+        if not _shows_sinh(group):
+            return values
+        s, a, sinh = (group.get(name) for name in ("S", "A", "A_dgamma"))
+        # A sum over states, such as a photon's helicities, lies inside the unit sphere.
+        if s is None or a is None or sinh is None or abs(s * s + a * a + sinh * sinh - 1) > 1e-6:
+            return values | {"sinh_sign": None}
+        return values | {"sinh_sign": float(np.copysign(1, -event.get("cp_eigenvalue", -1) * sinh))}
+
+    def coefficients(self, p: Values, columns: Columns) -> Coefficients:
+        sign, sinh = -columns.get("cp_eigenvalue", -1.0), 0.0
+        if not is_usual(p):
+            size = sqrt(clip(1.0 - p["S"] * p["S"] - p["A"] * p["A"], 1e-12, 1.0))
+            sinh = sign * np.copysign(1.0, value_of(p["sinh_sign"])) * size
+        return Coefficients(1.0, sinh, p["A"], sign * p["S"])
 
     def tag_sign(self, columns: Columns) -> Any:
         return -columns["q"] * columns.get("cp_eigenvalue", -1)
@@ -82,7 +160,12 @@ class CPFit(TaggedFit):
         return super().truth(generated)
 
 
-DECAY_FITS = {kind.name: kind for kind in (LifetimeFit(), MixingFit(), CPFit())}
+def _shows_sinh(group: Mapping[str, Any]) -> bool:
+    """Without ΔΓ and z, the coefficient of sinh has no effect."""
+    return bool({"dgamma", "z"} & group["departures"].keys())
+
+
+DECAY_FITS = {kind.name: kind for kind in (LifetimeFit(), MixingFit(), DstarPiFit(), CPFit())}
 
 
 def fit_samples(

@@ -1,34 +1,40 @@
 """A fit's Δt distributions with its curves, as Figs. 16–18 of the paper."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from y4s.core.columns import take
-from y4s.core.records import Floats
+from y4s.core.records import Columns, Floats
 from y4s.fitting.bfactory.decay_rate import DecayBlock
 from y4s.fitting.engine.plots import COLOURS, Projection, new_figure
 from y4s.fitting.engine.result import FitResult
+
+Sign = Callable[[Columns], Any]  # q or −q for each event, and 0 for one to leave out
 
 _WIDEST_FAVOURED = 25.0  # ps²; a few events with endless tails would otherwise take all the picks
 _CURVE_EVENTS = 6000  # a curve is the weighted sum of about this many events' densities
 
 
-def project(result: FitResult, edges: Floats) -> dict[Any, Projection]:
-    """Signal, background and outliers: by species, or in a tagged fit by `tag_sign`, +1 and −1."""
+def project(result: FitResult, edges: Floats, sign: Sign | None = None) -> dict[Any, Projection]:
+    """Signal, background and outliers: by species, or in a tagged fit by `sign` or `tag_sign`."""
     kind, rng = result.likelihood.kind, np.random.default_rng(0)
+    sign = sign or kind.tag_sign
     steps = 2 * int(np.ceil((edges[1] - edges[0]) / 0.5))  # in a bin; none is longer than 0.25 ps
     points = np.linspace(edges[0], edges[-1], steps * (len(edges) - 1) + 1)
     found: dict[Any, Projection] = {}
     for block in result.likelihood.blocks:
         columns = block.group.columns
-        signs = kind.tag_sign(columns) if kind.tagged else None
+        signs = sign(columns) if kind.tagged else None
         rows, weights = _representatives(result, block, rng)
         if "weight" in columns:
             weights = weights * columns["weight"][rows]
             weights += (columns["weight"].sum() - weights.sum()) / len(rows)  # a subset misses the total
         if signs is not None:
             rows, weights = rows[signs[rows] != 0], weights[signs[rows] != 0] / 2
+        if not len(rows):
+            continue
         grid = take(columns, np.repeat(rows, len(points))) | {"dt": np.tile(points, len(rows))}
         store: dict[str, Any] = {}
         for key in [block.group.species] if signs is None else [1, -1]:
@@ -36,8 +42,8 @@ def project(result: FitResult, edges: Floats) -> dict[Any, Projection]:
             own = columns if signs is None else take(columns, signs == key)
             projection.fill(own["dt"], own.get("weight"))
             if signs is not None:
-                grid = grid | {"q": grid["q"] * kind.tag_sign(grid) * key}
-                store = {name: store[name] for name in store if name == "terms"}  # the rest depends on q
+                grid = grid | {"q": grid["q"] * sign(grid) * key}
+                store = {name: store[name] for name in store if "terms" in name}  # the rest depends on q
             spread = block._replace(group=block.group._replace(columns=grid), store=store)
             for curve, part in zip(projection.curves, kind.parts(result.values, spread), strict=True):
                 densities = np.broadcast_to(part, grid["dt"].shape).reshape(len(rows), len(points))
@@ -114,11 +120,16 @@ def plot_mixing(result: FitResult) -> Any:
     return figure
 
 
-def plot_by_tag(result: FitResult) -> Any:
-    found, figure = project(result, _edges(result, 8.0)), new_figure(result, 6.4, 6.4)
+def draw_by_tag(
+    figure: Any,
+    result: FitResult,
+    sign: Sign | None = None,
+    labels: tuple[str, str] = ("$q = +1$", "$q = -1$"),
+) -> None:
+    """The two spectra of Δt, above their asymmetry."""
+    if not (found := project(result, _edges(result, 8.0), sign)):
+        return
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 2])
-    by_eigenvalue = "cp_eigenvalue" in result.likelihood.blocks[0].group.columns
-    labels = (r"$q\xi_f = -1$", r"$q\xi_f = +1$") if by_eigenvalue else ("$q = +1$", "$q = -1$")
     found[1].draw_counts(top, COLOURS[0], "ps", label=labels[0])
     found[-1].draw_counts(top, COLOURS[1], "ps", "--", label=labels[1], mfc="white")
     if found[1].curves[1].any():
@@ -126,4 +137,21 @@ def plot_by_tag(result: FitResult) -> Any:
     top.set_ylim(bottom=0)
     top.legend(frameon=False)
     _draw_asymmetry(bottom, found[1], found[-1], "Raw asymmetry")
+
+
+def plot_classes(result: FitResult, signs: Mapping[str, Sign]) -> Any:
+    """A column for each class of events, by its title."""
+    figure = new_figure(result, 5.0 * len(signs), 6.4)
+    for panel, title in zip(figure.subfigures(1, len(signs), squeeze=False)[0], signs, strict=True):
+        panel.suptitle(title)
+        draw_by_tag(panel, result, signs[title])
+    return figure
+
+
+def plot_by_tag(result: FitResult) -> Any:
+    figure = new_figure(result, 6.4, 6.4)
+    if "cp_eigenvalue" in result.likelihood.blocks[0].group.columns:
+        draw_by_tag(figure, result, labels=(r"$q\xi_f = -1$", r"$q\xi_f = +1$"))
+    else:
+        draw_by_tag(figure, result)
     return figure

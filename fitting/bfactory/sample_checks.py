@@ -30,6 +30,17 @@ _SIGNALS = {
     "cp": "a decay to a CP eigenstate",
     "both": "a final state that both flavours reach",
 }
+# The departures that a fit describes only if it knows their values.
+_WITH_VALUES = "dgamma", "z", "q_over_p", "suppressed"
+_TAGGED_FITS = " The fits 'cp' and 'mixing' describe that; --float tau_b0 gives the lifetime."
+_SUPPRESSED_FITS = " The fit 'dstar-pi' gives S_plus and S_minus, and 'mixing' gives Δm."
+_RIGHT_FIT = {
+    **dict.fromkeys(["dgamma", "z", "q_over_p"], _TAGGED_FITS),
+    **dict.fromkeys(["suppressed", "both"], _SUPPRESSED_FITS),
+    "flavour": " The fit 'mixing' describes that.",
+    "cp": " The fit 'cp' describes that.",
+    "angles": " For two vectors, take the fit 'angular'; for a Dalitz plot, write a y4s.AmplitudeFit.",
+}
 
 
 class Mismatches:
@@ -72,10 +83,28 @@ def groups_of(sample: FitSample, rows: Columns | None) -> Iterator[tuple[dict[st
                 yield group | {"departures": group["departures"] | tag}, own
 
 
+def _check_group(
+    kind: DecayRate, label: str, group: dict[str, Any], event: Columns, found: Mismatches
+) -> None:
+    values = {} if group["kind"] == "charged" else kind.generated(group, event)
+    lacking = "this fit does not describe what was generated"
+    unknown = [name for name, value in values.items() if value is None]
+    for name, words in group["departures"].items():
+        if name not in kind.departures:
+            found.add(label, f"{lacking}: {words}.", _RIGHT_FIT.get(name, ""))
+        elif name in _WITH_VALUES and unknown:
+            remedy = _SUPPRESSED_FITS * (group["kind"] == "both" and not kind.tagged)
+            found.add(label, f"{lacking}: {words}, with no single known {unknown[0]}.", remedy)
+    if group["kind"] not in (*kind.signals, None) and group["departures"].keys() <= {*kind.departures}:
+        found.add(label, f"{lacking}: {_SIGNALS[group['kind']]}.", _RIGHT_FIT.get(group["kind"], ""))
+    for name, value in values.items():
+        found.agree(label, name, value)
+
+
 def check_time_dependence(
     kind: DecayRate, sample: FitSample, rows: Columns | None, found: Mismatches
 ) -> None:
-    """Compare what was generated with the fit's density, and collect τ and Δm in `found.values`.
+    """Compare what was generated with the fit's density, and collect τ, Δm and more in `found.values`.
 
     `rows` are those that the fit takes. A sample has no say in the values of a species that it lacks.
     """
@@ -87,11 +116,10 @@ def check_time_dependence(
             and group["kind"] not in kind.signals
         ):
             continue  # the fit's own cuts leave these out
-        for name, words in group["departures"].items():
-            if name not in kind.departures:
-                found.add(label, f"this fit does not describe what was generated: {words}.")
-        if group["kind"] not in (*kind.signals, None) and not group["departures"]:
-            found.add(label, f"this fit does not describe what was generated: {_SIGNALS[group['kind']]}.")
+        first = 0 if own is None else np.argmax(own)
+        _check_group(
+            kind, label, group, {name: column[first] for name, column in (rows or {}).items()}, found
+        )
         mixing.append(group["delta_m"])
     for generated in (run["generated"] for run in sample.runs):
         for name, charged in ("tau_b0", False), ("tau_bplus", True):

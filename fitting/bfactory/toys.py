@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats
 from y4s.fitting.bfactory.background import BackgroundSettings, mix_background
 from y4s.fitting.bfactory.decay_rate import DecayRate
+from y4s.fitting.bfactory.general_rate import Coefficients, at_true_time
 from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import M_B0
 
@@ -28,7 +30,7 @@ class PdfToys:
     kind: DecayRate
     template: Columns
     model: Resolution
-    truth: Mapping[str, float]  # tau_b0, tau_bplus, delta_m, S and A, as far as the fit has them
+    truth: Mapping[str, float]  # those of the fit's parameters that differ from its own values
     n_events: int
     background: BackgroundSettings = field(default_factory=BackgroundSettings)
 
@@ -38,13 +40,20 @@ class PdfToys:
         if self.kind.tagged and "w" not in self.template:
             raise InputError("toys need the column 'w' in the events that they imitate")
 
+    @cached_property
+    def _values(self) -> dict[str, float]:
+        return {name: parameter.value for name, parameter in self.kind.physics().items()} | {**self.truth}
+
+    @cached_property
+    def _template(self) -> Columns:
+        unused = "f_sig", "is_background", "selected", "sig_mbc"
+        return self.kind.prepared({name: row for name, row in self.template.items() if name not in unused})
+
     def __call__(self, seed: int, index: int) -> Columns:
         rng, model = np.random.default_rng([seed, index]), self.model
         background = self.background.model_copy(update={"signal_in_region": 1.0})  # its peak has no tails
         size = round(self.n_events / background.shares(model.kinematics)[1])
-        unused = "f_sig", "is_background", "selected", "sig_mbc"
-        template = {name: column for name, column in self.template.items() if name not in unused}
-        events = take(template, rng.integers(len(template["dt"]), size=size))
+        events = take(self._template, self.kind.draw_rows(self._values, self._template, size, rng))
         if self.background.mode is not None:
             events["sig_delta_e"] = np.zeros(size)  # the peak drawn below has no badly measured events
         self._draw_signal(events, rng)
@@ -70,7 +79,7 @@ class PdfToys:
         events["dt"], events["dt_true"], flavour = np.zeros((3, len(tau)))
         rows = np.arange(len(tau))
         for _ in range(_TRIES):
-            events["dt_true"][rows] = true = rng.laplace(0.0, tau[rows])
+            events["dt_true"][rows] = true = self._draw_true_times(take(events, rows), tau[rows], rng)
             drawn, wrong = take(events, rows), None
             if tag_first:
                 flavour[rows], wrong = self._draw_tag(drawn, rng)
@@ -84,14 +93,32 @@ class PdfToys:
             flavour = flavour if tag_first else self._draw_tag(events, rng)[0]
             events["q"] = flavour.astype(int) * (events["q"] != 0)
 
+    def _draw_true_times(self, events: Columns, tau: Floats, rng: np.random.Generator) -> Floats:
+        """From the rate summed over the tags, by rejection from its slowest exponential."""
+        p, (even, _) = self._values, self.kind.even_and_odd(self._values, events)
+        growth = abs(p["dgamma_over_gamma"]) / (2.0 * p["tau_b0"]) * (events["sig_charge"] == 0)
+        if not (growth.any() or np.any(even.cos) or np.any(even.sin)):
+            return rng.laplace(0.0, tau)
+        table = np.array(np.broadcast_arrays(*even, tau)[:4])
+        bound = table[0] + abs(table[1]) + np.hypot(table[2], table[3])
+        true, rows = rng.laplace(0.0, tau), np.flatnonzero(events["sig_charge"] == 0)
+        for _ in range(_TRIES):
+            true[rows] = rng.laplace(0.0, 1.0 / np.maximum(1.0 / tau - growth, 0.01 / tau)[rows])
+            rate = at_true_time(p, Coefficients(*table[:, rows]), true[rows])
+            if not len(rows := rows[rate <= bound[rows] * rng.random(len(rows))]):
+                return true
+        raise InputError("the true values give some events no positive rate")
+
     def _draw_tag(self, events: Columns, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """The flavour that the tagger gives, and whether that is wrong."""
-        sine, cosine = self.kind.amplitudes(self.truth, events)
-        phase = self.truth["delta_m"] * events["dt_true"]
-        is_b0 = rng.uniform(-1, 1, len(phase)) < sine * np.sin(phase) + cosine * np.cos(phase)
+        parts = self.kind.even_and_odd(self._values, events)
+        even, odd = (at_true_time(self._values, part, events["dt_true"]) for part in parts)
+        if np.any(abs(odd) > even * (1.0 + 1e-6)):
+            raise InputError("the true values give a negative rate: the asymmetry between the tags exceeds 1")
+        is_b0 = rng.uniform(-1, 1, len(even)) * even < odd
         flavour = np.where(is_b0, 1.0, -1.0)
         w = events["w"] + (0.5 - events["w"]) * (1.0 - self.model.dilution_ratio(events))
-        wrong = rng.random(len(phase)) < w + 0.5 * flavour * events.get("dw", 0.0)
+        wrong = rng.random(len(even)) < w + 0.5 * flavour * events.get("dw", 0.0)
         return np.where(wrong, -flavour, flavour), wrong.astype(float)
 
     def _draw_outliers(self, size: int, rng: np.random.Generator) -> Floats:

@@ -13,6 +13,18 @@ SYMBOLS = {
     "tau_bplus": (r"$\tau(B^+)$", " ps"),
     "delta_m": (r"$\Delta m$", " /ps"),
     **{name: (f"${name}$", "") for name in "SAC"},
+    "dgamma_over_gamma": (r"$\Delta\Gamma/\Gamma$", ""),
+    "re_z": ("Re $z$", ""),
+    "im_z": ("Im $z$", ""),
+    "q_over_p": ("$|q/p|$", ""),
+    "S_plus": ("$S^+$", ""),
+    "S_minus": ("$S^-$", ""),
+    "sin_2phi1": (r"$\sin 2\phi_1$", ""),
+    "cos_2phi1": (r"$\cos 2\phi_1$", ""),
+    "f_0": ("$f_0$", ""),
+    "f_perp": (r"$f_\perp$", ""),
+    "delta_par": (r"$\delta_\parallel$", ""),
+    "delta_perp": (r"$\delta_\perp$", ""),
 }
 
 

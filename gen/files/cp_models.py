@@ -13,12 +13,13 @@ import numpy as np
 
 from y4s.core.errors import InputError
 from y4s.gen.decay_table import Channel, DecayTable, Species
+from y4s.gen.decays.models import three_pions
 from y4s.gen.decays.models.helicity import from_polar
 from y4s.gen.decays.models.partial_waves import waves_of
 from y4s.gen.files.syntax import mistake
-from y4s.gen.settings import ROUNDING
+from y4s.gen.settings import ROUNDING, GenSettings
 
-CP_MODELS = ("SSD_CP", "SVS_CP", "SSS_CP", "PHSP_CP", "SVS_CPLH", "SVV_CP", "SVP_CP")
+CP_MODELS = ("SSD_CP", "SVS_CP", "SSS_CP", "PHSP_CP", "SVS_CPLH", "SVS_NONCPEIGEN", "SVV_CP", "SVP_CP")
 PER_SECOND = 1e-12  # in 1/ps
 
 
@@ -36,6 +37,12 @@ class Oscillation:
         _, vectors = np.linalg.eig([[self.z, root / self.q_over_p], [root * self.q_over_p, -self.z]])
         return float(np.linalg.cond(vectors)) ** 2
 
+    def with_settings(self, settings: GenSettings) -> "Oscillation":
+        own = self.delta_m, self.delta_gamma, -self.z.real, -self.z.imag
+        given = settings.delta_m, settings.dgamma_over_gamma, settings.re_z, settings.im_z
+        delta_m, delta_gamma, *z = (old if new is None else new for old, new in zip(own, given, strict=True))
+        return Oscillation(delta_m, delta_gamma, self.q_over_p, -complex(*z))
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -51,11 +58,17 @@ class Timing:
         return sum(abs(amplitude) ** 2 for amplitude in self.from_b0 + self.from_anti_b0)
 
     @property
-    def asymmetries(self) -> tuple[float, float]:
-        """S and A, summed over helicities."""
+    def coefficients(self) -> tuple[float, float, float]:
+        """S, A and A_ΔΓ, those of sin, cos and sinh in the rate, summed over helicities."""
         a, b = np.array(self.from_b0), self.oscillation.q_over_p * np.array(self.from_anti_b0)
-        direct, mixed = np.vdot(a, a).real, np.vdot(b, b).real
-        return float(2 * np.vdot(a, b).imag / (direct + mixed)), float((mixed - direct) / (direct + mixed))
+        direct, mixed, both = float(np.vdot(a, a).real), float(np.vdot(b, b).real), complex(np.vdot(a, b))
+        total = direct + mixed
+        return 2 * both.imag / total, (mixed - direct) / total, -2 * both.real / total
+
+    @property
+    def asymmetries(self) -> tuple[float, float]:
+        """S and A."""
+        return self.coefficients[:2]
 
     @property
     def varies(self) -> bool:
@@ -124,15 +137,25 @@ def _with_weak_phase(channel: Channel) -> Timing:
     return Timing(oscillation, helicities, tuple(factor * amplitude for amplitude in reversed(helicities)))
 
 
+def _to_one_of_two_states(parent: Species, channel: Channel) -> Timing:
+    """SVS_NONCPEIGEN: β, Δm, γ, then A and Ā of the state in a B⁰'s block, and of that in a B̄⁰'s."""
+    beta, delta_m, gamma = channel.arguments[:3]
+    given = from_polar(channel.arguments[3:])
+    a, a_bar = given[:2] if parent.pdg > 0 else given[2:] or given[::-1]
+    return Timing(
+        oscillation_of(channel.where, delta_m), (a,), (cmath.exp(-1j * (2 * beta + gamma)) * a_bar,)
+    )
+
+
 def _over_dalitz_plot(table: DecayTable, parent: Species, channel: Channel) -> Timing:
-    """PTO3P with its CONJUGATE terms."""
+    """PTO3P with its CONJUGATE terms, and BTO3PI_CP."""
     model = channel.isobars
     assert model is not None
     oscillation = oscillation_of(channel.where, model.delta_m, 0.0, abs(model.q_over_p))
     try:
         waves = waves_of(model, (*(table[name].mass for name in channel.daughters), parent.mass))
     except (ValueError, ArithmeticError) as error:
-        raise mistake(channel.where, f"PTO3P: {error}. Check the arguments.") from None
+        raise mistake(channel.where, f"{channel.model}: {error}. Check the arguments.") from None
     return Timing(oscillation, waves.from_b0, waves.from_anti_b0)
 
 
@@ -148,12 +171,27 @@ def timing_of(table: DecayTable, parent: Species, channel: Channel) -> Timing | 
         return _over_dalitz_plot(table, parent, channel)
     if max(map(abs, channel.arguments)) > 1e30:
         raise mistake(channel.where, f"an argument of {channel.model} is too large.")
+    if channel.model == "SVS_NONCPEIGEN":
+        return _to_one_of_two_states(parent, channel)
     return (_with_free_mixing if channel.model in ("SSD_CP", "SVS_CPLH") else _with_weak_phase)(channel)
 
 
 def has_twin(channel: Channel) -> bool:
     """Whether `with_conjugate_states` has put the conjugate final state beside this channel."""
     return channel.model == "SSD_CP" and len(channel.arguments) > 8
+
+
+def shows_flavour(channel: Channel) -> bool:
+    """Whether a CP model takes its final state to differ from the conjugate one."""
+    return has_twin(channel) or channel.model == "SVS_NONCPEIGEN"
+
+
+def with_isobars(table: DecayTable, channel: Channel) -> Channel:
+    """BTO3PI_CP's terms follow the pions' charges, so they are set after any CDecay."""
+    codes = [table[name].pdg for name in channel.daughters]
+    if channel.model != "BTO3PI_CP" or len(channel.arguments) != 2 or not three_pions.fits(codes):
+        return channel
+    return replace(channel, isobars=three_pions.rho_pi(codes, *channel.arguments))
 
 
 def with_conjugate_states(

@@ -1,18 +1,22 @@
 """The channels of the two Bs: their mode numbers, their flavours and their time dependence."""
 
+import cmath
 import collections
 import functools
 from dataclasses import dataclass, replace
 
 from y4s.core.errors import InputError
 from y4s.gen.decay_table import B0, Channel, Species
-from y4s.gen.files.cp_models import Timing, has_twin, timing_of, with_asymmetries
+from y4s.gen.decays.models.helicity import NEUTRINOS
+from y4s.gen.files.cp_models import Timing, has_twin, shows_flavour, timing_of, with_asymmetries
 from y4s.gen.files.reader import Reader
 from y4s.gen.files.syntax import mistake
 from y4s.gen.pair.production import PairProduction
 from y4s.gen.settings import GenSettings
 
 Codes = tuple[int, ...]
+
+_TAG_WEAK_PHASE = 2.167  # 2β + γ, as in the master table
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class FinalState:
     flavour: int
     timing: Timing | None
     twin: int | None  # the position of the conjugate state that the same SSD_CP line makes
+    suppressed: complex = 0  # of a tag B's decay, the other flavour's amplitude over that of its own
 
 
 class BChannels:
@@ -40,6 +45,8 @@ class BChannels:
         self.states = {name: self._final_states(table[name]) for name in names}
         if settings.S is not None or settings.A is not None:
             self._set_asymmetries()
+        if settings.tag_interference:
+            self._add_tag_interference()
 
     def has_flavour_decay(self, name: str | None) -> bool:
         """A CP model can give the other B only a flavour in which that has a flavour-specific decay."""
@@ -61,7 +68,7 @@ class BChannels:
 
     def _flavour(self, b: Species, channel: Channel, timing: Timing | None) -> int:
         sign = 1 if b.pdg > 0 else -1
-        if self._is_eigenstate(channel.daughters) or (timing and not has_twin(channel)):
+        if self._is_eigenstate(channel.daughters) or (timing and not shows_flavour(channel)):
             return 0
         if timing is None:
             return sign
@@ -87,8 +94,8 @@ class BChannels:
         seen: collections.Counter[Codes] = collections.Counter()
         for position, channel in enumerate(b.channels):
             timing = timing_of(self._table, b, channel)
-            if timing and (delta_m := self._settings.delta_m) is not None:
-                timing = replace(timing, oscillation=replace(timing.oscillation, delta_m=delta_m))
+            if timing:
+                timing = replace(timing, oscillation=timing.oscillation.with_settings(self._settings))
             follows_twin = bool(states) and states[-1].twin == position
             twin = position - 1 if follows_twin else position + 1 if has_twin(channel) else None
             if timing and not timing.strength and not (twin is not None and any(channel.arguments[8:12:2])):
@@ -100,6 +107,29 @@ class BChannels:
             states.append(FinalState(channel, position, mode, flavour, timing, twin))
         return states
 
+    def _add_tag_interference(self) -> None:
+        """b → u c̄ d beside b̄ → c̄ u d̄, in each hadronic decay that shows a neutral tag B's flavour."""
+        settings, pairs = self._settings, [pair for pair in self._production.pairs if pair.is_neutral]
+        weak_phase = settings.ckm_angles.get("twoBetaPlusGamma", _TAG_WEAK_PHASE)
+        for pair in pairs:
+            if pair.line.model != "VSS_BMIX" or any(pair.amplitudes):
+                remedy = "Give the signal's own amplitudes with SSD_CP."
+                raise mistake(
+                    pair.line.where, f"gen.tag_interference needs VSS_BMIX without amplitudes. {remedy}"
+                )
+        changed = False
+        for name in {name for pair in pairs for name in (pair.names[1], pair.opposites[1]) if name}:
+            for state in self.states[name]:
+                has_neutrino = any(abs(self._table[d].pdg) in NEUTRINOS for d in state.channel.daughters)
+                if state.flavour and not state.timing and not has_neutrino:
+                    phase = settings.tag_strong_phase - state.flavour * weak_phase
+                    amplitude, changed = cmath.rect(settings.tag_interference, phase), True
+                    self.states[name][state.position] = replace(state, suppressed=amplitude)
+        if not changed:
+            raise InputError(
+                "gen.tag_interference needs a neutral tag B with hadronic decays; there is none."
+            )
+
     def _set_asymmetries(self) -> None:
         """Give gen.S and gen.A to every decay of the signal to a CP eigenstate."""
         changed = False
@@ -108,7 +138,7 @@ class BChannels:
                 continue
             for state in self.states[name]:
                 timing = state.timing
-                if timing and (state.twin is not None or len(timing.from_b0) > 1):
+                if timing and (shows_flavour(state.channel) or len(timing.from_b0) > 1):
                     raise mistake(
                         state.channel.where,
                         f"this {state.channel.model} decay has no single S and A for gen.S or gen.A to set. "

@@ -51,6 +51,7 @@ PAIR = record_type(
     ("mesons", "i8", (2,)),
     ("opposites", "i8", (2,)),  # the meson of the other flavour, or NONE if the flavour is fixed
     ("plain_states", "i8", (2,)),  # the states that set the times if neither B has a CP model
+    ("interferes", "?"),  # then the channels' own amplitudes set them, and the flavours
     ("follows_mixing", "i1", (2,)),  # after a CP model this B is named by the flavour that mixing gives it
     ("oscillation", "i8"),  # NONE: independent times
     ("isotropic", "?"),
@@ -223,11 +224,11 @@ def _draw_decays(rng: Record, tables: PairTables, pair: Record, draw: Record, b_
         return True
     oscillation, lifetime = tables.oscillations[index], mesons[pair.mesons[0]].lifetime
     for _ in range(MAX_TRIES):
-        if n_cp:
+        if n_cp or pair.interferes:
             _propose_states(rng, tables, pair, draw)
         dt = lifetime * random.exponential(rng) / (1.0 - 0.5 * abs(oscillation.delta_gamma))
         dt = dt if random.uniform(rng) < 0.5 else -dt
-        timed = draw.states if n_cp else pair.plain_states
+        timed = draw.states if n_cp or pair.interferes else pair.plain_states
         g, signal, tag = _evolution(oscillation, dt, lifetime), states[timed[0]], states[timed[1]]
         if oscillation.bound * random.uniform(rng) < _rate(oscillation, g, signal, tag, tag.n_amplitudes):
             break

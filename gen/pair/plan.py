@@ -5,13 +5,14 @@ import functools
 from typing import Any, NamedTuple
 
 from y4s.gen.files.checks import Survey
-from y4s.gen.files.cp_models import with_conjugate_states
+from y4s.gen.files.cp_models import with_conjugate_states, with_isobars
 from y4s.gen.files.opening import Source
 from y4s.gen.files.reader import Reader
 from y4s.gen.files.syntax import mistake
 from y4s.gen.pair.channels import BChannels
 from y4s.gen.pair.production import PairProduction
 from y4s.gen.pair.time_dependence import common, described
+from y4s.gen.pair.two_vectors import two_vectors
 from y4s.gen.settings import GenSettings
 
 
@@ -31,7 +32,9 @@ class Plan:
         self.table = table = reader.table
         self.production = PairProduction(reader, settings)
         for name in self.production.mesons:
-            table[name].channels = with_conjugate_states(table, table[name].channels, reader.conjugate)
+            # The master table's own BTO3PI_CP line is too rare to pay for its waves in every run.
+            lines = [with_isobars(table, c) if reader.is_own(name) else c for c in table[name].channels]
+            table[name].channels = with_conjugate_states(table, lines, reader.conjugate)
         self.survey = Survey(reader, self.production.mesons)
         self.channels = BChannels(reader, self.production, settings)
         self.approximations = self._approximations()
@@ -65,6 +68,8 @@ class Plan:
             "S": common([s for s, _ in asymmetries]),
             "A": common([a for _, a in asymmetries]),
             "time_dependence": described(self.production, self.channels),
+            "flat": bool(states) and all(state.channel.model in ("PHSP", "PHSP_CP") for state in states),
+            "two_vectors": two_vectors(self.table, {n: self.channels.states[n] for n in self.own_signals}),
             "approximated": self._approximated_by_master(),
         }
 

@@ -121,7 +121,7 @@ class PairProduction:
             return None
         z = -complex(*line.arguments[12:])  # VSS_BMIX and SSD_CP define it with opposite signs
         found = oscillation_of(line.where, *line.arguments[:2], *map(abs, line.arguments[2:3]), z=z)
-        return found if self._settings.delta_m is None else replace(found, delta_m=self._settings.delta_m)
+        return found.with_settings(self._settings)
 
     def _pairs(self, line: Channel) -> Iterator[Pair]:
         self._check(line)

@@ -29,8 +29,11 @@ class _Builder:
         return NONE if oscillation is None else known.setdefault(oscillation, len(known))
 
     @staticmethod
-    def flavour_state(channel: int, mode: int, flavour: int, pdg: int) -> tuple[Any, ...]:
-        return channel, mode, flavour, NONE, NONE, 0.0, 1, (pdg > 0, 0, 0), (pdg < 0, 0, 0)
+    def flavour_state(
+        channel: int, mode: int, flavour: int, pdg: int, suppressed: complex = 0
+    ) -> tuple[Any, ...]:
+        a, b = np.divide((1, suppressed) if pdg > 0 else (suppressed, 1), math.hypot(1, abs(suppressed)))
+        return channel, mode, flavour, NONE, NONE, 0.0, 1, (a, 0, 0), (b, 0, 0)
 
     def cp_state(self, state: FinalState, siblings: list[FinalState], row: int) -> tuple[Any, ...]:
         """`row` is where this state will stand; its twin stands next to it."""
@@ -53,7 +56,8 @@ class _Builder:
             if state.timing:
                 self.states.append(self.cp_state(state, states, len(self.states)))
             else:
-                self.states.append(self.flavour_state(state.position, state.mode, state.flavour, b.pdg))
+                row = self.flavour_state(state.position, state.mode, state.flavour, b.pdg, state.suppressed)
+                self.states.append(row)
             self.weights.append(state.channel.fraction)
         end = len(self.states)
         first_cp = end - sum(state.timing is not None for state in states)
@@ -81,7 +85,8 @@ class _Builder:
         mesons, opposites = [self.mesons[name] for name in pair.names], [*map(self.opposite, pair.opposites)]
         oscillation, isotropic = self.oscillation(pair.oscillation), pair.line.model == "PHSP"
         plain = [*map(self.plain_state, pair.signs, pair.amplitudes)]
-        return mesons, opposites, plain, follows_mixing, oscillation, isotropic, self.species[UPSILON]
+        interferes, upsilon = self.plan.settings.tag_interference > 0, self.species[UPSILON]
+        return mesons, opposites, plain, interferes, follows_mixing, oscillation, isotropic, upsilon
 
 
 def _oscillation_row(mixing: Oscillation) -> tuple[Any, ...]:

@@ -106,14 +106,24 @@ def _departures(lines: list[_Line], lifetime: float) -> Iterator[tuple[str, str]
         yield "flavours", "shares of the flavours that the decay file fixes, and that mixing would not give"
 
 
-def _asymmetries(line: _Line) -> tuple[float, float]:
-    return line.timing.asymmetries if line.timing and not line.signal_sign else (0.0, 0.0)
+def _coefficients(line: _Line) -> tuple[float, float, float]:
+    """S, A and A_ΔΓ. An eigenstate without a CP model is half B⁰ and half B̄⁰, and so has none."""
+    if line.timing and (not line.signal_sign or _suppressed(line.timing)):
+        return line.timing.coefficients
+    return 0.0, -float(line.flavour), 0.0
+
+
+def _named_coefficients(lines: list[_Line], flavour: int, suffix: str = "") -> dict[str, float | None]:
+    rows = [_coefficients(line) for line in lines if line.flavour == flavour] or [(0.0, -flavour, 0.0)]
+    columns = zip(*rows, strict=True)
+    return {name + suffix: common([*row]) for name, row in zip(("S", "A", "A_dgamma"), columns, strict=True)}
 
 
 def _is_uniform(lines: list[_Line]) -> bool:
     """Whether all lines have one oscillation, and all that lead to one final state have one S and A."""
     seen: dict[int, tuple[float, float]] = {}
-    agree = all(math.dist(seen.setdefault(x.flavour, _asymmetries(x)), _asymmetries(x)) < 1e-6 for x in lines)
+    asymmetries = [(line.flavour, _coefficients(line)[:2]) for line in lines]
+    agree = all(math.dist(seen.setdefault(flavour, own), own) < 1e-6 for flavour, own in asymmetries)
     oscillations = [line.timing.oscillation for line in lines if line.timing]
     if 0 < len(oscillations) < len(lines) or len({abs(line.flavour) for line in lines}) > 1:
         return False
@@ -142,26 +152,24 @@ def _of_mode(lines: list[_Line], lifetime: float) -> dict[str, Any]:
     if not _is_uniform(lines):
         values["departures"]["several"] = "lines with different oscillations or amplitudes in one mode"
     if not any(line.flavour for line in lines):
-        s, a = zip(*map(_asymmetries, lines), strict=True)
-        return values | {"kind": "cp", "S": common([*s]), "A": common([*a])}
+        return values | {"kind": "cp"} | _named_coefficients(lines, 0)
+    values |= _named_coefficients(lines, -1, "_plus") | _named_coefficients(lines, 1, "_minus")
     ratio = round(max(map(_suppressed, timings), default=0.0), 12)
     kind = "both" if ratio else "flavour"
     return values | {"kind": kind, "suppressed": ratio, "mixed_share": _mixed_share(lines, lifetime)}
 
 
 def _of_tag(pairs: list[Pair], channels: BChannels) -> dict[str, Any]:
-    with_cp = sum(
-        pair.share * state.channel.fraction
-        for pair in pairs
-        for state in channels.states[pair.names[1]]
-        if state.timing
-    )
-    share, departures = with_cp / (sum(pair.share for pair in pairs) or 1.0), {}
+    total = sum(pair.share for pair in pairs)
+    states = [(p.share / total * s.channel.fraction, s) for p in pairs for s in channels.states[p.names[1]]]
+    share, departures = sum(part for part, state in states if state.timing), {}
+    if interfering := sum(part for part, state in states if state.suppressed):
+        departures["tag_interference"] = f"tag-side interference, in {interfering:.0%} of the tag Bs"
     if share > MOST_CP_TAGS:
         departures["tag_cp"] = f"tag Bs of which {share:.0%} decay by CP models"
     elif any(pair.amplitudes[1] and all(pair.amplitudes[1]) for pair in pairs):
         departures["tag_cp"] = "tag Bs with a suppressed amplitude"
-    return {"cp_share": round(share, 6), "departures": departures}
+    return {"cp_share": round(share, 6), "interfering_share": round(interfering, 6), "departures": departures}
 
 
 def described(production: PairProduction, channels: BChannels) -> dict[str, Any]:

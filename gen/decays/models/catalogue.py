@@ -9,7 +9,7 @@ from y4s.core.errors import did_you_mean
 from y4s.gen.decay_table import Channel, DecayTable, Species
 from y4s.gen.decays import layout
 from y4s.gen.decays.hadronisation.recipes import is_parton, is_quark_level, line_fault
-from y4s.gen.decays.models import helicity, isgw2
+from y4s.gen.decays.models import helicity, isgw2, three_pions
 from y4s.gen.decays.models.dalitz import find_mode
 
 LEPTONS, TAU = (11, 13, 15), 15
@@ -67,6 +67,7 @@ MODELS: dict[str, Model] = {
     "SSS_CP": _two_body(7, forms="SSS"),
     "SVS_CP": _two_body(7, forms="SVS"),
     "SVS_CPLH": _two_body(8, forms="SVS"),
+    "SVS_NONCPEIGEN": _two_body(7, 11, forms="SVS"),
     "SVV_CP": _two_body(9, forms="SVV"),
     "SVP_CP": _two_body(7, forms="SVP"),
     "PHSP_CP": Model(layout.PHASE_SPACE, {"": (7,)}),
@@ -85,7 +86,7 @@ MODELS: dict[str, Model] = {
     "BTOXSLL": Model(layout.PHASE_SPACE, {"S*LL": (0, 4, 5)}, f"{_INCLUSIVE}, and phase space"),
     "BTOSLLBALL": Model(layout.PHASE_SPACE, {"S*LL": (0, 1)}, _FLAT),
     "BTOSLLALI": Model(layout.PHASE_SPACE, {"S*LL": (0,)}, _FLAT),
-    "BTO3PI_CP": Model(layout.PHASE_SPACE, {"SSSS": (2,)}, "phase space, without CP violation"),
+    "BTO3PI_CP": Model(layout.WAVES, {"SSSS": (2,)}),
     "TAULNUNU": Model(layout.FREE_QUARK, {"LLNN": (0,)}),
     "TAUSCALARNU": _two_body(0, forms="LSN"),
     "TAUVECTORNU": _two_body(0, forms="LVN"),
@@ -188,6 +189,8 @@ def _fault(table: DecayTable, parent: Species, channel: Channel, daughters: list
         return (
             "D_DALITZ has no amplitudes for this mode, here or in EvtGen. Use PHSP, or list its resonances."
         )
+    if name == "BTO3PI_CP" and not three_pions.fits([daughter.pdg for daughter in daughters]):
+        return "BTO3PI_CP needs the daughters pi+ pi- pi0. For others, write the isobars with PTO3P."
     if name == "VUB":
         return _vub_fault(parent, arguments)
     if name == "TAUHADNU" and len(daughters) > 2:
@@ -227,6 +230,8 @@ def _approximation(
         return _FLAT if any(channel.arguments) and len(daughters) > 2 else None
     if channel.model == "ISGW2" and not isgw2.covers(parent.pdg, daughters[0].pdg):
         return "LLSW form factors" if is_charm_p_wave(daughters[0]) else _FREE_QUARK
+    if channel.model == "BTO3PI_CP" and not channel.isobars:
+        return "phase space, without CP violation"
     if channel.isobars and max(particle.width for particle in (parent, *daughters)) > 0.005:
         return "the Dalitz plot of the pole masses, stretched to those of its broad particles"
     return MODELS[channel.model].approximation

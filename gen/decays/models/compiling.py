@@ -50,6 +50,8 @@ class ChannelCompiler:
         channel.roles = 0, 1, 2
         if model == "PYTHIA":
             channel.kind = pythia_kind(self.parent, self.daughters, self.line)
+        elif model == "BTO3PI_CP" and not self.line.isobars:
+            channel.kind = layout.PHASE_SPACE
         elif model == "TAUHADNU" and len(self.daughters) == 2:
             channel.kind = layout.HELICITY
         if model in ("VUB", "BTOXSGAMMA", "BTOXSLL"):

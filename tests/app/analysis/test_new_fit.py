@@ -11,8 +11,8 @@ class DampedMixing(y4s.TaggedFit):
     required = ("q", "sig_flavour")
     parameters = {"damping": y4s.Parameter(0.4, limits=(-1, 1), floats=True, measured=True)}  # noqa: RUF012
 
-    def amplitudes(self, p, columns):
-        return 0.0, (p["damping"] - 1.0) * columns["sig_flavour"]
+    def coefficients(self, p, columns):
+        return y4s.Coefficients(cos=(p["damping"] - 1.0) * columns["sig_flavour"])
 
     def tag_sign(self, columns):
         return -columns["q"] * columns["sig_flavour"]

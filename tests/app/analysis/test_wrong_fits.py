@@ -49,9 +49,9 @@ def table(events):
     [
         (FLAVOUR, "0.5 B0sig anti-B0 VSS_MIX dm;\n0.5 anti-B0sig B0 VSS_MIX dm;", "lifetime mixing", ""),
         (FLAVOUR, "1 B0sig anti-B0 VSS;", "mixing", "lifetime"),
-        (cp(dgamma=0.3), MIXES, "lifetime cp", ""),
-        (cp(q_over_p=0.8), MIXES, "lifetime cp", ""),
-        (cp(more="1 0 -1 0 0.1 0.05"), MIXES, "lifetime cp", ""),
+        (cp(dgamma=0.8), MIXES, "", "lifetime"),
+        (cp(q_over_p=0.8), MIXES, "lifetime", ""),
+        (cp(more="1 0 -1 0 0.1 0.05"), MIXES, "lifetime", ""),
         (cp() + cp(dm=0.8e12, share="\n1 K+ K-"), MIXES, "cp", "lifetime"),
         (cp() + cp(phase=0.3, share="\n1 K+ K-"), MIXES, "cp", "lifetime"),
     ],
@@ -79,7 +79,7 @@ def test_the_wrong_kind_of_fit_cannot_be_forced_by_a_column(events):
 
 
 def test_a_mismatch_can_be_studied(run_y4s, tmp_path):
-    decay = decay_file(tmp_path, cp(dgamma=0.8))
+    decay = decay_file(tmp_path, cp(dgamma=0.8, q_over_p=0.99))
     y4s.write(y4s.generate(decay, 3000, seed=1), path := tmp_path / "a.root")
     fit = (
         "fit",
@@ -93,15 +93,18 @@ def test_a_mismatch_can_be_studied(run_y4s, tmp_path):
         tmp_path / "r.json",
     )
     status, _, error = run_y4s(*fit)
-    assert status == 2 and "ΔΓ" in error and not (tmp_path / "r.json").exists()
-    status, out, _ = run_y4s(*fit, "--allow-mismatch")
+    assert (
+        status == 2 and "|q/p|" in error and "--float tau_b0" in error and not (tmp_path / "r.json").exists()
+    )
+    status, out, _ = run_y4s(*fit, "--allow-mismatch", "--fix", "dgamma_over_gamma=0")
     assert status == 0 and "MISMATCH" in out
     assert json.loads((tmp_path / "r.json").read_text())["parameters"]["tau_b0"]["value"] > 1.8
     with pytest.raises(y4s.InputError, match="allow-mismatch"):
         y4s.ckm(tmp_path / "r.json")
-    with pytest.raises(y4s.InputError, match=r"ΔΓ.*--chain"):
+    with pytest.raises(y4s.InputError, match=r"q/p.*--chain"):
         y4s.toys("lifetime", 2, 500, decay=decay, allow_mismatch=True, **LIFETIME)
-    study = y4s.toys("lifetime", 3, 1000, seed=1, decay=decay, chain=True, allow_mismatch=True, **LIFETIME)
+    options = LIFETIME | {"fix": dict.fromkeys(LIFETIME["fix"]) | {"dgamma_over_gamma": 0}}
+    study = y4s.toys("lifetime", 3, 1000, seed=1, decay=decay, chain=True, allow_mismatch=True, **options)
     assert study.ensemble.summary()["tau_b0"]["bias"] > 0.3
 
 

@@ -344,7 +344,7 @@ def test_three_pions_from_a_tau_keep_below_their_maximum_and_show_the_a1():
     ("line", "words"),
     [
         ("B0 > D- pi+ NO_SUCH", "no model NO_SUCH"),
-        ("B0 > D*- pi+ SVS_NONCPEIGEN", "lacks EvtGen's model SVS_NONCPEIGEN. SSD_CP, SVV_CP"),
+        ("B0 > D*- pi+ SVS_CP_ISO", "lacks EvtGen's model SVS_CP_ISO. SSD_CP, SVV_CP"),
         ("B0 > pi+ D*- SVS", "spin 0 → spin 1, spin 0"),
         ("B0 > K*0 gamma SVV_HELAMP 1 0 1 0 1 0", "SVV_HELAMP needs"),
         ("B0 > D*- rho+ SVV_HELAMP 1 0 1 0", "takes 6 arguments for these particles, not 4"),
