@@ -43,14 +43,13 @@ def stopping_power(energy: float, mass: float) -> float:
 
 
 @inlined
-def energy_after(grams: float, energy: float, mass: float, stopping: float) -> float:
-    """The energy behind so many g/cm², or in front of them if negative.
+def energy_after(grams: float, energy: float, mass: float, stopping: float) -> tuple[float, float]:
+    """The energy behind so many g/cm², or in front of them if negative; and the stopping power midway.
 
-    `stopping` is the stopping power somewhere on the track. It will do unless the particle slows down.
+    `stopping` is that in the last layer, which is good enough to find the middle of this one.
     """
-    midway = energy - 0.5 * grams * stopping_power(energy, mass)
-    exact, slows = stopping_power(max(midway, mass), mass), abs(grams) * stopping > 0.003 * (energy - mass)
-    return energy - grams * (exact if slows else stopping)
+    stopping = stopping_power(max(energy - 0.5 * grams * stopping, mass), mass)
+    return energy - grams * stopping, stopping
 
 
 @routine

@@ -32,8 +32,8 @@ FLIGHT = batch_type(
     ("mass", "f8"),
     ("bending", "f8"),  # q/α, so that ω = bending/p_T
     ("range", "f8"),  # the path left before it decays
-    ("stopping", "f8"),  # stopping power and ln(1/(β² cos λ)): both change too slowly to redo in each layer
-    ("log_path", "f8"),
+    ("stopping", "f8"),  # the stopping power in the last layer
+    ("log_path", "f8"),  # ln(1/(β² cos λ)); it changes too slowly to redo in each layer
     ("birth_radius", "f8"),
     *((name, "f8") for name in ("x", "y", "px", "py", "pz")),  # as it was produced
     ("stream", "i8"),  # as in INCOMING

@@ -104,7 +104,7 @@ def _predict(state: Record, track: Record, layer: Record, alpha: float) -> None:
     state.p = state.secant / (alpha * abs(omega)) if track.alone else state.p
     state.energy = np.sqrt(state.p**2 + track.mass**2)
     path = state.secant * state.path
-    energy = energy_after(-layer.grams * path, state.energy, track.mass, state.stopping)
+    energy, state.stopping = energy_after(-layer.grams * path, state.energy, track.mass, state.stopping)
     p = np.sqrt(energy**2 - track.mass**2)
     state.slowing = state.p / p
     state.stretch = state.slowing**5 * (energy / state.energy) ** 3  # for a stopping power that goes as 1/β²

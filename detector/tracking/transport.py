@@ -55,7 +55,9 @@ def _leave_layer(flight: Record, layer: Record, crossing: Record) -> None:
     deflect(flight, (1.0, flight.side, flight.up))
     crossing.phi, crossing.tan_lambda = flight.phi, flight.tan_lambda
     energy = flight.energy - crossing.radiated
-    flight.energy = energy_after(layer.grams * flight.path, energy, flight.mass, flight.stopping)
+    flight.energy, flight.stopping = energy_after(
+        layer.grams * flight.path, energy, flight.mass, flight.stopping
+    )
     flight.alive &= flight.energy > flight.mass
     flight.p = np.sqrt(flight.energy**2 - flight.mass**2)
     crossing.p, crossing.phi_spread = flight.p if flight.alive else 0.0, flight.width * flight.sec_lambda

@@ -122,9 +122,9 @@ def test_pulls_without_tails(name, particles):
     assert is_standard(pulls(tracks))
     # The slowest tracks lose several σ of momentum; a linear filter gives back all but a second-order rest.
     assert abs(np.mean(pulls(tracks)[:, 2] * tracks["charge"])) < 0.1
-    # With one pixel hit, a slow track's place is known far better than its angles, and χ² is not linear.
-    largest = 30 if name == "belle2-run1" else np.inf
-    assert np.minimum(chi2(tracks), largest).mean() == pytest.approx(5, abs=0.25)
+    assert np.median(chi2(tracks)) == pytest.approx(4.35, abs=0.3)
+    # With one pixel hit, a slow track's place is known far better than its angles, and χ² gets a tail.
+    assert name == "belle2-run1" or chi2(tracks).mean() == pytest.approx(5, abs=0.25)
     assert not is_standard(pulls(tracks) * 1.1)
 
 
