@@ -84,8 +84,8 @@ def test_the_headline_counts_deviations_whatever_the_bands():
     published |= {name: {"reference": 100} for name in "de"}
     judged = {n: judge(Quantity(n, n, Estimate(v, 1.0)), published, {}, False) for n, v in ours.items()}
     assert Report("", [], judged, None).summary == (
-        "Of 5 published figures, 2 are met within 10% and 3 within 25%. "
-        "Of the 4 that were not tuned, 1 and 2. All 3 checks pass."
+        "Of 5 published figures, y4s meets 2 within 10% and 3 within 25%. "
+        "Of the 4 not tuned, 1 and 2. All 3 checks pass."
     )
     assert judged["b"].cells[3:5] == ("−11.0%", "predicted")
     assert judged["a"].to_dict()["deviation_percent"] == pytest.approx(5)
