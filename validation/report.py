@@ -142,8 +142,8 @@ class Report:
         """The headline. Bands can be wide, so the agreement with what was published comes first."""
         every, predicted = (tuple(counts.values()) for counts in self.agreement.values())
         agreement = (
-            f"Of {every[0]} published figures, y4s meets {every[1]} within {_CLOSE[0]}% and {every[2]} within "
-            f"{_CLOSE[1]}%. "
+            f"Of {every[0]} published figures, y4s meets {every[1]} within {_CLOSE[0]}% "
+            f"and {every[2]} within {_CLOSE[1]}%. "
         )
         agreement += (
             "Of the {} not tuned, {} and {}. ".format(*predicted) if predicted[0] else "All were tuned. "

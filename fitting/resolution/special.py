@@ -19,6 +19,7 @@ SQRT_HALF = math.sqrt(0.5)
 SHORTEST_TAIL = 1e-10  # ps; stands in for a time constant of zero
 
 _ORDER = 36  # a multiple of 4; gives a relative error near 1e-14
+_FAR_OUT = 9.0  # σ; beyond this a Gaussian has less area than a float's rounding
 _SCALE = math.sqrt(_ORDER / math.sqrt(2))
 
 
@@ -82,9 +83,11 @@ def smeared(rate: Scalar, x: float, sigma: float, bell: float) -> Smeared:
 def smeared_integral(rate: Scalar, low: float, high: float, sigma: float) -> Smeared:
     """The integral of `smeared` over low < x < high, with the same derivatives."""
     first, last = low / sigma, high / sigma
-    bell_low, bell_high = math.exp(-0.5 * first * first), math.exp(-0.5 * last * last)
+    bell_low, bell_high, gaussian = 0.0, 0.0, 1.0
+    if first > -_FAR_OUT or last < _FAR_OUT:
+        bell_low, bell_high = math.exp(-0.5 * first * first), math.exp(-0.5 * last * last)
+        gaussian = 0.5 * (math.erf(last * SQRT_HALF) - math.erf(first * SQRT_HALF))
     below, above = smeared(rate, low, sigma, bell_low), smeared(rate, high, sigma, bell_high)
-    gaussian = 0.5 * (math.erf(last * SQRT_HALF) - math.erf(first * SQRT_HALF))
     value = (gaussian - above.value + below.value) / rate
     by_sigma = below.by_sigma - above.by_sigma - (bell_high * last - bell_low * first) / (SQRT_2PI * sigma)
     return Smeared(value, (below.by_rate - above.by_rate - value) / rate, by_sigma / rate)
