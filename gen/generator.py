@@ -63,7 +63,7 @@ class Generator:
         settings = settings or GenSettings()
         master, user = master_source(settings.master_table), decay_source(decay)
         builder = _Builder(master, user, settings)
-        shaping = settings.model_dump(exclude={"fsr", "secondary_lifetimes"})
+        shaping = settings.model_dump(exclude={"fsr", "isr", "secondary_lifetimes"})
         tables = stored(("pairs", master, user, shaping), builder.pair_tables)
         text = json.loads(tables["text"].tobytes())
         self.decay_text = user.text

@@ -32,6 +32,7 @@ class GenSettings(Section):
     tau_bplus: _Lifetime | None = None
     secondary_lifetimes: bool = True
     fsr: bool = True
+    isr: bool = True  # of the continuum
     master_table: str | None = None  # a file to read in place of Belle II's table
     allow_approximation: bool = False  # run although the signal B's own model is only approximated
 

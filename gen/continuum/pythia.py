@@ -1,4 +1,4 @@
-"""Pythia 8 as a source of primary hadrons: e⁺e⁻ → q q̄, the shower and the string, in the cms."""
+"""Pythia 8 as a source of primary hadrons: e⁺e⁻ → q q̄, the shower and the string."""
 
 import functools
 import threading
@@ -24,14 +24,18 @@ _SETTINGS = (
     "Print:quiet = on",
     "Beams:idA = 11",  # the electrons go along +z
     "Beams:idB = -11",
-    "PDF:lepton = off",  # no initial-state radiation
+    "PartonLevel:ISR = off",  # the beams only lose energy; radiator.py gives the photon a direction
+    "SigmaProcess:factorScale1 = 2",  # the radiator's logarithm is that of s, whatever is left of it
+    "23:mMin = 0.1",
     "WeakSingleBoson:ffbar2gmZ = on",
     "23:onMode = off",
     "PhaseSpace:increaseMaximum = off",  # a maximum that grew would make an event depend on earlier ones
     "TimeShower:nGluonToQuark = 4",
     "HadronLevel:Decay = off",
 )
-_QUARK = 6  # the place of the first quark in Pythia's record, after the system, the beams twice and the γ*
+_QUARK, _BEAM_REMNANT = -23, 63  # Pythia's status codes
+# GeV. The least mass of the hadrons after radiation: below it there are resonances, and no strings.
+LIGHTEST, LIGHTEST_CHARM = 1.0, 3.75
 
 
 def pythia_module() -> Any:
@@ -59,11 +63,17 @@ class Primaries:
     `species` has the cascade's rows for the particles that Pythia may make; it takes their masses and widths.
     """
 
-    def __init__(self, quarks: Sequence[int], sqrt_s: float, species: Records) -> None:
+    def __init__(self, quarks: Sequence[int], sqrt_s: float, species: Records, isr: bool) -> None:
         self._quarks, self._lock = quarks, threading.Lock()
         self._run = functools.lru_cache(_KEPT_RUNS)(self._make_run)
         self._pythia = pythia = pythia_module().Pythia("", False)
-        process = f"Beams:eCM = {sqrt_s!r}", f"23:onIfAny = {' '.join(map(str, quarks))}"
+        process = (
+            f"Beams:eCM = {sqrt_s!r}",
+            f"23:onIfAny = {' '.join(map(str, quarks))}",
+            f"PDF:lepton = {'on' if isr else 'off'}",
+            f"SigmaProcess:factorFixScale = {sqrt_s**2!r}",
+            f"PhaseSpace:mHatMin = {LIGHTEST_CHARM if min(quarks) == 4 else LIGHTEST}",
+        )
         understood = all(map(pythia.readString, (*_SETTINGS, *process)))
         for row in species[species["pdg"] > 100]:
             self._adopt_mass(pythia.particleData, row)
@@ -99,7 +109,8 @@ class Primaries:
         # With "skip", Pythia replaces an event that it fails to finish.
         records = self._pythia.nextBatch(RUN, "skip").layout["prt"]
         starts, entries = records.offsets.data, records.content
-        final = np.flatnonzero(entries["status"].data > 0)
+        status = entries["status"].data
+        final = np.flatnonzero((status > 0) & (status != _BEAM_REMNANT))
         hadrons, codes = np.empty(len(final), HADRON), entries["id"].data
         offsets = np.searchsorted(final, starts)
         if len(offsets) != RUN + 1:
@@ -107,11 +118,11 @@ class Primaries:
         for name in "px", "py", "pz":
             hadrons[name] = entries["p"][name].data[final]
         hadrons["mass"], hadrons["pdg"] = entries["m"].data[final], codes[final]
-        hadrons["quark"] = np.repeat(abs(codes[starts[:-1] + _QUARK]), np.diff(offsets))
+        hadrons["quark"] = np.repeat(abs(codes[status == _QUARK][::2]), np.diff(offsets))
         return Jagged(hadrons, offsets)
 
     def events(self, seed: int, first_event: int, n_events: int) -> Jagged:
-        """Each event's HADRON records. Photons and leptons from the shower are among them."""
+        """Each event's HADRON records, in the cms. The shower's photons and leptons are among them."""
         first, skipped = divmod(first_event, RUN)
         with self._lock:
             runs = [self._run(seed, first + i) for i in range(max(-(-(skipped + n_events) // RUN), 1))]
