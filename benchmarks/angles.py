@@ -13,6 +13,7 @@ import hashlib
 import itertools
 import re
 import tempfile
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -142,8 +143,9 @@ def in_frame(p: np.ndarray, frame: np.ndarray) -> np.ndarray:
     )
 
 
-def signal_tree(momenta: np.ndarray, mothers: np.ndarray, n_events: int) -> Node:
+def signal_tree(momenta: np.ndarray, mothers: np.ndarray) -> Node:
     """The decayed B, from the particles of events that all have the same layout."""
+    n_events = (mothers < 0).sum()
     momenta, mothers = momenta.reshape(n_events, -1, 4), mothers.reshape(n_events, -1)
     assert (mothers == mothers[0]).all()
 
@@ -156,8 +158,7 @@ def signal_tree(momenta: np.ndarray, mothers: np.ndarray, n_events: int) -> Node
     return build(1, {i: momenta[:, i] for i in range(momenta.shape[1])})
 
 
-def both_trees(chain: list[str], n_events: int, folder: Path) -> tuple[Node, Node]:
-    text = decay_text(chain)
+def both_trees(text: str, n_events: int, folder: Path) -> tuple[Node, Node]:
     file = folder / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}-{n_events}.dec"
     file.write_text(text)
     peer, dump = load_peer(), file.with_suffix(".bin")
@@ -165,12 +166,12 @@ def both_trees(chain: list[str], n_events: int, folder: Path) -> tuple[Node, Nod
         peer.run(n_events, dec=str(file), out=str(partial := file.with_suffix(".partial")))
         partial.rename(dump)
     theirs = peer.load(dump)
-    ours = y4s.generate(file, n_events, seed=1, threads=1, stage="gen", settings={"gen.fsr": False}).mc
+    with warnings.catch_warnings(action="ignore"):  # of the aliases that stay undecayed
+        ours = y4s.generate(file, n_events, seed=1, threads=1, stage="gen", settings={"gen.fsr": False}).mc
     return tuple(
         signal_tree(
             np.column_stack([np.ravel(np.asarray(rows[name], float)) for name in ("e", "px", "py", "pz")]),
             np.ravel(np.asarray(rows["mother"])),
-            n_events,
         )
         for rows in (ours, theirs)
     )
@@ -241,7 +242,7 @@ def main() -> None:
         for number, (name, chain) in enumerate(CHAINS.items()):
             if not name.startswith(tuple(options.cases or [""])):
                 continue
-            ours, theirs = both_trees(chain, options.events, folder)
+            ours, theirs = both_trees(decay_text(chain), options.events, folder)
             if number < 4:
                 for (variable, a), b in zip(
                     helicity_angles(ours).items(), helicity_angles(theirs).values(), strict=True

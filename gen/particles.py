@@ -60,6 +60,11 @@ def known_particles() -> DecayTable:
     return {name: replace(species, channels=[], partial_waves={}) for name, species in _known().items()}
 
 
+def codes_of(names: Iterable[str]) -> list[int]:
+    """The PDG codes of particles, without their signs."""
+    return [abs(_known()[name].pdg) for name in names]
+
+
 @functools.cache
 def _known() -> DecayTable:
     published = {int(particle.pdgid): particle for particle in Particle.all()}

@@ -20,10 +20,15 @@ from y4s.gen.decays.hadronisation.strings import hadron_tables, hadronise
 from y4s.gen.decays.layout import MAX_PARTICLES, MAX_PRODUCTS
 from y4s.gen.decays.masses import CLOSED, STABLE, Tables, pick_channel, pick_resonances
 from y4s.gen.decays.models.dalitz import draw_isobars
+from y4s.gen.decays.models.exclusive.dilepton import draw_currents
+from y4s.gen.decays.models.exclusive.goity_roberts import draw_mesons
+from y4s.gen.decays.models.exclusive.leptons import draw_leptons
+from y4s.gen.decays.models.exclusive.semileptonic import semileptonic
 from y4s.gen.decays.models.helicity import PHOTON, helicity_terms, spin_at_decay
+from y4s.gen.decays.models.inclusive.b_to_s import draw_b_to_s
+from y4s.gen.decays.models.inclusive.b_to_u import draw_b_to_u
 from y4s.gen.decays.models.partial_waves import draw_waves
-from y4s.gen.decays.models.semileptonic import semileptonic
-from y4s.gen.decays.models.weighted import lepton_pair, weighted
+from y4s.gen.decays.models.weighted import flat_q2, lepton_pair, weighted
 from y4s.gen.decays.phase_space import back_to_back, phase_space
 from y4s.gen.decays.radiation import radiate
 from y4s.gen.failures import DECAYS_FAILED
@@ -57,10 +62,26 @@ class _Scratch(NamedTuple):
 
 
 @inlined
-def _followed_states(tables: Tables, product: Record, its_channel: int) -> int:
-    """2J + 1 if a product's decay will read its spin, else 1."""
-    is_read = its_channel >= 0 and tables.channels[its_channel].reads_spin
-    return tables.species[product.species].two_spin + 1 if is_read else 1
+def _follow_spins(tables: Tables, products: Records, n: int, work: Record) -> int:
+    """Fill `work.followed`, and return the number of joint states of the spins that will be read."""
+    joint = 1
+    for i in range(n):
+        its_channel = work.next_channels[i]
+        is_read = its_channel >= 0 and tables.channels[its_channel].reads_spin
+        work.followed[i] = tables.species[products[i].species].two_spin + 1 if is_read else 1
+        joint *= work.followed[i]
+    return joint
+
+
+@inlined
+def _draw_inclusive(rng: Record, tables: Tables, channel: Record, mass: float, products: Records) -> bool:
+    """The mass of the hadrons X. With leptons, all the momenta come with it."""
+    if channel.kind == layout.B_TO_U:
+        return draw_b_to_u(rng, tables.models, channel, mass, products)
+    if channel.kind == layout.B_TO_S:
+        return draw_b_to_s(rng, tables.models, channel, mass, products)
+    products[0].mass = draw(rng, tables.models.curves[channel.curve], 1.0)
+    return True
 
 
 @inlined
@@ -142,8 +163,8 @@ def _choose_products(tables: Tables, channel: Record, mass: float, room: int, sc
         for i in range(n):  # at their least masses; a lone one, as in K0 → K_S, takes its parent's
             products[i].species = channel.daughters[i]
             products[i].mass = species[channel.daughters[i]].mass_min if n > 1 else mass
-        if channel.sets_mass:
-            products[0].mass = draw(rng, curves[channel.curve], 1.0)
+        if channel.sets_mass and not _draw_inclusive(rng, tables, channel, mass, products):
+            return 0
     fits = n > 0 and channel.threshold < mass and 2 * (n + work.n_last) <= room
     if not fits or (channel.has_broad and not pick_resonances(rng, tables, channel, mass, products, work)):
         return 0
@@ -160,7 +181,7 @@ def _choose_products(tables: Tables, channel: Record, mass: float, room: int, sc
 def _draw_momenta(tables: Tables, channel: Record, mass: float, n: int, scratch: _Scratch) -> int:
     """In the parent's rest frame, by the channel's model. Returns the count of terms, or −1 on failure."""
     rng, work, products, terms = scratch.streams[_DECAYS], scratch.work[0], scratch.products, scratch.terms
-    if channel.kind == layout.HADRONISE:  # they came with the hadrons
+    if channel.kind == layout.HADRONISE or channel.kind >= layout.B_TO_U:  # they came with the masses
         pass
     elif n == 2:
         back_to_back(products[0], products[1], mass, random.direction(rng))
@@ -175,6 +196,15 @@ def _draw_momenta(tables: Tables, channel: Record, mass: float, n: int, scratch:
     elif channel.kind == layout.SEMILEPTONIC:
         two_spin = tables.species[products[0].species].two_spin
         return semileptonic(rng, tables.models, channel, two_spin, mass, products, terms)
+    elif channel.kind in (layout.DILEPTON, layout.TWO_MESONS):
+        states = tables.species[products[channel.roles[0]].species].two_spin + 1
+        if channel.kind == layout.DILEPTON:
+            q = draw_currents(rng, tables.models, channel, states, mass, products, work)
+        else:
+            q = draw_mesons(rng, tables.models, channel, states, mass, products, work)
+        return draw_leptons(rng, work, channel, states, q, products, terms)
+    elif channel.kind == layout.FLAT_Q2:
+        flat_q2(rng, channel, mass, products)
     else:
         return weighted(rng, tables.models, channel, mass, products, terms, work)
     return 0
@@ -203,11 +233,9 @@ def _decay_next(
     if n == 0:
         return 0
 
-    states, first_states, second_states = own.two_spin * is_polarised + 1, 1, 1
-    if channel.gives_spin:
-        first_states = _followed_states(tables, products[0], work.next_channels[0])
-        second_states = _followed_states(tables, products[1], work.next_channels[1])
-    needs_turning = states * first_states * second_states > 1 or channel.kind == layout.SEMILEPTONIC
+    states = own.two_spin * is_polarised + 1
+    new_states = _follow_spins(tables, products, n, work) if channel.gives_spin else 1
+    needs_turning = states * new_states > 1 or channel.has_frame
     if channel.kind == layout.HELICITY and needs_turning:
         n_terms = helicity_terms(tables.models.helicity_terms, channel, mass, products, terms)
         n_terms = spin_at_decay(b_decays[index - 1], terms, n_terms) if is_b else n_terms
@@ -217,11 +245,11 @@ def _decay_next(
         )
     else:
         n_terms = _draw_momenta(tables, channel, mass, n, scratch)
-    joint_states = (work.n_states // states if is_polarised else 1) * first_states * second_states
+    joint_states = (work.n_states // states if is_polarised else 1) * new_states
     if n_terms < 0 or joint_states > layout.MAX_JOINT_STATES:
         return 0
     if needs_turning:
-        spin.orient(streams[_DECAYS], work, terms, n_terms, states, first_states, second_states, products, n)
+        spin.orient(streams[_DECAYS], work, terms, n_terms, states, new_states, products, n)
 
     n_all = radiate(streams[_RADIATION], mass, products, n) if options.fsr and channel.radiates else n
     time = b_decays[index - 1].proper_time if is_b else _flight_time(streams[_FLIGHT], own, options)
@@ -231,7 +259,7 @@ def _decay_next(
         rows[i].radiated = True
     for i in range(n):
         its_channel = work.next_channels[i]
-        if (first_states if i == 0 else second_states if i == 1 else 1) > 1:
+        if new_states > 1 and work.followed[i] > 1:
             work.channels[count + i] = its_channel
             spin.push(work, count + i, parent, products[i], rows[count + i])
         else:
@@ -311,7 +339,7 @@ class Cascade:
         n_events, done = len(heads), 0
         rows = np.empty(64 * n_events + 2 * MAX_PARTICLES, PARTICLE)
         offsets, status = np.zeros(n_events + 1, np.int64), np.zeros(n_events, np.int8)
-        work, terms = np.zeros(1, layout.WORK), np.zeros(layout.MAX_STATES**2, layout.TERM)
+        work, terms = np.zeros(1, layout.WORK), np.zeros(layout.MAX_TERMS, layout.TERM)
         inputs = self._tables, self._options, heads, b_decays, seed, first_event
         scratch = _Scratch(random.new_streams(3), work, terms, np.zeros(MAX_PRODUCTS, PARTICLE))
         while (done := _decay_events(*inputs, scratch, Jagged(rows, offsets), status, done)) < n_events:

@@ -97,12 +97,12 @@ class _Compiler:
                 channel.line_shape = self._store.add_curves(self._line_shape(parent, line, channel))
 
     def _count_spin_states(self, parent: Species, line: Channel, channel: Record) -> None:
-        """The first daughter's spin waits, entangled, while the second daughter's chain decays."""
-        most = 1
-        if channel.gives_spin:
-            first, second = line.daughters[:2]
-            waiting = self._table[first].two_spin + 1 if first in self._joint_states else 1
-            most = max(self._joint_states.get(first, 1), waiting * self._joint_states.get(second, 1))
+        """The earlier daughters' spins wait, entangled, while a later daughter's chain decays."""
+        most = waiting = 1
+        for name in line.daughters:
+            if channel.gives_spin and name in self._joint_states:
+                most = max(most, waiting * self._joint_states[name])
+                waiting *= self._table[name].two_spin + 1
         if most > layout.MAX_JOINT_STATES:
             raise InputError(
                 f"{line.where}: from this decay of {parent.name} on, the polarised particles share {most:,} "
@@ -148,8 +148,7 @@ class _Compiler:
         daughter, other = self._table[name], self._table[sister].mass
         if (shape := self._row(name).line_shape) < 0 or daughter.width < 1e-3:
             return np.array([daughter.mass])
-        _, curve = self._store.rows["curves"][shape]
-        nodes, integral = curve.T[[X, INTEGRAL]]
+        nodes, integral = self._store.curve(shape)[[X, INTEGRAL]]
         weights = np.diff(integral)
         if parent.mass > daughter.mass + other:
             p = lineshape.momentum(parent.mass, nodes[:-1], other)

@@ -43,25 +43,31 @@ class Store:
     """Collects the rows of `ModelTables` for all channels. Equal entries are kept once."""
 
     def __init__(self) -> None:
-        self.rows: dict[str, list[Any]] = {name: [] for name in MODEL_TYPES}
         self.known: dict[object, tuple[int, int]] = {}  # a model's inputs → its first curve and row
+        self._contents = {name: bytearray() for name in MODEL_TYPES}
         self._places: dict[tuple[str, bytes], int] = {}
 
-    def add(self, table: str, *rows: Any) -> int:
+    def extend(self, table: str, rows: Any) -> int:
         """The index of the first; the others follow it."""
         records = np.zeros(len(rows), MODEL_TYPES[table])  # zeroed, since the padding is part of the key
-        records[:] = list(rows)
+        records[:] = rows
         if (key := (table, records.tobytes())) not in self._places:
-            self._places[key] = len(self.rows[table])
-            self.rows[table].extend(rows)
+            self._places[key] = len(self._contents[table]) // records.itemsize
+            self._contents[table] += key[1]
         return self._places[key]
+
+    def add(self, table: str, *rows: Any) -> int:
+        return self.extend(table, list(rows))
+
+    def curve(self, index: int) -> Floats:
+        return np.frombuffer(self._contents["curves"], MODEL_TYPES["curves"])["nodes"][index].T.copy()
 
     def add_curves(self, *curves: Floats) -> int:
         guides = (c[INTEGRAL, :-1].searchsorted(np.arange(GUIDES) / GUIDES, "right") - 1 for c in curves)
         return self.add("curves", *zip(guides, map(np.transpose, curves), strict=True))
 
     def arrays(self) -> dict[str, Records]:
-        return {name: np.array(rows, MODEL_TYPES[name]) for name, rows in self.rows.items()}
+        return {name: np.frombuffer(content, MODEL_TYPES[name]) for name, content in self._contents.items()}
 
 
 @inlined

@@ -1,7 +1,7 @@
 """The arrays that a decay table is compiled to, and the cascade's scratch space."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from y4s.core.records import Records, record_type
 
@@ -9,6 +9,7 @@ MAX_DAUGHTERS = 12  # on a line of a decay file
 MAX_PRODUCTS = 32  # of one decay, with hadronisation and radiation
 MAX_PARTICLES = 1000  # in an event
 MAX_STATES = 7  # 2J + 1 of a particle whose spin is followed
+MAX_TERMS = 256  # of one decay's amplitude
 MAX_PENDING = 11  # polarised particles that wait for their decay
 MAX_JOINT_STATES = 2**MAX_PENDING  # their joint spin states
 NODES, GUIDES = 128, 64  # of a curve
@@ -16,6 +17,7 @@ NODES, GUIDES = 128, 64  # of a curve
 # How a channel's momenta are drawn.
 PHASE_SPACE, HADRONISE, HELICITY, SEMILEPTONIC, FREE_QUARK, ISOBARS = range(6)
 DALITZ_POLYNOMIAL, VECTOR_TO_THREE, DIPION, LEPTON_PAIR, TAU_PIONS, TAU_HADRONS, WAVES = range(6, 13)
+DILEPTON, TWO_MESONS, FLAT_Q2, OWN, B_TO_U, B_TO_S = range(13, 19)
 
 SPECIES = record_type(
     ("mass", "f8"),  # GeV
@@ -44,13 +46,15 @@ CHANNEL = record_type(
     ("kind", "i1"),
     ("roles", "i1", (3,)),  # the places of the daughters that the model singles out
     ("n_terms", "i1"),  # of a two-body amplitude
+    ("n_hands", "i1"),  # of the leptons that a current reaches: 1 for V−A, 2 if also right-handed ones
     ("sign", "i1"),  # +1 with ℓ⁻ ν̄ or from a τ⁻, −1 for the conjugate
     ("orbital", "i8"),  # the lowest L of a two-body decay
     ("feels_birth", "?"),  # the parent's line shape has the momentum factor of its own production
     ("has_broad", "?"),  # some daughter has a line shape
-    ("sets_mass", "?"),  # the model's curve gives the mass of an inclusive hadron, the first daughter
+    ("sets_mass", "?"),  # the model gives the mass of an inclusive hadron, the first daughter
     ("reads_spin", "?"),  # the decay depends on the parent's polarisation
     ("gives_spin", "?"),  # the decay can polarise its daughters
+    ("has_frame", "?"),  # the model always draws in a frame of its own, which must then be turned
     ("radiates", "?"),
     ("two_photons", "?"),  # a third of all decays; unpolarised, they take a short loop at the event's end
 )
@@ -62,16 +66,29 @@ B_DECAY = record_type(
     ("amplitudes", "c16", (3,)),  # at that time: H+, H0, H−, or PTO3P's two; zeros: those of the line
 )
 
-# One term of a decay's amplitude. A state is J − m: of the parent, and of the first two daughters.
-_TERM = ("value", "c16"), ("parent", "i8"), ("first", "i8"), ("second", "i8")
+# One term of a decay's amplitude. A state is J − m; `spins` has the daughters' states, as `spin_of` packs them.
+_TERM = ("value", "c16"), ("parent", "i8"), ("spins", "i8")
 TERM = record_type(*_TERM)
 HELICITY_TERM = record_type(*_TERM, ("scales", "?"))  # scales: as the parent's mass over the first daughter's
 
 # See curves.py. A draw mostly waits for memory: guide k is the interval where the integral reaches k/GUIDES.
 CURVE = record_type(("guide", "u1", (GUIDES,)), ("nodes", "f8", (NODES, 3)))
 
+# See grids.py. `first` is in `grid_sums`, and the axes are in `numbers`.
+GRID = record_type(("first", "i8"), ("shape", "i8", (3,)), ("axes", "i8", (3,)))
+
 # See the modules of models/. `largest` is the maximum of a weight.
-FORM_FACTORS = record_type(("count", "i8"), ("lightest", "f8"), ("step", "f8"), ("nodes", "f8", (NODES, 4)))
+_MASSES = ("count", "i8"), ("lightest", "f8"), ("step", "f8")  # of a meson that has a table at each
+FORM_FACTORS = record_type(*_MASSES, ("nodes", "f8", (NODES, 4)))
+DILEPTON_TABLE = record_type(*_MASSES, ("grid", "i8"), ("first", "i8"))  # `first` is in `amplitudes`
+INCLUSIVE = record_type(
+    ("grid", "i8"),
+    ("lightest", "f8"),  # mass of the hadrons
+    ("strange", "f8"),  # the masses of the quarks, in b → s
+    ("spectator", "f8"),
+    ("first_step", "i8"),  # in `numbers`: pairs of a mass and the weight from there on, in b → u
+    ("n_steps", "i8"),
+)
 POLYNOMIAL = record_type(("largest", "f8"), ("y_scale", "f8"), *((name, "f8") for name in "abcdef"))
 TAU_CURRENT = record_type(("largest", "f8"), ("beta", "f8"), ("masses", "f8", (3,)), ("widths", "f8", (3,)))
 DALITZ_PLOT = record_type(("first", "i8"), ("n_isobars", "i8"), ("first_cell", "i8"), ("n_cells", "i8"))
@@ -115,13 +132,19 @@ class ModelTables(NamedTuple):
     isobars: Records
     wave_plots: Records
     wave_nodes: Records
+    grids: Records
+    grid_sums: Records
+    numbers: Records
+    amplitudes: Records
+    dileptons: Records
+    inclusives: Records
 
 
 _TYPES = (
     CURVE, HELICITY_TERM, FORM_FACTORS, POLYNOMIAL, TAU_CURRENT, DALITZ_PLOT, CELL, ISOBAR,
-    WAVE_PLOT, WAVE_NODE,
+    WAVE_PLOT, WAVE_NODE, GRID, "u4", "f8", "c8", DILEPTON_TABLE, INCLUSIVE,
 )  # fmt: skip
-MODEL_TYPES = dict(zip(ModelTables._fields, _TYPES, strict=True))
+MODEL_TYPES: dict[str, Any] = dict(zip(ModelTables._fields, _TYPES, strict=True))
 
 
 def model_tables(arrays: Mapping[str, Records]) -> ModelTables:
@@ -142,6 +165,8 @@ WORK = record_type(
     ("shapes", "i8", (MAX_PRODUCTS,)),  # its line shape, the lower end of that, and the share within reach
     ("floors", "f8", (MAX_PRODUCTS,)),
     ("shares", "f8", (MAX_PRODUCTS,)),
+    ("followed", "i8", (MAX_DAUGHTERS,)),  # 2J + 1 if its decay will read its spin, else 1
+    ("currents", "c16", (3, 2, 4)),  # see models/exclusive/leptons.py
     # See spin.py.
     ("n_pending", "i8"),
     ("pending", "i8", (MAX_PENDING,)),

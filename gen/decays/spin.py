@@ -1,7 +1,7 @@
 """Spin correlations down a decay chain, for every model alike.
 
 A model draws its momenta in a frame of its own, summed over spins, and lists its amplitude there as terms
-A(μ, m₁, m₂), for the spin projections of the parent and of two daughters on that frame's z axis. The parent's
+A(μ, m₁, m₂…), for the spin projections of the parent and of the daughters on that frame's z axis. The parent's
 polarisation then decides only how that frame is turned: by a rotation R with probability ∝ |Σ ψ_m D*_mμ(R)
 A|².
 
@@ -48,8 +48,14 @@ def _set_axis(axes: Floats, which: int, axis: Vector3) -> None:
 
 
 @routine
+def spin_of(daughter: int, state: int) -> int:
+    """One daughter's part of a term's `spins`, which has three bits for each."""
+    return state << (3 * daughter)
+
+
+@routine
 def set_term(term: Record, parent: int, first: int, second: int, value: complex) -> None:
-    term.parent, term.first, term.second, term.value = parent, first, second, value
+    term.parent, term.spins, term.value = parent, first + spin_of(1, second), value
 
 
 @routine
@@ -123,13 +129,13 @@ def _pick_row(rng: Record, work: Record, states: int) -> tuple[int, float]:
 
 @routine
 def orient(
-    rng: Record, work: Record, terms: Records, n_terms: int,
-    states: int, first_states: int, second_states: int, products: Records, n: int,
+    rng: Record, work: Record, terms: Records, n_terms: int, states: int, new_states: int,
+    products: Records, n: int,
 ) -> None:  # fmt: skip
-    """Turn the products from the model's frame, and pass the spin state on to two of them.
+    """Turn the products from the model's frame, and pass the spin state on to them.
 
-    `states` is 2J + 1 of a parent just taken off the stack, and 1 for an unpolarised one. Likewise for the
-    daughters: 1 if the spin is not followed. The turned frame's axes are left in `work.turned`.
+    `states` is 2J + 1 of a parent just taken off the stack, and 1 for an unpolarised one. `work.followed` has
+    the same for each daughter, and `new_states` is their product. The frame's axes are left in `work.turned`.
     """
     # The rate is a sum over the spins of all else. So one term of that sum can decide the rotation.
     picked = terms[_pick_term(rng, terms, n_terms)]
@@ -141,7 +147,7 @@ def orient(
         x_axis, z_axis = _axis(work.axes[work.n_pending], _X_AXIS), _axis(work.axes[work.n_pending], _Z_AXIS)
         row, norm = _pick_row(rng, work, states)
         for t in range(n_terms):
-            if terms[t].first == picked.first and terms[t].second == picked.second:
+            if terms[t].spins == picked.spins:
                 largest += norm * squared(terms[t].value)
 
     a, b = 0j, 0j
@@ -151,30 +157,31 @@ def orient(
             break
         amplitude = 0j
         for t in range(n_terms):
-            if terms[t].first == picked.first and terms[t].second == picked.second:
+            if terms[t].spins == picked.spins:
                 _wigner_column(work, states, terms[t].parent, a, b)
                 amplitude += terms[t].value * _project(work, row, states, terms[t].parent)
         if uniform(rng) * largest < squared(amplitude):
             break
 
     rows = work.n_states // states
-    size = rows * first_states * second_states
+    size = rows * new_states
     if size > 1:
         for i in range(size):
             work.next_state[i] = 0.0
         for t in range(n_terms):
-            term = terms[t]
-            if (
-                (states > 1 or term.parent == picked.parent)
-                and (first_states > 1 or term.first == picked.first)
-                and (second_states > 1 or term.second == picked.second)
-            ):
+            term, place = terms[t], 0
+            agrees = states > 1 or term.parent == picked.parent  # in the spins that are measured now
+            for i in range(n):
+                own = term.spins >> (3 * i) & 7
+                if new_states > 1 and work.followed[i] > 1:
+                    place = place * work.followed[i] + own
+                else:
+                    agrees &= own == picked.spins >> (3 * i) & 7
+            if agrees:
                 _wigner_column(work, states, term.parent, a, b)
-                place = term.first * (first_states > 1) * second_states + term.second * (second_states > 1)
                 for e in range(rows):
-                    work.next_state[e * first_states * second_states + place] += term.value * _project(
-                        work, e, states, term.parent
-                    )
+                    amplitude = term.value * _project(work, e, states, term.parent)
+                    work.next_state[e * new_states + place] += amplitude
         for i in range(size):
             work.state[i] = work.next_state[i]
     work.n_states = size

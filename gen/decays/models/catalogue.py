@@ -9,8 +9,10 @@ from y4s.core.errors import did_you_mean
 from y4s.gen.decay_table import Channel, DecayTable, Species
 from y4s.gen.decays import layout
 from y4s.gen.decays.hadronisation.recipes import is_parton, is_quark_level, line_fault
-from y4s.gen.decays.models import helicity, isgw2, three_pions
+from y4s.gen.decays.models import helicity, three_pions
 from y4s.gen.decays.models.dalitz import find_mode
+from y4s.gen.decays.models.exclusive import isgw2, rare
+from y4s.gen.decays.models.inclusive import b_to_s_gamma
 
 LEPTONS, TAU = (11, 13, 15), 15
 _KINDS = {"S": "spin 0", "D": "spin 1/2", "V": "spin 1", "T": "spin 2"}
@@ -40,7 +42,6 @@ def _form_factors(**counts: tuple[int, ...]) -> Model:
 
 
 _FLAT, _FREE_QUARK = "phase space", "V−A without form factors or spin"
-_INCLUSIVE = "a simpler spectrum of the hadrons' mass"
 _KROLL_WADA = "Kroll and Wada's rate, with more pairs near threshold than EvtGen"
 MODELS: dict[str, Model] = {
     "PHSP": Model(layout.PHASE_SPACE, {"": (0,)}),
@@ -51,6 +52,7 @@ MODELS: dict[str, Model] = {
     "TSS": _two_body(0, forms="TSS"),
     "VLL": _two_body(0, forms="VDD"),
     "SLN": _two_body(0, forms="SLN"),
+    "SLL": _two_body(0, forms="SLL"),
     "SVV_HELAMP": _two_body(6, forms="SVV"),
     "SVP_HELAMP": _two_body(4, forms="SVP"),
     "VSP_PWAVE": _two_body(0, forms="VSP"),
@@ -80,12 +82,17 @@ MODELS: dict[str, Model] = {
     "SLPOLE": _form_factors(S=(8,), V=(16,)),
     "SLBKPOLE": _form_factors(S=(4,)),
     "ISGW2": _form_factors(S=(0,), V=(0,), T=(0,)),
-    "GOITY_ROBERTS": Model(layout.FREE_QUARK, {"SSSLN": (0,), "SVSLN": (0,)}, _FREE_QUARK),
-    "VUB": Model(layout.FREE_QUARK, {"S*LN": ()}, f"{_INCLUSIVE}, and V−A at that mass"),
-    "BTOXSGAMMA": Model(layout.PHASE_SPACE, {"S*P": ()}, _INCLUSIVE),
-    "BTOXSLL": Model(layout.PHASE_SPACE, {"S*LL": (0, 4, 5)}, f"{_INCLUSIVE}, and phase space"),
-    "BTOSLLBALL": Model(layout.PHASE_SPACE, {"S*LL": (0, 1)}, _FLAT),
-    "BTOSLLALI": Model(layout.PHASE_SPACE, {"S*LL": (0,)}, _FLAT),
+    "GOITY_ROBERTS": Model(layout.TWO_MESONS, {"SSSLN": (0,), "SVSLN": (0,)}),
+    "FLATQ2": Model(layout.FLAT_Q2, {"S*DD": (0, 1)}),
+    "LNUGAMMA": Model(layout.DILEPTON, {"SLNP": (3, 4)}),
+    "BTOSLLBALL": Model(layout.DILEPTON, {"SSLL": (0, 1), "SVLL": (0, 1)}),
+    "BTOSLLALI": Model(layout.DILEPTON, {"SSLL": (0,), "SVLL": (0,)}),
+    "KNUNU": Model(layout.DILEPTON, {"SSNN": (0,)}),
+    "KSTARNUNU_REV": Model(layout.DILEPTON, {"SVNN": (0,)}),
+    "VUB": Model(layout.B_TO_U, {"S*LN": ()}),
+    "BTOXSGAMMA": Model(layout.PHASE_SPACE, {"S*P": ()}),
+    "BTOXSLL": Model(layout.B_TO_S, {"S*LL": (0, 4, 5)}),
+    "BTOXSNUNU_FERMI": Model(layout.B_TO_S, {"S*NN": (0, 3, 4, 6)}),
     "BTO3PI_CP": Model(layout.WAVES, {"SSSS": (2,)}),
     "TAULNUNU": Model(layout.FREE_QUARK, {"LLNN": (0,)}),
     "TAUSCALARNU": _two_body(0, forms="LSN"),
@@ -124,6 +131,8 @@ def _counts(channel: Channel, form: str, parent: Species, daughters: list[Specie
             return (2 * len(helicity.partial_waves(parent, *daughters)),)
         case "VUB":  # the fourth argument counts the pairs of mass and weight
             return (4 + 2 * max(abs(int(channel.arguments[3])), 1) if len(channel.arguments) > 3 else 6,)
+        case "BTOXSGAMMA":  # the first argument chooses among four models
+            return b_to_s_gamma.COUNTS.get(int(channel.arguments[0]), ()) if channel.arguments else (1,)
     return MODELS[channel.model].forms[form] or (len(channel.arguments),)
 
 
@@ -146,6 +155,24 @@ def _vub_fault(parent: Species, arguments: tuple[float, ...]) -> str | None:
         return "VUB needs an m_b between 0 and the parent's mass, and no negative a or α_s."
     if masses != sorted(masses) or min(weights) < 0 or not any(weights):
         return "VUB needs rising masses, and weights that are not negative nor all zero."
+    return None
+
+
+def _rare_fault(channel: Channel, daughters: list[Species]) -> str | None:
+    name, arguments = channel.model, channel.arguments
+    if name != "LNUGAMMA" and daughters[1].pdg != -daughters[2].pdg:
+        return f"{name} needs a lepton and its own antiparticle. For other pairs, use PHSP or FLATQ2."
+    if name == "BTOSLLBALL" and (arguments or (1,))[0] not in (
+        sets := rare.form_factor_sets(daughters[0].pdg)
+    ):
+        remedy = (
+            f"Its argument may be {' or '.join(map(str, sets))}." if sets else "BTOSLLALI takes any meson."
+        )
+        return f"BTOSLLBALL has no such form factors for {daughters[0].name}, here or in EvtGen. {remedy}"
+    if name.startswith("BTOXS") and (
+        min(arguments, default=0) < 0 or 0 in arguments[2 + (name == "BTOXSLL") :][:1]
+    ):
+        return f"{name} needs masses that are not negative, and a positive Fermi momentum."
     return None
 
 
@@ -176,6 +203,8 @@ def _fault(table: DecayTable, parent: Species, channel: Channel, daughters: list
         spins = [particle.two_spin for particle in (parent, *daughters)]
         if sum(spins) % 2 or max(spins) >= layout.MAX_STATES:
             return f"{name} needs spins up to 3 that can add up to the parent's. Check the daughters."
+    if name == "BTOXSGAMMA" and arguments and arguments[0] not in b_to_s_gamma.COUNTS:
+        return "the first argument of BTOXSGAMMA must be 1, 2, 3 or 4."
     if len(arguments) not in (counts := _counts(channel, form, parent, daughters)):
         allowed = " or ".join(map(str, counts))
         return f"{name} takes {allowed} arguments for these particles, not {len(arguments)}."
@@ -193,17 +222,13 @@ def _fault(table: DecayTable, parent: Species, channel: Channel, daughters: list
         return "BTO3PI_CP needs the daughters pi+ pi- pi0. For others, write the isobars with PTO3P."
     if name == "VUB":
         return _vub_fault(parent, arguments)
+    if model.kind in (layout.DILEPTON, layout.B_TO_S):
+        return _rare_fault(channel, daughters)
     if name == "TAUHADNU" and len(daughters) > 2:
         codes = [daughter.pdg for daughter in daughters[:-1]]
         if len(set(codes)) != 2 or any(abs(code) not in (111, 211) for code in codes):
             return "TAUHADNU has currents for two pions, or three of which two are alike. Use PHSP."
     return None
-
-
-def is_charm_p_wave(meson: Species) -> bool:
-    return abs(meson.pdg) in (
-        base + quarks for base in (10001, 10003, 20003, 5) for quarks in (410, 420, 430)
-    )
 
 
 def pythia_kind(parent: Species, daughters: list[Species], channel: Channel) -> int:
@@ -229,7 +254,9 @@ def _approximation(
             return _FREE_QUARK
         return _FLAT if any(channel.arguments) and len(daughters) > 2 else None
     if channel.model == "ISGW2" and not isgw2.covers(parent.pdg, daughters[0].pdg):
-        return "LLSW form factors" if is_charm_p_wave(daughters[0]) else _FREE_QUARK
+        return _FREE_QUARK
+    if channel.model == "VUB" and abs(daughters[1].pdg) == TAU:
+        return "the spectra of a massless lepton, cut to what a τ allows"
     if channel.model == "BTO3PI_CP" and not channel.isobars:
         return "phase space, without CP violation"
     if channel.isobars and max(particle.width for particle in (parent, *daughters)) > 0.005:

@@ -7,18 +7,10 @@ from y4s.core.records import Record
 from y4s.gen.decay_table import Channel, Species
 from y4s.gen.decays import layout
 from y4s.gen.decays.curves import Store
-from y4s.gen.decays.models import (
-    dalitz,
-    form_factors,
-    helicity,
-    inclusive,
-    isgw2,
-    partial_waves,
-    semileptonic,
-    tau,
-    weighted,
-)
-from y4s.gen.decays.models.catalogue import LEPTONS, MODELS, TAU, is_charm_p_wave, pythia_kind
+from y4s.gen.decays.models import dalitz, helicity, partial_waves, tau, weighted, wilson
+from y4s.gen.decays.models.catalogue import LEPTONS, MODELS, TAU, pythia_kind
+from y4s.gen.decays.models.exclusive import dilepton, form_factors, goity_roberts, isgw2, rare, semileptonic
+from y4s.gen.decays.models.inclusive import b_to_s, b_to_s_gamma, b_to_u
 
 _FORM_FACTORS: dict[str, form_factors.FormFactors] = {
     "HQET": form_factors.hqet,
@@ -31,8 +23,13 @@ _FORM_FACTORS: dict[str, form_factors.FormFactors] = {
     "SLBKPOLE": form_factors.modified_pole,
     "ISGW2": isgw2.isgw2,
 }
-# The master table's LLSW arguments, which stand in for ISGW2.
-_BROAD_DOUBLET, _NARROW_DOUBLET = (0.68, -0.2, 0.3), (0.71, -1.6, -0.5, 2.9)
+_CURRENTS = {
+    "BTOSLLBALL": rare.ball,
+    "BTOSLLALI": rare.ali,
+    "KNUNU": rare.neutrinos,
+    "KSTARNUNU_REV": rare.neutrinos,
+    "LNUGAMMA": rare.photon_and_leptons,
+}
 
 
 @dataclass
@@ -54,8 +51,10 @@ class ChannelCompiler:
             channel.kind = layout.PHASE_SPACE
         elif model == "TAUHADNU" and len(self.daughters) == 2:
             channel.kind = layout.HELICITY
-        if model in ("VUB", "BTOXSGAMMA", "BTOXSLL"):
-            self._inclusive_mass()
+        elif model == "ISGW2" and not isgw2.covers(self.parent.pdg, self.daughters[0].pdg):
+            channel.kind = layout.FREE_QUARK
+        elif model == "BTOXSGAMMA":
+            self.b_to_s_gamma()
         _BY_KIND.get(channel.kind, lambda _: None)(self)
 
     @property
@@ -71,15 +70,67 @@ class ChannelCompiler:
             self.store.known[inputs] = work()
         self.channel.curve, self.channel.start = self.store.known[inputs]
 
-    def _inclusive_mass(self) -> None:
-        arguments, model = self.line.arguments, self.line.model
-        low = max(arguments[4] if model == "VUB" else inclusive.LIGHTEST_STRANGE, self.floors[0] + 1e-3)
-        high = self.parent.mass - sum(self.floors[1:]) - 1e-3
-        if low >= high:
-            raise ValueError(f"the hadrons must weigh {low:.3f} GeV at least, which leaves no room")
-        parameters, weights = (arguments[:3], arguments[4:]) if model == "VUB" else (inclusive.USUAL, ())
-        curve = inclusive.mass_curve(self.parent.mass, low, high, parameters, model == "BTOXSGAMMA", weights)
-        self.channel.curve, self.channel.sets_mass = self.store.add_curves(curve), True
+    def _lepton_roles(self, hadron: int, first: int) -> None:
+        """The two leptons follow each other from the place `first` on."""
+        swapped = self.daughters[first].pdg < 0
+        self.channel.roles = hadron, first + swapped, first + 1 - swapped
+
+    def _lightest_hadrons(self) -> float:
+        self.channel.sets_mass, lightest = True, self.floors[0] * bool(self.daughters[0].channels) + 1e-3
+        if lightest + sum(self.floors[1:]) >= self.parent.mass:
+            raise ValueError(f"the hadrons must weigh {lightest:.3f} GeV at least, which leaves no room")
+        return lightest
+
+    def b_to_s_gamma(self) -> None:
+        inputs = self.parent.mass, abs(self.daughters[0].pdg), self.line.arguments, self._lightest_hadrons()
+        self._once(("γ", inputs), lambda: (self.store.add_curves(b_to_s_gamma.mass_curve(*inputs)), 0))
+
+    def b_to_u(self) -> None:
+        inputs = self.parent.mass, self.line.arguments, self._lightest_hadrons()
+        self._once(("u", inputs), lambda: b_to_u.tabulate(self.store, *inputs))
+
+    def b_to_s(self) -> None:
+        self._lepton_roles(0, 1)
+        if self.parent.pdg < 0:  # the angle is that of the ℓ⁺ from a b quark, and of the ℓ⁻ from a b̄
+            self.channel.roles = self.channel.roles[[0, 2, 1]]
+        tabulate = b_to_s.tabulate_leptons if self.line.model == "BTOXSLL" else b_to_s.tabulate_neutrinos
+        inputs = self.parent.mass, self._masses[1], self.line.arguments, self._lightest_hadrons()
+        self._once((tabulate, inputs), lambda: (-1, tabulate(self.store, *inputs)))
+
+    def dilepton(self) -> None:
+        parent, model, arguments, channel = self.parent, self.line.model, self.line.arguments, self.channel
+        hadron, low, steps, channel.n_hands = 0, self.floors[0], [], 1
+        if model == "LNUGAMMA":
+            hadron, low, steps = 2, 0.0, [parent.mass * (parent.mass - 2 * arguments[0])]
+        elif model.startswith("BTOSLL"):
+            steps, channel.n_hands = [wilson.boundary()], 2
+        self._lepton_roles(hadron, 0 if hadron else 1)
+        meson, leptons = self.daughters[hadron], [self._masses[place] for place in channel.roles[1:]]
+        inputs = _CURRENTS[model], arguments, parent, meson, leptons, low, steps
+        shape = abs(meson.pdg), meson.mass, meson.width, low, meson.mass_max
+        self._once(
+            (model, arguments, parent.mass, shape, *sorted(leptons)),
+            lambda: (-1, dilepton.tabulate(self.store, *inputs)),
+        )
+        channel.sign = 1 if parent.pdg < 0 else -1
+        channel.gives_spin = channel.has_frame = True
+
+    def two_mesons(self) -> None:
+        """Isospin partners share a grid, since its variables are shares of their ranges."""
+        channel, states, (meson, pion, lepton, _) = self.channel, self.daughters[0].two_spin + 1, self._masses
+        self._lepton_roles(0, 2)
+        self._once(
+            ("Dπ", states, lepton, *(round(mass, 1) for mass in (self.parent.mass, meson, pion))),
+            lambda: (
+                -1,
+                goity_roberts.tabulate(self.store, states, self.parent.mass, (meson, pion, lepton, 0.0)),
+            ),
+        )
+        channel.sign, channel.n_hands = 1 if self.daughters[2].pdg > 0 else -1, 1
+        channel.gives_spin = channel.has_frame = True
+
+    def flat_q2(self) -> None:
+        self.channel.sign = any(self.line.arguments)
 
     def helicity(self) -> None:
         particles = self.parent, self.daughters[0], self.daughters[1]
@@ -93,20 +144,13 @@ class ChannelCompiler:
         model, arguments = _FORM_FACTORS[self.line.model], self.line.arguments
         if self.line.model == "LLSW":
             arguments = form_factors.llsw_arguments(meson, arguments)
-        elif self.line.model == "ISGW2" and not isgw2.covers(parent.pdg, meson.pdg):
-            if not is_charm_p_wave(meson):
-                self.channel.kind = layout.FREE_QUARK
-                self.free_quark()
-                return
-            is_broad = meson.two_spin == 0 or abs(meson.pdg) > 20000
-            model, arguments = form_factors.llsw, _BROAD_DOUBLET if is_broad else _NARROW_DOUBLET
         low = self.floors[0]
         shape = abs(meson.pdg), meson.mass, meson.width, low, meson.mass_max
         self._once(
             (model, arguments, abs(parent.pdg), parent.mass, shape, lepton.mass),
             lambda: semileptonic.tabulate(self.store, model, arguments, parent, meson, lepton.mass, low),
         )
-        self.channel.sign = 1 if lepton.pdg > 0 else -1
+        self.channel.sign, self.channel.has_frame = 1 if lepton.pdg > 0 else -1, True
         self.channel.gives_spin = meson.two_spin > 0 or abs(lepton.pdg) == TAU
 
     def free_quark(self) -> None:
@@ -171,6 +215,11 @@ class ChannelCompiler:
 _BY_KIND: dict[int, Callable[[ChannelCompiler], None]] = {
     layout.HELICITY: ChannelCompiler.helicity,
     layout.SEMILEPTONIC: ChannelCompiler.semileptonic,
+    layout.DILEPTON: ChannelCompiler.dilepton,
+    layout.TWO_MESONS: ChannelCompiler.two_mesons,
+    layout.FLAT_Q2: ChannelCompiler.flat_q2,
+    layout.B_TO_U: ChannelCompiler.b_to_u,
+    layout.B_TO_S: ChannelCompiler.b_to_s,
     layout.FREE_QUARK: ChannelCompiler.free_quark,
     layout.ISOBARS: ChannelCompiler.isobars,
     layout.DALITZ_POLYNOMIAL: ChannelCompiler.polynomial,

@@ -5,10 +5,7 @@ rate.
 """
 
 import cmath
-import functools
 import math
-import tomllib
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,6 +17,7 @@ from y4s.core.records import Record, Records
 from y4s.gen.decay_table import Species
 from y4s.gen.decays.curves import Store, alias_table
 from y4s.gen.decays.layout import ISOBAR, ModelTables
+from y4s.gen.decays.models.constants import constants
 from y4s.gen.decays.phase_space import place_three
 
 RELATIVISTIC, PLAIN, FLATTE, FLAT = range(4)
@@ -29,9 +27,8 @@ _MARGIN = 1.12
 _NEUTRAL_KAONS, _SELF_CONJUGATE = (310, 130, 311), (111,)
 
 
-@functools.cache
 def _modes() -> list[dict[str, Any]]:
-    return tomllib.loads((Path(__file__).parents[2] / "data" / "dalitz.toml").read_text("utf-8"))["mode"]
+    return list(constants("dalitz")["mode"])
 
 
 def find_mode(parent: Species, daughters: list[Species]) -> tuple[int, list[int]] | None:

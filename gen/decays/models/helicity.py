@@ -15,8 +15,9 @@ import numpy as np
 from y4s.core.jit import routine
 from y4s.core.records import Record, Records
 from y4s.gen.decay_table import Species
+from y4s.gen.decays.lineshape import momentum
 from y4s.gen.decays.phase_space import back_to_back
-from y4s.gen.decays.spin import set_term
+from y4s.gen.decays.spin import set_term, spin_of
 
 Amplitudes: TypeAlias = dict[tuple[int, int], complex]
 PHOTON, NEUTRINOS = 22, (12, 14, 16)
@@ -88,6 +89,15 @@ def _hyperon(alpha: float, degrees: float) -> list[complex]:
     return [math.sqrt(1 + alpha), cmath.rect(math.sqrt(1 - alpha), -math.radians(degrees))]
 
 
+def _helicity_flips(mass: float, first: Species, second: Species) -> list[float]:
+    """SLL's ū (m₁ P_L − m₂ P_R) v, for two positive helicities and for two negative ones."""
+    p = float(momentum(mass, first.mass, second.mass))
+    lepton, antilepton = (first.mass, second.mass) if first.pdg > 0 else (second.mass, first.mass)
+    large = math.sqrt((math.hypot(p, lepton) + p) * (math.hypot(p, antilepton) + p))
+    small = lepton * antilepton / large
+    return [lepton * large + antilepton * small, -antilepton * large - lepton * small]
+
+
 def amplitudes(
     model: str, arguments: Sequence[float], parent: Species, first: Species, second: Species
 ) -> Amplitudes:
@@ -110,6 +120,8 @@ def amplitudes(
             values = [clebsch_gordan(2, m1, 2, m2, 2) for m1, m2 in pairs]
         case "VLL":
             values = [1 if m1 == m2 else math.sqrt(2) * first.mass / parent.mass for m1, m2 in pairs]
+        case "SLL":
+            values = _helicity_flips(parent.mass, first, second)
         case "TAUVECTORNU":  # `helicity_terms` multiplies the longitudinal one by M/m
             values = [math.sqrt(2) if m1 else 1 for m1, _ in pairs]
         case "HypNonLepton":
@@ -122,8 +134,10 @@ def amplitudes(
 def term_rows(table: Amplitudes, model: str, parent: Species, first: Species, second: Species) -> list[Any]:
     rows, largest = [], max(map(abs, table.values()))
     for (m1, m2), value in table.items():
-        states = (parent.two_spin - m1 - m2) // 2, (first.two_spin - m1) // 2, (second.two_spin - m2) // 2
-        rows.append((value / largest, *states, model == "TAUVECTORNU" and m1 == 0))
+        spins = spin_of(0, (first.two_spin - m1) // 2) + spin_of(1, (second.two_spin - m2) // 2)
+        rows.append(
+            (value / largest, (parent.two_spin - m1 - m2) // 2, spins, model == "TAUVECTORNU" and m1 == 0)
+        )
     return rows
 
 
@@ -134,7 +148,7 @@ def helicity_terms(rows: Records, channel: Record, mass: float, products: Record
         row = rows[channel.start + t]
         scale = mass / products[0].mass if row.scales else 1.0
         value = complex(scale * row.value.real, scale * row.value.imag)
-        set_term(terms[t], row.parent, row.first, row.second, value)
+        terms[t].parent, terms[t].spins, terms[t].value = row.parent, row.spins, value
     return int(np.int64(channel.n_terms))
 
 

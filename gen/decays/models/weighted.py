@@ -1,4 +1,4 @@
-"""The models that are phase space times a simple weight, and the decay to a lepton pair and a photon."""
+"""The models that are phase space times a simple weight, and two that draw the mass of a lepton pair."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from y4s.core.fourvector import add, cross, dot, minkowski, momentum_of, scaled, spatial, subtract
+from y4s.core.fourvector import (
+    add,
+    breakup_momentum,
+    cross,
+    dot,
+    minkowski,
+    momentum_of,
+    scaled,
+    spatial,
+    subtract,
+)
 from y4s.core.jit import routine
 from y4s.core.random import uniform
 from y4s.core.records import Floats, Record, Records
@@ -131,3 +141,15 @@ def lepton_pair(rng: Record, curves: Records, channel: Record, mass: float, prod
     beta2 = 1.0 - 1.0 / ratio**2
     cosine = draw_cosine(rng, 2.0 - beta2, 0.0, beta2)
     place_three(rng, mass, 2.0 * products[0].mass * ratio, cosine, products[0], products[1], products[2])
+
+
+@routine
+def flat_q2(rng: Record, channel: Record, mass: float, products: Records) -> None:
+    """X ℓ ν or X ℓℓ with a flat q². Without an argument, the leptons' own phase space shapes its low end."""
+    first, second = products[1], products[2]
+    low, high, pair = (first.mass + second.mass) ** 2, (mass - products[0].mass) ** 2, 0.0
+    for _ in range(100_000):
+        pair = math.sqrt(low + uniform(rng) * (high - low))
+        if channel.sign > 0 or uniform(rng) * pair < 2.0 * breakup_momentum(pair, first.mass, second.mass):
+            break
+    place_three(rng, mass, pair, 2.0 * uniform(rng) - 1.0, first, second, products[0])

@@ -16,11 +16,11 @@ from y4s.core.records import Floats, Record, Records
 from y4s.gen.decay_table import Species
 from y4s.gen.decays.curves import Store, draw, draw_cosine, make_curve
 from y4s.gen.decays.layout import NODES, ModelTables
-from y4s.gen.decays.models.form_factors import Arguments, FormFactors, Transition
+from y4s.gen.decays.models.exclusive.form_factors import Arguments, FormFactors, Transition
 from y4s.gen.decays.spin import set_term
 
 _SPACING = 0.1  # GeV, at most, between the masses that have a table
-_PLUS, _ZERO, _MINUS, _TIMELIKE = range(4)  # the W's helicities
+PLUS, ZERO, MINUS, TIMELIKE = range(4)  # the W's helicities
 
 
 def has_charm_decay(parent: Species) -> bool:
@@ -28,15 +28,27 @@ def has_charm_decay(parent: Species) -> bool:
     return max(str(abs(parent.pdg) % 10000 // 10)) == "4"
 
 
+def table_masses(meson: Species, low: float, room: float) -> Floats:
+    """The masses of X that get a table. It can decay from `low` on, and must be lighter than `room`."""
+    high = min(meson.mass_max, room - 1e-3)
+    if meson.width > 1e-3 and high > low:
+        return np.linspace(low, high, min(math.ceil((high - low) / _SPACING), 15) + 1)
+    return np.array([min(meson.mass, high)])
+
+
+@routine
+def nearby_table(rng: Record, first: Record, mass: float) -> int:
+    """One of the two tables nearest to a mass of X, counted from the `first`."""
+    between = (mass - first.lightest) / first.step + uniform(rng)
+    return int(min(max(between, 0.0), first.count - 1.0))
+
+
 def tabulate(
     store: Store, model: FormFactors, arguments: Arguments, parent: Species, meson: Species,
     lepton: float, low: float,
 ) -> tuple[int, int]:  # fmt: skip
     """The first curve of u and the first row of amplitudes; each mass of X has one of both."""
-    high = min(meson.mass_max, parent.mass - lepton - 1e-3)
-    masses = np.array([min(meson.mass, high)])
-    if meson.width > 1e-3 and high > low:
-        masses = np.linspace(low, high, min(math.ceil((high - low) / _SPACING), 15) + 1)
+    masses = table_masses(meson, low, parent.mass - lepton)
     u = np.linspace(0.0, 1.0, NODES)
     curves, tables = [], []
     for m in masses:
@@ -47,9 +59,9 @@ def tabulate(
         if np.abs(np.diff(amplitudes)).max() > 0.5:
             raise ValueError("a form factor has a pole within the range of q²")
         if has_charm_decay(parent):  # an ℓ⁺ comes with a quark, which stays left-handed: undo the mirror
-            amplitudes = amplitudes[[_MINUS, _ZERO, _PLUS, _TIMELIKE]]
+            amplitudes = amplitudes[[MINUS, ZERO, PLUS, TIMELIKE]]
         flip = lepton**2 / (2 * q2)
-        spins = (amplitudes[:_TIMELIKE] ** 2).sum(axis=0) * (1 + flip) + 3 * flip * amplitudes[_TIMELIKE] ** 2
+        spins = (amplitudes[:TIMELIKE] ** 2).sum(axis=0) * (1 + flip) + 3 * flip * amplitudes[TIMELIKE] ** 2
         curves.append(make_curve(u, u * (1 - u) * transition.p * (1 - 2 * flip) ** 2 * spins))
         tables.append(amplitudes.T)
     step = masses[1] - masses[0] if len(masses) > 1 else 1.0
@@ -68,14 +80,13 @@ def semileptonic(
     products: Records, terms: Records,
 ) -> int:  # fmt: skip
     """X flies along +z, and the leptons in the xz plane. Returns the count of terms."""
-    meson, lepton, first = products[0], products[1], models.form_factors[channel.start]
-    between = (meson.mass - first.lightest) / first.step + uniform(rng)  # one of the two nearest tables
-    table = int(min(max(between, 0.0), first.count - 1.0))
+    meson, lepton = products[0], products[1]
+    table = nearby_table(rng, models.form_factors[channel.start], meson.mass)
     u = draw(rng, models.curves[channel.curve + table], 1.0)
     node = min(int(u * (NODES - 1)), NODES - 2)
     nodes, past = models.form_factors[channel.start + table].nodes, u * (NODES - 1) - node
-    plus, minus = _between(nodes, node, past, _PLUS), _between(nodes, node, past, _MINUS)
-    zero, timelike = _between(nodes, node, past, _ZERO), _between(nodes, node, past, _TIMELIKE)
+    plus, minus = _between(nodes, node, past, PLUS), _between(nodes, node, past, MINUS)
+    zero, timelike = _between(nodes, node, past, ZERO), _between(nodes, node, past, TIMELIKE)
 
     m2 = lepton.mass**2
     q2 = m2 + ((mass - meson.mass) ** 2 - m2) * u * u * (3.0 - 2.0 * u)

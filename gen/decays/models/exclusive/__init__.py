@@ -1,0 +1,1 @@
+"""Weak decays to given hadrons and two leptons, from hadronic currents."""
