@@ -53,17 +53,17 @@ CHAINS = {
     **{
         f"ISGW2 {meson} {lepton}": [f"B0 > {meson} {lepton}+ nu_{lepton} ISGW2", *decay]
         for meson, lepton, *decay in [
-            ("D_0*-", "tau"),
-            ("D_1-", "mu", "D_1- > D*- pi0 VVS_PWAVE 0 0 0 0 1 0"),
+            ("D_0*-", "tau", "D_0*- > anti-D0 pi- PHSP"),
+            ("D_1-", "mu", "D_1- > anti-D0 pi- VSS"),
             ("D'_1-", "tau", "D'_1- > D*- pi0 VVS_PWAVE 0 0 0 0 1 0"),
             ("D_2*-", "tau", "D_2*- > anti-D0 pi- TSS"),
             ("D(2S)-", "tau"),
             ("D*(2S)-", "tau", "D*(2S)- > anti-D0 pi- VSS"),
-            ("a_0-", "e"),
+            ("a_0-", "e", "a_0- > eta pi- PHSP"),
             ("a_1-", "tau", "a_1- > eta pi- VSS"),
             ("b_1-", "tau", "b_1- > eta pi- VSS"),
             ("a_2-", "e", "a_2- > eta pi- TSS"),
-            ("pi(2S)-", "mu"),
+            ("pi(2S)-", "mu", "pi(2S)- > pi- pi0 PHSP"),
             ("rho(2S)-", "mu", "rho(2S)- > pi- pi0 VSS"),
         ]
     },
@@ -80,7 +80,10 @@ def with_our_masses(chain: list[str]) -> str:
             lines.append(f"Particle {alias} {known[name].mass} {known[name].width}")
             if known[name].width:
                 low = max(known[name].mass - 2 * known[name].width, 0.3)
-                lines += [f"ChangeMassMin {alias} {low}", f"ChangeMassMax {alias} {2 * known[name].mass - low}"]
+                lines += [
+                    f"ChangeMassMin {alias} {low}",
+                    f"ChangeMassMax {alias} {2 * known[name].mass - low}",
+                ]
     return "\n".join([*lines, ""])
 
 

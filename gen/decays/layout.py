@@ -66,7 +66,7 @@ B_DECAY = record_type(
     ("amplitudes", "c16", (3,)),  # at that time: H+, H0, H−, or PTO3P's two; zeros: those of the line
 )
 
-# One term of a decay's amplitude. A state is J − m; `spins` has the daughters' states, as `spin_of` packs them.
+# One term of a decay's amplitude. A state is J − m; `spin_of` packs the daughters' into `spins`.
 _TERM = ("value", "c16"), ("parent", "i8"), ("spins", "i8")
 TERM = record_type(*_TERM)
 HELICITY_TERM = record_type(*_TERM, ("scales", "?"))  # scales: as the parent's mass over the first daughter's

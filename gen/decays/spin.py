@@ -1,7 +1,7 @@
 """Spin correlations down a decay chain, for every model alike.
 
 A model draws its momenta in a frame of its own, summed over spins, and lists its amplitude there as terms
-A(μ, m₁, m₂…), for the spin projections of the parent and of the daughters on that frame's z axis. The parent's
+A(μ, m₁, m₂…), for the spin projections of the parent and the daughters on that frame's z axis. The parent's
 polarisation then decides only how that frame is turned: by a rotation R with probability ∝ |Σ ψ_m D*_mμ(R)
 A|².
 

@@ -32,7 +32,7 @@ def test_a_sample_reads_back_and_is_displayed(tmp_path, capfd, name):
     assert not capfd.readouterr().out  # nothing from Pythia
     events = y4s.read(tmp_path / name)
     assert ak.almost_equal(events, y4s.generate("uds", 60, **options))
-    flat = {"event", "status", "selected", "quark", "n_primaries", "n_tracks", "n_photons"}
+    flat = {"event", "status", "selected", "quark", "n_primaries", "isr_energy", "n_tracks", "n_photons"}
     assert set(events.fields) - {"mc", "tracks"} == flat and ("tracks" in events.fields) == (
         name != "a.hepmc"
     )

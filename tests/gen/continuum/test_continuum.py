@@ -1,3 +1,4 @@
+import itertools
 import sys
 from functools import cache
 
@@ -6,9 +7,10 @@ import pytest
 import vector
 from decay_chains import check_events, master, p_value
 from particle import PDGID
-from scipy import stats
+from scipy import integrate, stats
 
 import y4s
+from y4s.core.constants import ALPHA_QED, M_ELECTRON
 from y4s.core.records import SIGNAL
 from y4s.gen.continuum import pythia
 from y4s.gen.continuum.generator import Continuum
@@ -39,6 +41,14 @@ def primaries(name):
     (rows, offsets), _ = sample(name)
     chosen = rows["mother"] == 0
     return rows[chosen], np.repeat(np.arange(N), np.diff(offsets))[chosen], rows[offsets[:-1]]
+
+
+def beam_axis():
+    tilt = BEAMS.electron_tilt
+    electron = vector.obj(E=1.0, px=np.sin(tilt), py=0.0, pz=np.cos(tilt))
+    return electron.boostCM_of_p4(
+        vector.obj(**dict(zip(["E", "px", "py", "pz"], BEAMS.momentum, strict=True)))
+    )
 
 
 @pytest.mark.parametrize("name", ["uds", "ccbar-kpi"])
@@ -73,15 +83,48 @@ def test_the_collisions_are_those_of_the_beams():
 def test_the_jets_follow_one_plus_cos_squared_about_the_beams():
     rows, event, photons = primaries("uds")
     in_cms = p4(rows).boostCM_of_p4(p4(photons[event]))
-    leading = in_cms[in_cms.p > 3.5]  # so fast that it has the quark's direction
-    tilt = BEAMS.electron_tilt
-    electron = vector.obj(E=1.0, px=np.sin(tilt), py=0.0, pz=np.cos(tilt))
-    axis = electron.boostCM_of_p4(
-        vector.obj(**dict(zip(["E", "px", "py", "pz"], BEAMS.momentum, strict=True)))
-    )
-    cosine = np.cos(leading.deltaangle(axis))
+    is_photon = rows["pdg"] == 22
+    leading = in_cms[(in_cms.p > 3.5) & ~is_photon & (sample("uds")[1]["isr_energy"][event] < 0.3)]
+    cosine = np.cos(leading.deltaangle(beam_axis()))  # so fast that it has the quark's direction
     assert p_value([cosine], [(-1, 1)], lambda c: 1 + c * c, bins=8) > 1e-3
     assert p_value([cosine], [(-1, 1)], lambda c: 1 + 0 * c, bins=8) < 1e-6
+
+
+def test_the_energy_radiated_follows_the_radiator():
+    """Kuraev and Fadin's first order, exponentiated, times the cross-section's 1/s′."""
+    x = 2 * sample("uds")[1]["isr_energy"] / BEAMS.sqrt_s
+    edges = [0, 0.002, 0.01, 0.03, 0.1, 0.3, 0.6, 0.9, 1 - (pythia.LIGHTEST / BEAMS.sqrt_s) ** 2]
+
+    def p(beta):
+        def density(x):
+            return beta * (x ** (beta - 1) * (1 + 0.75 * beta) - 1 + x / 2) / (1 - x)
+
+        shares = np.array([integrate.quad(density, *ends)[0] for ends in itertools.pairwise(edges)])
+        counts = np.histogram(np.minimum(x, edges[-1]), edges)[0]
+        return stats.chisquare(counts, N * shares / shares.sum()).pvalue
+
+    beta = 2 * ALPHA_QED / np.pi * (2 * np.log(BEAMS.sqrt_s / M_ELECTRON) - 1)
+    assert p(beta) > 1e-3 and p(1.15 * beta) < 1e-4
+
+
+def test_the_radiated_photon_leaves_the_beams_as_often_as_qed_says():
+    (rows, offsets), truth = sample("uds")
+    radiates = truth["isr_energy"] > 0
+    photons = rows[(offsets[:-1] + truth["n_primaries"])[radiates]]
+    in_cms = p4(photons).boostCM_of_p4(p4(rows[offsets[:-1][radiates]]))
+    assert (photons["pdg"] == 22).all()
+    np.testing.assert_allclose(in_cms.E, truth["isr_energy"][radiates])
+    x, cosine = 2 * in_cms.E / BEAMS.sqrt_s, np.cos(in_cms.deltaangle(beam_axis()))
+    for limit in 0.9, 0.9999:  # Bonneau and Martin's share within it
+        wide = np.log((1 + limit) / (1 - limit)) - limit * x * x / (2 - 2 * x + x * x)
+        share = wide.mean() / (2 * np.log(BEAMS.sqrt_s / M_ELECTRON) - 1)
+        assert stats.binomtest(np.sum(abs(cosine) < limit), len(x), share).pvalue > 1e-3
+    assert stats.binomtest(np.sum(cosine > 0), len(x)).pvalue > 1e-3
+
+
+def test_the_radiation_can_be_switched_off():
+    _, truth = Continuum(decay_source("uds"), BEAMS, GenSettings(isr=False)).generate(1, 0, 200)
+    assert not truth["isr_energy"].any() and not truth["gen_status"].any()
 
 
 def test_the_quarks_come_as_their_squared_charges():

@@ -371,8 +371,10 @@ def test_a_wrong_line_is_explained(line, words):
     ("line", "is_exact"),
     [
         ("B0 > D*- e+ nu_e ISGW2", True),
-        ("B0 > D_1- e+ nu_e ISGW2", False),
-        ("B0 > K0 e+ e- BTOSLLBALL", False),
+        ("B0 > D_1- e+ nu_e ISGW2", True),
+        ("B0 > D_s1- e+ nu_e ISGW2", False),
+        ("B0 > K0 e+ e- BTOSLLBALL", True),
+        ("B0 > Xu- tau+ nu_tau VUB 4.8 1.29 0.22 1 0.3 1", False),
         ("B0 > u anti-d anti-c d PYTHIA 23", False),
         ("Lambda_c+ > p+ anti-K0 PYTHIA 0", True),
     ],

@@ -14,7 +14,7 @@ from y4s.gen.generator import Generator
 from y4s.gen.report import DecayReport
 from y4s.run.decay_check import check
 
-APPROXIMATED = "K*0 mu+ mu- BTOSLLBALL"
+APPROXIMATED = "K- mu+ nu_mu ISGW2"
 
 
 @pytest.mark.parametrize("name", built_in_names())
@@ -102,7 +102,7 @@ def test_an_approximated_signal_model_runs_only_when_asked_for(tmp_path):
 def test_an_approximation_on_the_tag_side_runs_with_its_share(tmp_path):
     master = MASTER.replace("1 K+ pi- PHSP;", f"3 K+ pi- PHSP; 1 {APPROXIMATED};")
     made = generator(tmp_path, signal("1 D- pi+ PHSP"), master)
-    assert not made.notices and "Generic decays approximate BTOSLLBALL" in made.summary["approximated"]
+    assert not made.notices and "Generic decays approximate ISGW2" in made.summary["approximated"]
     (entry,) = check(
         tmp_path / "my.dec", settings={"gen.master_table": str(tmp_path / "master.dec")}
     ).approximations

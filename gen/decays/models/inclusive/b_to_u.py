@@ -76,7 +76,7 @@ def _partons(alpha_s: float) -> tuple[Floats, tuple[Floats, ...]]:
 
 
 def tabulate(store: Store, mass: float, arguments: Sequence[float], lightest: float) -> tuple[int, int]:
-    """The curve of q₊, and the row of `inclusives`. The arguments are m_b, a, α_s, N and N masses and weights.
+    """The curve of q₊, and the row of `inclusives`. The arguments are m_b, a, α_s, N and N steps of weight.
 
     As in EvtGen, q₊ keeps the shape function's distribution although the first mass cuts the partons.
     """
