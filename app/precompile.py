@@ -28,6 +28,8 @@ def warmup(*decays: str | Path) -> Path:
         for decay in decays or built_in_names():
             generate(decay, 1, seed=1)
         events = generate("jpsi-ks", 2000, seed=1, keep="mc,tracks,hits")
+        generate("jpsi-ks", 20, seed=1, reconstruct="jpsi-ks")
+        generate("jpsi-ks", 1, seed=1, daughters=True)
         fit_vertices(events.tracks[:1])
         fit("cp", events)
         fit_hadron(hadron_sample(2000, seed=1), fix="bkg_*")

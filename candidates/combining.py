@@ -15,6 +15,7 @@ from y4s.core.candidates import INVISIBLE, KLONG, NODE, PHOTON, SHORT_LIVED, TRA
 from y4s.core.fourvector import Vector4, add, dot, minkowski, momentum_of, norm, spatial
 from y4s.core.helix import D0, Z0
 from y4s.core.jit import inlined, kernel, routine
+from y4s.core.jit.prefetch import prefetch_after
 from y4s.core.random import event_key
 from y4s.core.records import Floats, Integers, Jagged, Record, Records, record_type
 from y4s.vertexing.conditions import in_cms
@@ -119,6 +120,7 @@ def _combine(
     count, offsets = 0, output.nodes.offsets
     for event in range(len(output.outcomes)):
         seen = rows_of(objects.tracks, event), rows_of(objects.photons, event), rows_of(objects.klongs, event)
+        prefetch_after(seen[0])
         output.outcomes[event] = _fill_lists(seen, tables, limits[0], conditions[0], scratch)
         if output.outcomes[event] != FOUND:
             continue

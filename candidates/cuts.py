@@ -1,8 +1,8 @@
 """The keys of a selection file. Energies, momenta and masses are in GeV, and lengths in cm."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveFloat
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, model_validator
 
 from y4s.core.settings import Section
 
@@ -16,6 +16,12 @@ def _in_gev(value: float) -> float:
     return value
 
 
+def _two(window: Any) -> Any:
+    if not (isinstance(window, list | tuple) and len(window) == 2):
+        raise ValueError(f"a window is [low, high], not {window!r}")
+    return window
+
+
 def _rising(window: tuple[float, float]) -> tuple[float, float]:
     if not window[0] < window[1]:
         raise ValueError(f"a window is [low, high], and {window[0]:g} is not below {window[1]:g}")
@@ -24,7 +30,7 @@ def _rising(window: tuple[float, float]) -> tuple[float, float]:
 
 GeV = Annotated[float, AfterValidator(_in_gev)]
 Momentum = Annotated[float, Field(ge=0), AfterValidator(_in_gev)]
-Window = Annotated[tuple[GeV, GeV], AfterValidator(_rising)]
+Window = Annotated[tuple[GeV, GeV], BeforeValidator(_two), AfterValidator(_rising)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -38,6 +44,12 @@ class MomentumCuts(NoCuts):
     min_p: Momentum = 0.0
     min_p_cms: Momentum = 0.0
     max_p_cms: Momentum | None = None
+
+    @model_validator(mode="after")
+    def _has_room(self) -> Self:
+        if self.max_p_cms is not None and self.min_p_cms >= self.max_p_cms:
+            raise ValueError("min_p_cms is above max_p_cms, so nothing would pass")
+        return self
 
 
 class TrackCuts(MomentumCuts):

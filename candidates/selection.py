@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from y4s.candidates.cuts import DecayCuts, DecayTable, MomentumCuts, NoCuts, Options, TrackCuts
+from y4s.candidates.cuts import PID_SPECIES, DecayCuts, DecayTable, MomentumCuts, NoCuts, Options, TrackCuts
 from y4s.core.candidates import INVISIBLE, KLONG, PHOTON, SHORT_LIVED, TRACK
 from y4s.core.constants import TRACKED_MASSES
 from y4s.core.errors import InputError, blamed_on, did_you_mean
@@ -31,6 +31,11 @@ class Species(NamedTuple):
     def kind(self) -> int:
         """What stands for it in a candidate. SHORT_LIVED is anything that is rebuilt from daughters."""
         return _KINDS.get(abs(self.pdg), SHORT_LIVED)
+
+    @property
+    def likelihood(self) -> int:
+        """Its place among a track's likelihoods."""
+        return list(TRACKED_MASSES).index(abs(self.pdg))
 
 
 Particles = Mapping[str, Species]  # by EvtGen's names
@@ -94,7 +99,7 @@ def parse_selection(name: str, text: str, particles: Particles) -> Selection:
         resolver = _Resolver(tables, particles, signals)
         tops = tuple(dict.fromkeys([*signals, *conjugated(signals, particles)]))
         selection = Selection(name, text, options, resolver.lists, signals, tops)
-        _check_signals(selection)
+        _check_signals(selection, particles)
         _check_regions(options)
     return selection
 
@@ -162,7 +167,10 @@ class _Resolver:
                 raise InputError(
                     f"{particle_of(name)} takes no key '{'decays' * ('decays' in table) or min(table)}'."
                 )
-            return validated(_LEAF_CUTS[species.kind], table), []
+            cuts = validated(_LEAF_CUTS[species.kind], table)
+            if isinstance(cuts, TrackCuts) and {*cuts.pid_against} <= {PID_SPECIES[species.likelihood]}:
+                raise InputError("pid_against must name another species than its own.")
+            return cuts, []
         if isinstance(table.get("decays"), str):
             table["decays"] = [table["decays"]]
         lines = validated(DecayTable, table).decays
@@ -204,7 +212,7 @@ class _Resolver:
             raise InputError("photons give no vertex to cut on.")
 
 
-def _check_signals(selection: Selection) -> None:
+def _check_signals(selection: Selection, particles: Particles) -> None:
     if not selection.signals:
         raise InputError('signal names at least one table, as in signal = "B0".')
     for name in selection.signals:
@@ -218,6 +226,16 @@ def _check_signals(selection: Selection) -> None:
             raise InputError(
                 f"[{name}]: the B's own vertex and fit follow the detector's vertexing settings."
             )
+    states = [
+        sorted(channel.daughters) for name in selection.signals for channel in selection.lists[name].channels
+    ]
+    for name in selection.signals:
+        for channel in selection.lists[name].channels:
+            mirrored = sorted(conjugated(channel.daughters, particles))
+            if mirrored != sorted(channel.daughters) and mirrored in states:
+                raise InputError(
+                    f"[{name}] has '{' '.join(channel.daughters)}' and its conjugate, which is implied. Keep the one that {name} gives more often."
+                )
     for name, entry in selection.lists.items():
         for top in {d for channel in entry.channels for d in channel.daughters} & {*selection.tops}:
             raise InputError(f"[{name}] decays to the signal, {top}.")

@@ -144,7 +144,7 @@ def _set_list(row: Record, entry: ParticleList) -> None:
     row.pdg, row.kind, row.charge = species.pdg, species.kind, species.charge
     _set_momentum_cuts(row, cuts if isinstance(cuts, MomentumCuts) else MomentumCuts())
     if isinstance(cuts, TrackCuts):
-        row.mass, row.species = TRACKED_MASSES[abs(species.pdg)], list(TRACKED_MASSES).index(abs(species.pdg))
+        row.mass, row.species = TRACKED_MASSES[abs(species.pdg)], species.likelihood
         row.min_pid, row.max_dr, row.max_dz = cuts.min_pid, unbounded(cuts.max_dr), unbounded(cuts.max_dz)
         row.against = [name in cuts.pid_against or i == row.species for i, name in enumerate(PID_SPECIES)]
 

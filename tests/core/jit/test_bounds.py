@@ -85,6 +85,17 @@ def hepmc_input(folder):
 
 
 @case
+def selections(_):
+    options = {"seed": 7, "all_candidates": True}
+    found = {
+        name: y4s.generate(name, 300, reconstruct=name, **options)
+        for name in ("dstar-rho", "jpsi-ks", "jpsi-kl")
+    }
+    found["by truth"] = y4s.generate("dstar-lnu", 300, seed=7, daughters=True)
+    return {name + path: values for name, each in found.items() for path, values in columns_of(each).items()}
+
+
+@case
 def own_vertices(_):
     tracks = y4s.generate("jpsi-ks", 300, seed=7, keep="tracks").tracks
     constraints = {}, {"ip_size": (0.01, 0.002, 0.3)}, {"ip_size": (0.01, 0.002, 0.3), "tube": (0, 0, 1)}
