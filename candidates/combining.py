@@ -389,7 +389,7 @@ def _is_in_window(
     for i in range(b.n_daughters):
         daughter = parts[b.daughters[i]]
         if daughter.kind == INVISIBLE:
-            return _within(part_of.cos_theta_by(momentum_of(b), conditions), limits.cos_theta_by, 0.0)
+            return _within(part_of.cos_theta_by(momentum_of(b), charge, conditions), limits.cos_theta_by, 0.0)
         if daughter.kind == KLONG:
             p = add(momentum_of(b), klong_momentum(klongs[daughter.measured], momentum_of(b), charge))
             return _within(in_cms(p, conditions)[0] - beam, limits.delta_e, 0.0)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from y4s.candidates import parts as part_of
 from y4s.candidates.nodes import WEAK_DECAYS
 from y4s.candidates.parts import NOTHING, PART, Fitting, Objects, new_fitting
-from y4s.candidates.selection import MAX_DAUGHTERS, Selection
+from y4s.candidates.selection import Selection
 from y4s.core.candidates import (
     INVISIBLE,
     KLONG,
@@ -31,6 +31,8 @@ from y4s.core.fourvector import (
     momentum_of,
     moved,
     norm,
+    on_shell,
+    scaled,
     set_momentum,
     spatial,
     unit,
@@ -38,18 +40,21 @@ from y4s.core.fourvector import (
 from y4s.core.jit import kernel, routine
 from y4s.core.records import Columns, Integers, Record, Records, record_type
 from y4s.vertexing.conditions import in_cms
-from y4s.vertexing.klong import klong_momentum
+from y4s.vertexing.klong import b_mass, klong_momentum
 
 _ANGLES = ("cos_theta_tr", "phi_tr", "chi")
-# Of the particle at one place of a candidate's tree. The signal alone has the angles and cos θ_BY.
+_PAIR_MASSES = ("m12", "m13", "m23")
+_NEWTON_STEPS = 4
+# Of the particle at one place of a candidate's tree. The signal alone has the angles, pair masses and cos θ_BY.
 _VALUES = record_type(
     *(
         (name, "f4")
         for name in ("p", "p_cms", "mass", "mass_difference", "cos_helicity", "flight_significance")
     ),
-    *((name, "f4") for name in (*_ANGLES, "cos_theta_by")),
+    *((name, "f4") for name in (*_ANGLES, *_PAIR_MASSES, "cos_theta_by")),
     ("node", "i4"),  # among all the candidates' nodes; −1 if this tree has no such place
 )
+_BLANK = np.array((*[np.nan] * (len(_VALUES) - 1), -1), _VALUES)
 _UNKNOWN: Vector4 = math.nan, math.nan, math.nan, math.nan
 
 
@@ -59,6 +64,8 @@ def _quantities(selection: Selection, places: Mapping[str, list[str]], place: st
     if not place:
         kinds = {selection.lists[name].species.kind for channel in channels for name in channel.daughters}
         yield from ["cos_theta_by"] * (INVISIBLE in kinds)
+        has_three = any(len(channel.daughters) == 3 for channel in channels)
+        yield from _PAIR_MASSES * (selection.is_b and has_three and INVISIBLE not in kinds)
         yield from _ANGLES * ({"12", "22"} <= places.keys() and not {"3", "13", "23"} & places.keys())
         yield from ["mass_difference"] * any(channel.cuts.mass_difference is not None for channel in channels)
         return
@@ -84,7 +91,7 @@ class DaughterColumns:
     def measure(self, candidates: Candidates, objects: Objects, channels: NDArray[np.integer]) -> Columns:
         """`channels` has the number of each node's."""
         size = int(np.diff(candidates.nodes.offsets).max(initial=0)) + 2
-        values = np.full((len(self._codes), len(candidates.event)), np.array((*[np.nan] * 10, -1), _VALUES))
+        values = np.full((len(self._codes), len(candidates.event)), _BLANK)
         scratch = np.zeros(size, PART), np.zeros(size, np.int64), new_fitting(size)
         _measure(candidates, objects, self._conditions, self._codes, *scratch, values)
         columns: Columns = {}
@@ -112,8 +119,9 @@ def _measure(
     conditions = all_conditions[0]
     for candidate, event in enumerate(candidates.event):
         tree = rows_of(candidates.nodes, candidate)
-        if len(tree) == 0 or not _link(tree, parts, codes):
+        if len(tree) == 0:
             continue
+        _link(tree, parts, codes)
         for i in range(len(tree) - 1, -1, -1):
             _rebuild(
                 tree,
@@ -126,33 +134,24 @@ def _measure(
             )
         cos_theta_by = _complete(tree, rows_of(objects.klongs, event), conditions, parts)
         for i in range(len(tree)):
-            mother = tree[i].mother
-            while mother > 0 and parts[mother].n_daughters == 1:
-                mother = tree[mother].mother
             for k in range(len(wanted)):
                 if wanted[k] == codes[i]:
                     values[k, candidate].node = candidates.nodes.offsets[candidate] + i
-                    _describe(parts[i], parts[mother], parts, conditions, values[k, candidate])
+                    _describe(parts[i], parts[tree[i].mother], parts, conditions, values[k, candidate])
         values[0, candidate].cos_theta_by = cos_theta_by
         _set_angles(parts, values[0, candidate])
+        _set_pair_masses(tree, parts, values[0, candidate])
 
 
 @routine
-def _link(tree: Records, parts: Records, codes: Integers) -> bool:
-    """False if a particle has more daughters than a selection can."""
+def _link(tree: Records, parts: Records, codes: Integers) -> None:
     for i in range(len(tree)):
         parts[i].n_daughters, codes[i] = 0, 0
         if i > 0:
             mother = parts[tree[i].mother]
-            if mother.n_daughters == MAX_DAUGHTERS:
-                return False
             mother.daughters[mother.n_daughters] = i
             mother.n_daughters += 1
-            codes[i] = mother.n_daughters
-    for i in range(1, len(tree)):  # a single daughter, such as a K0's, takes its mother's place
-        above = tree[i].mother
-        codes[i] = codes[above] if parts[above].n_daughters == 1 else 10 * codes[above] + codes[i]
-    return True
+            codes[i] = 10 * codes[tree[i].mother] + mother.n_daughters
 
 
 @routine
@@ -202,7 +201,7 @@ def _complete(tree: Records, klongs: Records, conditions: Record, parts: Records
             set_momentum(daughter, klong_momentum(klongs[daughter.measured], momentum_of(b), tree[0].charge))
             set_momentum(b, add(momentum_of(b), momentum_of(daughter)))
         elif daughter.kind == INVISIBLE:
-            cos_theta_by = part_of.cos_theta_by(momentum_of(b), conditions)
+            cos_theta_by = part_of.cos_theta_by(momentum_of(b), tree[0].charge, conditions)
             set_momentum(daughter, _UNKNOWN)
             set_momentum(b, momentum_of(conditions))
     return cos_theta_by
@@ -246,3 +245,27 @@ def _set_angles(parts: Records, values: Record) -> None:
     n = unit(spatial(_in_frame_of(first, _in_frame_of(momentum_of(one), frame))))
     values.cos_theta_tr = dot(n, cross(x, y))
     values.phi_tr, values.chi = math.atan2(dot(n, y), dot(n, x)), math.atan2(values.cos_theta_tr, dot(n, y))
+
+
+@routine
+def _set_pair_masses(tree: Records, parts: Records, values: Record) -> None:
+    """For three daughters, which are nodes 1 to 3. Their momenta in the B's frame are scaled to give it its
+    own mass, so that every point lies inside the Dalitz plot."""
+    frame, mass = momentum_of(parts[0]), b_mass(tree[0].charge)
+    if parts[0].n_daughters != 3 or not math.isfinite(frame[0]):
+        return
+    for i in range(1, 4):
+        p = momentum_of(parts[i])
+        parts[i].mass = tree[i].mass if tree[i].mass > 0.0 else invariant_mass(p)
+        set_momentum(parts[i], _in_frame_of(p, frame))
+    for _ in range(_NEWTON_STEPS):
+        total = slope = 0.0
+        for i in range(1, 4):
+            p = on_shell(spatial(momentum_of(parts[i])), parts[i].mass)
+            total, slope = total + p[0], slope + p[0] - parts[i].mass ** 2 / p[0]
+        for i in range(1, 4):
+            momentum = scaled(spatial(momentum_of(parts[i])), 1.0 + (mass - total) / slope)
+            set_momentum(parts[i], on_shell(momentum, parts[i].mass))
+    one, two, three = momentum_of(parts[1]), momentum_of(parts[2]), momentum_of(parts[3])
+    values.m12, values.m13 = invariant_mass(add(one, two)), invariant_mass(add(one, three))
+    values.m23 = invariant_mass(add(two, three))

@@ -68,7 +68,7 @@ def derive_selection(signals: Sequence[str], decays: Mapping[str, Decaying], par
     """`signals` are keys of `decays`. Raises InputError if none of their channels can be rebuilt."""
     writer = _Writer(decays, particles)
     tops: dict[str, list[Line]] = {}
-    for signal in signals:
+    for signal in sorted(signals, key=lambda name: particles[decays[name].particle].pdg < 0):
         name, lines = decays[signal].particle, writer.lines_of(signal, ())
         if particles[name].pdg < 0:
             name, lines = particles[name].conjugate, [conjugated(line, particles) for line in lines]

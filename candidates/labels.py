@@ -11,7 +11,7 @@ from y4s.candidates.nodes import is_resonance
 from y4s.candidates.parts import Objects
 from y4s.candidates.selection import MAX_DAUGHTERS, MAX_NODES
 from y4s.candidates.tables import Tables
-from y4s.core.candidates import INVISIBLE, KLONG, PHOTON, SHORT_LIVED, TRACK, Candidates, rows_of
+from y4s.core.candidates import INVISIBLE, KLONG, LOST, PHOTON, SHORT_LIVED, TRACK, Candidates, rows_of
 from y4s.core.jit import kernel, routine
 from y4s.core.records import SIGNAL, TAG, Integers, Jagged, Record, Records, record_type
 
@@ -44,7 +44,7 @@ class _Scratch(NamedTuple):
         np.bool_
     ]  # by particle and list: it is of that species, and decays by one of its channels
     queue: Integers  # particles
-    filled: NDArray[np.bool_]  # a channel's daughters
+    daughters: Integers  # the particle for each of a channel's daughters, or −1
     particle_of: Integers  # each node's
 
 
@@ -55,39 +55,62 @@ def label(particles: Jagged, objects: Objects, found: Combinations, tables: Tabl
     return labels
 
 
-def true_channels(particles: Jagged, candidates: Candidates, tables: Tables) -> Integers:
-    """For each node of truth-assigned candidates, the number of its channel in a selection, or −1."""
-    numbers = np.full(len(candidates.nodes.rows), -1)
-    _find_channels(particles, candidates, tables, _new_scratch(particles, tables), numbers)
-    return numbers
+def as_selected(particles: Jagged, true: Candidates, tables: Tables) -> tuple[Candidates, Integers]:
+    """Truth-assigned candidates with a selection's trees, and the number of each node's channel.
+
+    The daughters are in its order, and without the resonances that it does not name. A signal that decays
+    in another way gets an empty tree.
+    """
+    nodes = Jagged(np.empty_like(true.nodes.rows[: true.nodes.offsets[-1]]), np.zeros_like(true.nodes.offsets))
+    numbers, scratch = np.full(len(nodes.rows), -1), _new_scratch(particles, tables)
+    _rearrange(particles, true, tables, scratch, np.empty((2, len(scratch.queue)), np.int64), nodes, numbers)
+    return true._replace(nodes=nodes), numbers
 
 
 def _new_scratch(particles: Jagged, tables: Tables) -> _Scratch:
     most = int(np.diff(particles.offsets).max(initial=0)) + MAX_NODES
     by_particle = np.empty((most, len(tables.lists)), np.bool_), np.empty(most, np.int64)
-    return _Scratch(*by_particle, np.empty(MAX_DAUGHTERS, np.bool_), np.empty(most, np.int64))
+    return _Scratch(*by_particle, np.empty(MAX_DAUGHTERS, np.int64), np.empty(most, np.int64))
 
 
 @kernel
-def _find_channels(
-    particles: Jagged, candidates: Candidates, tables: Tables, scratch: _Scratch, numbers: Integers
+def _rearrange(
+    particles: Jagged, true: Candidates, tables: Tables, scratch: _Scratch, links: Integers, nodes: Jagged, numbers: Integers
 ) -> None:
-    for candidate, event in enumerate(candidates.event):
-        family, tree = rows_of(particles, event), rows_of(candidates.nodes, candidate)
+    node_of, list_of, particle_of, top = links[0], links[1], scratch.particle_of, len(tables.lists) - 1
+    for candidate, event in enumerate(true.event):
+        family, old, first = rows_of(particles, event), rows_of(true.nodes, candidate), nodes.offsets[candidate]
         _sort_into_lists(family, tables, scratch)
-        particle = -1
-        for i in range(len(tree)):  # the nodes are in the order of their particles
-            particle += 1
-            while (
-                family[particle].radiated
-                or family[particle].side != SIGNAL
-                or (i > 0 and family[particle].mother != scratch.particle_of[tree[i].mother])
-            ):
-                particle += 1
-            scratch.particle_of[i] = particle
-            for channel in tables.channels[::-1]:
-                if _decays_by(family, particle, channel, scratch):
-                    numbers[candidates.nodes.offsets[candidate] + i] = channel.number
+        particle_of[0], list_of[0], done, count = _number_nodes(family, old, node_of), top, 0, 0
+        if len(old) > 0 and scratch.belongs[particle_of[0], top]:
+            nodes.rows[first], count = old[0], 1
+        while done < count:
+            entry, node = tables.lists[list_of[done]], nodes.rows[first + done]
+            node.kind = LOST if entry.kind == SHORT_LIVED else node.kind  # until its channel is found
+            for channel in tables.channels[entry.first_channel : entry.end_channel]:
+                if _decays_by(family, particle_of[done], channel, scratch):
+                    node.kind, numbers[first + done] = old[node_of[particle_of[done]]].kind, channel.number
+                    for place in range(channel.n_daughters):
+                        particle_of[count], list_of[count] = scratch.daughters[place], channel.daughters[place]
+                        nodes.rows[first + count] = old[node_of[particle_of[count]]]
+                        nodes.rows[first + count].mother = done
+                        count += 1
+                    break
+            done += 1
+        nodes.offsets[candidate + 1] = first + count
+
+
+@routine
+def _number_nodes(family: Records, tree: Records, node_of: Integers) -> int:
+    """Find the particles of a truth-assigned tree, whose nodes are in their order. Returns the root's."""
+    count = root = 0
+    for i in range(len(family)):
+        particle = family[i]
+        is_next = count < len(tree) and particle.side == SIGNAL and not particle.radiated
+        is_next = is_next and (count == 0 or node_of[particle.mother] == tree[count].mother)
+        node_of[i], root = count if is_next else -1, i if is_next and count == 0 else root
+        count += is_next
+    return root
 
 
 @kernel
@@ -129,7 +152,8 @@ def _sort_into_lists(family: Records, tables: Tables, scratch: _Scratch) -> bool
         pdg = family[i].pdg
         for k in range(len(tables.lists)):
             entry = tables.lists[k]
-            belongs = entry.kind != SHORT_LIVED and pdg == entry.pdg
+            # A π0 counts however it decays, as it does in branching fractions.
+            belongs = pdg == entry.pdg and (entry.kind != SHORT_LIVED or pdg == 111)
             belongs = belongs or (entry.kind == INVISIBLE and abs(pdg) == abs(entry.pdg))
             for channel in range(entry.first_channel, entry.end_channel):
                 belongs = belongs or _decays_by(family, i, tables.channels[channel], scratch)
@@ -143,21 +167,21 @@ def _decays_by(family: Records, particle: int, channel: Record, scratch: _Scratc
     """It may radiate, and pass through resonances that the channel does not name."""
     if abs(family[particle].pdg) != abs(channel.pdg):  # a neutral meson may have mixed
         return False
-    queue, filled, n_queued, n_filled = scratch.queue, scratch.filled, 1, 0
-    queue[0], filled[:] = particle, False
+    queue, daughters, n_queued, n_filled = scratch.queue, scratch.daughters, 1, 0
+    queue[0], daughters[:] = particle, -1
     while n_queued > 0:
         n_queued -= 1
         mother = family[queue[n_queued]]
         for i in range(mother.first_daughter, mother.first_daughter + mother.n_daughters):
             place = 0
             while place < channel.n_daughters and (
-                filled[place] or not scratch.belongs[i, channel.daughters[place]]
+                daughters[place] >= 0 or not scratch.belongs[i, channel.daughters[place]]
             ):
                 place += 1
             if family[i].radiated:
                 continue
             if place < channel.n_daughters:
-                filled[place], n_filled = True, n_filled + 1
+                daughters[place], n_filled = i, n_filled + 1
             elif is_resonance(family[i]):
                 queue[n_queued], n_queued = i, n_queued + 1
             else:

@@ -32,10 +32,10 @@ from y4s.vertexing import composite
 from y4s.vertexing.conditions import in_cms, ip_cov
 from y4s.vertexing.constraints import unconstrained
 from y4s.vertexing.fit import find_start, fit_vertex, new_vertices
+from y4s.vertexing.klong import b_mass
 from y4s.vertexing.legs import load_track, new_legs, new_work
 
 MAX_TRACKS, MAX_PHOTONS = 64, 192  # of an event: each has one bit of `used`
-_M_B = 5.27957  # GeV, between the B0's and the B+'s
 NOTHING: Vector4 = 0.0, 0.0, 0.0, 0.0
 
 PART = record_type(
@@ -198,8 +198,8 @@ def constrain_photon_pair(
 
 
 @routine
-def cos_theta_by(visible: Vector4, conditions: Record) -> float:
+def cos_theta_by(visible: Vector4, b_charge: float, conditions: Record) -> float:
     """Between the B and its visible daughters in the cms, if all that is missing has no mass."""
-    y, beam = in_cms(visible, conditions), 0.5 * conditions.sqrt_s
-    momenta = math.sqrt(beam * beam - _M_B**2) * norm(spatial(y))
-    return (2.0 * beam * y[0] - _M_B**2 - minkowski(y, y)) / (2.0 * momenta)
+    y, beam, mass = in_cms(visible, conditions), 0.5 * conditions.sqrt_s, b_mass(b_charge)
+    momenta = math.sqrt(beam * beam - mass**2) * norm(spatial(y))
+    return (2.0 * beam * y[0] - mass**2 - minkowski(y, y)) / (2.0 * momenta)

@@ -14,6 +14,7 @@ from y4s.core.settings import validated
 
 MAX_DAUGHTERS, MAX_NODES, MAX_TABLES = 8, 64, 200
 B_MESONS = 511, 521
+_EXAMPLES = " Such names are K+, K_S0, pi0, gamma, J/psi, D*- and anti-D0."
 _KINDS = (
     dict.fromkeys(TRACKED_MASSES, TRACK) | {22: PHOTON, 130: KLONG} | dict.fromkeys((12, 14, 16), INVISIBLE)
 )
@@ -128,7 +129,7 @@ class _Resolver:
         if (particle := particle_of(name)) not in self._particles:
             known = [*self._particles, *others]
             near = [each for each in (f"{particle}0", f"{particle}+") if each in known]
-            hint = did_you_mean(particle, near) or did_you_mean(particle, known)
+            hint = did_you_mean(particle, near) or did_you_mean(particle, known) or _EXAMPLES
             raise InputError(f"{where}: '{particle}' is no particle's EvtGen name.{hint}")
 
     def _add(self, name: str, above: tuple[str, ...]) -> None:
@@ -234,7 +235,8 @@ def _check_signals(selection: Selection, particles: Particles) -> None:
             mirrored = sorted(conjugated(channel.daughters, particles))
             if mirrored != sorted(channel.daughters) and mirrored in states:
                 raise InputError(
-                    f"[{name}] has '{' '.join(channel.daughters)}' and its conjugate, which is implied. Keep the one that {name} gives more often."
+                    f"[{name}] has '{' '.join(channel.daughters)}' and its conjugate, which is implied. "
+                    f"Keep the one that {name} gives more often."
                 )
     for name, entry in selection.lists.items():
         for top in {d for channel in entry.channels for d in channel.daughters} & {*selection.tops}:

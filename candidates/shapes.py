@@ -6,7 +6,7 @@ import numpy as np
 
 from y4s.candidates.parts import Objects, track_momentum
 from y4s.core.candidates import Candidates, rows_of
-from y4s.core.fourvector import Vector3, dot, momentum_of, moved, norm, scaled, spatial
+from y4s.core.fourvector import Vector3, cross, dot, momentum_of, moved, norm, scaled, spatial
 from y4s.core.jit import inlined, kernel, routine
 from y4s.core.matrices import Symmetric3, diagonal, outer, plus, quadratic
 from y4s.core.records import Floats, Integers, Record, Records, record_type
@@ -107,23 +107,16 @@ def _r2(tensor: Symmetric3, total: float) -> float:
 
 @routine
 def _thrust(rows: Floats) -> Vector3:
-    """The longest Σ ±p that is reached by climbing from the sum and the difference of the two hardest."""
-    best, first, second = (0.0, 0.0, 0.0), 0, 0
-    if len(rows) == 0:
-        return best
-    for i in range(1, len(rows)):
-        if rows[i, 3] > rows[first, 3]:
-            first, second = i, first
-        elif second == first or rows[i, 3] > rows[second, 3]:
-            second = i
-    for sign in (1.0, -1.0):
-        axis, length2 = moved(_vector(rows, first), _vector(rows, second), sign), -1.0
-        for _ in range(len(rows)):
-            total = 0.0, 0.0, 0.0
-            for i in range(len(rows)):
-                total = moved(total, _vector(rows, i), math.copysign(1.0, dot(axis, _vector(rows, i))))
-            if dot(total, total) <= length2:
-                break
-            axis, length2 = total, dot(total, total)
-        best = axis if length2 > dot(best, best) else best
+    """The longest Σ ±p. The plane that parts its signs can be turned to hold two of the momenta."""
+    best = _vector(rows, 0) if len(rows) == 1 else (0.0, 0.0, 0.0)
+    for i in range(len(rows)):
+        for j in range(i):
+            a, b, others = _vector(rows, i), _vector(rows, j), (0.0, 0.0, 0.0)
+            normal = cross(a, b)
+            for k in range(len(rows)):
+                sign = math.copysign(1.0, dot(normal, _vector(rows, k))) * (k != i) * (k != j)
+                others = moved(others, _vector(rows, k), sign)
+            for sign_a, sign_b in ((1.0, 1.0), (1.0, -1.0), (-1.0, 1.0), (-1.0, -1.0)):
+                total = moved(moved(others, a, sign_a), b, sign_b)
+                best = total if dot(total, total) > dot(best, best) else best
     return best

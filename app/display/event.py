@@ -1,6 +1,6 @@
 """One event, as a picture and as a printed decay tree."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +21,6 @@ from y4s.gen.files.opening import built_in_names
 from y4s.run.chain import Chain
 from y4s.run.in_memory import iterate
 from y4s.run.job import MAX_EVENT, stored_job, stored_settings, whole_number
-from y4s.run.selections import stored_selection
 from y4s.run.tagging_stages import Tagging
 from y4s.samples.description import LISTS, Description, describe
 from y4s.samples.events import EventTable
@@ -145,14 +144,7 @@ def _has(record: ak.Record, path: tuple[str, ...]) -> bool:
 
 def _remade(stored: ak.Record, made: Description) -> ak.Record:
     with stored_job(made, range(stored.event, stored.event + 1), LISTS) as job:
-        if "selection" in made:
-            job = replace(job, reconstruct=stored_selection(made["selection"]), all_candidates=True)
         table = Chain(job, without=(Tagging,)).simulate(job.events)
-    if not table.n_rows:
-        raise InputError(f"Its seed gives no candidate with this y4s; the sample is from {made['version']}.")
-    if table.n_rows > 1:
-        distances = np.abs(table.flat["sig.z"] - (stored.sig.z if _has(stored, ("sig", "z")) else 0.0))
-        table = table.where(np.arange(table.n_rows) == np.argmin(np.nan_to_num(distances, nan=np.inf)))
     tags = {name: np.array([stored[name]]) for name in _TAGS if name in stored.fields}
     event = EventTable(table.flat | tags, table.lists).to_awkward(None)[0]
     for path in (tuple(column.split(".")) for column in _COMPARED):

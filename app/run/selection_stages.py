@@ -8,7 +8,7 @@ import numpy as np
 from y4s.candidates.choosing import in_region, ranked, take_combinations, take_lists
 from y4s.candidates.combining import FOUND, OVER_LIMIT, Combiner
 from y4s.candidates.daughters import DaughterColumns
-from y4s.candidates.labels import Source, label, true_channels
+from y4s.candidates.labels import Source, as_selected, label
 from y4s.candidates.parts import Objects
 from y4s.candidates.selection import Selection
 from y4s.candidates.shapes import event_shapes
@@ -237,7 +237,7 @@ class TrueCandidateColumns(Stage):
             return block
         candidates, objects = block.vertexed.candidates, objects_of(block)
         shapes = event_shapes(candidates, objects, self._conditions)
-        channels = true_channels(block.particles, candidates, self._tables)
+        candidates, channels = as_selected(block.particles, candidates, self._tables)
         columns = {name: shapes[name] for name in ("r2", "cos_thrust")}
         return block.with_columns(columns | self._daughters.measure(candidates, objects, channels))
 
@@ -248,10 +248,8 @@ class EventOfEachRow(Stage):
     def __call__(self, block: EventBlock) -> EventBlock:
         if not self.job.keep:
             return block
-        event, measured = block.candidates.event, vars(block.measured)
-        lists: dict[str, Any] = {
-            name: take_lists(each, event) for name, each in measured.items() if isinstance(each, Jagged)
-        }
+        event, measured = block.candidates.event, vars(block.measured).items()
+        lists: dict[str, Any] = {name: take_lists(each, event) for name, each in measured if isinstance(each, Jagged)}
         return replace(
             block, particles=take_lists(block.particles, event), measured=replace(block.measured, **lists)
         )

@@ -37,7 +37,7 @@ gamma.min_p = 0.05
 
 
 class Event:
-    """What the detector measured. A particle is its four-momentum, and a bit for each track and photon in it."""
+    """What was measured. A particle is its four-momentum, and a bit for each track and photon in it."""
 
     def __init__(self, decay, text, folder, n_events):
         (folder / "my.toml").write_text(text)

@@ -286,7 +286,7 @@ def test_event_shapes_by_their_definitions():
         if (~owned).sum() <= 13:
             exact = abs(thrust_axis(p[owned]) @ thrust_axis(p[~owned]))
             agrees.append(abs(block.columns["cos_thrust"][row] - exact) < 1e-4)
-    assert len(agrees) > 30 and np.mean(agrees) > 0.95
+    assert len(agrees) > 30 and all(agrees)
 
 
 def test_fit_of_candidates():

@@ -5,6 +5,7 @@ import functools
 import tomllib
 
 import awkward as ak
+import numpy as np
 import pytest
 from decay_text import MIXING, alias_pair, block, signal
 from hypothesis import given, strategies as st
@@ -58,7 +59,7 @@ def test_cheap_lists_come_first():
         ("[1.85, 1.89]", "[nan, 1.89]", "finite"),
         ('["K+"]', "[K+]", "needs quotes"),
         ('["K+"]', '["K+:tight"]', r"no decay uses the table \[K\+:tight\]"),
-        ('["K+"]', '["Kaon+"]', r"Did you mean 'K\+'"),
+        ('["K+"]', '["Kaon+"]', r"Such names are K\+"),
         ('["K+"]', '["K-"]\n["K+"]', "conjugates are implied"),
         ('["K+"]', "[windows]", "Did you mean 'window'"),
         ("K- pi+ pi+", "K- pi+ pi-", "charge is -1"),
@@ -138,3 +139,16 @@ def test_a_decay_file_gives_a_selection_that_can_be_saved(tmp_path, run_y4s, mon
     right = events[events.is_signal]
     assert set(right.sig.channel.tolist()) == {0, 1, 2} and ak.mean(right.in_signal_region) > 0.85
     assert ak.mean(events.is_signal) > 0.7
+
+
+def test_pair_masses_keep_the_order_of_the_b0s_line(tmp_path):
+    """The B̄0's daughters come in the other order, and the K_S from a K0."""
+    (path := tmp_path / "a.dec").write_text(signal("1 K0 pi+ pi- PHSP"))
+    events = y4s.generate(path, 400, seed=1, daughters=True, keep="mc")
+    events = events[np.isfinite(events.sig.m12)]
+    own = events.mc[events.mc.mother == 1]
+    kaon, plus = (own.p4[wanted][:, 0] for wanted in (abs(own.pdg) == 311, own.pdg == 211))
+    assert set(events.sig.pdg.tolist()) == {511, -511} and len(events) > 40
+    assert np.quantile(abs(events.sig.m12 - (kaon + plus).mass), 0.8) < 0.03
+    squares = events.sig.m12**2 + events.sig.m13**2 + events.sig.m23**2
+    np.testing.assert_allclose(squares, 5.27972**2 + 0.497611**2 + 2 * 0.13957**2, rtol=1e-5)
