@@ -45,7 +45,7 @@ from y4s.vertexing.klong import b_mass, klong_momentum
 _ANGLES = ("cos_theta_tr", "phi_tr", "chi")
 _PAIR_MASSES = ("m12", "m13", "m23")
 _NEWTON_STEPS = 4
-# Of the particle at one place of a candidate's tree. The signal alone has the angles, pair masses and cos θ_BY.
+# Of the particle at one place of a tree. The signal alone has the angles, pair masses and cos θ_BY.
 _VALUES = record_type(
     *(
         (name, "f4")

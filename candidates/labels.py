@@ -61,7 +61,9 @@ def as_selected(particles: Jagged, true: Candidates, tables: Tables) -> tuple[Ca
     The daughters are in its order, and without the resonances that it does not name. A signal that decays
     in another way gets an empty tree.
     """
-    nodes = Jagged(np.empty_like(true.nodes.rows[: true.nodes.offsets[-1]]), np.zeros_like(true.nodes.offsets))
+    nodes = Jagged(
+        np.empty_like(true.nodes.rows[: true.nodes.offsets[-1]]), np.zeros_like(true.nodes.offsets)
+    )
     numbers, scratch = np.full(len(nodes.rows), -1), _new_scratch(particles, tables)
     _rearrange(particles, true, tables, scratch, np.empty((2, len(scratch.queue)), np.int64), nodes, numbers)
     return true._replace(nodes=nodes), numbers
@@ -75,11 +77,21 @@ def _new_scratch(particles: Jagged, tables: Tables) -> _Scratch:
 
 @kernel
 def _rearrange(
-    particles: Jagged, true: Candidates, tables: Tables, scratch: _Scratch, links: Integers, nodes: Jagged, numbers: Integers
+    particles: Jagged,
+    true: Candidates,
+    tables: Tables,
+    scratch: _Scratch,
+    links: Integers,
+    nodes: Jagged,
+    numbers: Integers,
 ) -> None:
     node_of, list_of, particle_of, top = links[0], links[1], scratch.particle_of, len(tables.lists) - 1
     for candidate, event in enumerate(true.event):
-        family, old, first = rows_of(particles, event), rows_of(true.nodes, candidate), nodes.offsets[candidate]
+        family, old, first = (
+            rows_of(particles, event),
+            rows_of(true.nodes, candidate),
+            nodes.offsets[candidate],
+        )
         _sort_into_lists(family, tables, scratch)
         particle_of[0], list_of[0], done, count = _number_nodes(family, old, node_of), top, 0, 0
         if len(old) > 0 and scratch.belongs[particle_of[0], top]:
@@ -91,7 +103,10 @@ def _rearrange(
                 if _decays_by(family, particle_of[done], channel, scratch):
                     node.kind, numbers[first + done] = old[node_of[particle_of[done]]].kind, channel.number
                     for place in range(channel.n_daughters):
-                        particle_of[count], list_of[count] = scratch.daughters[place], channel.daughters[place]
+                        particle_of[count], list_of[count] = (
+                            scratch.daughters[place],
+                            channel.daughters[place],
+                        )
                         nodes.rows[first + count] = old[node_of[particle_of[count]]]
                         nodes.rows[first + count].mother = done
                         count += 1

@@ -22,13 +22,18 @@ def lone_klong(tree: Records) -> int:
 
 
 @routine
+def b_mass(charge: float) -> float:
+    return _M_B0 if charge == 0 else _M_BPLUS
+
+
+@routine
 def klong_momentum(cluster: Record, others: Vector4, b_charge: float) -> Vector4:
     """The K_L towards a KLONG that makes a B's mass with the `others`; NaN if there is none.
 
     (others + K)² = m_B² is a quadratic in the K_L's momentum. A second, slower solution exists only where
     the K_L is slow in the others' frame and they fly its way.
     """
-    sin_theta, mass = math.sin(cluster.theta), _M_B0 if b_charge == 0 else _M_BPLUS
+    sin_theta, mass = math.sin(cluster.theta), b_mass(b_charge)
     heading = sin_theta * math.cos(cluster.phi), sin_theta * math.sin(cluster.phi), math.cos(cluster.theta)
     product = 0.5 * (mass**2 - minkowski(others, others) - M_KSHORT**2)  # others · K
     along = dot(spatial(others), heading)

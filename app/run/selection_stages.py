@@ -249,7 +249,9 @@ class EventOfEachRow(Stage):
         if not self.job.keep:
             return block
         event, measured = block.candidates.event, vars(block.measured).items()
-        lists: dict[str, Any] = {name: take_lists(each, event) for name, each in measured if isinstance(each, Jagged)}
+        lists: dict[str, Any] = {
+            name: take_lists(each, event) for name, each in measured if isinstance(each, Jagged)
+        }
         return replace(
             block, particles=take_lists(block.particles, event), measured=replace(block.measured, **lists)
         )

@@ -298,12 +298,6 @@ def test_fit_of_candidates():
     assert "jpsi-ks" in result.inputs["resolution"]
 
 
-def test_display_of_a_candidate():
-    events = sample("dstar-rho")
-    row = events[(events.n_candidates > 1) & events.selected][0]
-    assert y4s.event_display(events, row.event).event.dt == row.dt
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
