@@ -1,6 +1,6 @@
 """One event, as a picture and as a printed decay tree."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,7 @@ from y4s.gen.files.opening import built_in_names
 from y4s.run.chain import Chain
 from y4s.run.in_memory import iterate
 from y4s.run.job import MAX_EVENT, stored_job, stored_settings, whole_number
+from y4s.run.selections import stored_selection
 from y4s.run.tagging_stages import Tagging
 from y4s.samples.description import LISTS, Description, describe
 from y4s.samples.events import EventTable
@@ -36,6 +37,7 @@ _NEEDED = ("mc", "tracks", "hits")  # to show a stored event; its clusters are s
 _SEARCHED = 200  # events of a decay, for the first that is selected
 # They tell whether a remade event is the stored one. The counts are those of continuum events.
 _COMPARED = ("sig.z_true", "sig.z", "tag.z_true", "tag.z", "n_primaries", "n_tracks", "n_photons")
+_KINEMATICS = ("sig.delta_e", "sig.mass")  # they tell an event's candidates apart
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ class EventDisplay:
 def event_display(source: str | Path | ak.Array, event: float | None = None, **options: Any) -> EventDisplay:
     """One event of a sample (an array, a file or a folder of shards), or of anything that `generate` takes.
 
-    `event` is a value of the `event` column; by default it is the first selected event. A decay takes the
+    `event` is a value of the `event` column; by default it is the first selected event. Of its candidates,
+    the sample's first is shown. A decay takes the
     options seed, detector, config and settings, as in `generate`.
     """
     number = None if event is None else whole_number("event", event, 0, MAX_EVENT - 1)
@@ -114,14 +117,14 @@ def _from_sample(source: str | Path | ak.Array, number: int | None) -> EventDisp
         events, fields = source, set(source.fields)
     else:
         columns = info(source).columns
-        wanted = {"event", "selected", *_TAGS, *_COMPARED}
+        wanted = {"event", "selected", *_TAGS, *_COMPARED, *_KINEMATICS}
         events = read(source, wanted.intersection(columns) or columns[:1])
         fields = {column.partition(".")[0] for column in columns}
     description, row = describe(events), _row_of(events, number)
     try:
         return EventDisplay(_remade(events[row], description), description)
     except InputError as error:
-        if not (fields >= set(_NEEDED) and (fields >= set(SIDES) or "quark" in fields)):
+        if not (fields >= set(_NEEDED) and (fields >= set(SIDES) or fields & {"quark", "candidate"})):
             raise InputError(
                 f"The sample was not written with --keep {','.join(_NEEDED)}, and event {events[row].event} "
                 f"cannot be made again. {error}"
@@ -142,16 +145,22 @@ def _has(record: ak.Record, path: tuple[str, ...]) -> bool:
     return not path or (path[0] in record.fields and _has(record[path[0]], path[1:]))
 
 
+def _agree(stored: ak.Record, remade: ak.Record, columns: tuple[str, ...]) -> bool:
+    paths = (tuple(column.split(".")) for column in columns)
+    shared = (path for path in paths if _has(stored, path) and _has(remade, path))
+    return all(np.isclose(remade[path], stored[path], rtol=0, atol=1e-7, equal_nan=True) for path in shared)
+
+
 def _remade(stored: ak.Record, made: Description) -> ak.Record:
     with stored_job(made, range(stored.event, stored.event + 1), LISTS) as job:
+        if selection := made.get("selection"):
+            job = replace(job, reconstruct=stored_selection(selection), all_candidates=True)
         table = Chain(job, without=(Tagging,)).simulate(job.events)
-    tags = {name: np.array([stored[name]]) for name in _TAGS if name in stored.fields}
-    event = EventTable(table.flat | tags, table.lists).to_awkward(None)[0]
-    for path in (tuple(column.split(".")) for column in _COMPARED):
-        in_both = all(_has(each, path) for each in (stored, event))
-        if in_both and not np.isclose(event[path], stored[path], rtol=0, atol=1e-7, equal_nan=True):
-            raise InputError(
-                f"Its seed gives another event with this y4s; the sample is from version "
-                f"{made['version']}, code {made['code']}."
-            )
-    return event
+    tags = {name: np.full(table.n_rows, stored[name]) for name in _TAGS if name in stored.fields}
+    for row in EventTable(table.flat | tags, table.lists).to_awkward(None):
+        if _agree(stored, row, _COMPARED + _KINEMATICS if selection else _COMPARED):
+            return row
+    raise InputError(
+        f"Its seed gives another event with this y4s; the sample is from version {made['version']}, "
+        f"code {made['code']}."
+    )

@@ -25,6 +25,7 @@ from y4s.display.text import (
     Event,
     daughters_of,
     decayed_sides,
+    fitted_sides,
     flight_of,
     headline,
     identified_as,
@@ -204,13 +205,19 @@ def _draw_rphi(axes: Axes, scene: _Scene, reach: float | None) -> None:
 
 def _name_tracks(axes: Axes, scene: _Scene) -> None:
     """At its end, each track that is not taken for a pion gets its species and that one's likelihood."""
+    size = scene.detector.calorimeter.radius * np.array([0.4, 0.13])  # of a name
+    taken: list[Floats] = []
     for track, (points, _, style) in zip(scene.event["tracks"], scene.tracks, strict=True):
         symbol, likelihood = identified_as(track)
-        if symbol != "π" and len(points) > 1:
-            end, step = points[-1, :Z], points[-1, :Z] - points[-2, :Z]
-            text = symbol if likelihood is None else f"{symbol} {likelihood:.0%}"
-            place = end + 0.16 * scene.detector.calorimeter.radius * step / np.linalg.norm(step)
-            axes.text(place[X], place[Y], text, color=style["color"], size=8.5, ha="center", va="center")
+        if symbol == "π" or len(points) < 2:
+            continue
+        end, step = points[-1, :Z], points[-1, :Z] - points[-2, :Z]
+        place = end + 0.4 * size[X] * step / np.linalg.norm(step)
+        while any(np.all(abs(place - other) < size) for other in taken):
+            place[Y] += math.copysign(0.5 * size[Y], step[Y])
+        taken.append(place)
+        text = symbol if likelihood is None else f"{symbol} {likelihood:.0%}"
+        axes.text(place[X], place[Y], text, color=style["color"], size=8.5, ha="center", va="center")
 
 
 def _draw_rz(axes: Axes, scene: _Scene, reach: float) -> None:
@@ -241,7 +248,7 @@ def _draw_vertices(across: Axes, side: Axes, scene: _Scene) -> None:
         return np.subtract(points, point_of(event["mc"][0])) / MICRON
 
     true = {name: local(point_of(event[name], "_true")) for name in sides}
-    fitted = {name: local(point_of(event[name])) for name in sides if event[name]["n_tracks"]}
+    fitted = {name: local(point_of(event[name])) for name in fitted_sides(event)}
     covs = {name: _covariance(event[name]) / MICRON**2 for name in fitted}
     decays = {index: local(ends[1]) for index, ends in scene.flights.items() if index not in sides.values()}
     decays = {index: end for index, end in decays.items() if np.linalg.norm(end) < _ZOOMED_FLIGHT / MICRON}

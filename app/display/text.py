@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
+from y4s.candidates.labels import Source
 from y4s.core.constants import MICRON, TRACKED_MASSES
 from y4s.core.records import SIGNAL, TAG
 from y4s.gen.particles import known_particles
@@ -30,10 +31,18 @@ def point_of(row: dict[str, Any], suffix: str = "") -> tuple[float, float, float
 
 
 def decayed_sides(event: Event) -> dict[str, int]:
-    """The index in `mc` of the signal and of the tag. A continuum event has at most a signal."""
-    if "tag" in event:
-        return {"sig": SIGNAL, "tag": TAG}
-    return {"sig": event["sig"]["mc"]} if "sig" in event and event["sig"]["mc"] >= 0 else {}
+    """The index in `mc` of the signal and of the tag. A continuum event has at most a signal.
+
+    A selection's candidate may come from either B, or from none.
+    """
+    signal = event.get("sig", {}).get("mc", SIGNAL if "tag" in event else -1)
+    if signal < 0:
+        return {}
+    return {"sig": signal, "tag": SIGNAL + TAG - signal} if "tag" in event else {"sig": signal}
+
+
+def fitted_sides(event: Event) -> list[str]:
+    return [side for side in SIDE_NAMES if side in event and event[side]["n_tracks"]]
 
 
 def daughters_of(event: Event, index: int) -> list[int]:
@@ -62,17 +71,24 @@ def outcome(event: Event) -> str:
     status = Status(event["status"])
     if event.get("is_background"):
         return "turned into background, so its Δt does not come from these vertices"
-    return f"not selected: {status.description}" if status else status.description
+    text = f"not selected: {status.description}" if status else status.description
+    if "source" not in event:
+        return text
+    text = text if status or event["selected"] else "not selected"
+    return f"a candidate from {Source(event['source']).name}, {text}"
 
 
 def headline(event: Event) -> str:
-    """Δt, or for the continuum its quarks and any charm tag."""
+    """Δt, or for the continuum its quarks and any charm tag; for a charm candidate, its mass."""
     if "quark" in event:
         quark, q = "dusc"[event["quark"] - 1], event.get("q")
         tag = f", tagged as {_names()[421 * q]} with r = {event['r']:.2f}" if q else ""
         return f"{quark} anti-{quark} continuum{tag}"
+    if "dt" not in event:
+        return f"M = {event['sig']['mass']:.3f} GeV"
     measured = f"Δt = {event['dt']:.2f} ± {event['dt_err']:.2f} ps" if math.isfinite(event["dt"]) else "no Δt"
-    return f"{measured} (true {event['dt_true']:.2f} ps)".replace("-", "−")
+    true = f" (true {event['dt_true']:.2f} ps)" if math.isfinite(event["dt_true"]) else ""
+    return (measured + true).replace("-", "−")
 
 
 def describe_event(event: Event) -> str:
@@ -83,7 +99,8 @@ def describe_event(event: Event) -> str:
         f"{'':{width}}  p, GeV    flight  seen as",
         *(f"{name:{width}}  {rest}".rstrip() for name, rest in rows),
     ]
-    vertices = [_vertex_line(SIDE_NAMES[side], event[side]) for side in decayed_sides(event)]
+    sides = [side for side in SIDE_NAMES if side in (*decayed_sides(event), *fitted_sides(event))]
+    vertices = [_vertex_line(SIDE_NAMES[side], event[side]) for side in sides]
     return "\n".join([*tree, "", *vertices, f"{headline(event)}; {outcome(event)}"])
 
 
@@ -128,10 +145,11 @@ def _vertex_line(name: str, vertex: dict[str, Any]) -> str:
     if count == 0:
         return f"no {name} vertex"
     axis, label = ("l", "along the boost") if "l" in vertex else ("z", "in z")
-    residual, error = (vertex[axis] - vertex[f"{axis}_true"]) / MICRON, vertex[f"{axis}_err"] / MICRON
+    true = vertex.get(f"{axis}_true", math.nan)
+    what, value = ("fitted − true =", vertex[axis] - true) if math.isfinite(true) else ("at", vertex[axis])
     quality = f"χ²/ndf = {vertex['chi2']:.1f}/{vertex['ndf']}"
     quality += f", ξ = {vertex['xi']:.1f}" if count > 1 else ""
     return (
         f"{name} vertex: {count} track{'s' * (count > 1)}, {quality}, "
-        f"fitted − true = {residual:+.0f} ± {error:.0f} µm {label}"
+        f"{what} {value / MICRON:+.0f} ± {vertex[f'{axis}_err'] / MICRON:.0f} µm {label}"
     )

@@ -106,6 +106,20 @@ def test_a_released_sample_has_no_clusters_or_likelihoods_to_show(tmp_path):
     shown.save(tmp_path / "event.png")
 
 
+def test_a_selections_sample_shows_its_own_candidate(tmp_path):
+    options = {"seed": 1, "all_candidates": True}
+    rows = y4s.generate("dstar-rho", 300, reconstruct="dstar-rho", **options)
+    second = rows[rows.candidate == 1]
+    shown = event_display(second, second.event[0])
+    assert (shown.event.candidate, shown.event.sig.delta_e) == (1, second.sig.delta_e[0])
+    assert f"a candidate from {y4s.Source(second.source[0]).name}" in str(shown)
+
+    for selection, expected in ("d0-pi", "tag vertex: "), ("ccbar-kpi", "M = 1.8"):
+        shown = event_display(y4s.generate("ccbar", 5000, reconstruct=selection, **options))
+        assert expected in str(shown) and "true" not in str(shown)
+        shown.save(tmp_path / f"{selection}.png")
+
+
 def test_an_event_without_vertices(events, tmp_path):
     shown = event_display(events, events.event[(events.sig.n_tracks == 0) & (events.tag.n_tracks == 0)][0])
     assert "no signal vertex\nno tag vertex\nno Δt" in str(shown)

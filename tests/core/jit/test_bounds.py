@@ -24,7 +24,7 @@ import y4s
 from y4s.core.jit import kernel
 
 CASES = {}
-LISTS = "mc,tracks,hits"
+LISTS = "mc,tracks,hits,photons,klongs"
 
 
 def case(function):
