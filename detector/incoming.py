@@ -42,5 +42,5 @@ def set_motion(particle: Record, position: Vector3, momentum: Vector3) -> None:
 def derive(particle: Record, parent: Record, source: int) -> None:
     """Make it a stable product of `parent`, with streams of its own."""
     particle.key, particle.event, particle.mc = parent.key, parent.event, parent.mc
-    particle.source, particle.stream = source, stream_of(source, parent.mc, 0)
+    particle.source, particle.stream = source, stream_of(source, int(parent.mc), 0)
     particle.range = math.inf
