@@ -33,6 +33,7 @@ from .fitting.resolution.function import Resolution as Resolution
 from .fitting.resolution.parameters import load_set as load_set
 from .precompile import warmup as warmup
 from .run.decay_check import check as check
+from .run.experiment import experiment as experiment
 from .run.in_memory import generate as generate, iterate as iterate
 from .run.selections import selection_text as selection_text
 from .run.to_disk import produce as produce

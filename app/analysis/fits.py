@@ -1,5 +1,6 @@
 """Fits of samples, files and tables."""
 
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ from y4s.fitting.registry import fit_kind
 from y4s.fitting.resolution.parameters import SMOOTH_SCALES
 from y4s.samples.description import DESCRIPTION, describe, require_b_pairs
 from y4s.samples.frames import describe_frame
+from y4s.samples.manifest import sample_folders
 from y4s.samples.reading import info, read
 from y4s.tables import as_numbers, is_our_sample, open_table
 
@@ -50,6 +52,11 @@ def _open(given: Any, label: str, tree: str | None, threads: int | None) -> FitS
     return FitSample(label, numbers, made, sets=SampleSets(made, threads) if made else None)
 
 
+def _samples_in(given: Any) -> Sequence[Any]:
+    """A data set stands for all its selections."""
+    return sample_folders(Path(given)) if isinstance(given, str | os.PathLike) else [given]
+
+
 def open_samples(
     samples: Sequence[Any],
     columns: Mapping[str, Any] | None = None,
@@ -58,7 +65,7 @@ def open_samples(
 ) -> list[FitSample]:
     if not samples:
         raise InputError("give at least one sample")
-    opened = []
+    opened, samples = [], [each for given in samples for each in _samples_in(given)]
     for index, given in enumerate(samples):
         label = str(given) if isinstance(given, str | Path) else f"sample {index + 1}"
         with blamed_on(label):

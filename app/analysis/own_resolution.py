@@ -169,7 +169,7 @@ class SampleSets:
                 yield Job(kind, events, _SEED, "full", (), "", {}, settings)
                 return
             with stored_job(self.description, events) as job:
-                yield replace(job, seed=_SEED, settings=settings)
+                yield replace(job, seed=_SEED, settings=settings, cross_sections=None)
         except InputError as error:
             raise InputError(
                 f"The resolution for this sample cannot be calibrated. {error}\nName a set with --resolution."

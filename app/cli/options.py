@@ -21,6 +21,21 @@ ThreadsOption = Annotated[
 ]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace existing output.")]
 SchedulerOption = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
+LuminosityOption = Annotated[float, typer.Option(metavar="L", help="In /fb.")]
+CrossSectionOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="SOURCE=NB", help="That of generic, ccbar or uds, in nb; 0 leaves a continuum out."),
+]
+
+
+def cross_sections_of(assignments: list[str] | None) -> dict[str, float]:
+    try:
+        pairs = (assignment.split("=") for assignment in assignments or [])
+        return {name.strip(): float(value) for name, value in pairs}
+    except ValueError:
+        raise typer.BadParameter(
+            "it takes SOURCE=NB, such as uds=2.1.", param_hint="--cross-section"
+        ) from None
 
 
 def count(text: str | int) -> int:

@@ -26,7 +26,7 @@ from y4s.run.tagging_stages import Tagging
 from y4s.samples.description import LISTS, Description, describe
 from y4s.samples.events import EventTable
 from y4s.samples.formats import SUFFIXES, is_hepmc
-from y4s.samples.manifest import Manifest
+from y4s.samples.manifest import Manifest, one_sample
 from y4s.samples.reading import info, read
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ def _row_of(events: ak.Array, number: int | None) -> int:
 def _from_sample(source: str | Path | ak.Array, number: int | None) -> EventDisplay:
     """An event is made again from its seed, which needs no stored lists and spares reading them."""
     if not isinstance(source, ak.Array) and Path(source).is_dir():
-        source = _shard_with(Path(source), number)
+        source = _shard_with(one_sample(Path(source)), number)
     if isinstance(source, ak.Array):
         events, fields = source, set(source.fields)
     else:

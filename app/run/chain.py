@@ -5,7 +5,8 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -35,8 +36,8 @@ LIST_CHUNK = 8_000  # with lists, so that malloc reuses a chunk's memory instead
 class Chain:
     """Makes any range of a job's events. Several threads may share one."""
 
-    def __init__(self, job: Job, without: tuple[type[Stage], ...] = ()) -> None:
-        self.generator, stages, lists = plan_of(job)
+    def __init__(self, job: Job, without: tuple[type[Stage], ...] = (), generator: Any = None) -> None:
+        self.generator, stages, lists = plan_of(job, generator)
         self.job = job = replace(job, keep=job.keep or lists)
         wanted = stages if job.stage == "full" else GENERATOR_ONLY
         self.stages = [
@@ -70,6 +71,7 @@ class Chain:
             "notices": self.notices,
             "decay_text": self.generator.decay_text,
         }
+        description |= {"cross_sections": job.cross_sections} if job.cross_sections else {}
         for stage in self.stages:
             description |= stage.described
         return json.loads(json.dumps(description))  # as it will come back from a file
@@ -98,7 +100,8 @@ class Chain:
         if not outcomes["SELECTED"]:
             steps = sorted(cut_flow(outcomes), key=lambda step: -step[1])
             losses = "; ".join(f"in {lost:,}, {reason}" for reason, lost, _ in steps[:3])
-            warnings.warn(f"No event of {len(events):,} is selected: {losses}.", Y4SWarning, stacklevel=4)
+            by = f" by {self.job.reconstruct.selection.name}" if self.job.reconstruct else ""
+            warnings.warn(f"No event of {len(events):,} is selected{by}: {losses}.", Y4SWarning, stacklevel=4)
 
     def run(self, events: range) -> EventBlock:
         return run_block(self.generator, self.stages, self.job.seed, events)
@@ -121,6 +124,19 @@ class Chain:
         ):
             progress(len(part))
             yield result
+
+
+def chains_together(jobs: Sequence[Job]) -> list[Chain]:
+    """For jobs that differ only in the selection. They share a generator."""
+    first = Chain(jobs[0])
+    return [first, *(Chain(job, generator=first.generator) for job in jobs[1:])]
+
+
+def chunks_together(chains: Sequence[Chain], events: range, threads: int) -> Iterator[list[EventTable]]:
+    """Like `Chain.chunks`, with a table for each of the chains."""
+    if len(chains) == 1:
+        return ([table] for table in chains[0].chunks(events, threads))
+    return ordered_map(partial(simulate_together, chains), tapered(events, threads, BLOCK, CHUNK), threads)
 
 
 def simulate_together(chains: Sequence[Chain], events: range) -> list[EventTable]:

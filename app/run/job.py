@@ -1,5 +1,6 @@
 """What to generate: everything that decides a sample's events, and nothing about where or how fast."""
 
+import numbers
 import operator
 import secrets
 import tempfile
@@ -38,6 +39,7 @@ class Job:
     reconstruct: OpenSelection | None = None  # without one, the truth assigns each event's candidate
     all_candidates: bool = False
     daughters: bool = False  # a truth-assigned sample gets a selection's columns too
+    cross_sections: dict[str, float] | None = None  # in nb; with them, the continuum is mixed in
 
     def changing(self, **tables: Section) -> "Job":
         return replace(self, settings=self.settings.model_copy(update=tables))
@@ -129,9 +131,10 @@ def stored_job(description: Description, events: range, keep: tuple[str, ...] = 
     settings = stored_settings(description)
     with decay_file(description["decay_text"]) as stored:
         decay = description["decay"] if "input" in description["generated"] else stored
-        yield Job(
+        job = Job(
             str(decay), events, description["seed"], "full", keep, description["detector"], {}, settings
         )
+        yield replace(job, cross_sections=description.get("cross_sections"))
 
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
@@ -143,6 +146,12 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
     if not low <= number <= high:
         raise InputError(f"{name} must be between {low:,} and {high:,}, not {value}.")
     return number
+
+
+def positive_number(name: str, value: Any, most: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 < float(value) <= most:
+        raise InputError(f"{name} must be a number above 0 and at most {most:,.6g}, not {value!r}.")
+    return float(value)
 
 
 def _kept_lists(keep: str | Iterable[str], stage: str) -> tuple[str, ...]:

@@ -27,6 +27,7 @@ from y4s.samples.formats import is_hepmc, load_format
 if TYPE_CHECKING:
     from y4s.gen.continuum.generator import Continuum
     from y4s.gen.external.events import ExternalEvents
+    from y4s.gen.mixture import Mixture
 
 GENERATOR_ONLY = (TruthLabels,)
 B_PAIRS = (
@@ -45,20 +46,23 @@ CONTINUUM = Detection, TruthAssignment, CharmVertexing, D0Tagging, TrueCandidate
 class ChainPlan(NamedTuple):
     """What sets B pairs, the continuum and HepMC input apart."""
 
-    generator: "Generator | Continuum | ExternalEvents"
+    generator: "Generator | Continuum | Mixture | ExternalEvents"
     stages: tuple[type[Stage], ...] = B_PAIRS
     lists: tuple[str, ...] = ()  # kept if the user names none
 
 
-def plan_of(job: Job) -> ChainPlan:
-    """With a selection, every source gets the same stages."""
-    plan = _by_truth(job)
-    return (
-        plan if job.reconstruct is None else ChainPlan(plan.generator, stages_for(job.reconstruct.selection))
-    )
+def plan_of(job: Job, generator: Any = None) -> ChainPlan:
+    """With a selection, every source gets the same stages, and `generator` may be another chain's."""
+    if job.reconstruct is None:
+        return _by_truth(job)
+    return ChainPlan(generator or _by_truth(job).generator, stages_for(job.reconstruct.selection))
 
 
 def _by_truth(job: Job) -> ChainPlan:
+    if job.cross_sections:
+        from y4s.gen.mixture import Mixture
+
+        return ChainPlan(Mixture(job.cross_sections, job.settings.beams, job.settings.gen))
     path = Path(job.decay)
     if is_hepmc(path):
         return ChainPlan(_hepmc_events(path, job))

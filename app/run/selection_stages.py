@@ -15,7 +15,7 @@ from y4s.candidates.shapes import event_shapes
 from y4s.candidates.tables import compile_selection, list_order
 from y4s.core.columns import SIDES, take
 from y4s.core.errors import InputError
-from y4s.core.records import TAG, Columns, Integers, Jagged, Records
+from y4s.core.records import SIGNAL, TAG, Columns, Integers, Jagged, Records
 from y4s.run.selections import open_selection
 from y4s.run.stages import CharmVertexing, Detection, EventBlock, Stage, TruthAlongBoost, Vertexing
 from y4s.run.tagging_stages import BTagging, D0Tagging
@@ -145,14 +145,12 @@ class CandidateLabels(SelectionStage):
     def __call__(self, block: EventBlock) -> EventBlock:
         labels = label(block.particles, objects_of(block), block.combinations, self._tables)
         truth = take(block.truth, block.candidates.event)
-        if "quark" in truth:
-            background = np.where(
-                np.abs(truth["quark"]) == _CHARM_QUARK, Source.CCBAR.value, Source.UDS.value
-            )
-        else:
-            background = np.where(
-                np.abs(truth["sig_pdg"]) == _B_PLUS, Source.BPLUS_PAIR.value, Source.B0_PAIR.value
-            )
+        quark, b_meson = (np.abs(truth.get(name, np.zeros(len(labels)))) for name in ("quark", "sig_pdg"))
+        background = np.select(
+            [quark == _CHARM_QUARK, quark > 0, b_meson == _B_PLUS],
+            [Source.CCBAR.value, Source.UDS.value, Source.BPLUS_PAIR.value],
+            Source.B0_PAIR.value,
+        )
         source = np.where(labels["has_signal"], Source.CROSS_FEED.value, background)
         columns = {
             "event": block.events.start + block.candidates.event,
@@ -161,7 +159,8 @@ class CandidateLabels(SelectionStage):
         }
         columns |= {"weight": truth["weight"]} if "weight" in truth else {}
         if self.selection.is_b:
-            columns |= _no_pair(len(labels)) if "quark" in truth else _true_pair(truth, labels["side"])
+            side = np.where(quark > 0, np.int32(-1), labels["side"])
+            columns |= _true_pair(truth, side) if "dt_true" in truth else _no_pair(len(labels))
         return block.with_columns(columns)
 
 
@@ -174,7 +173,8 @@ def _true_pair(truth: Columns, side: Integers) -> Columns:
         for name in _TRUE
     }
     columns["dt_true"] = np.where(swapped, -truth["dt_true"], truth["dt_true"])
-    return columns | {"sig_mode": np.where(swapped, -1, truth["sig_mode"]).astype(np.int32), "sig_mc": side}
+    mode = np.where(side == SIGNAL, truth["sig_mode"], -1).astype(np.int32)
+    return columns | {"sig_mode": mode, "sig_mc": side}
 
 
 def _no_pair(n_rows: int) -> Columns:

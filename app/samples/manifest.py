@@ -23,6 +23,21 @@ def shard_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("events-*") if _SHARD_NAME.fullmatch(path.name))
 
 
+def sample_folders(path: Path) -> list[Path]:
+    """Those of a data set, one for each selection. Anything else gives itself."""
+    manifests = [] if (path / MANIFEST).exists() or not path.is_dir() else sorted(path.glob(f"*/{MANIFEST}"))
+    return [each.parent for each in manifests if b'"cross_sections"' in each.read_bytes()] or [path]
+
+
+def one_sample(path: Path) -> Path:
+    """A data set with one selection stands for that sample."""
+    first, *others = folders = sample_folders(path)
+    if others:
+        names = ", ".join(folder.name for folder in folders)
+        raise InputError(f"{path} is a data set with the selections {names}. Give one, such as {first}.")
+    return first
+
+
 @dataclass(frozen=True)
 class Manifest:
     description: Description
@@ -90,7 +105,7 @@ class Manifest:
         if missing := self.missing(folder):
             raise InputError(
                 f"{folder} is incomplete: {len(missing)} of its {len(self.shards)} shards are missing, first "
-                f"{self.file(folder, missing[0]).name}. Run the same generate command again to make them."
+                f"{self.file(folder, missing[0]).name}. Run the same command again to make them."
             )
         return [self.file(folder, shard) for shard in self.shards]
 

@@ -17,7 +17,7 @@ from y4s.samples.cutflow import count_outcomes
 from y4s.samples.description import LISTS, Description, check_format, for_rows, with_outcomes
 from y4s.samples.events import EventTable, ListColumns
 from y4s.samples.formats import Reader, format_of, is_hepmc, load_format
-from y4s.samples.manifest import MANIFEST, Manifest
+from y4s.samples.manifest import MANIFEST, Manifest, one_sample
 from y4s.samples.vectors import VECTOR_COLUMNS
 
 
@@ -94,7 +94,7 @@ def _files(path: Path) -> tuple[list[Path], Description]:
         description = _header(path)
         rows = description.pop("stored")["rows"]
         return [path], for_rows(description, rows)
-    manifest = Manifest.load(path)
+    manifest = Manifest.load(path := one_sample(path))
     as_input(path / MANIFEST)
     files = manifest.complete_files(path)
     outcomes: Counter[str] = Counter()
@@ -104,7 +104,7 @@ def _files(path: Path) -> tuple[list[Path], Description]:
             header = _header(file)
             manifest.check_shard(file, shard, header)
         except InputError as error:
-            remedy = "Delete that shard and run the same generate command again."
+            remedy = "Delete that shard and run the same command again."
             raise InputError(f"{str(error).rstrip('.')}. {remedy}") from error
         outcomes.update(header.get("outcomes", {}))
         rows += header["stored"]["rows"]

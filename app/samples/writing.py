@@ -3,10 +3,11 @@
 import json
 import warnings
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import awkward as ak
 import numpy as np
@@ -15,12 +16,14 @@ from y4s.core.beams import Beams
 from y4s.core.errors import InputError, Y4SWarning
 from y4s.core.output_files import complete_or_absent, keeping_inputs
 from y4s.names import branch_names, derived_branches
+from y4s.samples.buffers import joined_tables
 from y4s.samples.cutflow import outcomes_of
 from y4s.samples.description import DESCRIPTION, FORMAT, Description, describe, input_files, with_outcomes
 from y4s.samples.events import EventTable
 from y4s.samples.formats import Writer, format_of, load_format
 
 _LONGEST_NAME = 1000
+_FEWEST_CANDIDATES = 5_000  # in a basket
 ROWS_PER_BASKET = 100_000
 ROWS_PER_BASKET_WITH_LISTS = 10_000  # a row is then 15 times as large, and the libraries copy it often
 
@@ -65,27 +68,48 @@ class Layout:
         return load_format(self.module).Writer(path, **options)
 
 
-def write_tables(
-    tables: Iterable[EventTable], path: Path, description: Description, layout: Layout, force: bool
-) -> Counter[str]:
-    """Stream one or more tables into a file, and return the outcomes of all their rows."""
-    outcomes: Counter[str] = Counter()
-    rows = 0
-    with complete_or_absent(path, force) as partial, closing(layout.open(partial, description)) as writer:
-        for table in tables:
-            layout.check_lists(table.lists)
-            outcomes.update(outcomes_of(table))
-            if layout.selected_only:
-                table = table.where(_selected(table))
-            branches = branch_names(table.paths, table.lists, layout.names)
-            flat = {branches[key]: values for key, values in table.flat.items()}
-            writer.append(EventTable(flat | derived_branches(table.flat, flat, layout.names), table.lists))
-            rows += table.n_rows
-        if layout.selected_only or "selection" in description:
-            description = with_outcomes(description, outcomes, rows)
-        stored = {"rows": rows, "branches": branches, "lists": list(table.lists)}
-        writer.finish(json.dumps(description | {"format": FORMAT, "stored": stored}))
-    return outcomes
+class TableWriter:
+    """Takes tables one by one. `outcomes` counts the events of all their rows."""
+
+    def __init__(self, writer: Writer, layout: Layout) -> None:
+        self._writer, self._layout = writer, layout
+        self._waiting: list[EventTable] = []
+        self._stored: dict[str, Any] = {"rows": 0}
+        self.outcomes: Counter[str] = Counter()
+
+    def append(self, table: EventTable) -> None:
+        """Rare candidates are gathered from several tables, or the file would be all tiny baskets."""
+        self._layout.check_lists(table.lists)
+        self.outcomes.update(outcomes_of(table))
+        self._waiting = [joined_tables([*self._waiting, table]) if self._waiting else table]
+        if table.outcomes is None or self._waiting[0].n_rows >= _FEWEST_CANDIDATES:
+            self._write(self._waiting.pop())
+
+    def _write(self, table: EventTable) -> None:
+        table, names = (
+            table.where(_selected(table)) if self._layout.selected_only else table,
+            self._layout.names,
+        )
+        branches = branch_names(table.paths, table.lists, names)
+        flat = {branches[key]: values for key, values in table.flat.items()}
+        self._writer.append(EventTable(flat | derived_branches(table.flat, flat, names), table.lists))
+        rows = self._stored["rows"] + table.n_rows
+        self._stored = {"rows": rows, "branches": branches, "lists": list(table.lists)}
+
+    def finish(self, description: Description) -> None:
+        if self._waiting:
+            self._write(self._waiting.pop())
+        if self._layout.selected_only or "selection" in description:
+            description = with_outcomes(description, self.outcomes, self._stored["rows"])
+        self._writer.finish(json.dumps(description | {"format": FORMAT, "stored": self._stored}))
+
+
+@contextmanager
+def table_writer(path: Path, description: Description, layout: Layout, force: bool) -> Iterator[TableWriter]:
+    """For one or more tables. The file appears if the block ends well."""
+    with complete_or_absent(path, force) as partial, closing(layout.open(partial, description)) as opened:
+        yield (writer := TableWriter(opened, layout))
+        writer.finish(description)
 
 
 def _selected(table: EventTable) -> np.ndarray:
@@ -121,9 +145,9 @@ def write(
     has_lists = any(events[name].ndim > 1 for name in events.fields)
     size = ROWS_PER_BASKET_WITH_LISTS if has_lists else ROWS_PER_BASKET
     starts = range(0, max(len(events), 1), size)
-    tables = (EventTable.from_awkward(events[start : start + size]) for start in starts)
-    with keeping_inputs(input_files(events)):
-        write_tables(tables, path, description, layout, force)
+    with keeping_inputs(input_files(events)), table_writer(path, description, layout, force) as writer:
+        for start in starts:
+            writer.append(EventTable.from_awkward(events[start : start + size]))
 
 
 def _check_names(events: ak.Array) -> None:

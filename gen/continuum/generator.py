@@ -161,6 +161,11 @@ def _mark_signal(rows: Records, offsets: Integers, is_signal: NDArray[np.bool_],
                 particle.side = family[particle.mother].side
 
 
+def for_continuum(settings: GenSettings) -> GenSettings:
+    """Without those that are for B mesons."""
+    return GenSettings(**settings.model_dump(include=_APPLY))
+
+
 def continuum_tables(user: Source, settings: GenSettings) -> Arrays:
     if for_bs := settings.model_dump(exclude_defaults=True, exclude=_APPLY):
         raise InputError(f"gen.{next(iter(for_bs))} is for B mesons, and {user.name} makes continuum events.")

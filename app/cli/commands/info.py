@@ -27,7 +27,7 @@ def command(
         return
     last_event = made["first_event"] + made["n_events"] - 1
     facts = {
-        "decay": made["decay"],
+        **(_luminosity(made) if "cross_sections" in made else {"decay": made["decay"]}),
         **({"selection": made["selection"]["name"]} if "selection" in made else {}),
         "detector": made["detector"],
         "changed": _listed(made["changed"]) or "no settings",
@@ -58,6 +58,14 @@ def command(
             print(
                 f"\n{title}:\n" + "".join(c if c.isprintable() or c in "\n\t" else "?" for c in text.rstrip())
             )
+
+
+def _luminosity(made: dict[str, Any]) -> dict[str, str]:
+    from y4s.gen.mixture import EVENTS_PER_NB
+
+    sections = made["cross_sections"]
+    luminosity = made["n_events"] / (EVENTS_PER_NB * sum(sections.values()))
+    return {"luminosity": f"{luminosity:.6g} /fb, with the cross-sections {_listed(sections)} nb"}
 
 
 def _generated(summary: dict[str, Any]) -> str:

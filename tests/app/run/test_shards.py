@@ -19,7 +19,7 @@ from samples import assert_same_events
 import y4s
 from y4s.run.dask_cluster import as_finished, connected
 from y4s.run.job import make_job
-from y4s.run.to_disk import _remote_shard
+from y4s.run.shards import _remote_shard
 from y4s.samples.formats import root
 from y4s.settings import detector_file
 
@@ -89,7 +89,7 @@ def test_a_worker_in_another_folder_finds_the_inputs(tmp_path, monkeypatch):
     next((tmp_path / "generic").glob("*.root")).unlink()
     job = make_job("generic", 5, **options).with_absolute_paths()
     monkeypatch.chdir(tmp_path / "generic")
-    _remote_shard(range(5), job, tmp_path / "generic")
+    _remote_shard(range(5), {tmp_path / "generic": job})
     assert len(y4s.read(tmp_path / "generic")) == 5
 
 
