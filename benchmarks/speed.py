@@ -31,12 +31,13 @@ from measuring import (
 
 import y4s
 from y4s.core.parallel import split
-from y4s.run.chain import BLOCK, CHUNK, Chain
+from y4s.run.chain import BLOCK, CHUNK, Chain, simulate_together
 from y4s.run.job import make_job
 from y4s.run.stages import Detection, EventBlock, Tagging, TruthAssignment, Vertexing
 
 NO_RADIATION = {"gen.fsr": False}
 JPSI_KS = HERE / "jpsi-ks.dec"
+PAPERS_MODES = "d-pi", "dstar-pi", "dstar-rho", "jpsi-ks", "jpsi-kstar0", "d0-pi", "jpsi-k"
 STAGES = (Detection,), (TruthAssignment, Vertexing), (Tagging,)  # timed together
 
 
@@ -119,6 +120,24 @@ def chain(n_events, rounds):
     beside("EvtGen's generation alone", evtgen(JPSI_KS), works, n_events // 2, rounds)
 
 
+def selections(n_events, rounds):
+    def one(n_events):
+        y4s.produce(
+            "generic", n_events, FOLDER / "a.root", seed=1, threads=1, force=True, reconstruct="jpsi-ks"
+        )
+
+    def seven(n_events):
+        chains = [Chain(make_job("generic", 1, seed=1, reconstruct=name)) for name in PAPERS_MODES]
+        for events in split(range(n_events), CHUNK):
+            simulate_together(chains, events)
+
+    works = {
+        "generic events through the J/ψ K_S selection, to ROOT": one,
+        "through the paper's seven, in one pass": seven,
+    }
+    beside("EvtGen's generation alone", evtgen(), works, n_events // 2, rounds)
+
+
 def vertex_fit(n_events, rounds):
     """Four tracks of the tag side, and the IP."""
     tracks = y4s.generate("jpsi-ks", 30_000, seed=1, keep="tracks").tracks
@@ -183,7 +202,7 @@ def start_up(_, rounds):
 
 GROUPS = {
     group.__name__: group
-    for group in (generator, radiation, untuned, chain, vertex_fit, stages, threads, start_up)
+    for group in (generator, radiation, untuned, chain, selections, vertex_fit, stages, threads, start_up)
 }
 
 if __name__ == "__main__":

@@ -1,16 +1,16 @@
 """The text of a selection with default cuts, from the tree of a decay file's signal."""
 
+import itertools
 import json
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from y4s.candidates.nodes import WEAK_DECAYS
-from y4s.candidates.selection import B_MESONS, MAX_DAUGHTERS, Particles, conjugated, particle_of
-from y4s.core.candidates import INVISIBLE, KLONG, PHOTON, SHORT_LIVED, TRACK
+from y4s.candidates import default_cuts
+from y4s.candidates.default_cuts import Keys
+from y4s.candidates.selection import MAX_DAUGHTERS, Particles, Species, conjugated, particle_of
+from y4s.core.candidates import INVISIBLE, KLONG, PHOTON, SHORT_LIVED
 from y4s.core.errors import InputError
 
-Keys = dict[str, Any]
 Line = tuple[str, ...]
 
 
@@ -38,239 +38,183 @@ _USUAL = {
     "Lambda0": ["p+ pi-"],
     "Lambda_c+": ["p+ K- pi+"],
 }
-_LEAST_SHARE, _MOST_CHANNELS = 0.15, 3
+_MOST_TRIED, _MOST_CHANNELS, _LEAST_SHARE = 20, 3, 0.15  # the last, of the largest channel
 _DEEPEST = 8
 
-_PROMPT = {"max_dr": 2.0, "max_dz": 4.0}
-_PID: dict[int, Keys] = {
-    11: {"min_pid": 0.3},
-    13: {"min_pid": 0.3},
-    321: {"min_pid": 0.3, "pid_against": ["pi"]},
-    2212: {"min_pid": 0.3, "pid_against": ["pi", "K"]},
-}
-_DISPLACED = {"max_chi2": 50.0, "min_flight_significance": 3.0, "min_cos_pointing": 0.99}
-# GeV below and above the mass, by the particle's code and its first daughter's. Electrons radiate.
-_WINDOWS = {
-    (111, 22): (0.017, 0.013),
-    (221, 22): (0.045, 0.030),
-    (310, 211): (0.015, 0.015),
-    (310, 111): (0.080, 0.040),
-    **{(psi, 13): (0.060, 0.036) for psi in (443, 100443)},
-    **{(psi, 11): (0.150, 0.036) for psi in (443, 100443)},
-}
+
+class _Table(NamedTuple):
+    cuts: Keys
+    channels: dict[Line, Keys]
 
 
 class _Unusable(Exception):
-    """Says why a particle or a channel cannot be rebuilt."""
+    """Says why a channel cannot be rebuilt."""
 
 
 def derive_selection(signals: Sequence[str], decays: Mapping[str, Decaying], particles: Particles) -> str:
     """`signals` are keys of `decays`. Raises InputError if none of their channels can be rebuilt."""
-    writer = _Writer(decays, particles)
-    tops: dict[str, list[Line]] = {}
-    for signal in sorted(signals, key=lambda name: particles[decays[name].particle].pdg < 0):
-        name, lines = decays[signal].particle, writer.lines_of(signal, ())
-        if particles[name].pdg < 0:
-            name, lines = particles[name].conjugate, [conjugated(line, particles) for line in lines]
-        known = tops.setdefault(name, [])
-        for line in lines:
-            if not any(sorted(each) in map(sorted, known) for each in (line, conjugated(line, particles))):
-                known.append(line)
-    if not (tops := {name: lines for name, lines in tops.items() if lines}):
-        raise InputError(f"no channel of its signal can be rebuilt: {'; '.join(list(writer.left_out)[:3])}.")
-    return writer.text(tops)
+    tree = _Tree(decays, particles)
+    if not (tops := tree.signal_tables(signals)):
+        raise InputError(f"no channel of its signal can be rebuilt: {'; '.join(list(tree.left_out)[:3])}.")
+    lines, tables = [line for table in tops.values() for line in table.channels], {}
+    if particles[next(iter(tops))].is_b:
+        has_photons = any(tree.has_photons(name) for line in lines for name in line)
+        window, peak = default_cuts.regions([tree.species_in(line) for line in lines], has_photons)
+        options = {"window": window, "signal_region": peak, "continuum": default_cuts.CONTINUUM}
+        tables = {name: _Table(keys, {}) for name, keys in options.items() if keys}
+    tables |= tops | tree.tables_below(lines)
+    head = [f"# Left out: {reason}.\n" for reason in tree.left_out]
+    head.append(f"signal = {_toml(list(tops) if len(tops) > 1 else next(iter(tops)))}\n")
+    return "\n".join(["".join(head), *itertools.starmap(_table_text, tables.items())])
 
 
-class _Writer:
+class _Tree:
+    """Walks down the decay table, and makes a list for each daughter."""
+
     def __init__(self, decays: Mapping[str, Decaying], particles: Particles) -> None:
         self._decays, self._particles = decays, particles
-        self._tables: dict[str, Keys] = {}
-        self._neutral: dict[str, bool] = {}  # whether a list can hold photons
-        self.left_out: dict[str, None] = {}
+        self._tables: dict[str, _Table] = {}
+        self.left_out: dict[str, None] = {}  # channels, with the reasons
 
-    def lines_of(self, name: str, above: Line) -> list[Line]:
-        """A particle's channels, as names of lists."""
-        entry, lines = self._decays[name], []
-        for daughters in self._channels(entry):
-            try:
-                lines += self._lines(daughters, (*above, entry.particle))
-            except _Unusable as reason:
-                if entry.is_forced:
-                    self.left_out[f"{entry.particle} -> {' '.join(daughters)}, as {reason}"] = None
-        distinct = list({tuple(sorted(line)): line for line in lines}.values())
-        return distinct if entry.is_forced else distinct[:_MOST_CHANNELS]
+    def species_in(self, line: Iterable[str]) -> list[Species]:
+        return [self._particles[particle_of(name)] for name in line]
 
-    def _channels(self, entry: Decaying) -> list[Line]:
-        other = self._particles[entry.particle].conjugate
+    def _written_as(self, name: str) -> str:
+        return name if name in self._tables else conjugated([name], self._particles)[0]
+
+    def has_photons(self, name: str) -> bool:
+        below = (daughter for line in self._tables[self._written_as(name)].channels for daughter in line)
+        return self.species_in([name])[0].kind == PHOTON or any(map(self.has_photons, below))
+
+    def tables_below(self, lines: Iterable[Line]) -> dict[str, _Table]:
+        """Those that these channels use, mothers first. A plain particle without cuts needs none."""
+        names = [self._written_as(name) for line in lines for name in line]
+        own = {name: self._tables[name] for name in names if any(self._tables[name]) or ":" in name}
+        return own and own | self.tables_below(line for table in own.values() for line in table.channels)
+
+    def signal_tables(self, signals: Sequence[str]) -> dict[str, _Table]:
+        """One for a particle and its antiparticle, with each final state once."""
+        states: dict[Line, tuple[str, Line]] = {}
+        for signal in sorted(signals, key=lambda name: self._species_of(name).pdg < 0):
+            for line in self._lines_of(signal, ()):
+                own = (self._decays[signal].particle, *line)
+                both = own, conjugated(own, self._particles)
+                name, *daughters = both[self._species_of(signal).pdg < 0]
+                states.setdefault(min(tuple(sorted(each[1:])) for each in both), (name, tuple(daughters)))
+        # Channels with a K_L or a neutrino need other windows, so the best measured are kept alone.
+        best = min((_missing(self.species_in(line)) for _, line in states.values()), default=[])
+        tops: dict[str, _Table] = {}
+        for name, line in states.values():
+            if _missing(self.species_in(line)) != best:
+                self.left_out[f"{name} -> {' '.join(line)}, as it needs a selection of its own"] = None
+                continue
+            cuts = (
+                {}
+                if self._particles[name].is_b
+                else self._cuts(name, line, False) | default_cuts.CHARM_SIGNAL
+            )
+            tops.setdefault(name, _Table({}, {})).channels[line] = cuts
+        return tops
+
+    def _species_of(self, name: str) -> Species:
+        if (particle := self._decays[name].particle) not in self._particles:
+            raise _Unusable(f"{name} is no particle of the PDG")
+        return self._particles[particle]
+
+    def _channels(self, name: str) -> list[Line]:
+        """As keys of the decay table."""
+        entry, species = self._decays[name], self._species_of(name)
         if entry.is_forced:
             return [daughters for fraction, daughters in entry.channels if fraction > 0]
         if entry.particle in _USUAL:
             return [tuple(line.split()) for line in _USUAL[entry.particle]]
-        if other in _USUAL:
-            return [conjugated(line.split(), self._particles) for line in _USUAL[other]]
-        largest = sorted(entry.channels, key=lambda channel: -channel[0])
-        return [daughters for fraction, daughters in largest if fraction >= _LEAST_SHARE * largest[0][0]][:20]
+        if species.conjugate in _USUAL:
+            return [conjugated(line.split(), self._particles) for line in _USUAL[species.conjugate]]
+        largest = sorted(entry.channels, key=lambda channel: -channel[0])[:_MOST_TRIED]
+        return [daughters for fraction, daughters in largest if fraction >= _LEAST_SHARE * largest[0][0]]
 
-    def _lines(self, daughters: Line, above: Line) -> list[Line]:
+    def _stands_for(self, name: str) -> list[str]:
+        """A K0 is a K_S or a K_L under another name."""
+        species = self._particles.get(self._decays[name].particle)
+        channels = self._channels(name) if species and species.kind == SHORT_LIVED else []
+        return [line[0] for line in channels] if {*map(len, channels)} == {1} else [name]
+
+    def _lines_of(self, name: str, above: tuple[Species, ...]) -> list[Line]:
+        """A particle's channels, as names of lists."""
+        entry = self._decays[name]
+        lines: dict[Line, Line] = {}
+        for daughters in self._channels(name):
+            for choice in itertools.product(*map(self._stands_for, daughters)):
+                try:
+                    line = self._line(choice, (*above, self._species_of(name)))
+                    lines.setdefault(tuple(sorted(line)), line)
+                except _Unusable as reason:
+                    if entry.is_forced:
+                        self.left_out[f"{entry.particle} -> {' '.join(choice)}, as {reason}"] = None
+        return list(lines.values())[: None if entry.is_forced else _MOST_CHANNELS]
+
+    def _line(self, daughters: Line, above: tuple[Species, ...]) -> Line:
+        species = [self._species_of(name) for name in daughters]
         if len(above) > _DEEPEST or len(daughters) > MAX_DAUGHTERS:
             raise _Unusable("its tree is too large")
-        for i, name in enumerate(daughters):  # a K0 is a K_S or a K_L under another name
-            entry = self._decays[name]
-            if entry.particle not in self._particles:
-                raise _Unusable(f"{name} is no particle of the PDG")
-            others = self._channels(entry) if self._particles[entry.particle].kind == SHORT_LIVED else []
-            if others and all(len(other) == 1 for other in others):
-                lines, reasons = [], []
-                for other in others:
-                    try:
-                        lines += self._lines((*daughters[:i], *other, *daughters[i + 1 :]), above)
-                    except _Unusable as reason:
-                        reasons.append(reason)
-                if not lines:
-                    raise reasons[0]
-                return lines
-        species = [self._particles[self._decays[name].particle] for name in daughters]
-        mother = self._particles[above[-1]]
         if len(daughters) < 2 or any(abs(each.pdg) < 9 or each.pdg == 21 for each in species):
             raise _Unusable("it names no two hadrons, leptons or photons")
-        if sum(each.kind in (KLONG, INVISIBLE) for each in species) > (abs(mother.pdg) in B_MESONS):
+        if len(_missing(species)) > above[-1].is_b:
             raise _Unusable("only one K_L or neutrino can be missing, and that a daughter of the B itself")
-        is_pair = len(above) == 1 and len(daughters) == 2 and abs(mother.pdg) in B_MESONS
-        least = (
-            _least_momenta(mother.mass, *(each.mass for each in species)) if is_pair else [0.0] * len(species)
+        return tuple(
+            self._list(name, above, species[:i] + species[i + 1 :]) for i, name in enumerate(daughters)
         )
-        return [tuple(self._list(name, above, p) for name, p in zip(daughters, least, strict=True))]
 
-    def _list(self, name: str, above: Line, min_p_cms: float) -> str:
-        """The name of a list for this daughter. One with other cuts than its namesake gets a label."""
-        particle = self._decays[name].particle
-        species, mother = self._particles[particle], self._particles[above[-1]]
-        is_displaced = any(_is_strange(self._particles[each].pdg) for each in above)
-        keys: Keys = {}
-        label, neutral = "", species.kind == PHOTON
-        if species.kind == TRACK:
-            label = "displaced" if is_displaced else "slow" if abs(mother.pdg) == 413 else ""
-            keys = _PID.get(abs(species.pdg), {}) | ({} if label else _PROMPT)
-        elif species.kind == PHOTON:
-            keys, label = ({"min_p": 0.05}, "") if mother.pdg == 111 else ({"min_p": 0.1}, "hard")
-        elif species.kind == SHORT_LIVED:
-            if not (lines := self.lines_of(name, above)):
-                raise _Unusable(f"no decay of {particle} can be rebuilt")
-            keys = _with_shared_cuts(lines, [self._cuts(particle, line, is_displaced) for line in lines])
-            neutral = any(self._neutral[each] for line in lines for each in line)
-        if min_p_cms > 1.0 and species.kind in (TRACK, PHOTON):
-            keys, label = keys | {"min_p_cms": min_p_cms}, "fast"
-        return self._named(particle, label, keys, neutral)
-
-    def _named(self, particle: str, label: str, keys: Keys, neutral: bool) -> str:
-        for number in range(1, len(self._tables) + 2):
-            name = particle + f":{label}{number if number > 1 else ''}".removesuffix(":")
-            (other,) = conjugated([name], self._particles)
-            if self._tables.get(name) == keys or self._tables.get(other) == self._mirrored(keys):
-                break
-            if name not in self._tables and other not in self._tables:
-                self._tables[name] = keys
-                break
-        self._neutral[name] = self._neutral[other] = neutral
-        return name
-
-    def _mirrored(self, keys: Keys) -> Keys:
-        def mirrored(line: Any) -> Any:
-            if isinstance(line, dict):
-                return line | {"daughters": mirrored(line["daughters"])}
-            return " ".join(conjugated(line.split(), self._particles))
-
-        return keys | ({"decays": [*map(mirrored, keys["decays"])]} if "decays" in keys else {})
+    def _list(self, name: str, above: tuple[Species, ...], sisters: list[Species]) -> str:
+        particle, is_displaced = self._decays[name].particle, any(map(default_cuts.is_strange, above))
+        if (species := self._species_of(name)).kind != SHORT_LIVED:
+            label, cuts = default_cuts.leaf_cuts(species, above[-1], sisters, is_displaced)
+            return self._named(particle, label, _Table(cuts, {}))
+        if not (lines := self._lines_of(name, above)):
+            raise _Unusable(f"no decay of {particle} can be rebuilt")
+        return self._named(
+            particle, "", _Table({}, {line: self._cuts(particle, line, is_displaced) for line in lines})
+        )
 
     def _cuts(self, particle: str, line: Line, is_displaced: bool) -> Keys:
-        species, daughters = self._particles[particle], [self._particles[particle_of(name)] for name in line]
-        heaviest = max(range(len(line)), key=lambda i: daughters[i].mass)
-        core = daughters[heaviest]
-        is_cascade = core.kind == SHORT_LIVED and core.mass > max(1.0, 0.8 * species.mass)
-        neutral = any(
-            self._neutral[name] for i, name in enumerate(line) if not (is_cascade and i == heaviest)
+        photons = [self.has_photons(name) for name in line]
+        return default_cuts.decay_cuts(
+            self._particles[particle], self.species_in(line), photons, is_displaced
         )
-        released = max(species.mass - sum(each.mass for each in daughters), 0.0)
-        sigmas = 0.002 + 0.014 * math.sqrt(released) + 0.01 * is_displaced  # about 3σ, for tracks alone
-        natural = min(2.0 * species.width, max(species.width, 0.15))
-        below, above = (math.hypot(natural, sigmas * (scale if neutral else 1.0)) for scale in (3.0, 2.0))
-        below, above = _WINDOWS.get((abs(species.pdg), abs(daughters[0].pdg)), (below, above))
-        is_light = is_displaced and neutral  # its photons are seen from the origin
-        below, centre = below + 0.025 * is_light, species.mass - core.mass * is_cascade
-        keys: Keys = {
-            "mass_difference" if is_cascade else "mass": [round(centre - below, 4), round(centre + above, 4)]
-        }
-        if _is_strange(species.pdg) and [each.kind for each in daughters] == [TRACK, TRACK]:
-            keys |= {"max_chi2": _DISPLACED["max_chi2"]} if is_displaced else _DISPLACED
-        return keys | ({"mass_constraint": False} if is_light else {})
 
-    def text(self, tops: dict[str, list[Line]]) -> str:
-        names = [name for lines in tops.values() for line in lines for name in line]
-        for name in names:  # it grows, so that only the tables in use are written, mothers first
-            for each in self._tables.get(
-                name, self._tables.get(conjugated([name], self._particles)[0], {})
-            ).get("decays", ()):
-                names += [
-                    d
-                    for d in (each if isinstance(each, str) else each["daughters"]).split()
-                    if d not in names
-                ]
-        names = [name if name in self._tables else conjugated([name], self._particles)[0] for name in names]
-        tables = self._regions([line for lines in tops.values() for line in lines], next(iter(tops)))
-        for name, lines in tops.items():
-            is_b = abs(self._particles[name].pdg) in B_MESONS
-            cuts = [{} if is_b else self._cuts(name, line, False) | {"min_p_cms": 2.5} for line in lines]
-            tables[name] = _with_shared_cuts(lines, cuts)
-        tables |= {name: self._tables[name] for name in names if self._tables[name] or ":" in name}
-        remarks = "".join(f"# Left out: {reason}.\n" for reason in self.left_out)
-        head = f"{remarks}signal = {_toml(next(iter(tops)) if len(tops) == 1 else list(tops))}\n"
-        return "\n".join([head, *(_table(name, keys) for name, keys in tables.items())])
-
-    def _regions(self, lines: list[Line], signal: str) -> dict[str, Keys]:
-        if abs(self._particles[signal].pdg) not in B_MESONS:
-            return {}
-        kinds = {self._particles[particle_of(name)].kind for line in lines for name in line}
-        regions: dict[str, Keys] = {"continuum": {"max_r2": 0.5}}
-        if INVISIBLE in kinds:
-            return {"window": {"cos_theta_by": [-1.1, 1.1]}} | regions
-        if KLONG in kinds:
-            return {
-                "window": {"delta_e": [-0.02, 0.08]},
-                "signal_region": {"delta_e": [-0.01, 0.01]},
-            } | regions
-        # Photons lose energy, and those that carry half the B's lose most.
-        hard = any(
-            particle_of(name) in ("gamma", "pi0", "eta") for line in lines for name in line if len(line) == 2
+    def _named(self, particle: str, label: str, table: _Table) -> str:
+        """The name of a list with this table. One that differs from its namesakes gets a number."""
+        mirrored = _Table(
+            table.cuts, {conjugated(line, self._particles): cuts for line, cuts in table.channels.items()}
         )
-        soft = any(self._neutral[name] for line in lines for name in line)
-        peak, reach = ([-0.15, 0.1], 0.3) if hard else ([-0.08, 0.06] if soft else [-0.05, 0.05], 0.2)
-        window, signal_region = (
-            {"mbc": [5.2, 5.3], "delta_e": [-reach, reach]},
-            {"mbc": [5.27, 5.29], "delta_e": peak},
-        )
-        return {"window": window, "signal_region": signal_region} | regions
+        for number in itertools.count(1):
+            name = f"{particle}:{label}{number if number > 1 else ''}".removesuffix(":")
+            if self._written_as(name) not in self._tables:
+                self._tables[name] = table
+            if (
+                self._tables.get(name) == table
+                or self._tables.get(conjugated([name], self._particles)[0]) == mirrored
+            ):
+                break
+        return name
 
 
-def _is_strange(pdg: int) -> bool:
-    return abs(pdg) in WEAK_DECAYS and (pdg == 310 or abs(pdg) // 1000 == 3)
+def _missing(daughters: Iterable[Species]) -> list[int]:
+    return [each.kind for each in daughters if each.kind in (KLONG, INVISIBLE)]
 
 
-def _least_momenta(mass: float, first: float, second: float) -> list[float]:
-    """In the cms, of the two daughters of any candidate in the window. To cut there only saves time."""
-    p = math.sqrt(max((mass**2 - (first + second) ** 2) * (mass**2 - (first - second) ** 2), 0.0)) / (
-        2 * mass
-    )
-    return [round(p - 0.2 * math.hypot(p, each) - 0.3, 1) for each in (first, second)]
-
-
-def _with_shared_cuts(lines: list[Line], cuts: list[Keys]) -> Keys:
-    """A table, in which each channel holds only the cuts that not all have."""
-    shared = {key: value for key, value in cuts[0].items() if all(each.get(key) == value for each in cuts)}
-    own = [{key: value for key, value in each.items() if key not in shared} for each in cuts]
-    texts = map(" ".join, lines)
-    return {
-        "decays": [{"daughters": t} | keys if keys else t for t, keys in zip(texts, own, strict=True)]
-    } | shared
+def _table_text(name: str, table: _Table) -> str:
+    """Each channel holds only the cuts that not all have."""
+    keys, every = table.cuts, list(table.channels.values())
+    if every:
+        shared = {key: value for key, value in every[0].items() if all(c.get(key) == value for c in every)}
+        decays: list[Any] = []
+        for line, cuts in table.channels.items():
+            own = {key: value for key, value in cuts.items() if key not in shared}
+            decays.append({"daughters": " ".join(line)} | own if own else " ".join(line))
+        keys = {"decays": decays} | shared
+    header = name if name.replace("_", "").isalnum() else json.dumps(name)
+    return "".join([f"[{header}]\n", *(f"{key} = {_toml(value)}\n" for key, value in keys.items())])
 
 
 def _toml(value: Any) -> str:
@@ -279,8 +223,3 @@ def _toml(value: Any) -> str:
     if isinstance(value, list) and any(isinstance(each, dict) for each in value):
         return "[\n" + "".join(f"    {_toml(each)},\n" for each in value) + "]"
     return json.dumps(value, ensure_ascii=False)
-
-
-def _table(name: str, keys: Keys) -> str:
-    header = name if name.replace("_", "").isalnum() else json.dumps(name)
-    return "".join([f"[{header}]\n", *(f"{key} = {_toml(value)}\n" for key, value in keys.items())])

@@ -13,7 +13,6 @@ from y4s.core.errors import InputError, blamed_on, did_you_mean
 from y4s.core.settings import validated
 
 MAX_DAUGHTERS, MAX_NODES, MAX_TABLES = 8, 64, 200
-B_MESONS = 511, 521
 _EXAMPLES = " Such names are K+, K_S0, pi0, gamma, J/psi, D*- and anti-D0."
 _KINDS = (
     dict.fromkeys(TRACKED_MASSES, TRACK) | {22: PHOTON, 130: KLONG} | dict.fromkeys((12, 14, 16), INVISIBLE)
@@ -32,6 +31,10 @@ class Species(NamedTuple):
     def kind(self) -> int:
         """What stands for it in a candidate. SHORT_LIVED is anything that is rebuilt from daughters."""
         return _KINDS.get(abs(self.pdg), SHORT_LIVED)
+
+    @property
+    def is_b(self) -> bool:
+        return abs(self.pdg) in (511, 521)
 
     @property
     def likelihood(self) -> int:
@@ -76,7 +79,7 @@ class Selection:
     @property
     def is_b(self) -> bool:
         """Or else the signal is a charmed hadron."""
-        return abs(self.lists[self.signals[0]].species.pdg) in B_MESONS
+        return self.lists[self.signals[0]].species.is_b
 
     def places(self, names: Iterable[str] | None = None, place: str = "") -> dict[str, list[str]]:
         """The lists that can stand at each place of the tree: "" is the signal, "12" the second daughter of
@@ -204,7 +207,7 @@ class _Resolver:
                 f"the daughters' charge is {charge:+g}, and that of {name} is {mother.charge:+g}."
             )
         unmeasured = sum(each.kind in (KLONG, INVISIBLE) for each in daughters)
-        if unmeasured > (abs(mother.pdg) in B_MESONS):
+        if unmeasured > mother.is_b:
             raise InputError("a candidate can have one K_L0 or one neutrino, as a daughter of the B itself.")
         least = sum(each.mass for each in daughters if each.kind == TRACK)
         if channel.cuts.mass and channel.cuts.mass[1] <= least:
@@ -218,7 +221,7 @@ def _check_signals(selection: Selection, particles: Particles) -> None:
         raise InputError('signal names at least one table, as in signal = "B0".')
     for name in selection.signals:
         entry = selection.lists[name]
-        is_b, is_charm = abs(entry.species.pdg) in B_MESONS, abs(entry.species.pdg) in (421, 413)
+        is_b, is_charm = entry.species.is_b, abs(entry.species.pdg) in (421, 413)
         if not (is_b if selection.is_b else is_charm):
             raise InputError(f"signal is a B0 or a B+, or for the charm tagger a D0 or D*+; not {name}.")
         if is_b and any(
