@@ -51,24 +51,16 @@ def _extrapolate(arrivals: Arrivals, tables: CalorimeterTables, batches: Records
         for i in range(len(batch)):
             helix, particle = lane(helices, i), batch[i]
             helix.x, helix.y, helix.z = position_of(particle)
-            helix.px, helix.py, helix.pz, helix.charge = (
-                particle.px,
-                particle.py,
-                particle.pz,
-                particle.charge,
-            )
+            helix.px, helix.py, helix.pz = particle.px, particle.py, particle.pz
+            helix.charge = particle.charge
         for i in range(LANES):
             helix = lane(helices, i)
             origin, (px, py, pz) = (helix.x, helix.y, helix.z), (helix.px, helix.py, helix.pz)
             arc, (helix.x, helix.y, helix.z) = helix_to_crystals(crystals, origin, (px, py, pz), helix.charge)
             helix.path = arc * np.sqrt(1.0 + pz * pz / (px * px + py * py))
         for i in range(len(batch)):
-            helix, particle, impact, fate = (
-                lane(helices, i),
-                batch[i],
-                impacts[start + i],
-                arrivals.fates[start + i],
-            )
+            helix, particle = lane(helices, i), batch[i]
+            impact, fate = impacts[start + i], arrivals.fates[start + i]
             impact.x, impact.y, impact.z, impact.tracked = helix.x, helix.y, helix.z, fate == TRACKED
             goes_on = (fate != ENDED) & (particle.source != DUPLICATE)
             impact.arrives = goes_on & (helix.path > 0.0) & (helix.path < particle.range)
@@ -129,12 +121,8 @@ def _take_charged(tables: CalorimeterTables, found: _Found, particle: Record, im
     response, tally, point = tables.hadrons[0], found.tally[0], position_of(impact)
     if not impact.tracked and abs(particle.pdg) == 11:
         energy = norm((particle.px, particle.py, particle.pz))
-        _add(
-            tables,
-            found,
-            shower(tables.crystals[0], particle, energy, point, unit(point), tally),
-            particle.mc,
-        )
+        deposit = shower(tables.crystals[0], particle, energy, point, unit(point), tally)
+        _add(tables, found, deposit, particle.mc)
     elif not impact.tracked:
         _take_hadron(tables, found, particle, point)
     elif abs(particle.pdg) > 13:
@@ -158,13 +146,9 @@ def _store_photon(crystals: Record, cluster: Record, photon: Record) -> None:
     """The reconstruction takes every cluster for a photon from the origin."""
     gaussian, leakage, blur = resolutions(crystals, cluster.energy)
     per_distance = 1.0 / norm(position_of(cluster))
-    photon.e, photon.e_err, photon.angle_err = (
-        cluster.energy,
-        math.sqrt(gaussian + leakage),
-        blur * per_distance,
-    )
+    photon.e, photon.mc = cluster.energy, cluster.mc
+    photon.e_err, photon.angle_err = math.sqrt(gaussian + leakage), blur * per_distance
     photon.px, photon.py, photon.pz = scaled(position_of(cluster), cluster.energy * per_distance)
-    photon.mc = cluster.mc
 
 
 @kernel
@@ -214,6 +198,5 @@ def find_clusters(
     photons = Jagged(np.empty(most_photons.sum(), PHOTON), np.zeros_like(arrivals.neutral.offsets))
     offsets = np.zeros_like(photons.offsets)
     _cluster(arrivals, impacts, seed, first_event, tables, found, photons, offsets)
-    return Jagged(photons.rows[: photons.offsets[-1]], photons.offsets), Jagged(
-        found.klongs[: offsets[-1]], offsets
-    )
+    klong_list = Jagged(found.klongs[: offsets[-1]], offsets)
+    return Jagged(photons.rows[: photons.offsets[-1]], photons.offsets), klong_list
