@@ -6,7 +6,7 @@ from .analysis.charm_training import (
     train_charm_tagger as train_charm_tagger,
 )
 from .analysis.ckm_fit import ckm as ckm
-from .analysis.fits import fit as fit, likelihood as likelihood
+from .analysis.fits import fit as fit, likelihood as likelihood, sweights as sweights
 from .analysis.hadron import (
     fit_hadron as fit_hadron,
     hadron_likelihood as hadron_likelihood,
@@ -27,7 +27,6 @@ from .display.event import event_display as event_display
 from .fitting.bfactory.decay_fit import TaggedFit as TaggedFit
 from .fitting.bfactory.general_rate import Coefficients as Coefficients
 from .fitting.engine.parameters import Parameter as Parameter
-from .fitting.hadron.likelihood import sweights as sweights
 from .fitting.registry import register_fit as register_fit
 from .fitting.resolution.function import Resolution as Resolution
 from .fitting.resolution.parameters import load_set as load_set

@@ -1,10 +1,11 @@
 """Branch names: our own, or those that Belle II's analysis software gives the same quantities."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from y4s.core.columns import flat_name
+from y4s.core.columns import NamedColumns, flat_name
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
 
@@ -48,6 +49,36 @@ BASF2 = {
     "tag.y_true": "mcTagVy",
     "tag.z_true": "mcTagVz",
 }
+# What the fits read of basf2's ntuples besides.
+_READ = {name: f"__{name}__" for name in ("run", "experiment", "production", "candidate", "weight")}
+_READ |= {"sig.code": "PDG"}
+_SIGNED_TAGS = "FBDT_qrCombined", "FANN_qrCombined", "DNN_qrCombined", "qrGNN", "qrTFLAT"
+_FAILED = -1111  # what older releases store for a quantity that they could not compute
+
+
+def with_basf2_names(table: NamedColumns) -> NamedColumns:
+    """The table, with our names beside those of basf2. These may share a prefix, as B0_DeltaT and B0_Mbc."""
+    prefixes = [name.removesuffix("DeltaT") for name in table.names if name.endswith("_DeltaT")]
+    prefix = prefixes[0] if len(prefixes) == 1 else ""
+
+    def find(theirs: str) -> str | None:
+        return table.find(prefix + theirs) or table.find(theirs)
+
+    if not any(map(find, ("DeltaT", "DeltaTErr", "Mbc", "deltaE", "__event__", *_SIGNED_TAGS))):
+        return table
+    sources = {flat_name(path): [own] for path, name in (BASF2 | _READ).items() if (own := find(name))}
+    sources["qr"] = list(filter(None, map(find, ("qr", *_SIGNED_TAGS))))
+    sources = {name: own for name, own in sources.items() if own and not table.find(name)}
+    theirs = {own for each in sources.values() for own in each}
+
+    def read(names: list[str]) -> list[Any]:
+        if "qr" in names and len(tags := sources.get("qr", [])) > 1:
+            raise InputError(f"it has the tags {', '.join(tags)}. Choose one, as in --column qr={tags[0]}.")
+        own = [sources.get(name, [name])[0] for name in names]
+        columns = zip(own, table.read(own), strict=True)
+        return [np.where(c == _FAILED, np.nan, c) if name in theirs else c for name, c in columns]
+
+    return NamedColumns([*table.names, *sources], read)
 
 
 def derived_branches(columns: Columns, taken: Iterable[str], naming: str) -> Columns:

@@ -2,10 +2,11 @@
 
 import array
 import csv
+import importlib
 import itertools
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,10 @@ import awkward as ak
 import numpy as np
 
 from y4s.core.columns import NamedColumns, in_memory
-from y4s.core.errors import InputError, did_you_mean
+from y4s.core.errors import InputError, blamed_on, did_you_mean
 from y4s.core.output_files import as_input, complete_or_absent
 from y4s.core.records import Columns, Floats
-from y4s.samples.formats import load_format
+from y4s.samples.formats import COMPRESSIONS, is_hepmc, load_format
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
 _WRITTEN = (".root", ".parquet", ".csv")
@@ -27,10 +28,13 @@ _WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"} | dict.fromkeys(
 
 def as_numbers(values: Any, name: str) -> Floats:
     """One number an event; a missing one becomes NaN."""
+    numbers: Floats | None
     try:
         if isinstance(values, ak.Array):
             values = np.ma.filled(ak.to_numpy(values).astype(float), np.nan)
-        numbers = np.asarray(values, float)
+        elif hasattr(values, "isna"):  # of pandas, whose NA is no number
+            values = values.astype("Float64").to_numpy(float, na_value=np.nan)
+        numbers = np.ma.filled(np.ma.asarray(values, float), np.nan)
     except (ValueError, TypeError):
         numbers = None
     if numbers is None or numbers.ndim != 1:
@@ -56,23 +60,50 @@ def is_our_sample(path: Path) -> bool:
         return True
     if not path.exists():
         raise InputError("there is no such file")
-    suffix = path.suffix.lower()
-    if suffix in TEXT_SUFFIXES:
+    if _is_text(path):
         return False
-    if suffix not in (".root", ".parquet"):
-        raise InputError(f"its name must end in .root, .parquet, {', '.join(TEXT_SUFFIXES)}")
+    suffix = ".hepmc" if is_hepmc(path) else path.suffix.lower()
+    if suffix not in (".root", ".parquet", ".hepmc"):
+        raise InputError(
+            f"its name must end in .root, .parquet, .hepmc, {', '.join(TEXT_SUFFIXES)}; text may be "
+            f"compressed as {', '.join(COMPRESSIONS)}"
+        )
     with _decoding(path), closing(load_format(suffix[1:]).Reader(path)) as reader:
-        return reader.header() is not None
+        is_ours = reader.header() is not None
+    if suffix == ".hepmc" and not is_ours:
+        raise InputError(
+            "it has another generator's particles, and no vertices. `y4s generate` simulates those"
+        )
+    return is_ours
+
+
+def _is_text(path: Path) -> bool:
+    return (Path(path.stem) if path.suffix.lower() in COMPRESSIONS else path).suffix.lower() in TEXT_SUFFIXES
 
 
 def open_table(path: Path, tree: str | None) -> NamedColumns:
     as_input(path)
     with _decoding(path):
-        if path.suffix.lower() in TEXT_SUFFIXES:
+        if _is_text(path):
             names, read = _text(path)
         else:
             names, read = _root(path, tree) if path.suffix.lower() == ".root" else _parquet(path)
     return NamedColumns(names, _decoding(path)(read))
+
+
+def chained(tables: dict[str, NamedColumns]) -> NamedColumns:
+    """Tables by their labels, one after the other, as numbers. Each must have the columns that are read."""
+
+    def read(names: list[str]) -> list[Any]:
+        parts = []
+        for label, table in tables.items():
+            with blamed_on(label) if len(tables) > 1 else nullcontext():
+                if absent := [name for name in names if name not in table.names]:
+                    raise InputError(f"it lacks the column '{absent[0]}', which other files have")
+                parts.append(list(map(as_numbers, table.read(names), names)))
+        return parts[0] if len(parts) == 1 else list(map(np.concatenate, zip(*parts, strict=True)))
+
+    return NamedColumns(list(dict.fromkeys(name for table in tables.values() for name in table.names)), read)
 
 
 def written_suffix(path: Path) -> str:
@@ -133,7 +164,9 @@ def _parquet(path: Path) -> NamedColumns:
 
 def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     """Each row with its line number, the header first. NumPy writes a # before the header."""
-    with path.open(encoding="utf-8-sig") as file:
+    with importlib.import_module(COMPRESSIONS.get(path.suffix.lower(), "io")).open(
+        path, "rt", encoding="utf-8-sig"
+    ) as file:
         header = file.readline().lstrip("# ")
         try:
             delimiter = csv.Sniffer().sniff(header, ",;\t| ").delimiter

@@ -7,22 +7,29 @@ from pathlib import Path
 from typing import Any
 
 import awkward as ak
+import numpy as np
 
 from y4s.analysis.own_resolution import SampleSets
 from y4s.core.columns import NamedColumns, flat_name, in_memory
 from y4s.core.errors import InputError, Y4SWarning, blamed_on
+from y4s.core.records import Columns
 from y4s.fitting.bfactory.resolution_model import PAPER, names_papers_parameter
+from y4s.fitting.engine.blinding import blinded, hidden_names
 from y4s.fitting.engine.kind import FitKind
 from y4s.fitting.engine.parameters import FitLikelihood, Names
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.engine.samples import FitSample, Mapped
 from y4s.fitting.registry import fit_kind
 from y4s.fitting.resolution.parameters import SMOOTH_SCALES
+from y4s.names import with_basf2_names
 from y4s.samples.description import DESCRIPTION, describe, require_b_pairs
 from y4s.samples.frames import describe_frame
 from y4s.samples.manifest import sample_folders
-from y4s.samples.reading import info, read
-from y4s.tables import as_numbers, is_our_sample, open_table
+from y4s.samples.reading import info, paths_of, read
+from y4s.tables import chained, is_our_sample, open_table
+from y4s.vertexing.status import Status
+
+_NO_VERTEX = "no_signal_vertex"
 
 
 def _with_time_dependence(made: dict[str, Any]) -> dict[str, Any]:
@@ -37,24 +44,59 @@ def _with_time_dependence(made: dict[str, Any]) -> dict[str, Any]:
     return made | others | {"generated": made["generated"] | {"time_dependence": time_dependence(made)}}
 
 
-def _open(given: Any, label: str, tree: str | None, threads: int | None) -> FitSample:
-    if not isinstance(given, str | Path):
+def _open(given: Any, tree: str | None) -> tuple[NamedColumns, dict[str, Any] | None]:
+    """Its columns, and its description if y4s made it."""
+    if not isinstance(given, Path):
         is_ours = isinstance(given, ak.Array) and DESCRIPTION in given.attrs
-        table, made = in_memory(given), describe(given) if is_ours else describe_frame(given)
-    elif is_our_sample(path := Path(given)):
-        stored = info(path)
-        table = NamedColumns(stored.columns, lambda names: in_memory(read(path, names)).read(names))
-        made = stored.description
-    else:
-        table, made = open_table(path, tree), None
-    made = made and _with_time_dependence(made)
-    numbers = NamedColumns(table.names, lambda names: list(map(as_numbers, table.read(names), names)))
-    return FitSample(label, numbers, made, sets=SampleSets(made, threads) if made else None)
+        return in_memory(given), describe(given) if is_ours else describe_frame(given)
+    if not is_our_sample(given):
+        return open_table(given, tree), None
+    stored = info(given)
+    table = NamedColumns(stored.columns, lambda names: in_memory(read(given, names)).read(names))
+    return table, stored.description
 
 
-def _samples_in(given: Any) -> Sequence[Any]:
-    """A data set stands for all its selections."""
-    return sample_folders(Path(given)) if isinstance(given, str | os.PathLike) else [given]
+def _with_vertex_flag(table: NamedColumns) -> NamedColumns:
+    """The fits know no status codes."""
+    if "status" not in table.names:
+        return table
+
+    def read(names: list[str]) -> list[Any]:
+        stored = ["status" if name == _NO_VERTEX else name for name in names]
+        own = zip(names, table.read(stored), strict=True)
+        codes = Status.NO_SIGNAL_TRACK.value, Status.SIGNAL_FIT_FAILED.value
+        return [1.0 * np.isin(column, codes) if name == _NO_VERTEX else column for name, column in own]
+
+    return NamedColumns([*table.names, _NO_VERTEX], read)
+
+
+def _samples_in(given: Any, label: str, tree: str | None, threads: int | None) -> list[FitSample]:
+    """One argument's. Other people's files in one list or pattern make one sample."""
+    is_list = isinstance(given, list | tuple)
+    if is_list and not all(isinstance(each, str | os.PathLike) for each in given):
+        return [
+            s for k, each in enumerate(given, 1) for s in _samples_in(each, f"{label}.{k}", tree, threads)
+        ]
+    sources = {label: given}
+    if is_list or isinstance(
+        given, str | os.PathLike
+    ):  # an experiment's folder stands for all its selections
+        sources = {str(path): path for named in paths_of(given) for path in sample_folders(named)}
+    samples, others = [], {}
+    for name, source in sources.items():
+        with blamed_on(name):
+            table, made = _open(source, tree)
+        if not made:
+            others[name] = table
+            continue
+        require_b_pairs(made := _with_time_dependence(made), name)
+        samples.append(
+            FitSample(name, _with_vertex_flag(chained({name: table})), made, sets=SampleSets(made, threads))
+        )
+    if others:
+        first, more = next(iter(others)), len(others) - 1
+        samples.append(FitSample(first + f" and {more} more" * bool(more), with_basf2_names(chained(others))))
+    return samples
 
 
 def open_samples(
@@ -62,18 +104,28 @@ def open_samples(
     columns: Mapping[str, Any] | None = None,
     tree: str | None = None,
     threads: int | None = None,
+    called: str = "sample",
 ) -> list[FitSample]:
     if not samples:
         raise InputError("give at least one sample")
-    opened, samples = [], [each for given in samples for each in _samples_in(given)]
-    for index, given in enumerate(samples):
-        label = str(given) if isinstance(given, str | Path) else f"sample {index + 1}"
-        with blamed_on(label):
-            opened.append(sample := _open(given, label, tree, threads))
-        if sample.description:
-            require_b_pairs(sample.description, label)
+    opened = [
+        s for k, each in enumerate(samples, 1) for s in _samples_in(each, f"{called} {k}", tree, threads)
+    ]
+    for index, sample in enumerate(opened):
         for name, where in (columns or {}).items():
-            sample.mapping[flat_name(name)] = Mapped.parse(name, where, index, len(samples))
+            sample.mapping[flat_name(name)] = Mapped.parse(name, where, index, len(opened))
+    return opened
+
+
+def _open_beside(
+    role: str, given: Any, samples: list[FitSample], tree: str | None, threads: int | None
+) -> Any:
+    """Control samples or simulations. Of the column map, they take what holds for all samples alike."""
+    opened = open_samples(given if isinstance(given, list | tuple) else [given], None, tree, threads, role)
+    shared = {n: m for n, m in samples[0].mapping.items() if all(each.mapping[n] == m for each in samples)}
+    for sample in opened:
+        # One of our own samples needs no map that was written for other people's data.
+        sample.mapping = dict(shared) if samples[0].description or not sample.description else {}
     return opened
 
 
@@ -101,7 +153,7 @@ def likelihood(
     """−ln L of a fit such as "lifetime", "mixing" or "cp", as a function of one array of floating parameters.
 
     It has `names`, `start`, `limits`, `gradient(x)` and `hessian(x)`. A sample is a file, a folder of
-    shards, an awkward array or any table of named columns.
+    shards, an awkward array, a data frame or any table of named columns; or a list or pattern of files.
 
     columns     for other people's data, such as {"dt": "DeltaT:ps", "sig_charge": 0}
     tree        the tree in a ROOT file that has several
@@ -117,7 +169,11 @@ def likelihood(
                 signal vertex, "reduced" for that on dt_err and r alone, and "paper" for the paper's model
     window      the limit on |Δt| in ps, or its range as (low, high)
     beta_gamma  the boost of other people's data, if it is not the resolution set's
-    background  "auto", "none", "sideband" or a mode of the paper's Table 4; one for all, or one a sample
+    background  "auto", "none", "sideband", "sweights" or a mode of the paper's Table 4; one, or one a sample
+    control     a sample of flavour-specific decays, or a list; it measures the resolution and the wrong tags
+    simulation  simulated candidates with the column `source`, one for each sample: its peaking background
+    r_edges     the inner edges of the r bins
+    without_vertex  whether events without Δt count by their tags; by default in "cp", if over 10% lack it
     allow_mismatch  fit events that the likelihood does not describe, to study the bias
     """
     if weights is not None:
@@ -125,20 +181,54 @@ def likelihood(
             raise InputError('weights is the name of a column, or "" for none')
         columns = {**(columns or {}), "weight": (weights,) if weights else ""}
     chosen, opened = fit_kind(kind), open_samples(samples, columns, tree, options.get("threads"))
+    if options.pop("blind", None) is not None:
+        raise InputError("a likelihood would give the values away, so only y4s.fit takes blind=")
+    for role in "control", "simulation":
+        given = options.pop(role, None)
+        if given is not None and not (isinstance(given, list | tuple) and not given):
+            if role not in chosen.options:
+                raise InputError(f"--{role} does not apply to the fit '{kind}'")
+            options[role] = _open_beside(role, given, opened, tree, options.get("threads"))
+    if "control" in options and "sig_flavour" not in getattr(chosen, "required", ()):
+        for sample in [*opened, *options.get("simulation", ())[: len(opened)]]:
+            sample.mapping.pop("sig_flavour", None)  # it is the control sample's
     roles = (options.get(role, ()) for role in ("fix", "free", "constrain"))
     built = chosen.likelihood(opened, **with_papers_model_if_named(chosen, options, *roles))
     built.inputs["samples"] = [sample.label for sample in opened]
+    built.inputs |= {
+        r: [each.label for each in options[r]] for r in ("control", "simulation") if r in options
+    }
     return built
 
 
 def fit(
-    kind: str, *samples: Any, minos: bool | Names = False, systematics: bool = False, **options: Any
+    kind: str,
+    *samples: Any,
+    minos: bool | Names = False,
+    systematics: bool = False,
+    blind: str | None = None,
+    **options: Any,
 ) -> FitResult:
     """Fit the samples. The arguments are those of `likelihood`, and:
 
     minos        True for the physics parameters' Minos intervals, or the names to have them
     systematics  also vary each fixed resolution parameter by its error
+    blind        a phrase: S, A, C and the like are shifted by offsets that it fixes
     """
     if not isinstance(minos, bool):
         options = with_papers_model_if_named(fit_kind(kind), options, minos)
-    return likelihood(kind, *samples, **options).fit(minos, systematics)
+    built = likelihood(kind, *samples, **options)
+    if blind is None:
+        return built.fit(minos, systematics)
+    hidden = hidden_names(built.measured, blind)
+    return blinded(built.fit(minos, systematics), hidden, blind)
+
+
+def sweights(result: FitResult) -> Columns:
+    """The rows of a fit's samples, with `sweight_sig` and `sweight_bkg`.
+
+    The fit is one with background="sweights", or the hadron-collider fit of the mass alone.
+    """
+    if getattr(result, "likelihood", None) is None:
+        raise InputError("sWeights come from the result of a fit that is not blind")
+    return result.likelihood.sweights(result)

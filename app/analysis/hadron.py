@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from y4s.analysis.fits import likelihood
+from y4s.analysis.fits import fit, likelihood
 from y4s.analysis.toy_studies import MOST_EVENTS, toys
 from y4s.core.records import Columns
-from y4s.fitting.engine.parameters import FitLikelihood, Names
+from y4s.fitting.engine.parameters import FitLikelihood
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.engine.toy_ensemble import ToyStudy
 from y4s.fitting.hadron.model import DEFAULT_MARK, is_default
@@ -21,14 +21,15 @@ def hadron_likelihood(*samples: Any, mass_only: bool = False, **options: Any) ->
     """The extended −ln L of the hadron-collider model. The arguments are those of `likelihood`, and:
 
     model      a model's file, or "default" for the illustrative one; only its own toys can do without
+    background "auto", "none" for the signal's t and tags alone, or "sweights"
     mass_only  fit the mass alone, as sWeights need
     """
     return likelihood("hadron-mass" if mass_only else "hadron", *samples, **options)
 
 
-def fit_hadron(*samples: Any, minos: bool | Names = False, **options: Any) -> FitResult:
-    """Fit S and C = −A. The samples and options are those of `hadron_likelihood`, and `minos` is `fit`'s."""
-    return hadron_likelihood(*samples, **options).fit(minos)
+def fit_hadron(*samples: Any, mass_only: bool = False, **options: Any) -> FitResult:
+    """Fit S and C = −A. The samples and options are those of `hadron_likelihood`, and of `fit`."""
+    return fit("hadron-mass" if mass_only else "hadron", *samples, **options)
 
 
 def hadron_sample(

@@ -1,5 +1,6 @@
 """Toy studies: many samples, drawn from the fit's own density or made by the full chain, each fitted."""
 
+import copy
 import secrets
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -31,7 +32,10 @@ class Simulation:
     """The full chain, for a kind of fit that takes its truth, its template or its toys from there."""
 
     def __init__(self, decay: Any, n_events: int, *, seed: int, threads: int, **options: Any) -> None:
-        job = make_job(decay, n_events, seed=seed, **options)
+        self._start(make_job(decay, n_events, seed=seed, **options), threads)
+
+    def _start(self, job: Job, threads: int) -> None:
+        self._job = job
         self.background, self._threads = job.settings.background, threads
         pure = job.settings.model_copy(update={"background": type(self.background)()})
         self._chain = Chain(replace(job, settings=pure))
@@ -40,6 +44,17 @@ class Simulation:
         require_b_pairs(self.description, job.decay)
         self.sets = SampleSets(self.description, threads)
         self.toys = partial(_chain_toys, job.with_absolute_paths(), self.description["generated"].get("S"))
+
+    def beside(self, decay: str) -> "Simulation":
+        """Of a built-in flavour-specific decay, with the same detector, and with its own background."""
+        other, own = copy.copy(self), self._job.settings
+        background = type(own.background)(mode=decay if own.background.mode else None)
+        gen = own.gen.model_copy(update={"S": None, "A": None})
+        settings = own.model_copy(update={"gen": gen, "background": background})
+        other._start(
+            replace(self._job, decay=decay, seed=self._job.seed ^ 1, settings=settings), self._threads
+        )
+        return other
 
     def template(self) -> FitSample:
         chunks = self._chain.chunks(range(MAX_EVENT - _TEMPLATE_EVENTS, MAX_EVENT), self._threads)
@@ -87,7 +102,9 @@ def toys(
     n_events     a toy's events in the signal region, by default 3000; with `chain`, its generated events
     decay        what is generated; by default jpsi-ks for "cp", else d-pi
     chain        run the full chain for each toy, rather than draw from the fit's density
-    like         a sample, file or table whose vertex errors and tags the toys take
+    like         a sample, file or table whose vertex errors and tags the toys take, and its background
+    control      the events of a d-pi control sample, which each toy is fitted with
+    sweights     subtract the background by sWeights
     linearity    also fit `n_toys` toys at each of seven values of S
     systematics  also vary each fixed resolution parameter by its error
     client       a Dask client, or a scheduler's address
@@ -100,9 +117,13 @@ def toys(
     size = None if n_events is None else whole_number("The number of events", n_events, 1, MOST_EVENTS)
     seed, threads = checked_seed(seed), checked_threads(threads)
     if options.get("like") is not None:
-        (options["like"],) = open_samples([options["like"]], columns, tree)
+        options["like"], *others = open_samples([options["like"]], columns, tree)
+        if others:
+            raise InputError("--like takes one sample")
     elif columns or tree or options.get("beta_gamma"):
         raise InputError("--column, --tree and --beta-gamma describe the file of --like, and there is none")
+    if options.get("control") is not None:
+        options["control"] = whole_number("The control sample's events", options["control"], 1, MOST_EVENTS)
     options = with_papers_model_if_named(chosen, options, fix, free, constrain)
     toy = chosen.toys(size, partial(Simulation, seed=seed, threads=threads), **options)
     toy = replace(toy, seed=seed, options={"fix": fix, "free": free, "constrain": constrain})

@@ -1,6 +1,9 @@
 """Reading a sample from a file or a folder of shards."""
 
+import glob
 import json
+import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -10,6 +13,7 @@ from typing import Any
 
 import awkward as ak
 
+from y4s.core.columns import in_memory
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.output_files import as_input
 from y4s.samples.buffers import concatenate
@@ -111,13 +115,42 @@ def _files(path: Path) -> tuple[list[Path], Description]:
     return files, with_outcomes(manifest.description, outcomes, rows) if outcomes else manifest.description
 
 
-def read(path: str | Path, columns: Iterable[str] | None = None) -> ak.Array:
-    """Read a sample from a file or a folder of shards.
+def paths_of(given: str | Path | Iterable[str | Path]) -> list[Path]:
+    """From a name, a pattern such as "run-*.root", or a list of those. Numbers in names sort by value."""
+    paths: list[Path] = []
+    for each in [given] if isinstance(given, str | os.PathLike) or not isinstance(given, Iterable) else given:
+        if not isinstance(each, str | os.PathLike):
+            raise InputError(f"Expected the name of a file, not a {type(each).__name__}.")
+        name = os.fspath(each)
+        is_pattern = re.search(r"[*?[]", name) and not Path(name).exists()
+        if not (found := glob.glob(name, recursive=True) if is_pattern else [name]):  # noqa: PTH207
+            raise InputError(f"No file matches {name}.")
+        paths += map(Path, sorted(found, key=lambda text: re.sub(r"\d+", lambda n: n[0].zfill(20), text)))
+    if not paths:
+        raise InputError("The list of files is empty.")
+    if (most := Counter(map(os.path.realpath, paths)).most_common(1)[0])[1] > 1:
+        raise InputError(f"{most[0]} is given twice.")
+    return paths
+
+
+def read(path: str | Path | Iterable[str | Path], columns: Iterable[str] | None = None) -> ak.Array:
+    """Read a sample from a file or a folder of shards; or join several, from a list or a pattern.
 
     `columns` reads only some: "dt", "sig.z", "tracks.p4", or a whole group such as "tag" or "mc".
     """
-    files, description = _files(Path(path))
     columns = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    samples = {each: _read_sample(each, columns) for each in paths_of(path)}
+    (first, one), *others = samples.items()
+    for other, events in others:
+        if differing := set(in_memory(one).names) ^ set(in_memory(events).names):
+            raise InputError(
+                f"Only one of {first} and {other} has '{min(differing)}'. Name the columns that all share."
+            )
+    return ak.concatenate(list(samples.values())) if others else one
+
+
+def _read_sample(path: Path, columns: list[str] | None) -> ak.Array:
+    files, description = _files(path)
     n_rows = sum(_header(file)["stored"]["rows"] for file in files)
     return concatenate((_read_file(file, columns) for file in files), n_rows).to_awkward(description)
 

@@ -11,7 +11,8 @@ from y4s.core.errors import InputError, did_you_mean
 from y4s.core.jit import kernel
 from y4s.core.records import Columns, Floats, Integers, Records
 from y4s.core.settings import Section, read_toml
-from y4s.fitting.engine.dual import Number, Values
+from y4s.fitting.bfactory.wrong_tags import quality
+from y4s.fitting.engine.dual import Number, Values, clip
 from y4s.fitting.engine.events import ALONG_AXIS, columns_of
 from y4s.fitting.engine.likelihood import UNLIMITED
 from y4s.fitting.resolution.components import WINDOW, two_gaussians
@@ -26,12 +27,10 @@ SIDEBAND_HIGH = 5.26
 
 _BY_VERTICES = {"s_main": (0.01, 100.0), "s_tail": (0.01, 100.0), "f_tail": (0.0, 1.0), "f_delta": (0.0, 1.0)}
 SHAPE_LIMITS = {f"{name}_{kind}": _BY_VERTICES[name] for name in _BY_VERTICES for kind in ("multi", "single")}
-SHAPE_LIMITS |= {
-    "tau_decay": (0.01, 100.0),
-    "mu_delta": UNLIMITED,
-    "mu_tau": UNLIMITED,
-    "asymmetry": (-1.0, 1.0),
-}
+SHAPE_LIMITS |= {"tau_decay": (0.01, 100.0), "mu_delta": UNLIMITED, "mu_tau": UNLIMITED}
+TAG_ASYMMETRIES = "asymmetry", "asymmetry_r", "asymmetry_wave"
+SHAPE_LIMITS |= dict.fromkeys(TAG_ASYMMETRIES, (-1.0, 1.0))
+_WAVE, _WAVE_REACH = 0.5, 8.0  # /ps and ps: B0 mixing, which far out gives way to badly measured events
 
 _TRIES = 200  # to draw a Δt inside the window
 
@@ -117,6 +116,17 @@ def background_density(shape: Values, dt: Floats, error: Floats, kind: str, wind
             inside = inside + prompt * (gauss_cdf(side * (end - shape["mu_delta"]), sigma) - 0.5)
             inside = inside + late * (tail_gauss_cdf(edge, tau, sigma) - tail_gauss_cdf(-edge, tau, sigma))
     return density / inside
+
+
+def background_tags(shape: Values, columns: Columns, signs: Floats) -> Number:
+    """Twice the chance of each event's sign of the tag, such as +1 for opposite flavours.
+
+    A background made of true B decays shows their flavour as far as r allows, and it mixes.
+    """
+    dt = columns["dt"]
+    wave = np.nan_to_num(np.cos(_WAVE * dt) * np.exp(-0.5 * (dt / _WAVE_REACH) ** 2))
+    by_r = quality(columns) * (shape["asymmetry_r"] + shape["asymmetry_wave"] * wave)
+    return 1.0 + clip(shape["asymmetry"] + by_r, -0.98, 0.98) * signs
 
 
 @kernel

@@ -4,7 +4,7 @@ import fnmatch
 import json
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,12 +12,20 @@ from y4s.core.columns import NamedColumns, joined
 from y4s.core.errors import InputError, blamed_on
 from y4s.core.records import Columns
 from y4s.fitting.bfactory import plots, sample_checks
+from y4s.fitting.bfactory.backgrounds.treatment import KNOWN_TO_EXIST, rows_and_signal
 from y4s.fitting.bfactory.decay_rate import DecayRate
 from y4s.fitting.bfactory.distributions import stale_wrong_tags
 from y4s.fitting.bfactory.likelihood import DecayLikelihood
-from y4s.fitting.bfactory.resolution_model import PAPER, ResolutionChoice, choose_models, label_of
+from y4s.fitting.bfactory.resolution_model import (
+    PAPER,
+    ResolutionChoice,
+    choose_models,
+    label_of,
+    with_reduced_if_needed,
+)
 from y4s.fitting.bfactory.sample_checks import Mismatches
-from y4s.fitting.bfactory.selection import read_columns, select
+from y4s.fitting.bfactory.selection import has_background, has_signed_tag, read_columns, select
+from y4s.fitting.bfactory.toy_samples import EmbeddedToys, in_signal_region, with_control
 from y4s.fitting.bfactory.toys import PdfToys
 from y4s.fitting.engine.events import with_weights
 from y4s.fitting.engine.kind import FitKind
@@ -35,7 +43,9 @@ class DecayFit(DecayRate, FitKind):
 
     options: tuple[str, ...] = ("resolution", "window", "beta_gamma", "background", "systematics")
     options += ("decay", "chain", "like", "detector", "config", "allow_mismatch")
+    options += ("control", "simulation", "r_edges", "without_vertex", "sweights")
     usual_decay = "d-pi"  # for toys
+    control_kind: ClassVar["DecayFit"]  # what describes a control sample
 
     def examine(
         self, samples: Sequence[FitSample], tables: Sequence[Columns], found: Mismatches
@@ -51,6 +61,9 @@ class DecayFit(DecayRate, FitKind):
     def plot(self, result: FitResult) -> Any:
         return plots.plot_lifetimes(result)
 
+    def plot_blind(self, result: FitResult) -> Any:
+        return plots.plot_summed(result)
+
     def likelihood(
         self,
         samples: Sequence[FitSample],
@@ -60,42 +73,78 @@ class DecayFit(DecayRate, FitKind):
         beta_gamma: float | None = None,
         background: str | Sequence[str] = "auto",
         allow_mismatch: bool = False,
+        control: Sequence[FitSample] = (),
+        simulation: Sequence[FitSample] = (),
+        without_vertex: bool | None = None,
         **options: Any,
     ) -> DecayLikelihood:
-        model = choose_models(samples, resolution, window, beta_gamma, stand_in=True)[0]
-        tables, rows = map(list, zip(*(read_columns(sample, self, model) for sample in samples), strict=True))
-        refuse_duplicates(samples, tables, "dt")
+        if not self.tagged and (control or without_vertex or options.get("r_edges") is not None):
+            raise InputError(
+                f"--control, --r-edges and --without-vertex are for fits of tags, not '{self.name}'"
+            )
+        given = [sample.label for sample in (*samples, *control)]
+        samples, control = self._suitable(samples), self.control_kind._suitable(control)
+        simulation = simulation if control else self._suitable(simulation)
+        everything = [*samples, *control]
+        kinds = [self] * len(samples) + [self.control_kind] * len(control)
+        resolution = with_reduced_if_needed(everything, resolution, bool(control))
+        model = choose_models(everything, resolution, window, beta_gamma, stand_in=True)[0]
+        timeless = {self: without_vertex if self.counts_timeless else bool(without_vertex)}
+        read = [
+            read_columns(s, kind, model, timeless.get(kind, False))
+            for s, kind in zip(everything, kinds, strict=True)
+        ]
+        tables, rows = map(list, zip(*read, strict=True))
+        refuse_duplicates(everything, tables, "dt")
         found = Mismatches(allow_mismatch)
-        for k, sample in enumerate(samples):
+        for k, sample in enumerate(everything):
             sample_checks.check_joined_runs(sample, tables[k], found)
-            sample_checks.check_time_dependence(self, sample, rows[k], found)
+            sample_checks.check_time_dependence(kinds[k], sample, rows[k], found)
             tables[k] = (
                 sample_checks.without_stale_tags(sample, tables[k], found) if self.tagged else tables[k]
             )
-        sample_checks.check_edges(samples, rows, model.ends, found)
-        inputs = self.examine(samples, rows, found)
-        for sample, own in zip(samples, rows, strict=True):
+        sample_checks.check_edges(everything, rows, model.ends, found)
+        inputs = self.examine(samples, rows[: len(samples)], found)
+        for sample, own in zip(everything, rows, strict=True):
             sample_checks.check_flavour_shares(sample, own, model.ends, found)
             if resolution in (None, *SMOOTH_FORMS, PAPER):
                 sample_checks.check_default_resolution(sample, model.set.form, found)
-        tables = with_families(samples, with_weights(tables))
-        models = choose_models(samples, resolution, window, beta_gamma)
-        runs = _by_background(samples, tables, models, background)
+        tables = with_families(everything, with_weights(tables))
+        models = choose_models(everything, resolution, window, beta_gamma)
+        runs = _by_background(everything, kinds, tables, models, background)
+        firsts, simulated = [run[0] for run in runs.values()], _simulated(simulation, samples, kinds, model)
         options["physics"] = found.values
         options["background"] = [choice for _, choice in runs]
+        options["controls"] = [kinds[k] if k >= len(samples) else None for k in firsts]
+        options["simulations"] = [simulated.get(k) for k in firsts]
         parts = [joined([tables[k] for k in run]) for run in runs.values()]
-        built = DecayLikelihood(self, parts, [models[run[0]] for run in runs.values()], **options)
+        built = DecayLikelihood(self, parts, [models[k] for k in firsts], **options)
         fixed_w = any(name not in built.names for name in fnmatch.filter(built.values, "w_?"))
-        for sample, own in zip(samples, rows, strict=True) if self.tagged else ():
-            ours = sample.description and not {"r", "w"} & sample.changed
-            found.add(sample.label, stale_wrong_tags(own, fixed_w and not ours), sample_checks.NEW_W_OR_NO_R)
+        for sample, own in zip(everything, rows, strict=True) if self.tagged else ():
+            # A signed tag's r is a tagger's raw output, and its w the calibration of that.
+            is_trusted = has_signed_tag(sample) or (sample.description and not {"r", "w"} & sample.changed)
+            found.add(
+                sample.label, stale_wrong_tags(own, fixed_w and not is_trusted), sample_checks.NEW_W_OR_NO_R
+            )
         built.notes += [f"MISMATCH, so the result is biased: {fault}" for fault in found.found]
         built.inputs |= {"mismatches": found.found} if found.found else {}
+        if skipped := sorted({*given} - {sample.label for sample in everything}):
+            built.notes.append(f"Not fitted, as their decays do not suit this fit: {', '.join(skipped)}.")
         built.tests_shape = not allow_mismatch
         named = label_of(models, resolution)
         built.inputs |= {"resolution": named} | inputs
         built.notes.append(f"Resolution: {named}, with βγ = {model.kinematics.beta_gamma:.4f}.")
         return built
+
+    def _suitable(self, samples: Sequence[FitSample]) -> Sequence[FitSample]:
+        """Of an experiment's selections, a mixing fit passes over those of a charged B, for example."""
+        return [sample for sample in samples if not self._is_of_other_decays(sample)] or samples
+
+    def _is_of_other_decays(self, sample: FitSample) -> bool:
+        if not (self.tagged and sample.is_generic and sample.has("sig_charge") and sample.has("sig_flavour")):
+            return False
+        rows = sample.read(["dt"], ["sig_charge", "sig_flavour", "q"], {}, ignored=sample.mapping)
+        return any(np.all(unusable) for unusable in self.unusable(rows).values())
 
     def toys(
         self,
@@ -108,6 +157,8 @@ class DecayFit(DecayRate, FitKind):
         beta_gamma: float | None = None,
         resolution: ResolutionChoice = None,
         allow_mismatch: bool = False,
+        control: int | None = None,
+        sweights: bool = False,
         **settings: Any,
     ) -> ToyFit:
         if chain and like:
@@ -123,19 +174,63 @@ class DecayFit(DecayRate, FitKind):
         if background.mode:
             truth |= {f"bkg_{name}": v for name, v in (background.values | {"asymmetry": 0.0}).items()}
         (model,) = choose_models([like or made], resolution, WINDOW, beta_gamma)
-        maker = run.toys
-        if not chain:
-            template = select(read_columns(like or run.template(), self, model)[0], self, model).rows()
-            maker = partial(PdfToys, self, template, model, background=background)
-        builder = partial(self.toy_likelihood, model, background="sideband" if background.mode else "none")
-        inputs = run.inputs | {"chain": chain, "resolution": label_of([model], resolution)}
+        maker, treatment = self._toy_maker(run, model, chain, like)
+        if isinstance(maker, partial) and maker.func is EmbeddedToys:
+            size = n_events or in_signal_region(maker.args[1])
+        models, treatments = [model], [treatment]
+        if control:
+            if not self.tagged:
+                raise InputError(f"--control is for fits of tags, not '{self.name}'")
+            beside = run.beside(self.control_kind.usual_decay)
+            made = FitSample("", NamedColumns([], list), beside.description, sets=beside.sets)
+            models += choose_models([made], resolution, WINDOW)
+            second, treatment = self.control_kind._toy_maker(beside, models[1], chain)
+            maker, treatments = partial(with_control, maker, second, control), [*treatments, treatment]
+        if sweights and "sideband" not in treatments:
+            raise InputError(
+                "--sweights needs a background: give --background MODE, or a sample with one as --like"
+            )
+        treatments = ["sweights" if sweights and each != "none" else each for each in treatments]
+        builder = partial(self.toy_likelihood, models, background=treatments)
+        inputs = run.inputs | {
+            "chain": chain,
+            "resolution": label_of(models, resolution),
+            "background": treatments,
+        }
         inputs |= {"mismatches": found.found} if found.found else {}
-        return ToyFit(maker, builder, truth, size, inputs)
+        return ToyFit(maker, builder, truth, size, inputs | ({"control": control} if control else {}))
+
+    def _toy_maker(
+        self, run: Any, model: Resolution, chain: bool, like: FitSample | None = None
+    ) -> tuple[Any, str]:
+        """With how the fit of such a toy treats its background."""
+        treatment = "sideband" if run.background.mode else "none"
+        if chain:
+            return run.toys, treatment
+        selection = select(table := read_columns(like or run.template(), self, model)[0], self, model)
+        if (
+            like
+            and treatment == "none"
+            and "f_sig" not in table
+            and (has_background(like) or not like.description)
+        ):
+            if like.has("source"):
+                selection.columns |= like.read(["source"], [], {}, ignored=like.mapping)
+            if embedding := rows_and_signal(selection, model):
+                return partial(EmbeddedToys, self, *embedding, model), "sideband"
+        return partial(PdfToys, self, selection.rows(), model, background=run.background), treatment
 
     def toy_likelihood(
-        self, model: Resolution, truth: Mapping[str, float], events: Columns, **options: Any
+        self,
+        model: Resolution | Sequence[Resolution],
+        truth: Mapping[str, float],
+        events: Any,
+        **options: Any,
     ) -> DecayLikelihood:
-        return DecayLikelihood(self, [events], model, physics=truth, **options)
+        """`events` is a table, or a list of that and its control sample."""
+        tables = events if isinstance(events, list) else [events]
+        controls = [None, self.control_kind][: len(tables)]
+        return DecayLikelihood(self, tables, model, physics=truth, controls=controls, **options)
 
 
 class TaggedFit(DecayFit):
@@ -154,8 +249,30 @@ class TaggedFit(DecayFit):
         return plots.plot_by_tag(result)
 
 
+def _simulated(
+    simulation: Sequence[FitSample],
+    samples: Sequence[FitSample],
+    kinds: Sequence[DecayFit],
+    model: Resolution,
+) -> dict[int, Columns]:
+    """By the place of the sample, or of the control sample, that each one simulates."""
+    if len(simulation) not in (0, len(samples), len(kinds)):
+        raise InputError(
+            f"there are {len(samples)} samples, but {len(simulation)} simulations; give one each"
+        )
+    tables = {}
+    for k, sample in enumerate(simulation):
+        tables[k] = read_columns(sample, kinds[k], model)[0]
+        with blamed_on(sample.label):
+            if sample.description and not sample.is_generic:
+                raise InputError("a simulation of backgrounds holds candidates among generic events")
+            tables[k] |= sample.read(["source"], [], {}, ignored=sample.mapping)
+    return tables
+
+
 def _by_background(
     samples: Sequence[FitSample],
+    kinds: Sequence[DecayFit],
     tables: Sequence[Columns],
     models: Sequence[Resolution],
     background: str | Sequence[str],
@@ -167,13 +284,15 @@ def _by_background(
     runs: dict[tuple[Any, str], list[int]] = {}
     for index, (sample, table) in enumerate(zip(samples, tables, strict=True)):
         choice, made = choices[index % len(choices)], sample.description
-        if made and choice == "auto" and not {"is_background", "f_sig"} & table.keys():
-            mixed = "auto" if np.any(table.get("weight", 0) < 0) else "sideband"  # sWeights may subtract it
-            is_generic = "selection" in made and not made["generated"].get("has_signal", True)
-            choice = mixed if made["settings"]["background"]["mode"] or is_generic else "none"
-        if not made and choice == "auto":
+        if choice == "auto" and (not made or sample.is_generic):
             sample_checks.refuse_hidden_background(sample, table)
-        shared = sorted(table), models[index].set.coefficients
-        alike = json.dumps([made["decay_text"], made["settings"], *shared]) if made else index
+        if made and choice == "auto" and not {"is_background", "f_sig"} & table.keys():
+            choice = KNOWN_TO_EXIST if has_background(sample) else "none"
+        shared = kinds[index].name, sorted(table), models[index].set.coefficients
+        alike = (
+            json.dumps([made["decay_text"], made["settings"], made.get("selection"), *shared])
+            if made
+            else index
+        )
         runs.setdefault((alike, choice), []).append(index)
     return runs

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from y4s.core.records import Columns, Integers
-from y4s.fitting.bfactory.background import background_density
+from y4s.fitting.bfactory.background import background_density, background_tags
 from y4s.fitting.bfactory.general_rate import MIXING, Coefficients, SmearedRate, even_and_odd, over_all_times
 from y4s.fitting.bfactory.wrong_tags import tag_factors
-from y4s.fitting.engine.dual import Number, Values
+from y4s.fitting.engine.dual import Number, Values, value_of
 from y4s.fitting.engine.events import Group, split
 from y4s.fitting.engine.likelihood import once
 from y4s.fitting.engine.parameters import Parameter
@@ -24,11 +24,13 @@ class DecayBlock(NamedTuple):
     resolution: Components
     background: str | None  # the prefix of its sample's background parameters
     store: dict[str, Any]  # terms that no floating parameter changes
+    control: "DecayRate | None" = None  # the kind of fit, if these are events of a control sample
 
 
 def blocks_of(columns: Columns, model: Resolution, background: str | None) -> list[DecayBlock]:
     parts = model.components
-    return [DecayBlock(parts.prepared(group), parts, background, {}) for group in split(columns)]
+    groups = (group if group.timeless else parts.prepared(group) for group in split(columns))
+    return [DecayBlock(group, parts, background, {}) for group in groups]
 
 
 class DecayRate:
@@ -46,6 +48,7 @@ class DecayRate:
     signals: tuple[str, ...] = ("charged", "flavour", "cp", "both")
     departures: tuple[str, ...] = ("no_mixing", "incoherent", "suppressed", "angles", "several")
     background_asymmetry = False  # whether a background may favour one `tag_sign`
+    counts_timeless = False  # whether events without Δt count by default, where they are many
 
     def physics(self) -> dict[str, Parameter]:
         limits = {"tau_b0": (0.01, 100.0), "tau_bplus": (0.01, 100.0)}
@@ -92,7 +95,11 @@ class DecayRate:
 
     def signal(self, p: Values, block: DecayBlock) -> Number:
         columns = block.group.columns
-        even, odd = self.rates(p, block)
+        if block.group.timeless:
+            whole, odd = self.integrals(p, columns)
+            even, odd = 1.0, odd / whole
+        else:
+            even, odd = self.rates(p, block)
         if not self.tagged:
             return even
         of_even, of_odd, mu = once(block.store, "tags", lambda: tag_factors(p, columns))
@@ -102,25 +109,61 @@ class DecayRate:
         even, odd = self.integrals(p, columns)
         return density / (1.0 + mu * (odd / even))
 
+    def purity(self, p: Values, block: DecayBlock) -> Number:
+        """The share of each event that is no combinatorial background."""
+        return block.group.columns.get("f_sig", 1.0)
+
     def background(self, p: Values, block: DecayBlock) -> Number:
+        """The combinatorial one."""
         group, columns, prefix = block.group, block.group.columns, block.background or ""
         shape = {name.removeprefix(prefix): p[name] for name in p if name.startswith(prefix)}
+        tags = background_tags(shape, columns, self.tag_sign(columns)) if self.tagged else 1.0
+        if group.timeless:
+            return tags
         error = block.resolution.dt_error(columns)
-        density = background_density(shape, columns["dt"], error, group.kind, block.resolution.window)
-        if not self.tagged:
-            return density
-        return density * (1.0 + shape["asymmetry"] * self.tag_sign(columns))
+        return tags * background_density(shape, columns["dt"], error, group.kind, block.resolution.window)
+
+    def peaking(self, p: Values, block: DecayBlock) -> Number:
+        """A decay of the other B species, without CP violation. Its resolution stays as the fit starts."""
+        group, columns = block.group, block.group.columns
+        tau, plain = (
+            WORLD_AVERAGES["tau_b0" if group.charged else "tau_bplus"],
+            {n: value_of(p[n]) for n in p},
+        )
+        time = (
+            1.0
+            if group.timeless
+            else once(
+                block.store, "terms of peaking", lambda: block.resolution.terms(plain, group, tau, None).exp
+            )
+        )
+        if not self.background_asymmetry:
+            return time
+        return time * (1.0 + self.tag_sign(columns) * np.nan_to_num(1.0 - 2.0 * columns["w"]))
 
     def parts(self, p: Values, block: DecayBlock) -> tuple[Number, Number, Number]:
         """The signal's, the background's and the outliers' contributions to Eq. (3)."""
-        columns, f_ol = block.group.columns, block.resolution.outliers_in_window(p, block.group)
-        outliers = once(block.store, "outliers", lambda: f_ol * block.resolution.outliers(p, columns["dt"]))
-        if block.background is None:
-            return (1.0 - f_ol) * self.signal(p, block), 0.0, outliers
-        background = once(
-            block.store, "background", lambda: (1.0 - columns["f_sig"]) * self.background(p, block)
+        columns, store, signal, rest, outliers = (
+            block.group.columns,
+            block.store,
+            self.signal(p, block),
+            1.0,
+            0.0,
         )
-        return (1.0 - f_ol) * columns["f_sig"] * self.signal(p, block), (1.0 - f_ol) * background, outliers
+        if not block.group.timeless:
+            f_ol = block.resolution.outliers_in_window(p, block.group)
+            outliers = once(store, "outliers", lambda: f_ol * block.resolution.outliers(p, columns["dt"]))
+            rest = 1.0 - f_ol
+        if block.background is None:
+            return rest * signal, 0.0, outliers
+        purity, background = self.purity(p, block), 0.0
+        if "f_sig" in columns:  # else sWeights have taken it away
+            background = (1.0 - purity) * once(store, "background", lambda: self.background(p, block))
+        share, broad_share = (p.get(f"{block.background}peaking{name}", 0.0) for name in ("", "_broad"))
+        if share or broad_share:  # a floating one counts as true
+            peaking = share * purity + (broad_share - share) * columns.get("f_broad", 0.0)
+            purity, background = purity - peaking, background + peaking * self.peaking(p, block)
+        return rest * purity * signal, rest * background, outliers
 
     def density(self, p: Values, block: DecayBlock) -> Number:
         signal, background, outliers = self.parts(p, block)

@@ -47,9 +47,8 @@ def sharp_edge(dt: Floats, window: tuple[float, float], lifetime: float) -> tupl
         else:
             where = "Δt = " + " and ".join(f"{x:g}" for x, sharp in ((first, lower), (last, upper)) if sharp)
             given = f"{first if lower else low:g},{last if upper else high:g}"
-        option = f"--window={given}, or window={f'({given})' if ',' in given else given}"
         fault = f"its events end sharply at {where} ps, far inside the window of the fit."
-        return fault, f" If you cut on Δt, give the cut as the window: {option}."
+        return fault, f" If you cut on Δt, give the cut as the window: --window={given}."
     gaps = np.diff(dt)
     for k in np.flatnonzero(gaps > _NARROWEST_HOLE):
         chance = min(_bunching(dt[: k + 1], gaps[k], tau), _bunching(-dt[:k:-1], gaps[k], tau))

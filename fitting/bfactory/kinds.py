@@ -110,6 +110,7 @@ class CPFit(TaggedFit):
 
     name = "cp"
     usual_decay = "jpsi-ks"
+    counts_timeless = True
     signals = ("cp",)
     optional = (*TaggedFit.optional, "sig_flavour", "cp_eigenvalue")
     departures = _MIXING_DEPARTURES
@@ -166,6 +167,7 @@ def _shows_sinh(group: Mapping[str, Any]) -> bool:
 
 
 DECAY_FITS = {kind.name: kind for kind in (LifetimeFit(), MixingFit(), DstarPiFit(), CPFit())}
+DecayFit.control_kind = MixingFit()
 
 
 def fit_samples(

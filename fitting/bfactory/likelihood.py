@@ -3,33 +3,41 @@
 import copy
 import fnmatch
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
+from y4s.core.columns import joined
 from y4s.core.errors import InputError
-from y4s.core.records import Columns
-from y4s.fitting.bfactory.background import SHAPE_LIMITS
-from y4s.fitting.bfactory.decay_rate import DecayRate, blocks_of
+from y4s.core.records import Columns, Floats
+from y4s.fitting.bfactory.backgrounds.peak import PeakFit
+from y4s.fitting.bfactory.backgrounds.treatment import Background
+from y4s.fitting.bfactory.decay_rate import DecayBlock, DecayRate, blocks_of
+from y4s.fitting.bfactory.general_rate import is_usual
 from y4s.fitting.bfactory.resolution_model import beyond_lifetimes, resolution_parameters
 from y4s.fitting.bfactory.selection import select
-from y4s.fitting.bfactory.sideband import describe_background, treatment
-from y4s.fitting.bfactory.wrong_tags import with_tag_bins
-from y4s.fitting.engine.events import ENOUGH_TAGS, each_or_none
+from y4s.fitting.bfactory.wrong_tags import R_EDGES, checked_edges, with_tag_bins
+from y4s.fitting.engine.dual import Number, Values
+from y4s.fitting.engine.events import ENOUGH_TAGS, each_or_none, with_weights
 from y4s.fitting.engine.parameters import FitLikelihood, Names, Parameter
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.resolution.function import Resolution
-from y4s.fitting.resolution.parameters import SPECIES
+from y4s.fitting.resolution.parameters import SCALE_FACTORS, SMOOTH_SCALES, SPECIES
 
 _SHAPE_TOLERANCE = 0.07  # for an imperfect resolution function
+_FROM_CONTROL = "w_*", "dw_*", "mu_*"  # what a control sample measures, beside the resolution's scales
 
 
 class DecayLikelihood(FitLikelihood):
     """The likelihood of one or more tables, each with its own background and, if given, resolution.
 
-    physics     τ and Δm, where they are fixed or start; by default the world averages
-    background  "auto", "none", "sideband" or a mode of Table 4; one for all tables, or one each
+    physics      τ and Δm, where they are fixed or start; by default the world averages
+    background   "auto", "none", "sideband", "sweights" or a mode of Table 4; one for all tables, or one each
+    controls     for each table, None, or the kind of fit that describes it as a control sample
+    simulations  for each table, None, or a simulated one that gives its peaking background
     """
 
     tests_shape = False  # whether a Δt distribution of the wrong shape makes the fit invalid
@@ -42,46 +50,130 @@ class DecayLikelihood(FitLikelihood):
         *,
         physics: Mapping[str, float] | None = None,
         background: str | Sequence[str] = "auto",
+        controls: Sequence[DecayRate | None] | None = None,
+        simulations: Sequence[Any] | None = None,
+        r_edges: Any = None,
         threads: int | None = None,
         **options: Any,
     ) -> None:
         models = [model] * len(tables) if isinstance(model, Resolution) else model
-        model = models[0]  # all have the same parameters, which float together
-        parameters = {n: p._replace(value=(physics or {}).get(n, p.value)) for n, p in kind.physics().items()}
+        self.model = model = models[0]  # all have the same parameters, which float together
+        self.controls = controls = controls or [None] * len(tables)
+        edges = R_EDGES if r_edges is None else checked_edges(r_edges)
+        physical = {n: p for each in (*filter(None, controls), kind) for n, p in each.physics().items()}
+        parameters = {n: p._replace(value=(physics or {}).get(n, p.value)) for n, p in physical.items()}
         parameters |= resolution_parameters(model, kind.floats_resolution)
         signal = {name: parameter.value for name, parameter in parameters.items()}
-        selections = [select(table, kind, model) for table in tables]
         choices = [background] * len(tables) if isinstance(background, str) else background
-        prefixes, notes = [], []
-        for number, (selection, choice) in enumerate(zip(selections, choices, strict=True), 1):
-            label, how = str(number) if len(tables) > 1 else "", "none assumed"
-            choice = treatment(choice, selection)
-            prefixes.append(None if choice == "none" else f"bkg{label}_")
-            if choice != "none":
-                shape, how = describe_background(selection, choice, kind, models[number - 1], signal, threads)
-                parameters |= {f"bkg{label}_{n}": Parameter(v, SHAPE_LIMITS[n]) for n, v in shape.items()}
-            notes.append(f"Background{label and f' of sample {label}'}: {how}.")
-        rows, wrong_tags = [selection.rows() for selection in selections], dict[str, Parameter]()
+        self.backgrounds: list[Background] = []
+        for k, simulation in enumerate(simulations or [None] * len(tables)):
+            own = controls[k] or kind, models[k]
+            prefix = f"bkg{k + 1 if len(tables) > 1 else ''}_"
+            self.backgrounds.append(found := Background(select(tables[k], *own), *own, prefix, threads))
+            found.treat(choices[k], signal, None if simulation is None else select(simulation, *own))
+            parameters |= found.parameters
+        rows, wrong_tags = (
+            with_weights([each.kind.prepared(each.selection.rows()) for each in self.backgrounds]),
+            dict[str, Parameter](),
+        )
         if kind.tagged:
-            _require_both_tags(kind, rows)
-            rows, wrong_tags = with_tag_bins(rows)
-        blocks = [b for k, prefix in enumerate(prefixes) for b in blocks_of(rows[k], models[k], prefix)]
+            for each in {kind, *filter(None, controls)}:
+                _require_both_tags(
+                    each, [t for t, own in zip(rows, controls, strict=True) if (own or kind) is each]
+                )
+            rows, wrong_tags = with_tag_bins(rows, edges)
+        self._blocks_by_table = [
+            [
+                b._replace(control=control)
+                for b in blocks_of(own, each.model, each.prefix if each.parameters else None)
+            ]
+            for own, each, control in zip(rows, self.backgrounds, controls, strict=True)
+        ]
+        blocks = [block for own in self._blocks_by_table for block in own]
         absent = [f"*_{species}*" for species in set(SPECIES) - {block.group.species for block in blocks}]
+        floating = [
+            *kind.floating,
+            *((*_FROM_CONTROL, *SMOOTH_SCALES, *SCALE_FACTORS) if any(controls) else ()),
+        ]
         parameters = {
-            name: p._replace(floats=p.floats or _matches(name, kind.floating))
+            name: p._replace(floats=p.floats or _matches(name, floating))
             for name, p in (parameters | wrong_tags).items()
             if not _matches(name, absent)
         }
         columns = [block.group.columns for block in blocks]
         options |= {"weights": each_or_none(columns, "weight"), "families": each_or_none(columns, "family")}
-        super().__init__(kind, kind.density, blocks, parameters, threads=threads, **options)
-        unknown = [n for n in fnmatch.filter(wrong_tags, "w_*") if n not in {*self.stated, *self.names}]
-        if unknown and any("w" not in selection.columns for selection in selections):
-            raise InputError(f"the events have no column 'w'; give one, or values for {', '.join(unknown)}")
-        self.model, self.notes = model, notes
-        self.inputs["window"] = model.window if sum(model.ends) == 0 else list(model.ends)
-        self.left_out = sum((selection.left_out for selection in selections), Counter[str]())
-        self.linear = [name for name in self.names if _matches(name, kind.linear)]
+        super().__init__(kind, partial(_density, kind), blocks, parameters, threads=threads, **options)
+        self._require_w(fnmatch.filter(wrong_tags, "w_*"))
+        self._describe_events(edges)
+        started = self.duals(self.start)
+        if is_usual(started) and not any(started[name] for name in fnmatch.filter(wrong_tags, "mu_*")):
+            self.linear = [name for name in self.names if _matches(name, kind.linear)]
+        self.subtractions = [
+            (each.sweights, places, np.concatenate([block.group.rows for block in own]))
+            for each, own, places in self._tables()
+            if each.sweights
+        ]
+
+    def _tables(self) -> Iterator[tuple[Background, list[DecayBlock], Any]]:
+        """Each one's background and blocks, and the places of its events among all."""
+        start = 0
+        for background, blocks in zip(self.backgrounds, self._blocks_by_table, strict=True):
+            yield background, blocks, np.arange(start, start := start + int(background.selection.kept.sum()))
+
+    def _require_w(self, bins: Sequence[str]) -> None:
+        unknown = [name for name in bins if name not in {*self.stated, *self.names}]
+        if unknown and any("w" not in each.selection.columns for each in self.backgrounds):
+            raise InputError(
+                "the events have no column 'w', and a tagger's r need not be 1 − 2w. Measure w on "
+                "flavour-specific decays with --control SAMPLE, or give that column, or values for "
+                f"{', '.join(unknown)}"
+            )
+
+    def _describe_events(self, edges: Sequence[float]) -> None:
+        for number, (each, control) in enumerate(zip(self.backgrounds, self.controls, strict=True), 1):
+            which = f" of {'control ' * bool(control)}sample {number}" if len(self.backgrounds) > 1 else ""
+            self.notes.append(f"Background{which}: {each.how}.")
+        self.left_out = sum((each.selection.left_out for each in self.backgrounds), Counter[str]())
+        self.inputs["window"] = self.model.window if sum(self.model.ends) == 0 else list(self.model.ends)
+        self.inputs |= {"r_edges": list(edges)} if self.kind.tagged else {}
+        if count := sum(len(block.group.rows) for block in self.blocks if block.control):
+            self.inputs["control_events"] = count
+            self.notes.append(f"Control: {count:,} of the events are flavour-specific decays.")
+        if count := sum(len(block.group.rows) for block in self.blocks if block.group.timeless):
+            self.inputs["events_without_vertex"] = count
+            self.notes.append(f"{count:,} of the events have no Δt, and count by their tags alone.")
+
+    def outside_scatter(self, result: FitResult) -> list[Floats]:
+        """From each background's fits to its peak and its sideband, which are independent of this one."""
+        found, weights = super().outside_scatter(result), iter(self.weights)
+        for each, blocks, _ in self._tables():
+            own = [next(weights) for _ in blocks]
+            peak = None if each.sweights else each.peak  # the scores hold what it does to sWeights
+            if fits := [*each.shapes, *([peak.fit] if peak else [])]:
+                values = {name: fit.values[name] for fit in fits for name in fit.likelihood.names}
+                used = np.array([name not in {*self.names, *self.stated} for name in values])
+                others = {
+                    name: value
+                    for (name, value), is_used in zip(values.items(), used, strict=True)
+                    if is_used
+                }
+                varied = zip(map(partial(_with_floating_peak, peak), blocks), own, strict=True)
+                levers = self.levers(result.point, others, varied)
+                found.append(
+                    levers @ block_diag(*(fit.covariance for fit in fits))[np.ix_(used, used)] @ levers.T
+                )
+        return found
+
+    def sweights(self, result: FitResult) -> Columns:
+        """A row for each row of the samples, in order. One that was left out has weights of 0."""
+        own = [each for each, control in zip(self.backgrounds, self.controls, strict=True) if not control]
+        if not all(each.sweights for each in own):
+            raise InputError("sWeights come from a fit with --background sweights")
+        tables = [each.selection.columns for each in own]
+        shared = [name for name in tables[0] if all(name in table for table in tables)]
+        return joined(
+            [{name: table[name] for name in shared if name not in ("weight", "family")} for table in tables]
+        )
 
     def fit(self, minos: bool | Names = False, systematics: bool = False) -> FitResult:
         result = super().fit(minos, systematics)
@@ -99,10 +191,10 @@ class DecayLikelihood(FitLikelihood):
 
         A cut that shapes the decay times, without a sharp edge in Δt, breaks that equality.
         """
-        if self.weighted or self.families is not None:
-            return ""  # their covariance is no longer the Hessian's inverse
+        if self.weighted:
+            return ""
         free = [k for k, name in enumerate(self.names) if name not in result.held]
-        curvatures = np.linalg.pinv(result.covariance[np.ix_(free, free)]).diagonal()
+        curvatures = np.linalg.pinv(self.inverse_hessian[np.ix_(free, free)]).diagonal()
         squares = self.evaluate(result.point).information.diagonal()
         for k, curvature in zip(free, curvatures, strict=True):
             if (name := self.names[k]) not in ("tau_b0", "tau_bplus") or name in result.profile:
@@ -134,6 +226,18 @@ class DecayLikelihood(FitLikelihood):
                     if name in self.measured:
                         shifts.setdefault(name, {})[source] = float(max(up, -down, key=abs))
         return shifts
+
+
+def _density(kind: DecayRate, p: Values, block: DecayBlock) -> Number:
+    return (block.control or kind).density(p, block)
+
+
+def _with_floating_peak(peak: PeakFit | None, block: DecayBlock) -> DecayBlock:
+    """With fractions that carry their derivatives, and a store of only what those leave as it is."""
+    columns = block.group.columns
+    columns = columns | peak.fractions(columns, peak.fit.duals) if peak else columns
+    store = {name: kept for name, kept in block.store.items() if "terms" in name}
+    return block._replace(group=block.group._replace(columns=columns), store=store)
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:

@@ -25,6 +25,8 @@ def project(result: FitResult, edges: Floats, sign: Sign | None = None) -> dict[
     points = np.linspace(edges[0], edges[-1], steps * (len(edges) - 1) + 1)
     found: dict[Any, Projection] = {}
     for block in result.likelihood.blocks:
+        if block.control or block.group.timeless:
+            continue
         columns = block.group.columns
         signs = sign(columns) if kind.tagged else None
         rows, weights = _representatives(result, block, rng)
@@ -154,4 +156,16 @@ def plot_by_tag(result: FitResult) -> Any:
         draw_by_tag(figure, result, labels=(r"$q\xi_f = -1$", r"$q\xi_f = +1$"))
     else:
         draw_by_tag(figure, result)
+    return figure
+
+
+def plot_summed(result: FitResult) -> Any:
+    """The tagged events without regard to their tags, which shows no asymmetry."""
+    found, figure = project(result, _edges(result, 12.0)), new_figure(result, 6.4, 5)
+    if found:
+        both, other = found[1], found[-1]
+        for own, added in zip(both[1:], other[1:], strict=True):
+            if own is not None and added is not None:
+                own += added
+        _draw_spectrum(figure, both, COLOURS[0], "Both tags")
     return figure

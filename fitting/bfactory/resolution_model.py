@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from y4s.core.columns import SIDES
 from y4s.core.errors import InputError, Y4SWarning
 from y4s.fitting.engine.parameters import Names, Parameter
 from y4s.fitting.engine.samples import FitSample
@@ -30,6 +31,7 @@ ResolutionChoice = str | Path | ParameterSet | None
 
 PAPER = "paper"  # as a choice, the paper's form for the samples' detector; "full" and "reduced" are ours
 _STAND_INS = {"full": "belle-svd1-jpsi-ks", "reduced": "belle-svd1-reduced"}
+_FOR_CONTROL = "belle2-reduced"  # where the scales start that a control sample measures
 _KNOWS_LEPTONS = 0.1  # a correlation of r with the tag vertex's lepton; that of our trees is about 0.5
 _WIDEST_WINDOW = 1e4  # ps
 # These keep a tail from changing places with its core, and outliers from standing in for the lifetime.
@@ -73,6 +75,21 @@ def names_papers_parameter(*roles: Names) -> bool:
         {*papers_names("xi"), *papers_names("h")},
     )
     return any(fnmatch.filter(papers, str(name)) and not fnmatch.filter(ours, str(name)) for name in patterns)
+
+
+def with_reduced_if_needed(
+    samples: Sequence[FitSample], resolution: ResolutionChoice, has_control: bool
+) -> ResolutionChoice:
+    """Data that say no more of their vertices than Δt's error take the reduced set of the named detector."""
+    quality = [f"{side}_{name}" for side in SIDES for name in ("xi", "h")]
+    if not any(each.has("dt_err") and not any(map(each.has, quality)) for each in samples):
+        return resolution
+    if resolution is None and has_control and not any(each.description for each in samples):
+        return _FOR_CONTROL
+    if not isinstance(resolution, str):
+        return resolution
+    detector = load_set(resolution).detector if resolution in shipped_sets() else resolution
+    return name if (name := f"{detector}-reduced") in shipped_sets() else resolution
 
 
 def choose_models(

@@ -69,7 +69,7 @@ class Mismatches:
 
 def groups_of(sample: FitSample, rows: Columns | None) -> Iterator[tuple[dict[str, Any], Any]]:
     """The generated time dependence of each group of signal modes among these rows, and which rows it has."""
-    for run in sample.runs:
+    for run in () if sample.is_generic else sample.runs:
         for group in (run["generated"].get("time_dependence") or {}).get("signal", ()):
             own = np.isin(rows["sig_mode"], group["modes"]) if rows and "sig_mode" in rows else None
             # A few events of a rare mode may pass that share by chance.
@@ -234,7 +234,8 @@ def refuse_hidden_background(sample: FitSample, table: Columns) -> None:
     if np.isfinite(table["sig_mbc"]).any() and not (table["sig_mbc"] < SIDEBAND_HIGH).any():
         raise InputError(
             f"{sample.label} has no sideband (M_bc < {SIDEBAND_HIGH} GeV), so the fit cannot tell whether it "
-            f"holds background. Set --background to none, or to a shape: {', '.join(background_modes())}."
+            f"holds background. Give --background none; or sweights, if ΔE has its sidebands; or a shape: "
+            f"{', '.join(background_modes())}."
         )
 
 

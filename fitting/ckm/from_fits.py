@@ -67,6 +67,8 @@ def _measurements(fit: Mapping[str, Any], s_sign: int | None) -> dict[str, tuple
     if fit["valid"] is not True:
         raise InputError(f"the fit is invalid ({fit.get('reason') or 'no reason given'})")
     inputs, found = fit.get("inputs", {}), {}
+    if inputs.get("blind"):
+        raise InputError("the fit is blind, so its values are not the measured ones")
     if inputs.get("mismatches"):
         raise InputError("the fit was made with --allow-mismatch, and is biased")
     for fitted, name in _FITTED.items():

@@ -97,6 +97,11 @@ class Group(NamedTuple):
         """Which outlier and background parameters apply."""
         return "single" if self.sig_single or self.tag_single else "multi"
 
+    @property
+    def timeless(self) -> bool:
+        """Whether they have no Δt, and count by their tags alone."""
+        return "timeless" in self.columns and bool(self.columns["timeless"][0])
+
 
 def split(columns: Columns, most: int = 6000) -> Iterator[Group]:
     """Groups of at most `most` events, few enough that a formula's arrays stay in the processor's cache."""
@@ -104,7 +109,8 @@ def split(columns: Columns, most: int = 6000) -> Iterator[Group]:
     code += columns.get("sig_n_tracks", 2) == 1
     code += 2 * (columns.get("tag_n_tracks", 2) == 1)
     code += 4 * (columns.get("sig_charge", 0) != 0)
-    for kind in range(8):
+    code += 8 * (columns.get("timeless", 0) != 0)
+    for kind in np.flatnonzero(np.bincount(code)).tolist():
         rows = np.flatnonzero(code == kind)
         for start in range(0, len(rows), most):
             part = rows[start : start + most]
@@ -118,3 +124,10 @@ def by_group(columns: Columns, formula: Callable[[Group], Any], outputs: int = 1
     for group in split({name: array.ravel() for name, array in zip(columns, arrays, strict=True)}):
         result[:, group.rows] = formula(group)
     return result.reshape(outputs, *arrays[0].shape)
+
+
+def cancels(weights: Floats | None, background: Floats) -> bool:
+    """Whether signed weights subtract the events that `background` marks, as sWeights do."""
+    if weights is None or weights.min() >= 0:
+        return False
+    return bool(weights @ background < 0.2 * abs(weights) @ background)

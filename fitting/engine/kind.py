@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
+from y4s.core.errors import InputError
 from y4s.fitting.engine.parameters import FitLikelihood
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.engine.samples import FitSample
@@ -24,3 +25,7 @@ class FitKind(ABC):
     @abstractmethod
     def plot(self, result: FitResult) -> Any:
         """A matplotlib Figure."""
+
+    def plot_blind(self, result: FitResult) -> Any:
+        """One that shows no asymmetry."""
+        raise InputError(f"the fit '{self.name}' has no blind plot")

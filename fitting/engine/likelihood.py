@@ -1,5 +1,6 @@
 """An unbinned negative log-likelihood with analytic derivatives, for any density written with Duals."""
 
+import copy
 import functools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -85,6 +86,8 @@ class Likelihood:
             self.weighted, self.signed = True, bool(joined.min() < 0)
             self.weight_scale = _scale_of(joined)
             self.weights = [self.weight_scale * part for part in weights]
+        # SWeights that are among the weights: with the places of their events here, and in their own table.
+        self.subtractions: list[tuple[Any, Integers, Integers]] = []
         self.calls = 0
         self.n_events = 0  # known after the first evaluation
         self._recent: dict[bytes, Evaluation] = {}
@@ -124,12 +127,12 @@ class Likelihood:
             self._recent = dict(list(self._recent.items())[-3:]) | {key: self._compute(x)}
         return self._recent[key]
 
-    def _values(self, x: Floats) -> Values:
+    def duals(self, x: Floats) -> Values:
         return self.values | {n: Dual(float(v), {n: 1.0}) for n, v in zip(self.names, x, strict=True)}
 
     def _compute(self, x: Floats) -> Evaluation:
         self.calls += 1
-        sums_of = functools.partial(self._block, self._values(x))
+        sums_of = functools.partial(self._block, self.duals(x))
         if self.threads > 1 and self.n_events >= _THREADED_FROM:
             with ThreadPoolExecutor(self.threads) as pool:
                 parts = list(pool.map(sums_of, self.blocks, self.weights))
@@ -172,20 +175,38 @@ class Likelihood:
         return terms @ weights, gradient, information, len(impossible), len(terms)
 
     def _scores(self, x: Floats) -> Floats:
-        """w ∂ ln P, with a row for each parameter and a column for each event."""
+        """∂ ln P, with a row for each parameter and a column for each event."""
         parts = []
-        for block, weights in zip(self.blocks, self.weights, strict=True):
-            terms, _, read, scores = self._per_event(self._values(x), block)
+        for block in self.blocks:
+            terms, _, read, scores = self._per_event(self.duals(x), block)
             parts.append(np.zeros((len(x), len(terms))))
-            parts[-1][read] = scores if weights is None else scores * weights
+            parts[-1][read] = scores
         return np.hstack(parts)
 
     def scores(self, x: Floats) -> Floats:
         """The independent terms of the gradient: a column for each event, or for each family."""
+        bare = self._scores(x)
+        terms = bare * np.concatenate(self.weights) if self.weighted else bare
+        for sweights, events, rows in self.subtractions:
+            by_row = np.zeros((len(x), sweights.weights.shape[1]))
+            by_row[:, rows] = bare[:, events]
+            terms[:, events] = self.weight_scale * sweights.influences(by_row)[:, rows]
         if self.families is None:
-            return self._scores(x)
+            return terms
         _, family = np.unique(np.concatenate(self.families), return_inverse=True)
-        return np.array([np.bincount(family, row) for row in self._scores(x)])
+        return np.array([np.bincount(family, row) for row in terms])
+
+    def levers(self, x: Floats, others: Values, blocks: Iterable[tuple[Any, Floats | None]]) -> Floats:
+        """The gradient's expected derivatives by the fixed `others`, in these blocks with their weights."""
+        wider = copy.copy(self)
+        wider.names = [*self.names, *others]
+        values = wider.duals(np.array([*x, *others.values()]))
+        return np.sum([wider._block(values, *each)[2] for each in blocks], axis=0)[: len(x), len(x) :]
+
+    def forget(self) -> None:
+        """Overwrite all that was kept of the points visited."""
+        self._recent = {}
+        self._compute(self.start)
 
     def events_bearing_on(self, x: Floats, k: int) -> float:
         """The effective number of events whose density depends on parameter k."""

@@ -101,16 +101,42 @@ def _step_within(matrix: Floats, slope: Floats, low: Floats, high: Floats) -> Fl
     return step
 
 
-def settle(
-    density: Any, blocks: Any, fixed: Values, shape: Mapping[str, Any], what: str, **options: Any
-) -> dict[str, float]:
-    """The best values of an auxiliary shape, {name: (start, low, high)}. They need not each be determined."""
+class Settled(NamedTuple):
+    """An auxiliary fit at its best point. Its parameters need not each be determined."""
+
+    likelihood: Likelihood
+    point: Floats
+
+    @property
+    def values(self) -> dict[str, float]:
+        return self.likelihood.values | dict(zip(self.likelihood.names, self.point.tolist(), strict=True))
+
+    @property
+    def duals(self) -> Values:
+        return self.likelihood.duals(self.point)
+
+    @property
+    def covariance(self) -> Floats:
+        """From Fisher's matrix. Where that says nothing, a parameter is taken to fill its limits evenly."""
+        flat = 12.0 / np.ptp(self.likelihood.limits, axis=1) ** 2
+        matrix = self.likelihood.evaluate(self.point).information + np.diag(flat)
+        scale = np.outer(*[np.sqrt(matrix.diagonal())] * 2)
+        return np.linalg.pinv(matrix / scale, hermitian=True) / scale
+
+
+def auxiliary(
+    density: Any, blocks: Any, fixed: Values, shape: Mapping[str, Any], **options: Any
+) -> Likelihood:
+    """The likelihood of a shape, {name: (start, low, high)}."""
     values, limits = {**fixed, **{n: shape[n][0] for n in shape}}, {n: shape[n][1:] for n in shape}
-    likelihood = Likelihood(density, blocks, values, shape, limits=limits, **options)
+    return Likelihood(density, blocks, values, shape, limits=limits, **options)
+
+
+def settle(likelihood: Likelihood, what: str) -> Settled:
     x, promised = approach(likelihood, likelihood.start, 200, 0.005)
     if not promised < 0.5:
         raise InputError(f"the fit to {what} did not converge; its shapes do not describe these events")
-    return likelihood.values | dict(zip(likelihood.names, x.tolist(), strict=True))
+    return Settled(likelihood, x)
 
 
 class _Reduced:

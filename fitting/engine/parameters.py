@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from y4s.core.errors import InputError, did_you_mean
+from y4s.core.records import Columns, Floats
 from y4s.fitting.engine.dual import Number, Values
 from y4s.fitting.engine.likelihood import UNLIMITED, Likelihood, Limits
 from y4s.fitting.engine.minimise import minimise
 from y4s.fitting.engine.result import FitResult
-from y4s.fitting.engine.uncertainties import Profile, settle_error, use_sandwich
+from y4s.fitting.engine.uncertainties import Profile, settle_error, widen_errors
 
 Names = str | Iterable[str] | Mapping[str, Any]  # names or patterns such as "w_*", with or without values
 
@@ -78,6 +79,13 @@ class FitLikelihood(Likelihood):
         """By measured parameter, the shifts from the errors of fixed ones."""
         return {}
 
+    def outside_scatter(self, result: FitResult) -> list[Floats]:
+        """Covariances of the gradient from fixed inputs that other events gave, as a sideband's shape."""
+        return []
+
+    def sweights(self, result: FitResult) -> Columns:
+        raise InputError("this fit gives no sWeights")
+
     def fault(self, result: FitResult) -> str:
         """Why a fit that converged is invalid all the same, if it is."""
         for name in self.measured:
@@ -93,9 +101,8 @@ class FitLikelihood(Likelihood):
         return ""
 
     def _settle_errors(self, result: FitResult, minos: Iterable[str]) -> None:
-        inverse = result.covariance
-        if self.weighted or self.families is not None:
-            use_sandwich(result)
+        self.inverse_hessian = inverse = result.covariance
+        widen_errors(result, self.outside_scatter(result))
         for name in minos:
             if name not in result.held and (found := Profile(result, inverse, name).intervals(1)):
                 result.minos[name] = found[0]

@@ -90,9 +90,13 @@ def new_figure(result: FitResult, width: float, height: float) -> Any:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(width, height), layout="constrained")
-    shown = {name: SYMBOLS.get(name, (name, "")) for name in (*SYMBOLS, *result.likelihood.measured)}
+    figure.suptitle(title_of(result, result.likelihood.measured))
+    return figure
+
+
+def title_of(result: FitResult, measured: list[str]) -> str:
+    shown = {name: SYMBOLS.get(name, (name, "")) for name in (*SYMBOLS, *measured)}
     quoted = [
         f"{s} = {result.quoted(name)}{unit}" for name, (s, unit) in shown.items() if name in result.errors
     ]
-    figure.suptitle(("" if result.valid else "INVALID FIT:  ") + ",   ".join(quoted))
-    return figure
+    return ("" if result.valid else "INVALID FIT:  ") + ",   ".join(quoted)

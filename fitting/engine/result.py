@@ -13,6 +13,15 @@ Interval = tuple[float, float]  # its ends, less the best value
 FORMAT = 1
 
 
+class Errors(dict[str, float]):
+    """Those of the floating parameters. That of A is also found under C."""
+
+    def __missing__(self, name: str) -> float:
+        if name != "C" or "A" not in self:
+            raise KeyError(name)
+        return self["A"]
+
+
 @dataclass
 class FitResult:
     """`values` has every parameter. `errors` has the floating ones, in the order of `correlation`.
@@ -21,7 +30,7 @@ class FitResult:
     Its error is NaN, and the others' errors take it as fixed.
 
     Where the likelihood is no parabola, `minos` and `profile` have the 1σ and 2σ intervals of its profile,
-    and the error is half the longer side of the second.
+    and the error is half the longer side of the second. A result with A also has C = −A.
     """
 
     reason: str  # why the fit is invalid; empty if it is valid
@@ -39,6 +48,15 @@ class FitResult:
     notes: list[str] = field(default_factory=list)
     inputs: dict[str, Any] = field(default_factory=dict)  # what was fitted, and with which resolution
     likelihood: Any = field(default=None, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.errors = Errors(self.errors)
+        if "A" in self.values and "C" not in self.errors:
+            self.values["C"] = 0.0 - self.values["A"]
+
+    @property
+    def _has_c(self) -> bool:
+        return "A" in self.errors and "A" not in self.held and "C" not in self.errors
 
     @property
     def valid(self) -> bool:
@@ -72,13 +90,18 @@ class FitResult:
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `--json`."""
+        c = (
+            {"C": {"value": self.values["C"], "error": self.errors["C"], "derived": "-A"}}
+            if self._has_c
+            else {}
+        )
         content = {
             "format": FORMAT,
             "valid": self.valid,
             "reason": self.reason or None,
-            "parameters": {name: self._entry(name) for name in self.errors},
+            "parameters": {name: self._entry(name) for name in self.errors} | c,
             "correlation": {"names": list(self.errors), "matrix": self.correlation.tolist()},
-            "fixed": {name: value for name, value in self.values.items() if name not in self.errors},
+            "fixed": {name: value for name, value in self.values.items() if name not in {*self.errors, *c}},
         }
         extras = "nll", "edm", "n_events", "left_out", "notes", "inputs"
         return without_nan(content | {name: getattr(self, name) for name in extras})
@@ -107,11 +130,16 @@ class FitResult:
 
     def __str__(self) -> str:
         verdict = "Valid fit" if self.valid else f"INVALID fit ({self.reason})"
-        lines = [
-            f"{verdict} of {self.n_events:,} events, −ln L = {self.nll:.2f}",
-            *map(self._line, self.errors),
-        ]
         names = list(self.errors)
+        lines = [
+            f"{verdict} of {self.n_events:,} events" + f", −ln L = {self.nll:.2f}" * math.isfinite(self.nll)
+        ]
+        for name in names:
+            lines += (
+                [self._line(name), f"{self._line('C')}   = −A"]
+                if name == "A" and self._has_c
+                else [self._line(name)]
+            )
         strong = [
             f"{names[j]}–{names[i]} {self.correlation[i, j]:+.2f}"
             for i in range(len(names))

@@ -2,20 +2,25 @@
 
 import hashlib
 import itertools
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from y4s.core.columns import NamedColumns, flat_name
-from y4s.core.errors import InputError, did_you_mean
-from y4s.core.records import Columns
+from y4s.core.errors import InputError, Y4SWarning, did_you_mean
+from y4s.core.records import Columns, Floats
 from y4s.fitting.engine.events import ALONG_AXIS
 
 TIMES = {"ps": 1.0, "fs": 1e-3, "ns": 1e3, "s": 1e12}
 ENERGIES = {"GeV": 1.0, "MeV": 1e-3}
+EVENT_NAMES = "event", "run", "experiment", "production", "candidate"  # of other people's rows
 _IF_ABSENT = {
+    "q": " One signed tag, q × r, may stand for both as the column qr.",
+    "sig_flavour": " It is +1 or 511 for a B0, and −1 or −511 for a B̄0.",
     "sig_cos_theta": " If the B's angle was not measured, give sig_cos_theta=nan.",
     "sig_charge": " For a file of B0 give sig_charge=0, and for one of B± give sig_charge=1.",
 }
@@ -58,9 +63,16 @@ class FitSample:
         return [self.description, *self.description.get("other_runs", ())] if self.description else []
 
     @property
+    def is_generic(self) -> bool:
+        """Whether its rows are candidates among events in which no signal was forced."""
+        made = self.description or {}
+        return "selection" in made and not made["generated"].get("has_signal", True)
+
+    @property
     def changed(self) -> set[str]:
         """The columns of one of our own samples for which the fit gets the user's values."""
         mapped = {name for name, where in self.mapping.items() if flat_name(where.column.lower()) != name}
+        mapped |= {"q", "r"} if self.mapping.get("qr", Mapped()) != Mapped() else set()
         return {*self.description.get("replaced", ()), *mapped} if self.description else set()
 
     def has(self, name: str) -> bool:
@@ -113,9 +125,57 @@ class FitSample:
         """Whether the rows come from several runs."""
         if not self.description or "event" not in table:
             return False
-        positions = np.sort(table["event"]) - self.description["first_event"]
+        positions = np.sort(table["event"][_counted(table)]) - self.description["first_event"]
         outside = (positions < 0) | (positions >= self.description["n_events"])
         return self.description["seed"] is None or bool(outside.any() or (np.diff(positions) == 0).any())
+
+
+def _counted(table: Columns) -> Any:
+    return ~table["further_candidate"] if "further_candidate" in table else slice(None)
+
+
+def further_candidates(sample: FitSample, table: Columns) -> NDArray[np.bool_]:
+    """All but the first row of each event, which would count its Δt and tag again.
+
+    It takes `candidate` out of the table, and for other people's data all the EVENT_NAMES.
+    """
+    rank, further = table.pop("candidate", None), np.zeros(len(table["dt"]), bool)
+    if sample.description and rank is not None and rank.any() and "event" in table:
+        _, event = np.unique(table["event"], return_inverse=True)
+        np.minimum.at(best := np.full(len(rank), np.inf), event, rank)
+        return rank > best[event]
+    if sample.description:
+        return further
+    numbers = {name: table.pop(name) for name in EVENT_NAMES if name in table}
+    if len(further) and np.ptp(numbers.get("event", 0)) > 0:
+        further = _of_the_same_event(np.array(list(numbers.values())), rank, sample.label)
+    elif rank is not None:
+        further[1:] = np.diff(rank) > 0
+    if further.any():
+        _warn(
+            f"{sample.label} has events with several candidates. The fit takes the first of each, and "
+            f"leaves out {further.sum():,} rows. Choose a best candidate yourself to keep more signal."
+        )
+    return further
+
+
+def _of_the_same_event(numbers: Floats, rank: Floats | None, label: str) -> NDArray[np.bool_]:
+    """Merged simulations repeat their numbers. Then only a row's neighbour is taken for the same event."""
+    further = np.append(False, np.all(np.diff(numbers) == 0, axis=0))
+    order = np.lexsort([further if rank is None else rank, *numbers])
+    again = np.all(np.diff(numbers[:, order]) == 0, axis=0)
+    if rank is not None and np.diff(rank[order])[again].all():
+        further[order] = np.append(False, again)
+    elif apart := again.sum() - further.sum():
+        _warn(
+            f"{label}: {apart:,} rows have the event number of a row elsewhere, and count as other events. "
+            "If they are further candidates of one event, keep one row of each, or the errors are too small."
+        )
+    return further
+
+
+def _warn(notice: str) -> None:
+    warnings.warn(notice, Y4SWarning, stacklevel=3)
 
 
 def refuse_duplicates(samples: Sequence[FitSample], tables: Sequence[Columns], main: str) -> None:
@@ -123,7 +183,7 @@ def refuse_duplicates(samples: Sequence[FitSample], tables: Sequence[Columns], m
     owners: dict[bytes, FitSample] = {}
     numbered = []
     for sample, table in zip(samples, tables, strict=True):
-        measured = np.isfinite(table[main])
+        measured = np.isfinite(table[main]) & ~table.get("further_candidate", np.False_)
         if not measured.any():
             continue
         owner = owners.setdefault(hashlib.sha256(table[main][measured].tobytes()).digest(), sample)
@@ -141,7 +201,10 @@ def refuse_duplicates(samples: Sequence[FitSample], tables: Sequence[Columns], m
     for (first, one, a), (second, other, b) in itertools.combinations(numbered, 2):
         if one["seed"] != other["seed"] or a[-1] < b[0] or b[-1] < a[0]:
             continue
-        alike = [(made["decay_text"], made["generated"].get("input")) for made in (one, other)]
+        alike = [
+            (made["decay_text"], made["generated"].get("input"), made.get("selection", {}).get("text"))
+            for made in (one, other)
+        ]
         if alike[0] == alike[1] and (shared := int(np.isin(a, b).sum())):
             raise InputError(
                 f"{first.label} and {second.label} share {shared:,} events: the same seed, {one['seed']}, "
@@ -167,6 +230,7 @@ def with_families(samples: Sequence[FitSample], tables: list[Columns]) -> list[C
         + (table["event"].astype(np.int64) if seeds.count(seed) > 1 else np.arange(len(table["dt"])))
         for seed, table in zip(seeds, tables, strict=True)
     ]
-    if np.diff(np.sort(np.concatenate(families))).all():
+    counted = [family[_counted(table)] for family, table in zip(families, tables, strict=True)]
+    if np.diff(np.sort(np.concatenate(counted))).all():
         return tables
     return [table | {"family": family} for table, family in zip(tables, families, strict=True)]

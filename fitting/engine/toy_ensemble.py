@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from y4s.core.errors import InputError
-from y4s.core.records import Columns, Floats
+from y4s.core.records import Floats
 from y4s.fitting.engine.parameters import FitLikelihood
 from y4s.fitting.engine.plots import COLOURS, SYMBOLS
 from y4s.fitting.engine.result import FORMAT, FitResult, without_nan
@@ -45,7 +45,7 @@ class Toy(NamedTuple):
 class ToyFit:
     """Called with an index, it makes and fits that toy. The result depends on nothing else."""
 
-    maker: Callable[..., Callable[[int, int], Columns]]  # maker(truth, n_events)(seed, index)
+    maker: Callable[..., Callable[[int, int], Any]]  # maker(truth, n_events)(seed, index)
     builder: Callable[..., FitLikelihood]  # builder(truth, events, **options)
     truth: Mapping[str, float]
     n_events: int
@@ -54,13 +54,13 @@ class ToyFit:
     options: Mapping[str, Any] = field(default_factory=dict)
 
     @cached_property
-    def events(self) -> Callable[[int, int], Columns]:
+    def events(self) -> Callable[[int, int], Any]:
         return self.maker(self.truth, self.n_events)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "events"}
 
-    def likelihood(self, events: Columns) -> FitLikelihood:
+    def likelihood(self, events: Any) -> FitLikelihood:
         return self.builder(self.truth, events, threads=1, **self.options)
 
     def __call__(self, index: int) -> Toy:

@@ -19,16 +19,24 @@ _MANY_EVENTS, _SMALL_ERROR = 2000, 0.03  # with both, a fit is parabolic, and is
 _STEPS = 30  # along a profile, to one end
 
 
-def use_sandwich(result: FitResult) -> None:
-    """The covariance H⁻¹ V H⁻¹, with V the scatter of the gradient: for weighted or correlated events."""
+def widen_errors(result: FitResult, outside: Sequence[Floats]) -> None:
+    """The covariance H⁻¹ V H⁻¹, with V the scatter of the gradient.
+
+    For independent events without weights V is H. `outside` has what other samples add to it.
+    """
     likelihood: Likelihood = result.likelihood
-    scores, inverse = likelihood.scores(result.point), result.covariance
-    scatter = scores @ scores.T
-    for name, (_, width) in likelihood.constraints.items():
-        scatter[(likelihood.names.index(name),) * 2] += width**-2
-    covariance = inverse @ scatter @ inverse
+    covariance = inverse = result.covariance
+    if likelihood.weighted or likelihood.families is not None:
+        scores = likelihood.scores(result.point)
+        scatter = scores @ scores.T
+        for name, (_, width) in likelihood.constraints.items():
+            scatter[(likelihood.names.index(name),) * 2] += width**-2
+        covariance = inverse @ scatter @ inverse
+    elif not outside:
+        return
+    covariance = covariance + sum(inverse @ scatter @ inverse for scatter in outside)
     errors = np.sqrt(np.where(inverse.diagonal() > 0, covariance.diagonal(), np.nan))
-    result.errors = dict(zip(likelihood.names, errors.tolist(), strict=True))
+    result.errors.update(zip(likelihood.names, errors.tolist(), strict=True))
     result.correlation = covariance / np.outer(errors, errors)
 
 

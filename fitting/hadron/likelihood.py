@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +14,10 @@ from y4s.core.records import Columns, Floats, Integers
 from y4s.fitting.engine.dual import Dual, Number, Values, value_of
 from y4s.fitting.engine.events import ENOUGH_TAGS, Selection, each_or_none
 from y4s.fitting.engine.likelihood import UNLIMITED, Evaluation
+from y4s.fitting.engine.minimise import Settled
 from y4s.fitting.engine.parameters import FitLikelihood, Parameter, matched
 from y4s.fitting.engine.result import FitResult
+from y4s.fitting.engine.sweights import SWeights
 from y4s.fitting.hadron import shapes
 from y4s.fitting.hadron.acceptance import Spline
 from y4s.fitting.hadron.model import (
@@ -30,6 +32,7 @@ from y4s.fitting.hadron.model import (
 
 CONVENTION = "a B0 at t = 0 decays as 1 − S sin Δmt + C cos Δmt; C = −A, with the A of the B-factory fits"
 _BLOCK = 12_000
+_DECAY = "tau_b0", "delta_m", "acceptance", *RESOLUTION_ROLES
 
 
 def categorise(events: Columns, model: HadronModel) -> tuple[Integers, Counter[str]]:
@@ -73,6 +76,13 @@ def _rough_yields(model: HadronModel, category: Category, events: Columns) -> tu
     return share * total, (1.0 - share) * total
 
 
+def _tagging(category: Category) -> list[str]:
+    return [
+        "production_asymmetry",
+        *(f"{tagger}_{name}" for tagger in category.taggers for name in CALIBRATION),
+    ]
+
+
 def _is_s_or_c(name: str) -> bool:
     """Of all categories or of some."""
     return name.partition("_")[0] in ("S", "C")
@@ -88,11 +98,15 @@ class CategoryBlock(NamedTuple):
 class HadronLikelihood(FitLikelihood):
     """Σ yields − Σ ln(N_sig P_sig + N_bkg P_bkg), with the constraints; in the mass alone if `mass_only`.
 
+    With `signal_only` it is −Σ w ln P_sig of t and the tags, for events whose weights cancel the background.
     `fix`, `free` and `constrain` are as in the other fits, and overrule the model's file.
     """
 
-    def __init__(self, kind: Any, events: Columns, model: HadronModel, **options: Any) -> None:
+    def __init__(
+        self, kind: Any, events: Columns, model: HadronModel, signal_only: bool = False, **options: Any
+    ) -> None:
         model.check(mass_only := kind.mass_only)
+        self.signal_only = signal_only
         self.events, self.model, self.mass_only, self._storing = events, model, mass_only, True
         self.index, left_out = categorise(events, model)
         starts, empty = {"S": 0.0, "C": 0.0}, []
@@ -106,7 +120,10 @@ class HadronLikelihood(FitLikelihood):
             for part in np.array_split(rows, math.ceil(len(rows) / _BLOCK)):
                 blocks.append(CategoryBlock(category, part, take(events, part), {}))
             roles = [*MASS_ROLES, "n_sig", "n_bkg"] if mass_only else category.names
+            roles = ["S", "C", *_DECAY, *_tagging(category)] if signal_only else roles
             used |= {name for role in roles for name in category.names[role]}
+            if signal_only:
+                continue
             self.yields += (pair := [category.names[f"n_{species}"][0] for species in SPECIES])
             starts |= dict(zip(pair, _rough_yields(model, category, take(events, rows)), strict=True))
         known = {name: entry for name, entry in model.parameters.items() if name in used}
@@ -141,6 +158,13 @@ class HadronLikelihood(FitLikelihood):
     def view(self, values: Values, category: Category) -> dict[str, Any]:
         return category.view({**self._all_values, **values})
 
+    def yields_of(self, values: Values, k: int) -> Floats:
+        """The signal's and the background's in category k."""
+        if self.signal_only:
+            return np.array([self.events.get("weight", np.ones(len(self.index)))[self.index == k].sum(), 0.0])
+        p = self.view(values, self.model.categories[k])
+        return np.array([p["n_sig"], p["n_bkg"]])
+
     def _kept(
         self, values: Values, block: CategoryBlock, key: str, roles: Iterable[str], make: Callable[[], Any]
     ) -> Any:
@@ -162,25 +186,24 @@ class HadronLikelihood(FitLikelihood):
         def kept(roles: Iterable[str], factor: Callable[..., Any], *arguments: Any) -> Any:
             return self._kept(values, block, factor.__name__, roles, lambda: factor(p, *arguments))
 
+        def signal_time() -> Number:
+            terms = kept(_DECAY, shapes.signal_terms, events, knots["acceptance"])
+            tags = kept(tagging := _tagging(block.category), shapes.tag_weights, events, taggers)
+            return kept(["S", "C", *_DECAY, *tagging], shapes.signal_time, terms, tags)
+
+        if self.signal_only:
+            return signal_time(), np.zeros(len(block.rows))
         mass = events["mass"], ranges["mass"]
         signal = p["n_sig"] * kept(MASS_ROLES.keys() - {"bkg_slope"}, shapes.hypatia, *mass)
         background = p["n_bkg"] * kept(["bkg_slope"], shapes.exponential, *mass)
         if self.mass_only:
             return signal, background
-        decay = ["tau_b0", "delta_m", "acceptance", *RESOLUTION_ROLES]
-        tagging = [
-            "production_asymmetry",
-            *(f"{tagger}_{name}" for tagger in taggers for name in CALIBRATION),
-        ]
-        terms = kept(decay, shapes.signal_terms, events, knots["acceptance"])
-        tags = kept(tagging, shapes.tag_weights, events, taggers)
-        time = kept(["S", "C", *decay, *tagging], shapes.signal_time, terms, tags)
         bkg_time = kept(
             ["bkg_tau", "bkg_fraction", *RESOLUTION_ROLES], shapes.background_time, events, ranges["t"]
         )
         others = [f"{tagger}_{n}" for tagger in taggers for n in ("sig_eta", "bkg_eta", "bkg_asymmetry")]
         sig_rest, bkg_rest = kept([*ERROR_ROLES, *others], self._estimates, events, taggers)
-        return signal * sig_rest * time, background * bkg_rest * bkg_time
+        return signal * sig_rest * signal_time(), background * bkg_rest * bkg_time
 
     def _estimates(self, p: shapes.Roles, events: Columns, taggers: Sequence[str]) -> list[Number]:
         """The signal's and the background's densities of σ_t and η; the latter with that of its tags."""
@@ -212,7 +235,7 @@ class HadronLikelihood(FitLikelihood):
 
     def fault(self, result: FitResult) -> str:
         return (
-            self._empty_range(result, "mass")
+            ("" if self.signal_only else self._empty_range(result, "mass"))
             or ("" if self.mass_only else self._empty_range(result, "t"))
             or super().fault(result)
         )
@@ -223,12 +246,13 @@ class HadronLikelihood(FitLikelihood):
         points = np.concatenate(
             [np.linspace(low, x.min(), 9), x.max() + (high - x.max()) * np.linspace(0, 1, 25) ** 2]
         )
-        views = [self.view(result.values, self.model.categories[k]) for k in np.unique(self.index) if k >= 0]
+        yields = {k: self.yields_of(result.values, k) for k in np.unique(self.index) if k >= 0}
+        views = {k: self.view(result.values, self.model.categories[k]) for k in yields}
         density: Any = sum(
-            [p["n_sig"], p["n_bkg"]] @ np.array(shapes.marginals(p, self.model, name, points)) for p in views
+            yields[k] @ np.array(shapes.marginals(views[k], self.model, name, points)) for k in yields
         )
         share = np.trapezoid(density[:9], points[:9]) + np.trapezoid(density[9:], points[9:])
-        share /= sum(result.values[name] for name in self.yields)
+        share /= np.sum(list(yields.values()))
         if share * self.effective_events < 15 or share < 0.001:
             return ""
         return (
@@ -245,31 +269,29 @@ class HadronLikelihood(FitLikelihood):
         finally:
             self._storing = True
 
+    def _unit_parts(self, values: Values, block: CategoryBlock) -> tuple[Sequence[Number], Number]:
+        return self.parts({**values, **dict.fromkeys(self.yields, 1.0)}, block), self._intensity(
+            values, block
+        )
 
-def sweights(result: FitResult) -> Columns:
-    """From a fit of the mass alone: each input row's columns, with `sweight_sig`, `sweight_bkg` and
-    `category_index`, a place in the model's list. A row that was left out has weights of 0 and the index −1.
+    def subtraction(self, result: FitResult) -> SWeights:
+        """From a fit of the mass alone, within each category."""
+        if not self.mass_only:
+            raise InputError("sWeights come from the fit to the mass alone: hadron-mass, or mass_only=True")
+        if not result.valid:
+            raise InputError(f"the mass fit is invalid, so it gives no sWeights: {result.reason}")
+        if bound := [n for n in self.yields if n not in result.errors or n in self.constraints]:
+            raise InputError(f"sWeights need every yield to float freely, and {bound[0]} does not")
+        for k in np.unique(self.index[self.index >= 0]):
+            if not np.ptp(self.events["mass"][self.index == k]):
+                name = self.model.categories[k].name
+                raise InputError(f"the category {name} has only one value of the mass, too few for sWeights")
+        rows, categories = zip(*((block.rows, block.category.name) for block in self.blocks), strict=True)
+        return SWeights(Settled(self, result.point), self._unit_parts, rows, len(self.index), categories)
 
-    In a category, w = V P / (N · P) with V⁻¹ = Σ P Pᵀ / (N · P)², where P is (P_sig, P_bkg). Then Σ w P(m)
-    over the background is zero for the signal's weight, and the reverse. An event's own weight is included.
-    """
-    likelihood = result.likelihood
-    if not (isinstance(likelihood, HadronLikelihood) and likelihood.mass_only):
-        raise InputError("sWeights come from the fit to the mass alone: hadron-mass, or mass_only=True")
-    if not result.valid:
-        raise InputError(f"the mass fit is invalid, so it gives no sWeights: {result.reason}")
-    if bound := [n for n in likelihood.yields if n not in result.errors or n in likelihood.constraints]:
-        raise InputError(f"sWeights need every yield to float freely, and {bound[0]} does not")
-    densities, totals = np.zeros((2, len(likelihood.index))), np.ones(len(likelihood.index))
-    unit_yields: Mapping[str, float] = result.values | dict.fromkeys(likelihood.yields, 1.0)
-    for block in likelihood.blocks:
-        densities[:, block.rows] = likelihood.parts(unit_yields, block)
-        totals[block.rows] = likelihood.density(result.values, block)
-    weights, own = densities / totals, likelihood.events.get("weight", np.ones(len(totals)))
-    for k in np.unique(likelihood.index[likelihood.index >= 0]):
-        rows, name = likelihood.index == k, likelihood.model.categories[k].name
-        if not np.ptp(likelihood.events["mass"][rows]):
-            raise InputError(f"the category {name} has only one value of the mass, too few for sWeights")
-        weights[:, rows] = np.linalg.solve((part := weights[:, rows] * own[rows]) @ weights[:, rows].T, part)
-    added = {"category_index": likelihood.index, "sweight_sig": weights[0], "sweight_bkg": weights[1]}
-    return likelihood.events | added
+    def sweights(self, result: FitResult) -> Columns:
+        """Each input row's columns, with `sweight_sig`, `sweight_bkg` and `category_index`, a place in the
+        model's list. A row that was left out has weights of 0 and the index −1. Its own weight is a factor.
+        """
+        signal, background = self.subtraction(result).weights * self.events.get("weight", 1.0)
+        return self.events | {"category_index": self.index, "sweight_sig": signal, "sweight_bkg": background}

@@ -25,7 +25,7 @@ def project(result: FitResult, name: str) -> Projection:
     for k, category in enumerate(model.categories):
         if k in likelihood.index and (name in model.ranges or tagger in category.taggers):
             p = likelihood.view(result.values, category)
-            yields = np.array([[p["n_sig"]], [p["n_bkg"]]]) * (span[-1] - span[0]) / _BINS
+            yields = likelihood.yields_of(result.values, k)[:, None] * (span[-1] - span[0]) / _BINS
             own = take(likelihood.events, likelihood.index == k)
             found.fill(own[name], own.get("weight"))
             found.curves[:] += yields * shapes.marginals(p, model, name, found.points)
@@ -86,16 +86,23 @@ def _draw_asymmetry(axes: Any, result: FitResult) -> None:
     axes.set(xlabel=_LABELS["t"], ylabel=r"Signal $(\bar B^0 - B^0) / (\bar B^0 + B^0)$", ylim=(-1.5, 1.5))
 
 
-def plot_hadron_fit(result: FitResult) -> Any:
+def plot_hadron_fit(result: FitResult, blind: bool = False) -> Any:
     likelihood: HadronLikelihood = result.likelihood
     if likelihood.mass_only:
         figure = new_figure(result, 6.4, 5)
         _draw(figure, project(result, "mass"), "mass")
+    elif likelihood.signal_only:
+        figure = new_figure(result, 6.4 * (2 - blind), 5)
+        first, *others = figure.subfigures(1, 2 - blind, squeeze=False).flat
+        _draw(first, project(result, "t"), "t")
+        for panel in others:
+            _draw_asymmetry(panel.subplots(), result)
     else:
         figure = new_figure(result, 15, 9)
         taggers = sorted({tagger for block in likelihood.blocks for tagger in block.category.taggers})
         panels = list(figure.subfigures(2, 3, squeeze=False).flat)
-        _draw_asymmetry(panels.pop(2).subplots(), result)
+        if not blind:
+            _draw_asymmetry(panels.pop(2).subplots(), result)
         for panel, name in zip(panels, ["mass", "t", "t_err", *(f"eta_{t}" for t in taggers)], strict=False):
             _draw(panel, project(result, name), name)
     return figure

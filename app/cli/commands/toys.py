@@ -18,7 +18,7 @@ from y4s.cli.options import (
 )
 from y4s.core.output_files import complete_or_absent
 
-_FOR_FITS = "n_toys linearity json_path plot fix free constrain scheduler"
+_FOR_FITS = "n_toys linearity json_path plot fix free constrain scheduler sweights"
 
 
 def _write_sample(path: Path, force: bool, n_events: int | None, seed: int | None, **options: Any) -> None:
@@ -56,6 +56,13 @@ def command(
     background: Annotated[
         str | None, typer.Option(metavar="MODE", help="Add the paper's background of a mode such as jpsi-ks.")
     ] = None,
+    sweights: Annotated[
+        bool, typer.Option("--sweights", help="Subtract the background by sWeights.")
+    ] = False,
+    control: Annotated[
+        int | None,
+        typer.Option(parser=count, metavar="N", help="Fit each toy with N events of a control sample."),
+    ] = None,
     linearity: Annotated[
         bool, typer.Option("--linearity", help="Also fit toys at seven values of S.")
     ] = False,
@@ -68,7 +75,8 @@ def command(
     free: fit_options.FloatOption = None,
     constrain: fit_options.ConstrainOption = None,
     like: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Take the vertex errors and tags from these events.")
+        str | None,
+        typer.Option(metavar="FILE", help="Take vertex errors, tags and background from these events."),
     ] = None,
     column: fit_options.ColumnOption = None,
     tree: fit_options.TreeOption = None,
@@ -90,7 +98,7 @@ def command(
 ) -> None:
     """Make and fit many samples, and give the pulls, biases and expected errors."""
     passed_on = "decay", "chain", "like", "beta_gamma", "resolution", "detector", "config", "model"
-    options = fit_options.own_options(context, kind, *passed_on, "allow_mismatch")
+    options = fit_options.own_options(context, kind, *passed_on, "allow_mismatch", "sweights", "control")
     fit_options.check_outputs(json_path, plot, force, write_sample)
     if write_model:
         from y4s.fitting.resolution.parameters import HADRON_MODEL

@@ -35,7 +35,7 @@ def sample(events, tmp_path_factory):
 @pytest.fixture(scope="module")
 def theirs(events):
     """The first events as another experiment might have them."""
-    table = columns_of(events[:1500], ["dt", *VERTICES, "sig_cos_theta", "q", "w", "selected"])
+    table = columns_of(events[:1500], ["dt", *VERTICES, "sig_cos_theta", "q", "r", "w", "dw", "selected"])
     return {"DeltaT": table.pop("dt") / 1e3, "TagVzErr": table.pop("tag_z_err") * 1e4} | table
 
 
@@ -54,7 +54,7 @@ def test_cp_command(run_y4s, sample, events, tmp_path):
         "fit", "cp", sample, "--json", tmp_path / "r.json", "--plot", tmp_path / "r.png", "--minos"
     )
     result, dropped = json.loads((tmp_path / "r.json").read_text()), int(ak.sum(~events.selected))
-    assert (status, result["valid"], list(result["parameters"])) == (0, True, ["S", "A"]), err
+    assert (status, result["valid"], list(result["parameters"])) == (0, True, ["S", "A", "C"]), err
     s = result["parameters"]["S"]
     assert s["value"] == pytest.approx(y4s.describe(events)["generated"]["S"], abs=3 * s["error"])
     assert s["minos"][1] == pytest.approx(s["error"], rel=0.05)
@@ -194,7 +194,7 @@ def test_toys_like_one_tree_of_several(theirs, tmp_path):
         file.mktree("other", {"x": np.zeros(1)})
     options = {"columns": MAP, "resolution": "belle-svd1", "tree": "mine", "beta_gamma": 0.4}
     assert len(y4s.toys("cp", 2, 500, seed=1, like=tmp_path / "a.root", **options).ensemble.valid) == 2
-    with pytest.raises(y4s.InputError, match="--like"):
+    with pytest.raises(y4s.InputError, match="like="):
         y4s.toys("cp", 2, 500, chain=True, **options)
 
 
@@ -276,7 +276,7 @@ def test_rows_left_out_are_counted(theirs):
         (["cp", "absent.root"], "absent.root: there is no such file"),
         (["cp", "broken.root"], "broken.root: it is truncated, damaged"),
         (["cp", "theirs.csv"], "need --resolution"),
-        (["cp", "theirs.csv", "--resolution", "belle-29fb"], "theirs.csv: there is no column 'dt'"),
+        (["cp", "theirs.csv", "--resolution", "belle-29fb"], "theirs.csv: the column 'dt' has a typical"),
     ],
 )
 def test_mistakes_exit_with_2(run_y4s, sample, theirs, tmp_path, monkeypatch, arguments, message):

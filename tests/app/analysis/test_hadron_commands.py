@@ -60,7 +60,7 @@ def test_other_names_units_and_files_give_the_same_fit(events, reference):
     columns = {"mass": "B_M:MeV", "t": "B_TAU:ns", "track": "0,1"}
     result = y4s.fit_hadron(*files, model="default", columns=columns, fix="bkg_*")
     assert result.values["S"] == pytest.approx(reference.values["S"], abs=1e-6)
-    with pytest.raises(y4s.InputError, match="need --model"):
+    with pytest.raises(y4s.InputError, match="need model="):
         y4s.fit_hadron(*files, columns=columns)
 
 
@@ -68,7 +68,7 @@ def test_a_toy_of_another_model_is_not_fitted_with_the_default(tmp_path):
     (path := tmp_path / "m.toml").write_text(DEFAULT.replace("0.375", "0.4"), encoding="utf-8")
     for other in {"model": path}, {"values": {"os_p0": 0.4}}, {"values": {"res_scale1_dd": 2}}:
         toy = y4s.hadron_sample(100, seed=1, **other)
-        with pytest.raises(y4s.InputError, match="need --model"):
+        with pytest.raises(y4s.InputError, match="need model="):
             y4s.hadron_likelihood(toy)
         assert "S" in y4s.hadron_likelihood(toy, model="default").names
     toy = y4s.hadron_sample(100, seed=1, model="default", values={"S": np.float32(0.5), "C": np.int64(0)})

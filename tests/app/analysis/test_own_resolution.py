@@ -182,7 +182,7 @@ def test_without_r_the_model_takes_it_from_w_and_other_columns_are_asked_for():
     usual = y4s.fit("cp", events).values["S"]
     for result in y4s.fit("cp", events, columns={"r": ""}), y4s.fit("cp", ak.without_field(events, "r")):
         assert result.values["S"] == pytest.approx(usual, abs=0.002)
-    with pytest.raises(y4s.InputError, match=r"'sig_delta_e'.*--resolution reduced, or paper"):
+    with pytest.raises(y4s.InputError, match=r"'sig_delta_e'.*resolution=.reduced., or paper"):
         y4s.fit("cp", ak.without_field(events, ("sig", "delta_e")))
 
 

@@ -60,7 +60,9 @@ def table(events):
 def test_a_time_dependence_is_modelled_or_refused(tmp_path, signal, pair, refused, fitted):
     sample = y4s.generate(decay_file(tmp_path, signal, pair), 2500, seed=1)
     for kind in refused.split():
-        with pytest.raises(y4s.InputError, match=r"(does not describe|cannot describe both).*allow-mismatch"):
+        with pytest.raises(
+            y4s.InputError, match=r"(does not describe|cannot describe both).*allow_mismatch="
+        ):
             y4s.fit(kind, sample, **PAPER)
         assert y4s.likelihood(kind, sample, allow_mismatch=True, **PAPER).inputs["mismatches"]
     for kind in fitted.split():
@@ -99,9 +101,9 @@ def test_a_mismatch_can_be_studied(run_y4s, tmp_path):
     status, out, _ = run_y4s(*fit, "--allow-mismatch", "--fix", "dgamma_over_gamma=0")
     assert status == 0 and "MISMATCH" in out
     assert json.loads((tmp_path / "r.json").read_text())["parameters"]["tau_b0"]["value"] > 1.8
-    with pytest.raises(y4s.InputError, match="allow-mismatch"):
+    with pytest.raises(y4s.InputError, match="allow_mismatch="):
         y4s.ckm(tmp_path / "r.json")
-    with pytest.raises(y4s.InputError, match=r"q/p.*--chain"):
+    with pytest.raises(y4s.InputError, match=r"q/p.*chain=True"):
         y4s.toys("lifetime", 2, 500, decay=decay, allow_mismatch=True, **LIFETIME)
     options = LIFETIME | {"fix": dict.fromkeys(LIFETIME["fix"]) | {"dgamma_over_gamma": 0}}
     study = y4s.toys("lifetime", 3, 1000, seed=1, decay=decay, chain=True, allow_mismatch=True, **options)
@@ -112,9 +114,9 @@ def test_a_mismatch_can_be_studied(run_y4s, tmp_path):
     ("low", "high", "named"),
     [
         (-5, 5, r"window=4\.9"),
-        (-3, 70, r"window=-2\.9\d,70"),
-        (0, 70, r"window=0\.01,70"),
-        (-70, 2, r"window=-70,1\.99"),
+        (-3, 70, r"window=\(-2\.9\d, 70"),
+        (0, 70, r"window=\(0\.01, 70"),
+        (-70, 2, r"window=\(-70, 1\.99"),
     ],
 )
 def test_an_edge_stops_the_fit_and_its_window_gives_the_right_value(events, low, high, named):
@@ -182,7 +184,7 @@ def test_another_dt_needs_its_own_resolution(events):
     """With the true Δt, the default function gave S = 0.81 for 0.70."""
     true = ak.with_field(events, events.dt_true, "dt")
     for sample, columns in (true, {}), (events, {"dt": "dt_true"}):
-        with pytest.raises(y4s.InputError, match=r"dt was replaced.*--resolution"):
+        with pytest.raises(y4s.InputError, match=r"dt was replaced.*resolution="):
             y4s.fit("cp", sample, columns=columns)
         assert y4s.likelihood("cp", sample, columns=columns, **PAPER).names == ["S", "A"]
     assert near(y4s.fit("cp", events, columns={"dt": "dt:ps"}), "S", 0.703)

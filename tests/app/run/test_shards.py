@@ -72,7 +72,7 @@ def test_a_rerun_may_spell_its_inputs_otherwise(events, tmp_path):
 def test_a_mistake_deletes_no_shards_and_makes_no_folder(events, tmp_path):
     produce(tmp_path / "run")
     for folder in ("run", "new"):
-        with pytest.raises(y4s.InputError, match="--keep mc"):
+        with pytest.raises(y4s.InputError, match=r"keep=\[.mc"):
             produce(tmp_path / folder, format="hepmc", keep=None, force=True)
     with pytest.raises(y4s.InputError, match="there is no folder"):
         produce(tmp_path / "new" / "run")

@@ -94,7 +94,7 @@ def test_selected_only_keeps_the_cut_flow(events, tmp_path):
 def test_an_existing_file_is_replaced_only_with_force(events, tmp_path):
     path = tmp_path / "a.root"
     path.write_text("precious")
-    with pytest.raises(y4s.InputError, match="--force"):
+    with pytest.raises(y4s.InputError, match="force=True"):
         y4s.write(events, path)
     with pytest.raises(y4s.InputError, match="Cannot store 'note'"):
         y4s.write(ak.with_field(events, ["text"] * len(events), "note"), path, force=True)

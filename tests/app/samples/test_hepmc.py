@@ -77,7 +77,7 @@ def test_a_header_longer_than_hepmcs_lines(events, tmp_path):
 
 def test_other_lists_are_refused_not_dropped(tmp_path):
     for keep in ("", "mc,tracks"):
-        with pytest.raises(y4s.InputError, match="--keep mc"):
+        with pytest.raises(y4s.InputError, match=r"keep=\[.mc"):
             y4s.produce("jpsi-ks", 5, tmp_path / "a.hepmc", keep=keep)
     assert not list(tmp_path.iterdir())
 

@@ -61,7 +61,7 @@ def test_every_format_gives_them_back(events, tmp_path, name, options):
     assert some.tracks.fields == ["e", "px", "py", "pz", "pid_k"] and some.klongs.fields == ["theta", "phi"]
     assert some.photons.p4.pt.tolist() == events.photons.p4.pt.tolist()
     assert pickle.loads(pickle.dumps(some))[7].tracks[0].p4.eta == pytest.approx(events.tracks.p4.eta[7, 0])
-    with pytest.raises(y4s.InputError, match="without --keep hits"):
+    with pytest.raises(y4s.InputError, match=r"without keep=\[.hits"):
         y4s.read(tmp_path / name, columns=["hits.x"])
 
 

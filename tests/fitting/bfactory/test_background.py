@@ -14,8 +14,8 @@ from y4s.fitting.bfactory.background import (
     mix_background,
     published_shape,
 )
+from y4s.fitting.bfactory.backgrounds.peak import PeakFit
 from y4s.fitting.bfactory.kinds import fit_samples
-from y4s.fitting.bfactory.peak import signal_fractions
 
 SHAPE = published_shape("jpsi-ks")
 
@@ -72,7 +72,7 @@ def test_purity_is_table_2_and_the_fit_finds_it(mode, purity):
     events = toys("cp", 10_000, mode)(2, 0)
     inside = abs(events["sig_mbc"] - 5.27972) < 0.009
     assert 1 - events["is_background"][inside].mean() == pytest.approx(purity, abs=0.01)
-    f_sig = signal_fractions(events["sig_mbc"], events["sig_delta_e"], 5.292)
+    f_sig = PeakFit(events, 5.292).fractions(events)["f_sig"]
     for rows in f_sig < 0.2, (f_sig > 0.2) & (f_sig < 0.8), f_sig > 0.8:
         assert f_sig[rows].mean() == pytest.approx(1 - events["is_background"][rows].mean(), abs=0.035)
 
@@ -125,3 +125,65 @@ def test_a_decay_without_mbc_is_refused():
 def test_faulty_settings(settings):
     with pytest.raises(ValidationError):
         BackgroundSettings(**settings)
+
+
+def fit(events, kind="cp", **options):
+    return fit_samples(kind, [events], MODEL, physics=KNOWN, threads=1, **options)
+
+
+def test_the_sidebands_own_noise_is_in_the_error():
+    """One signal region is fitted with many sidebands. Their scatter is what the error must gain."""
+    events = toys("lifetime", 6000, "d0-pi")(1, 0)
+    region = take(events, events["sig_mbc"] > 5.27072)
+    sidebands = take(events, events["sig_mbc"] < 5.26)
+    results = []
+    for start in range(0, 7500, 300):
+        parts = (
+            region | {"f_sig": np.full(len(region["dt"]), 0.7)},
+            take(sidebands, slice(start, start + 300)),
+        )
+        both = joined([parts[0], parts[1] | {"f_sig": np.zeros(300)}])
+        results.append(fit(both, "lifetime", fix=["s*", "f_*"]))
+    added = [each.errors["tau_b0"] ** 2 - each.likelihood.inverse_hessian[0, 0] for each in results]
+    scatter = np.std([each.values["tau_b0"] for each in results], ddof=1)
+    assert np.sqrt(np.median(added)) == pytest.approx(scatter, rel=0.3)
+    assert scatter > 0.5 * results[0].likelihood.inverse_hessian[0, 0] ** 0.5
+
+
+@pytest.mark.parametrize("treatment", ["sideband", "sweights"])
+def test_a_background_with_poorer_tags_than_the_signal_does_not_bias_s(treatment):
+    """One purity for all tags, as a given f_sig has, makes S too large."""
+    events = toys("cp", 25_000, "d0-pi")(4, 0)
+    events["sig_delta_e"] = np.random.default_rng(0).uniform(-0.1, 0.1, len(events["dt"]))
+    events["sig_delta_e"][~events["is_background"]] = np.random.default_rng(1).normal(
+        0, 0.02, (~events["is_background"]).sum()
+    )
+    events["r"] = np.where(events["is_background"], 0.3 * events["r"], events["r"])
+    events["w"] = (1 - events["r"]) / 2
+    result = fit(events, background=treatment)
+    assert result.values["S"] == pytest.approx(
+        fit(take(events, ~events["is_background"])).values["S"], abs=0.01
+    )
+    if treatment == "sideband":
+        alike = fit(events | PeakFit(events, 5.292).fractions(events))
+        assert alike.values["S"] > result.values["S"] + 0.03
+
+
+def with_peaking(seed, share, width):
+    """B± decays without CP violation: as narrow as the signal in M_bc, and `width` wide in ΔE."""
+    events, rng = toys("cp", 15_000, "jpsi-ks")(seed, 0), np.random.default_rng(seed)
+    fake = ~events["is_background"] & (rng.random(len(events["dt"])) < share)
+    events["q"][fake] *= rng.choice([-1, 1], fake.sum())
+    events["sig_delta_e"][fake] = rng.normal(0, width, fake.sum())
+    return events | {"source": np.select([events.pop("is_background"), fake], [5, 3], 0)}
+
+
+def test_a_broad_peak_is_found_in_the_sample_and_a_narrow_one_by_simulation():
+    result = fit(with_peaking(1, 0.3, 0.15))
+    assert result.values["S"] == pytest.approx(0.7, abs=3 * result.errors["S"])
+    assert result.values["bkg_peaking_broad"] > 0.6
+    events = with_peaking(2, 0.3, 0.012)
+    result = fit(events, simulations=[with_peaking(3, 0.3, 0.012)])
+    assert result.values["bkg_peaking"] == pytest.approx(0.3, abs=0.015)
+    assert result.values["S"] == pytest.approx(0.7, abs=3 * result.errors["S"])
+    assert fit(events).values["S"] == pytest.approx(0.7 * result.values["S"], abs=0.03)

@@ -1,0 +1,76 @@
+"""Results whose asymmetries are hidden behind offsets that a phrase fixes."""
+
+import hashlib
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from y4s.core.errors import InputError
+from y4s.fitting.engine.plots import title_of
+from y4s.fitting.engine.result import FitResult
+
+_NEVER_HIDDEN = "tau_b0", "tau_bplus", "delta_m"  # a plot of Δt would give them away
+_SMALLEST_OFFSET, _LARGEST_OFFSET = 0.1, 1.0
+
+
+@dataclass
+class BlindResult(FitResult):
+    """It holds neither the phrase, nor the true values, nor the likelihood."""
+
+    # For the plot: the events, with the hidden parameters where the fit started. It is not pickled.
+    _stand_in: FitResult | None = field(default=None, repr=False, compare=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_stand_in": None}
+
+    def plot(self) -> Any:
+        """The events summed over their tags."""
+        if self._stand_in is None:
+            raise InputError("a copy of a blind result has no events to plot")
+        likelihood = self._stand_in.likelihood
+        figure = likelihood.kind.plot_blind(self._stand_in)
+        figure.suptitle(f"BLIND:  {title_of(self, likelihood.measured)}")
+        return figure
+
+
+def hidden_names(measured: list[str], phrase: Any) -> list[str]:
+    if not (isinstance(phrase, str) and phrase.strip()):
+        raise InputError("--blind takes a phrase, which fixes the offsets")
+    if not (names := [name for name in measured if name not in _NEVER_HIDDEN]):
+        raise InputError("--blind hides asymmetries such as S and A, and none floats in this fit")
+    return names
+
+
+def _offset(phrase: str, name: str) -> float:
+    """That of C is minus that of A."""
+    if name == "C":
+        return -_offset(phrase, "A")
+    digest = hashlib.sha256(f"{name}:{phrase}".encode(errors="surrogatepass")).digest()
+    x = int.from_bytes(digest[:8]) / 2**63 - 1.0
+    return math.copysign(_SMALLEST_OFFSET + (_LARGEST_OFFSET - _SMALLEST_OFFSET) * abs(x), x)
+
+
+def blinded(result: FitResult, names: list[str], phrase: str) -> BlindResult:
+    """Also hides what follows a hidden value: −ln L, its correlations, and its systematic shifts."""
+    likelihood = result.likelihood
+    likelihood.forget()
+    shown = {n: math.nan if n in result.held else result.values[n] + _offset(phrase, n) for n in names}
+    is_hidden = np.isin(list(result.errors), names)
+    correlation = np.where(is_hidden[:, None] != is_hidden, np.nan, result.correlation)
+    totals = {name: {"all": result.systematic_error(name)} for name in names if name in result.systematics}
+    started = {name: result.values[name] for name in likelihood.values} | {
+        n: likelihood.values[n] for n in names
+    }
+    stand_in = replace(result, values=started, errors={}, correlation=np.zeros((0, 0)), nll=math.nan)
+    changes: dict[str, Any] = {
+        "values": result.values | shown,
+        "correlation": correlation,
+        "nll": math.nan,
+        "systematics": result.systematics | totals,
+        "notes": [*result.notes, f"BLIND: {', '.join(names)} are shifted by offsets that the phrase fixes."],
+        "inputs": result.inputs | {"blind": names},
+        "likelihood": None,
+    }
+    return BlindResult(**vars(result) | changes, _stand_in=replace(stand_in, systematics={}))

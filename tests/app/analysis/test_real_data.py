@@ -1,0 +1,245 @@
+"""Fits of a collaboration's ntuples: basf2's names, control samples, sWeights, blinding, and many files."""
+
+import bz2
+import gzip
+import json
+import lzma
+import pickle
+import re
+
+import numpy as np
+import pandas
+import pytest
+import uproot
+
+import y4s
+from y4s.advice import for_python
+from y4s.core.columns import take
+from y4s.fitting.engine.events import columns_of
+from y4s.tables import write_table
+
+BELLE2 = {"resolution": "belle2"}
+
+
+def ntuple(decay, size, seed):
+    made = y4s.generate(decay, size, seed=seed, detector="belle2", settings={"background.mode": decay})
+    names = ["event", "dt", "dt_err", "q", "r", "w", "sig_mbc", "sig_delta_e", "sig_flavour", "is_background"]
+    own = columns_of(made[made.selected], names)
+    theirs = {"DeltaT": own["dt"], "DeltaTErr": own["dt_err"], "FBDT_qrCombined": own["q"] * own["r"]}
+    theirs |= {"Mbc": own["sig_mbc"], "deltaE": own["sig_delta_e"], "Q": own["sig_mbc"] - 3.6}
+    return own, theirs | {"PDG": np.where(own["sig_flavour"] < 0, -511, 511)}
+
+
+@pytest.fixture(scope="module")
+def signal():
+    return ntuple("jpsi-ks", 10_000, 1)
+
+
+@pytest.fixture(scope="module")
+def pure(signal):
+    own = take(signal[0], np.flatnonzero(~signal[0]["is_background"])[:1500])
+    return {"DeltaT": own["dt"], "DeltaTErr": own["dt_err"], "qr": own["q"] * own["r"], "w": own["w"]}
+
+
+@pytest.fixture(scope="module")
+def plain(pure):
+    return y4s.fit("cp", pure, **BELLE2)
+
+
+def same_fit(table, plain, **options):
+    result = y4s.fit("cp", table, **BELLE2, **options)
+    return result.n_events == plain.n_events and result.point == pytest.approx(plain.point, abs=1e-6)
+
+
+def test_four_columns_are_enough(pure, plain):
+    ours = {"dt": pure["DeltaT"], "dt_err": pure["DeltaTErr"], "q": np.sign(pure["qr"]), "r": abs(pure["qr"])}
+    assert plain.values == y4s.fit("cp", ours | {"w": pure["w"]}, resolution="belle2-reduced").values
+    assert plain.values["S"] == pytest.approx(0.703, abs=3 * plain.errors["S"])
+    assert same_fit({"w" if name == "w" else f"B0_{name}": column for name, column in pure.items()}, plain)
+
+
+def test_one_command_fits_an_ntuple_with_its_control_sample(signal, run_y4s, tmp_path):
+    for name, table in ("ks", signal[1]), ("dpi", ntuple("d-pi", 25_000, 2)[1]):
+        with uproot.recreate(tmp_path / f"{name}.root") as file:
+            file.mktree("ntuple", table)
+    command = "fit", "cp", tmp_path / "ks.root", "--resolution", "belle2", "--r-edges", "0.3,0.7"
+    status, _, error = run_y4s(*command)
+    assert status == 2 and "need not be 1 − 2w" in error and "--control" in error
+    outputs = "--json", tmp_path / "r.json", "--plot", tmp_path / "r.png"
+    status, _, error = run_y4s(*command, "--control", tmp_path / "dpi.root", *outputs)
+    assert status == 0, error
+    fitted = json.loads((tmp_path / "r.json").read_text())["parameters"]
+    assert {"w_3", "dw_3", "mu_3", "scale_core"} <= fitted.keys() and "w_4" not in fitted
+    assert fitted["S"]["value"] == pytest.approx(0.703, abs=3 * fitted["S"]["error"])
+    assert fitted["C"]["value"] == -fitted["A"]["value"]
+
+
+def test_basf2s_marks_of_failure_and_its_several_tags(pure, plain):
+    extra = {"DeltaT": [-1111, 1, 1], "DeltaTErr": [-1111, 1, 1], "qr": [0.5, -2, np.nan], "w": [0.3] * 3}
+    result = y4s.fit("cp", {name: np.append(pure[name], extra[name]) for name in pure}, **BELLE2)
+    assert result.left_out == {"with no finite value of dt": 1}
+    assert result.point == pytest.approx(plain.point, abs=1e-6)
+    two = {name: pure[name] for name in pure if name != "qr"} | {
+        "qrGNN": pure["qr"],
+        "FBDT_qrCombined": -pure["qr"],
+    }
+    with pytest.raises(y4s.InputError, match=r'qrGNN. Choose one, as in columns=\{"qr": "FBDT_qrCombined"\}'):
+        y4s.fit("cp", two, **BELLE2)
+    assert same_fit(two, plain, columns={"qr": "qrGNN"})
+    with pytest.raises(y4s.InputError, match=r"'qr' must lie in \[-1, 1\]"):
+        y4s.fit("cp", pure | {"qr": 100 * pure["qr"]}, **BELLE2)
+
+
+def test_several_candidates_count_once(pure, plain):
+    event = np.repeat(np.arange(1500), 1 + (np.arange(1500) % 3 == 0))
+    rank = np.append(0, np.diff(event) == 0)
+    table = take(pure, event) | {"DeltaT": pure["DeltaT"][event] + 0.1 * rank}
+    shuffled = np.random.default_rng(0).permutation(len(event))
+    for each in (
+        table | {"__event__": event},
+        table | {"__candidate__": rank},
+        table | {"__event__": event % 100, "__candidate__": rank},  # merged simulations
+        take(table | {"__event__": event % 100, "__run__": event // 100, "__candidate__": rank}, shuffled),
+    ):
+        with pytest.warns(y4s.Y4SWarning) as notices:
+            assert same_fit(each, plain)
+        assert "several candidates" in str(notices[-1].message) and "500 rows" in str(notices[-1].message)
+    with pytest.warns(y4s.Y4SWarning, match="event number of a row elsewhere"):
+        assert same_fit(pure | {"__event__": np.arange(1500) % 100}, plain)
+
+
+def test_many_events_without_a_vertex_count_and_a_few_do_not(pure):
+    lost = pure | {n: np.where(np.arange(1500) % 2, np.nan, pure[n]) for n in ("DeltaT", "DeltaTErr")}
+    both, timed = (y4s.fit("cp", lost, without_vertex=choice, **BELLE2) for choice in (None, False))
+    assert (both.n_events, timed.n_events) == (pytest.approx(1500, abs=5), 750)
+    assert both.errors["A"] < 0.85 * timed.errors["A"]
+    assert both.errors["S"] == pytest.approx(timed.errors["S"], rel=0.03) and both.plot()
+
+
+def test_sweights_are_used_and_written(signal, run_y4s, tmp_path):
+    own, theirs = signal
+    write_table(theirs | {"w": own["w"]}, tmp_path / "a.parquet")
+    command = "fit", "cp", "--resolution", "belle2"
+    status, out, error = run_y4s(*command, tmp_path / "a.parquet", "--sweights", tmp_path / "w.csv")
+    assert status == 0 and "sWeights" in out, error
+    weights = pandas.read_csv(tmp_path / "w.csv")
+    assert np.allclose(weights.dt, own["dt"])
+    in_range = ~own["is_background"] & (abs(own["sig_delta_e"]) < 0.1)
+    assert weights.sweight_sig.sum() == pytest.approx(in_range.sum(), rel=0.03)
+    again = y4s.fit("cp", weights, weights="sweight_sig", **BELLE2)
+    assert again.quoted("S").partition(" ")[0] in out and "none assumed" in str(again)
+    assert again.values["S"] == pytest.approx(0.703, abs=3 * again.errors["S"])
+
+
+def test_the_hadron_fit_takes_sweights():
+    toy = y4s.hadron_sample(5000, seed=1)
+    result = y4s.fit_hadron(toy, background="sweights", fix=["mass_*"])
+    weights = y4s.sweights(y4s.fit_hadron(toy, mass_only=True, fix=["mass_*"]))
+    given = y4s.fit_hadron(toy | {"weight": weights["sweight_sig"]})
+    assert result.valid and given.valid and "bkg_slope" not in given.values and result.plot()
+    assert result.values["S"] == pytest.approx(given.values["S"], abs=1e-3)
+    assert result.values["S"] == pytest.approx(
+        result.likelihood.parameters["S"].value, abs=3 * result.errors["S"]
+    )
+
+
+def numbers_in(text):
+    return np.array(re.findall(r"\d+\.\d+", text), float)
+
+
+def test_a_blind_fit_reveals_nothing(pure, plain, run_y4s, tmp_path):
+    blind = y4s.fit("cp", pure, blind="two owls", minos=True, systematics=True, **BELLE2)
+    offsets = blind.point - plain.point
+    assert abs(offsets).min() > 0.09 and blind.errors == plain.errors
+    assert blind.values["C"] == -blind.values["A"] and blind.likelihood is None
+    half = take(pure, slice(700))
+    shifted = y4s.fit("cp", half, blind="two owls", **BELLE2).point - y4s.fit("cp", half, **BELLE2).point
+    assert shifted == pytest.approx(offsets)
+    assert abs(y4s.fit("cp", pure, blind="Two owls", **BELLE2).point - blind.point).min() > 0.01
+    stored = pickle.dumps(blind)
+    assert len(stored) < 5000 and b"owls" not in stored and pickle.loads(stored).values == blind.values
+    for value in *plain.point, -plain.values["A"], plain.nll:
+        assert np.array(value, ">f8").tobytes()[:4] not in stored
+    text = str(blind) + repr(blind) + json.dumps(blind.to_dict())
+    assert "owls" not in text and abs(numbers_in(text) - plain.values["S"]).min() > 0.002
+    flipped = y4s.fit("cp", pure | {"qr": -pure["qr"]}, blind="two owls", **BELLE2)
+    for one, other in zip(*(each.plot().axes[0].lines for each in (blind, flipped)), strict=True):
+        np.testing.assert_allclose(one.get_ydata(), other.get_ydata())
+    write_table(pure, tmp_path / "a.csv")
+    command = "fit", "cp", tmp_path / "a.csv", "--resolution", "belle2", "--json", tmp_path / "r.json"
+    assert blind.quoted("S") in run_y4s(*command, "--blind", "two owls")[1]
+    with pytest.raises(y4s.InputError, match="the fit is blind"):
+        y4s.ckm(tmp_path / "r.json", s_sign=1)
+    for call, phrase in (y4s.likelihood, "owls"), (y4s.fit, ""), (y4s.fit, True):
+        with pytest.raises(y4s.InputError, match="blind="):
+            call("cp", pure, blind=phrase, **BELLE2)
+
+
+def test_a_blind_fit_hides_what_follows_s(pure):
+    """The sign of its correlation with w is that of S."""
+    blind = y4s.fit("cp", pure, blind="owls", constrain={"w_7": (0.02, 0.02)}, **BELLE2)
+    assert np.isnan(blind.correlation[:2, 2]).all() and np.isfinite(blind.correlation[:2, :2]).all()
+    toy = y4s.hadron_sample(1000, seed=1)
+    hadron, true = (y4s.fit_hadron(toy, background="none", blind=phrase) for phrase in ("owls", None))
+    assert min(abs(hadron.values[name] - true.values[name]) for name in "SC") > 0.09
+    assert len(hadron.plot().axes) == len(true.plot().axes) - 1
+
+
+def test_frames_compressed_text_lists_and_patterns(pure, plain, tmp_path):
+    frame = pandas.DataFrame(pure, index=np.arange(1500)[::-1])
+    assert same_fit(pandas.concat([frame, frame[:1].assign(DeltaT=None)]).convert_dtypes(), plain)
+    for k, (suffix, module) in enumerate({"gz": gzip, "bz2": bz2, "xz": lzma}.items()):
+        text = frame[500 * k : 500 * k + 500].to_csv(index=False)
+        (tmp_path / f"part{k}.csv.{suffix}").write_bytes(module.compress(text.encode()))
+    (tmp_path / "part3.csv").write_text(",".join(pure))
+    assert same_fit(str(tmp_path / "part*"), plain) and same_fit(sorted(tmp_path.iterdir()), plain)
+    (tmp_path / "part4.csv.gz").write_bytes((tmp_path / "part0.csv.gz").read_bytes()[:9000])
+    with pytest.raises(y4s.InputError, match=r"part4.csv.gz: it is truncated"):
+        same_fit(tmp_path / "part*", plain)
+
+
+def test_our_samples_by_pattern_and_as_hepmc(tmp_path):
+    events = y4s.generate("jpsi-ks", 900, seed=3, keep="mc")
+    for number, rows in (2, slice(400)), (10, slice(400, None)):
+        y4s.write(events[rows], tmp_path / f"ks{number}.root")
+    y4s.write(events, tmp_path / "ks.hepmc")
+    both, expected = y4s.read(tmp_path / "ks*.root"), y4s.fit("cp", events).values
+    assert both.event.tolist() == events.event.tolist() and both.mc.pdg.tolist() == events.mc.pdg.tolist()
+    assert y4s.read([tmp_path / "ks10.root", tmp_path / "ks2.root"], "event").event[0] == 400
+    for sample in both, tmp_path / "ks*.root", tmp_path / "ks.hepmc":
+        assert y4s.fit("cp", sample).values == pytest.approx(expected)
+    for given, message in (
+        ("no*.root", "No file matches"),
+        ([], "empty"),
+        ([tmp_path / "ks2.root"] * 2, "twice"),
+    ):
+        with pytest.raises(y4s.InputError, match=message):
+            y4s.read(given)
+
+
+@pytest.mark.parametrize(
+    ("command_line", "python"),
+    [
+        ("Say it with --column dt=COLUMN[:UNIT].", 'Say it with columns={"dt": "COLUMN[:UNIT]"}.'),
+        ("leave w out (--column w=) and", 'leave w out (columns={"w": ""}) and'),
+        ("as in --column cp_eigenvalue=-1,1.", 'as in columns={"cp_eigenvalue": (-1, 1)}.'),
+        ("give --allow-mismatch (allow_mismatch=True).", "give allow_mismatch=True."),
+        ("the window: --window=-2.9,70.", "the window: window=(-2.9, 70)."),
+        ("Give --background none; or", 'Give background="none"; or'),
+        ("need --resolution: a file", "need resolution=: a file"),
+        ("with --set gen.fsr=false.", 'with settings={"gen.fsr": False}.'),
+        ("use --keep mc, or --stage gen.", "use keep=['mc'], or stage=\"gen\"."),
+        ("Run `y4s validate --calibrate-only` on 'a --b'", "Run `y4s validate --calibrate-only` on 'a --b'"),
+    ],
+)
+def test_advice_in_python(command_line, python):
+    assert for_python(command_line) == python
+
+
+def test_each_caller_gets_its_own_advice(pure, run_y4s, tmp_path):
+    write_table({name: pure[name] for name in ("DeltaT", "qr", "w")}, path := tmp_path / "a.csv")
+    with pytest.raises(y4s.InputError, match=r'columns=\{"dt_err": ') as caught:
+        y4s.fit("cp", path, resolution="belle2-reduced")
+    assert "--" not in str(caught.value)
+    assert "--column dt_err=" in run_y4s("fit", "cp", path, "--resolution", "belle2-reduced")[2]
+    assert pickle.loads(pickle.dumps(y4s.fit)) is y4s.fit
