@@ -12,6 +12,11 @@ from y4s.core.records import Columns
 # Both use cm, ps and GeV. A column with no counterpart keeps our name.
 BASF2 = {
     "event": "__event__",
+    "candidate": "__candidate__",
+    "n_candidates": "__ncandidates__",
+    "is_signal": "isSignal",
+    "r2": "R2",
+    "cos_thrust": "cosTBTO",
     "dt": "DeltaT",
     "dt_err": "DeltaTErr",
     "dt_true": "mcDeltaTau",

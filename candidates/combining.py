@@ -11,7 +11,7 @@ from y4s.candidates.nodes import attach, classify
 from y4s.candidates.parts import MAX_PHOTONS, MAX_TRACKS, NOTHING, PART, Fitting, Objects, new_fitting
 from y4s.candidates.selection import MAX_DAUGHTERS, MAX_NODES, Selection
 from y4s.candidates.tables import DELTA_E_MARGIN, MBC_MARGIN, Tables, compile_selection
-from y4s.core.candidates import INVISIBLE, KLONG, NODE, PHOTON, SHORT_LIVED, TRACK, Candidates, rows_of
+from y4s.core.candidates import INVISIBLE, KLONG, NODE, PHOTON, TRACK, Candidates, rows_of
 from y4s.core.fourvector import Vector4, add, dot, minkowski, momentum_of, norm, spatial
 from y4s.core.helix import D0, Z0
 from y4s.core.jit import inlined, kernel, routine
@@ -185,8 +185,7 @@ def _fill_lists(seen: Seen, tables: Tables, limits: Record, conditions: Record, 
     search.n_parts, search.tries_left = 0, limits.max_combinations
     for i in range(len(tables.lists)):
         entry = tables.lists[i]
-        if entry.kind != SHORT_LIVED:
-            _add_leaves(entry, i, seen, conditions, scratch.parts, search)
+        _add_leaves(entry, i, seen, conditions, scratch)
         for channel in range(entry.first_channel, entry.end_channel):
             _add_combinations(i, channel, seen, tables, limits, conditions, scratch)
         starts[i + 1] = search.n_parts
@@ -207,38 +206,40 @@ def _accept(search: Record) -> None:
 
 
 @routine
-def _add_leaves(
-    entry: Record, source: int, seen: Seen, conditions: Record, parts: Records, search: Record
-) -> None:
-    tracks, photons, klongs = seen
-    kind = entry.kind
-    for i in range(
-        len(tracks)
-        if kind == TRACK
-        else len(photons)
-        if kind == PHOTON
-        else len(klongs)
-        if kind == KLONG
-        else 1
-    ):
-        part = parts[search.n_parts]
-        if kind == TRACK:
-            if tracks[i].charge != entry.charge or not _is_identified(tracks[i], entry):
-                continue
-            part_of.start(
-                part, kind, i, part_of.track_momentum(tracks[i], entry.mass, conditions.alpha), entry.mass
-            )
-            if not _is_near(tracks[i], part, entry, conditions):
-                continue
-            if abs(entry.pdg) == 11:
-                part_of.recover_radiation(part, photons, conditions)
-        else:
-            p = momentum_of(photons[i]) if kind == PHOTON else NOTHING
-            part_of.start(part, kind, -1 if kind == INVISIBLE else i, p, 0.0)
-        if _has_momentum(momentum_of(part), entry, conditions):
-            digits = klongs[i].phi if kind == KLONG else part.px
-            part.key, part.source = event_key(entry.table, int(abs(digits) % 1.0 * _FINE)), source
-            _accept(search)
+def _add_leaves(entry: Record, source: int, seen: Seen, conditions: Record, scratch: _Scratch) -> None:
+    (tracks, photons, klongs), parts, search = seen, scratch.parts, scratch.searches[0]
+    if entry.kind == TRACK:
+        for i in range(len(tracks)):
+            if _is_identified(tracks[i], entry) & (tracks[i].charge == entry.charge):
+                part, p = (
+                    parts[search.n_parts],
+                    part_of.track_momentum(tracks[i], entry.mass, conditions.alpha),
+                )
+                part_of.start(part, TRACK, i, p, entry.mass)
+                if abs(entry.pdg) == 11:
+                    part_of.recover_radiation(part, photons, conditions)
+                if _is_near(tracks[i], p, entry, conditions) and _has_momentum(
+                    momentum_of(part), entry, conditions
+                ):
+                    _accept_leaf(part, entry, source, part.px, search)
+    elif entry.kind == PHOTON:
+        for i in range(len(photons)):
+            if _has_momentum(momentum_of(photons[i]), entry, conditions):
+                part_of.start(parts[search.n_parts], PHOTON, i, momentum_of(photons[i]), 0.0)
+                _accept_leaf(parts[search.n_parts], entry, source, photons[i].px, search)
+    elif entry.kind == KLONG:
+        for i in range(len(klongs)):
+            part_of.start(parts[search.n_parts], KLONG, i, NOTHING, 0.0)
+            _accept_leaf(parts[search.n_parts], entry, source, klongs[i].phi, search)
+    elif entry.kind == INVISIBLE:
+        part_of.start(parts[search.n_parts], INVISIBLE, -1, NOTHING, 0.0)
+        _accept_leaf(parts[search.n_parts], entry, source, 0.0, search)
+
+
+@inlined
+def _accept_leaf(part: Record, entry: Record, source: int, measured_value: float, search: Record) -> None:
+    part.key, part.source = event_key(entry.table, int(min(abs(measured_value), 1e6) * _FINE)), source
+    _accept(search)
 
 
 @inlined
@@ -252,8 +253,8 @@ def _is_identified(track: Record, entry: Record) -> bool:
 
 
 @inlined
-def _is_near(track: Record, part: Record, entry: Record, conditions: Record) -> bool:
-    ip_across = (conditions.x * part.py - conditions.y * part.px) / math.sqrt(part.px**2 + part.py**2)
+def _is_near(track: Record, p: Vector4, entry: Record, conditions: Record) -> bool:
+    ip_across = (conditions.x * p[2] - conditions.y * p[1]) / math.sqrt(p[1] ** 2 + p[2] ** 2)
     return (
         abs(track.helix[D0] - ip_across) < entry.max_dr and abs(track.helix[Z0] - conditions.z) < entry.max_dz
     )

@@ -103,7 +103,8 @@ def parse_selection(name: str, text: str, particles: Particles) -> Selection:
         resolver = _Resolver(tables, particles, signals)
         tops = tuple(dict.fromkeys([*signals, *conjugated(signals, particles)]))
         selection = Selection(name, text, options, resolver.lists, signals, tops)
-        _check_signals(selection, particles)
+        _check_signals(selection)
+        _check_conjugates(selection, particles)
         _check_regions(options)
     return selection
 
@@ -168,9 +169,8 @@ class _Resolver:
         table = dict(self._tables.get(name, {}))
         if species.kind != SHORT_LIVED:
             if "decays" in table or (table and _LEAF_CUTS[species.kind] is NoCuts):
-                raise InputError(
-                    f"{particle_of(name)} takes no key '{'decays' * ('decays' in table) or min(table)}'."
-                )
+                key = "decays" if "decays" in table else min(table)
+                raise InputError(f"{particle_of(name)} takes no key '{key}'.")
             cuts = validated(_LEAF_CUTS[species.kind], table)
             if isinstance(cuts, TrackCuts) and {*cuts.pid_against} <= {PID_SPECIES[species.likelihood]}:
                 raise InputError("pid_against must name another species than its own.")
@@ -212,38 +212,43 @@ class _Resolver:
         least = sum(each.mass for each in daughters if each.kind == TRACK)
         if channel.cuts.mass and channel.cuts.mass[1] <= least:
             raise InputError(f"mass is the window itself, in GeV, and these daughters weigh {least:.3f}.")
+        heaviest = max(daughters, key=lambda each: each.mass)
+        least -= heaviest.mass * (heaviest.kind == TRACK)
+        if channel.cuts.mass_difference and channel.cuts.mass_difference[1] <= least:
+            raise InputError(f"mass_difference is the window itself, in GeV, and starts at {least:.4f}.")
         if channel.cuts.needs_vertex and not any(each.kind in (TRACK, SHORT_LIVED) for each in daughters):
             raise InputError("photons give no vertex to cut on.")
 
 
-def _check_signals(selection: Selection, particles: Particles) -> None:
+def _check_signals(selection: Selection) -> None:
     if not selection.signals:
         raise InputError('signal names at least one table, as in signal = "B0".')
     for name in selection.signals:
         entry = selection.lists[name]
-        is_b, is_charm = entry.species.is_b, abs(entry.species.pdg) in (421, 413)
-        if not (is_b if selection.is_b else is_charm):
+        if not (entry.species.is_b if selection.is_b else abs(entry.species.pdg) in (421, 413)):
             raise InputError(f"signal is a B0 or a B+, or for the charm tagger a D0 or D*+; not {name}.")
-        if is_b and any(
-            channel.cuts.needs_vertex or channel.cuts.mass_constraint for channel in entry.channels
-        ):
-            raise InputError(
-                f"[{name}]: the B's own vertex and fit follow the detector's vertexing settings."
-            )
-    states = [
-        sorted(channel.daughters) for name in selection.signals for channel in selection.lists[name].channels
-    ]
-    for name in selection.signals:
-        for channel in selection.lists[name].channels:
-            mirrored = sorted(conjugated(channel.daughters, particles))
-            if mirrored != sorted(channel.daughters) and mirrored in states:
-                raise InputError(
-                    f"[{name}] has '{' '.join(channel.daughters)}' and its conjugate, which is implied. "
-                    f"Keep the one that {name} gives more often."
-                )
+        is_fitted = any(line.cuts.needs_vertex or line.cuts.mass_constraint for line in entry.channels)
+        if selection.is_b and is_fitted:
+            raise InputError(f"[{name}]: the B's own vertex and fit follow the detector's settings.")
     for name, entry in selection.lists.items():
         for top in {d for channel in entry.channels for d in channel.daughters} & {*selection.tops}:
             raise InputError(f"[{name}] decays to the signal, {top}.")
+    if not selection.is_b and (
+        selection.options.best == "delta_e" or selection.options.continuum.suppression
+    ):
+        raise InputError('best = "delta_e" and continuum.suppression need a B as the signal.')
+
+
+def _check_conjugates(selection: Selection, particles: Particles) -> None:
+    """With both of two conjugate final states, no candidate would show a flavour."""
+    lines = [(name, line.daughters) for name in selection.signals for line in selection.lists[name].channels]
+    states = {tuple(sorted(line)) for _, line in lines}
+    for name, line in lines:
+        if tuple(sorted(conjugated(line, particles))) in states - {tuple(sorted(line))}:
+            raise InputError(
+                f"[{name}] has '{' '.join(line)}' and its conjugate, which is implied. "
+                f"Keep the one that {name} gives more often."
+            )
 
 
 def _check_regions(options: Options) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from y4s.candidates.cuts import PID_SPECIES, MomentumCuts, TrackCuts
 from y4s.candidates.nodes import classify
 from y4s.candidates.selection import MAX_DAUGHTERS, Channel, ParticleList, Selection, unbounded
-from y4s.core.candidates import INVISIBLE, KLONG, LONG_LIVED, NODE, PHOTON, SHORT_LIVED, TRACK
+from y4s.core.candidates import INVISIBLE, KLONG, LONG_LIVED, NODE, SHORT_LIVED, TRACK
 from y4s.core.constants import TRACKED_MASSES
 from y4s.core.records import Record, Records, record_type
 
@@ -62,33 +62,33 @@ class Tables(NamedTuple):
 
 
 def list_order(selection: Selection) -> list[str]:
-    """Daughters first. Among them the cheap come first, so that most events leave before any fit."""
-    lists, order = selection.lists, {}
-
-    def cost(name: str) -> float:
-        entry = lists[name]
-        if not entry.channels:
-            is_rare = isinstance(entry.cuts, MomentumCuts) and entry.cuts.min_p_cms > 1.0
-            return 0.0 if is_rare else 3.0 if entry.species.kind == PHOTON else 1.0
-        fits = any(channel.cuts.needs_vertex for channel in entry.channels)
-        return 10.0 * fits + sum(
-            costs[daughter] for channel in entry.channels for daughter in channel.daughters
+    """Daughters first. The cheap and essential lead, so that most events leave before any fit."""
+    lists, essential = selection.lists, _essential_tables(selection)
+    costs: dict[str, float] = {}
+    for name, entry in lists.items():
+        costs[name] = _own_cost(entry) + sum(
+            costs[each] for line in entry.channels for each in line.daughters
         )
+    order: dict[str, None] = {}
 
     def visit(name: str) -> None:
         if name not in order:
-            for daughter in sorted(
-                (d for line in lists[name].channels for d in line.daughters), key=costs.__getitem__
-            ):
+            for daughter in (each for line in lists[name].channels for each in line.daughters):
                 visit(daughter)
             order.update(dict.fromkeys(each for each in lists if lists[each].table == lists[name].table))
 
-    costs: dict[str, float] = {}
-    for name in lists:
-        costs[name] = cost(name)
-    for name in selection.signals:
+    for name in sorted(lists, key=lambda name: (lists[name].table not in essential, costs[name])):
         visit(name)
     return [name for name in order if name not in selection.tops]
+
+
+def _own_cost(entry: ParticleList) -> float:
+    """Roughly, how many parts a list has in a generic event, or for a vertex how much longer each takes."""
+    if entry.channels:
+        return 50.0 * any(channel.cuts.needs_vertex for channel in entry.channels)
+    if isinstance(entry.cuts, MomentumCuts) and entry.cuts.min_p_cms > 1.0:
+        return 0.1
+    return {11: 0.2, 13: 0.2, 211: 5.0, 22: 10.0}.get(abs(entry.species.pdg), 1.0)
 
 
 def _essential_tables(selection: Selection) -> set[str]:

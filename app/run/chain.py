@@ -18,7 +18,7 @@ from y4s.gen.failures import failure_cause
 from y4s.run.job import Job
 from y4s.run.particle_source import GENERATOR_ONLY, plan_of
 from y4s.run.stages import BLOCK, EventBlock, Stage, run_block
-from y4s.samples.buffers import joined_tables
+from y4s.samples.buffers import joined_tables, summed_counts
 from y4s.samples.columns import ChunkColumns
 from y4s.samples.cutflow import count_outcomes, cut_flow, outcomes_of
 from y4s.samples.description import FORMAT, Description
@@ -146,13 +146,17 @@ def simulate_together(chains: Sequence[Chain], events: range) -> list[EventTable
     for part in split(events, BLOCK):
         detected = run_block(first.generator, first.stages[:1], first.job.seed, part)
         for chain, own in zip(chains, tables, strict=True):
-            block = detected
-            for stage in chain.stages[1:]:
+            combining, *later = chain.stages[1:]
+            block = combining(detected)
+            if own and not len(block.candidates.event):  # the first block gives the columns, even if empty
+                own[-1] = own[-1]._replace(outcomes=summed_counts(own[-1].outcomes, block.lost))
+                continue
+            for stage in later:
                 block = stage(block)
             _add_block(rows := ChunkColumns(len(block.candidates.event), chain.job.keep), block)
-            outcomes = Counter(block.lost)
-            outcomes.update(count_outcomes(block.columns))
-            own.append(rows.table()._replace(outcomes=outcomes))
+            own.append(
+                rows.table()._replace(outcomes=summed_counts(block.lost, count_outcomes(block.columns)))
+            )
     return [joined_tables(own) for own in tables]
 
 

@@ -24,6 +24,7 @@ from y4s.vertexing.conditions import new_conditions
 from y4s.vertexing.status import Status
 
 _CHARM_QUARK, _B_PLUS = 4, 521
+_SHAPES = "r2", "cos_thrust"
 _TRUE = "pdg", "t_true", "x_true", "y_true", "z_true"  # of each side
 
 
@@ -60,10 +61,8 @@ class Combining(SelectionStage):
         found, outcomes = self.combiner.run(objects_of(block))
         failed = block.truth["gen_status"] != 0
         if failed.any():
-            found, outcomes[failed] = (
-                take_combinations(found, np.flatnonzero(~failed[found.candidates.event])),
-                FOUND,
-            )
+            found = take_combinations(found, np.flatnonzero(~failed[found.candidates.event]))
+            outcomes[failed] = FOUND
         lost = {Status.GENERATOR_FAILED.name: int(failed.sum())}
         lost |= {reason: int(np.count_nonzero(outcomes == code)) for code, reason in self._reasons.items()}
         return replace(block, candidates=found.candidates, combinations=found, lost=lost)
@@ -86,42 +85,39 @@ class Choosing(SelectionStage):
             )
 
     def __call__(self, block: EventBlock) -> EventBlock:
-        options, vertexed = self.selection.options, block.vertexed
-        found, cuts = block.combinations._replace(candidates=vertexed.candidates), options.continuum
-        shapes = event_shapes(found.candidates, objects_of(block), self._conditions)
-        columns = block.columns | {name: shapes[name] for name in ("r2", "cos_thrust")}
+        found = block.combinations._replace(candidates=block.vertexed.candidates)
+        columns, steps = self._cuts(
+            event_shapes(found.candidates, objects_of(block), self._conditions), block.columns
+        )
+        kept, lost, event = np.arange(len(found.rows)), dict(block.lost), found.candidates.event
+        for reason, passes in steps.items():
+            before, kept = len(np.unique(event[kept])), kept[passes[kept]]
+            lost[reason] = lost.get(reason, 0) + before - len(np.unique(event[kept]))
+        order, ranks = ranked(found.rows, kept, self.selection.options.best, columns)
+        if not self.job.all_candidates:
+            order, ranks = order[ranks["candidate"] == 0], take(ranks, ranks["candidate"] == 0)
+        found, columns = take_combinations(found, order), take(columns, order) | ranks
+        chosen, roles = found.candidates, take_lists(block.vertexed.roles, order)
+        columns |= {"sig_charge": chosen.charge.astype(np.int32), "sig_flavour": found.rows["flavour"]}
+        vertexed = block.vertexed._replace(candidates=chosen, roles=roles, columns=columns)
+        return replace(
+            block, candidates=chosen, combinations=found, vertexed=vertexed, columns=columns, lost=lost
+        )
+
+    def _cuts(self, shapes: Records, fitted: Columns) -> tuple[Columns, Columns]:
+        """The columns with the event shapes, and who passes each cut, under its words in the cut flow."""
+        window, cuts = self.selection.options.window, self.selection.options.continuum
+        columns = fitted | {name: shapes[name] for name in _SHAPES}
         is_jet = (shapes["r2"] > cuts.max_r2) | (shapes["cos_thrust"] > cuts.max_cos_thrust)
         steps = {
-            _outside(self.selection): in_region(options.window, columns, len(shapes)),
+            _outside(self.selection): in_region(window, columns, len(shapes)),
             "a charmed daughter's vertex is bad": columns["sig_found"],
             "the event has the shape of the continuum": ~is_jet,
         }
         if self._suppression:
             score = columns["continuum_score"] = self._suppression.score(inputs_of(shapes, columns))
             steps["the continuum score is too low"] = score >= cuts.min_score
-        kept, lost, event = np.arange(len(shapes)), dict(block.lost), found.candidates.event
-        for reason, passes in steps.items():
-            before, kept = len(np.unique(event[kept])), kept[passes[kept]]
-            lost[reason] = lost.get(reason, 0) + before - len(np.unique(event[kept]))
-        order, ranks = ranked(found.rows, kept, options.best, columns)
-        if not self.job.all_candidates:
-            order, ranks = order[ranks["candidate"] == 0], take(ranks, ranks["candidate"] == 0)
-        found, columns = take_combinations(found, order), take(columns, order) | ranks
-        columns |= {
-            "sig_charge": found.candidates.charge.astype(np.int32),
-            "sig_flavour": found.rows["flavour"],
-        }
-        vertexed = vertexed._replace(
-            candidates=found.candidates, roles=take_lists(vertexed.roles, order), columns=columns
-        )
-        return replace(
-            block,
-            candidates=found.candidates,
-            combinations=found,
-            vertexed=vertexed,
-            columns=columns,
-            lost=lost,
-        )
+        return columns, steps
 
 
 class Describing(SelectionStage):
@@ -238,7 +234,7 @@ class TrueCandidateColumns(Stage):
         candidates, objects = block.vertexed.candidates, objects_of(block)
         shapes = event_shapes(candidates, objects, self._conditions)
         candidates, channels = as_selected(block.particles, candidates, self._tables)
-        columns = {name: shapes[name] for name in ("r2", "cos_thrust")}
+        columns = {name: shapes[name] for name in _SHAPES}
         return block.with_columns(columns | self._daughters.measure(candidates, objects, channels))
 
 

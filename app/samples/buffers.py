@@ -88,9 +88,16 @@ def concatenate(parts: Iterable[EventTable], n_rows: int) -> EventTable:
     return EventTable(flat, {name: buffer.columns for name, buffer in lists.items()})
 
 
+def summed_counts(*parts: Mapping[str, int] | None) -> Counter[str]:
+    """Unlike Counter's +, it keeps the zeros, and so the order of a cut flow's steps."""
+    total: Counter[str] = Counter()
+    for part in parts:
+        total.update(part)
+    return total
+
+
 def joined_tables(parts: Iterable[EventTable]) -> EventTable:
     """One table of candidates from several, with their outcomes summed."""
-    tables, outcomes = list(parts), Counter[str]()
-    for table in tables:
-        outcomes.update(table.outcomes)
+    tables = list(parts)
+    outcomes = summed_counts(*(table.outcomes for table in tables))
     return concatenate(tables, sum(table.n_rows for table in tables))._replace(outcomes=outcomes)

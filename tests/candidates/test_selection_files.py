@@ -55,6 +55,7 @@ def test_cheap_lists_come_first():
         ("[1.85, 1.89]", "[1850, 1890]", "The unit is GeV"),
         ("[1.85, 1.89]", "[1.89, 1.85]", "not below"),
         ("[1.85, 1.89]", "[-0.02, 0.02]", "the window itself"),
+        ("mass = [1.85, 1.89]", "mass_difference = [-0.003, 0.003]", "the window itself"),
         ("[1.85, 1.89]", "0.02", r"\[low, high\]"),
         ("[1.85, 1.89]", "[nan, 1.89]", "finite"),
         ('["K+"]', "[K+]", "needs quotes"),
