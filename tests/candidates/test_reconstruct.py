@@ -301,7 +301,7 @@ def test_fit_of_candidates():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"all_candidates": True}, "--reconstruct"),
+        ({"all_candidates": True}, "Only a selection"),
         ({"reconstruct": "jpsi-ks", "stage": "gen"}, "stage 'full'"),
         ({"reconstruct": "d-pi", "settings": {"background.mode": "d-pi"}}, "finds its own"),
         ({"reconstruct": "jpsiks"}, "Did you mean 'jpsi-ks'"),
