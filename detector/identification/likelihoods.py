@@ -52,9 +52,9 @@ def _better(first: tuple[float, int, float], second: tuple[float, int, float]) -
 
 
 @inlined
-def _unstable(probe: Record, meson: Record, muon: Record, decay_rate: float, match: float) -> float:
-    """The likelihood of a pion or kaon, which may have decayed on the way. `decay_rate` is m/cτ."""
-    survives = falling(decay_rate * probe.path / probe.p)
+def _unstable(probe: Record, meson: Record, muon: Record, decay_lengths: float, match: float) -> float:
+    """The likelihood of a pion or kaon, which may have decayed on its way of so many decay lengths."""
+    survives = falling(decay_lengths)
     decayed = match * muon.outside + (1.0 - match) * probe.if_absent
     return float(meson.inside * (survives * meson.outside + (1.0 - survives) * decayed))
 
@@ -65,11 +65,17 @@ def _combine(probes: Record, hypotheses: Records, setup: Record, tracks: Record)
     kaons, protons = hypotheses[KAON], hypotheses[PROTON]
     for i in range(LANES):
         probe, electron, muon, proton = lane(probes, i), lane(electrons, i), lane(muons, i), lane(protons, i)
+        # A pion's track survives its decay in the inner half of the chamber; a kaon's gives way to another.
+        pion_path, kaon_path = probe.path, max(probe.path - setup.chamber_middle * probe.sec_lambda, 0.0)
         likelihoods = (
             electron.inside * electron.outside,
             muon.inside * muon.outside,
-            _unstable(probe, lane(pions, i), muon, M_PION / C_TAU_PION, setup.pion_match),
-            _unstable(probe, lane(kaons, i), muon, M_KAON / C_TAU_KAON, setup.kaon_match),
+            _unstable(
+                probe, lane(pions, i), muon, M_PION / C_TAU_PION * pion_path / probe.p, setup.pion_match
+            ),
+            _unstable(
+                probe, lane(kaons, i), muon, M_KAON / C_TAU_KAON * kaon_path / probe.p, setup.kaon_match
+            ),
             proton.inside * proton.outside,
         )
         _set_likelihoods(lane(tracks, i), likelihoods)

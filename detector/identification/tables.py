@@ -38,6 +38,7 @@ def identification_tables(settings: DetectorSettings) -> IdentificationTables:
     given, calorimeter = settings.identification, settings.calorimeter
     setup = single_record(
         tails=settings.tails,
+        chamber_middle=0.5 * (settings.chamber.inner_radius + settings.chamber.outer_radius),
         radius=calorimeter.radius,
         z_min=calorimeter.z_range[0],
         z_max=calorimeter.z_range[1],
