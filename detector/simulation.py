@@ -7,7 +7,7 @@ from typing import Any
 from y4s.core.records import Jagged
 from y4s.detector.calorimeter.clustering import Arrivals, find_clusters
 from y4s.detector.calorimeter.tables import calorimeter_tables
-from y4s.detector.identification.tables import identification_tables
+from y4s.detector.identification.tables import Surroundings, identification_tables
 from y4s.detector.intake import intake_table, take_in
 from y4s.detector.settings import DetectorSettings
 from y4s.detector.tracker_tables import tracker_tables
@@ -38,7 +38,12 @@ class Detector:
         self.settings = settings
         self._intake = intake_table(settings)
         self._tracker = tracker_tables(settings)
-        self._identification = identification_tables(settings)
+        chamber, calorimeter = settings.chamber, settings.calorimeter
+        middle = 0.5 * (chamber.inner_radius + chamber.outer_radius)
+        around = Surroundings(
+            chamber.layers, middle, calorimeter.radius, calorimeter.z_range, calorimeter.acceptance_deg
+        )
+        self._identification = identification_tables(settings.identification, around, settings.tails)
         self._calorimeter = calorimeter_tables(
             settings.calorimeter, settings.klongs, settings.field, settings.tails
         )

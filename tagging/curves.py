@@ -13,27 +13,37 @@ from y4s.fitting.bfactory.wrong_tags import R_EDGES
 KNOTS = np.sort([0.0, 0.375, 0.95, 1.0, *R_EDGES, *(edge - 1e-9 for edge in R_EDGES)])
 _PRIOR = 10.0  # events' worth of belief in w = (1 − r)/2, for a knot that has none of its own
 _LEAST_W = 0.001  # no tag is certain: a single wrong one would make a likelihood vanish
-_SIGNIFICANT = 18.8  # χ² of two degrees of freedom; any of twelve curves passes it by chance once in 1,000
+_DW_PRIOR = 0.02  # the size of Δw that a detector may have; few events give less than they seem to show
 
 
-def fit_curves(score: Floats, flavour: Integers) -> Floats:
-    """w and Δw at KNOTS, by least squares on the wrong tags.
+def fit_curves(score: Floats, flavour: Integers, classes: Integers, n_classes: int) -> Floats:
+    """Each class's w and Δw at KNOTS. The classes share their Δw, as its noise biases every sample's A."""
+    dw = _fit_dw(score, flavour)
+    members = ((classes == number) & (score != 0) for number in range(n_classes))
+    return as_probabilities(np.array([[_fit_w(score[rows], flavour[rows]), dw] for rows in members]))
 
-    The taggers are symmetric in charge, so only a detector that is not can give a Δw. It is linear in r,
-    and kept if significant: noise in a stored Δw would bias every sample's A alike.
-    """
-    tagged = score != 0
-    r, flavour = np.tanh(0.5 * abs(score[tagged])), flavour[tagged]
-    excess = (np.sign(score[tagged]) != flavour) - 0.5 * (1.0 - r)
+
+def _fit_w(score: Floats, flavour: Integers) -> Floats:
+    """By least squares on the wrong tags."""
+    r = np.tanh(0.5 * abs(score))
+    excess = (np.sign(score) != flavour) - 0.5 * (1.0 - r)
     hats = np.array([np.interp(r, KNOTS, unit) for unit in np.eye(len(KNOTS))])
-    shift = np.linalg.solve(hats @ hats.T + _PRIOR * np.eye(len(KNOTS)), hats @ excess)
-    w = 0.5 * (1.0 - KNOTS) + shift
+    shift: Floats = np.linalg.solve(hats @ hats.T + _PRIOR * np.eye(len(KNOTS)), hats @ excess)
+    return 0.5 * (1.0 - KNOTS) + shift
 
-    odd, residual = 0.5 * flavour * np.array([1.0 - r, r]), excess - shift @ hats
-    pull, spread = odd @ residual, (odd * residual**2) @ odd.T + np.eye(2)
-    if pull @ np.linalg.solve(spread, pull) < _SIGNIFICANT:
-        return as_probabilities(np.array([w, np.zeros(len(w))]))
-    return as_probabilities(np.array([w, np.interp(KNOTS, [0.0, 1.0], np.linalg.solve(odd @ odd.T, pull))]))
+
+def _fit_dw(score: Floats, flavour: Integers) -> Floats:
+    """−⟨q⟩ for equal numbers of the two flavours, as a line in r. It is what the fits' rates need.
+
+    The taggers are symmetric in charge, so only a detector that is not can give one. It is Δw − μD, where μ
+    is the flavours' asymmetry in efficiency at that r.
+    """
+    q, r = np.sign(score), np.tanh(0.5 * abs(score))
+    counts = np.array([np.count_nonzero(flavour < 0), np.count_nonzero(flavour > 0)])
+    weights = abs(q) * (0.5 * len(q) / np.maximum(counts, 1))[(flavour > 0).astype(int)]
+    ends = np.array([1.0 - r, r])
+    line = np.linalg.solve((ends * weights) @ ends.T + np.eye(2) / _DW_PRIOR**2, ends @ (-q * weights))
+    return np.interp(KNOTS, [0.0, 1.0], line)
 
 
 def as_probabilities(curves: Floats) -> Floats:

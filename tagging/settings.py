@@ -19,8 +19,8 @@ def shipped_taggers(charm: bool = False) -> dict[str, Path]:
 
 
 class TaggingSettings(Section):
-    # "auto" takes the trees where their w is known to be true, and the table elsewhere.
-    tagger: Literal["auto", "trees", "product", "multidimensional", "table"] = "auto"
+    # "auto" takes the network where its w is known to be true, and the table elsewhere.
+    tagger: Literal["auto", "network", "trees", "product", "multidimensional", "table"] = "auto"
     file: str | None = None  # from `y4s tagger train`, or a shipped one's name; by default the detector's
     allow_uncalibrated: bool = False  # run although the file was made for another detector or tag side
 

@@ -36,7 +36,7 @@ from y4s.tagging.calibration import Calibration, by_truth
 from y4s.tagging.trees import classifier_type
 
 TRAINING_EVENTS = 800_000
-FEWEST, MOST = 10_000, 10_000_000  # training events; each takes about 3 kB of memory
+FEWEST, MOST = 10_000, 10_000_000  # training events; each takes about 2 kB of memory
 W_EVENTS = {NEUTRAL: 2.0, CHARGED: 0.5}  # for each training event. 10⁶ B0 leave a noise of 0.0007 in S
 
 
@@ -66,6 +66,7 @@ def train_tagger(
     output: str | Path,
     n_events: float = TRAINING_EVENTS,
     *,
+    belle_inputs: bool = False,
     seed: int = 0,
     detector: str | Path = DEFAULT_DETECTOR,
     config: str | Path | None = None,
@@ -74,10 +75,11 @@ def train_tagger(
     force: bool = False,
     progress: Progress = lambda events: None,
 ) -> dict[str, Calibration]:
-    """Train the trees and both likelihood ratios for a detector, and write them to one file.
+    """Train the network, the trees and both likelihood ratios for a detector, and write them to one file.
 
     They learn from `n_events` of B0 → νν̄. Their w then comes from twice as many other B0 pairs, and half as
     many B± pairs. Gives each tagger's performance on those B0 that have a tag vertex.
+    With `belle_inputs`, the network sees only what Belle's tagger did.
     """
     size, threads = whole_number("The number of events", n_events, FEWEST, MOST), checked_threads(threads)
     job = training_job(NEUTRAL, size, seed=seed, detector=detector, config=config, settings=settings)
@@ -86,11 +88,13 @@ def train_tagger(
 
     def examples(block: EventBlock) -> Examples:
         rest = rest_of_event(block.vertexed, *job.settings.apparatus)
-        return Examples.of(rest, np.sign(block.truth["tag_pdg"]))
+        return Examples(rest._replace(rows=rest.rows.copy()), np.sign(block.truth["tag_pdg"]))
 
     chain = untagged(replace(job, events=range(FIRST_TRAINING_EVENT, FIRST_TRAINING_EVENT + size)))
-    learnt = Examples.joined(chain.each_block(examples, threads, progress))
-    taggers = TrainedTaggers.train(learnt, about_training(job), threads)
+    learnt = list(chain.each_block(examples, threads, progress))
+    taggers = TrainedTaggers.train(
+        learnt, about_training(job) | {"belle_inputs": belle_inputs}, belle_inputs, threads
+    )
     del learnt
     taggers, scores = with_w(taggers, job, threads, progress)
     with complete_or_absent(output, force) as temporary:
@@ -132,8 +136,8 @@ def evaluate_taggers(
     settings = job.settings
     # A wrong w harms nobody here: it is what is being measured.
     wanted = settings.tagging.model_copy(update={"allow_uncalibrated": True})
-    kinds = KINDS if wanted.tagger == "auto" else [wanted.tagger]
     conditions = conditions_of(settings), lambda: remeasured(job)
+    kinds = Tagger(wanted, *conditions).kinds if wanted.tagger == "auto" else [wanted.tagger]
     taggers = [Tagger(wanted.model_copy(update={"tagger": kind}), *conditions) for kind in kinds]
 
     def tag(block: EventBlock) -> list[Columns]:

@@ -25,8 +25,7 @@ from y4s.run.stages import EventBlock
 from y4s.run.tagging_stages import CHARM_CONTROL, D0Tagging
 from y4s.tagging.charm.inputs import KINDS, Ranked, ranked_inputs, tagging_kinds
 from y4s.tagging.charm.performance import CharmPerformance
-from y4s.tagging.charm.tagger import CharmTagger, log_odds, measured_inputs
-from y4s.tagging.curves import fit_curves
+from y4s.tagging.charm.tagger import CharmTagger, curves_of, log_odds, measured_inputs
 from y4s.tagging.settings import DATA
 from y4s.tagging.trees import Trees, classifier_type
 
@@ -100,7 +99,7 @@ def train_charm_tagger(
     trees = Trees.train(examples["inputs"].T, examples["is_d0"], threads=threads)
 
     control = _scores(replace(job, decay=CHARM_CONTROL, events=events[size:]), trees, threads, progress)
-    curves = fit_curves(control["score"], np.sign(control["sig_pdg"]))[np.newaxis]
+    curves = curves_of(control["score"], np.sign(control["sig_pdg"]))
     tagger = CharmTagger(about_training(job) | {"n_decays": len(examples["is_d0"])}, trees, curves)
     performance = CharmPerformance.by_truth(control | tagger.tags_of(control["score"]), [])
     with complete_or_absent(output, force) as temporary:

@@ -154,9 +154,9 @@ class SampleSets:
         gen = GenSettings(secondary_lifetimes=own.gen.secondary_lifetimes)
         if kind is None:
             gen = gen.model_copy(update={"master_table": own.gen.master_table, "allow_approximation": True})
-        # The r of any trees, or of a user's own tagger, means what that of the shipped trees does.
+        # The r of any network or trees, or of a user's own tagger, means what the default tagger's does.
         tagger: Any = self.description["tagger"]["kind"].replace("user", "trees")
-        is_usual = tagger == "trees" and kind is not None and gen.secondary_lifetimes
+        is_usual = tagger in ("network", "trees") and kind is not None and gen.secondary_lifetimes
         tagging = TaggingSettings() if is_usual else TaggingSettings(tagger=tagger, allow_uncalibrated=True)
         vertexing = own.vertexing.model_copy(update={"max_dt": type(own.vertexing)().max_dt})
         return Settings(beams=own.beams, detector=own.detector, vertexing=vertexing, gen=gen, tagging=tagging)

@@ -29,9 +29,14 @@ from y4s.settings import Settings, load_settings
 from y4s.tagging.beauty.rest import rest_of_event
 from y4s.tagging.beauty.tagger import Tagger
 from y4s.tagging.beauty.trained import TrainedTaggers, class_of, curves_of
-from y4s.tagging.charm.tagger import CharmTagger, CharmTagging, log_odds, measured_inputs
+from y4s.tagging.charm.tagger import (
+    CharmTagger,
+    CharmTagging,
+    curves_of as charm_curves_of,
+    log_odds,
+    measured_inputs,
+)
 from y4s.tagging.conditions import Conditions
-from y4s.tagging.curves import fit_curves
 from y4s.tagging.settings import DATA, shipped_taggers
 
 NEUTRAL, CHARGED, CHARM_CONTROL = DATA / "b0-invisible.dec", DATA / "bplus-munu.dec", "ccbar-kpi"
@@ -92,7 +97,7 @@ class D0Tagging(Tagging):
         def measure() -> dict[str, Any]:
             generator = Continuum(decay_source(CHARM_CONTROL), self.settings.beams, GenSettings())
             found = joined([*map(scores, _w_events(self.job, generator, CharmVertexing, _CHARM_EVENTS))])
-            return {"curves": [fit_curves(found["score"], found["flavour"]).round(_DIGITS).tolist()]}
+            return {"curves": charm_curves_of(found["score"], found["flavour"]).round(_DIGITS).tolist()}
 
         terms = {"detector": self.settings.tagging_id, "pythia": self.generated["pythia"]}
         found = calibrated("the charm tagger for this detector", terms, measure)

@@ -1,7 +1,7 @@
 """The identification's settings, as the arrays that the tracker's kernel reads."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from y4s.detector.identification.rates import rates_table
 from y4s.detector.identification.settings import (
     Cherenkov,
     Decays,
+    Identification,
     Ionisation,
     MuonSystem,
     Priors,
@@ -19,7 +20,6 @@ from y4s.detector.identification.settings import (
     TimeOfFlight,
 )
 from y4s.detector.quantities import cotangent, single_record
-from y4s.detector.settings import DetectorSettings
 
 
 class IdentificationTables(NamedTuple):
@@ -34,23 +34,33 @@ class IdentificationTables(NamedTuple):
     rates: Floats
 
 
-def identification_tables(settings: DetectorSettings) -> IdentificationTables:
-    given, calorimeter = settings.identification, settings.calorimeter
+class Surroundings(NamedTuple):
+    """What the identification needs of the other parts."""
+
+    chamber_layers: int
+    chamber_middle: float  # a radius
+    radius: float  # the calorimeter's, as are the rest
+    z_range: tuple[float, float]
+    acceptance_deg: tuple[float, float]
+
+
+def identification_tables(given: Identification, around: Surroundings, tails: bool) -> IdentificationTables:
     setup = single_record(
-        tails=settings.tails,
-        chamber_middle=0.5 * (settings.chamber.inner_radius + settings.chamber.outer_radius),
-        radius=calorimeter.radius,
-        z_min=calorimeter.z_range[0],
-        z_max=calorimeter.z_range[1],
+        tails=tails,
+        chamber_middle=around.chamber_middle,
+        radius=around.radius,
+        z_min=around.z_range[0],
+        z_max=around.z_range[1],
         **(given.decays or Decays(pion_match=1, kaon_match=1)).model_dump(),
         **(given.priors or Priors()).model_dump(),
     )
+    counters = [_counter(counter) for counter in given.cherenkov or (None,)]
     return IdentificationTables(
         setup,
-        _ionisation(given.ionisation, settings.chamber.layers),
+        _ionisation(given.ionisation, around.chamber_layers),
         _records(TimeOfFlight, given.time_of_flight),
-        np.concatenate([_counter(counter) for counter in given.cherenkov or (None,)]),
-        _showers(given.showers, calorimeter.acceptance_deg),
+        np.concatenate(counters).view(counters[0].dtype),
+        _showers(given.showers, around.acceptance_deg),
         _records(MuonSystem, given.muon_system),
         rates_table(given),
     )
@@ -58,7 +68,7 @@ def identification_tables(settings: DetectorSettings) -> IdentificationTables:
 
 def _records(kind: type[Section], device: Section | None, **derived: float) -> Records:
     """The device's numbers. The record's type is the same without a device, so nothing is compiled again."""
-    numbers = {key: getattr(device, key, 0.0) for key in kind.model_fields}
+    numbers: dict[str, Any] = {key: getattr(device, key, 0.0) for key in kind.model_fields}
     if "acceptance_deg" in numbers:
         numbers |= _dips(numbers.pop("acceptance_deg") or (90, 90))
     record = single_record(**{key: float(value or 0.0) for key, value in (numbers | derived).items()})

@@ -5,6 +5,7 @@ density to the B̄0's, and Eq. (4) multiplies them. The product form has one his
 multidimensional form has a single one, which also knows their correlations.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from y4s.core.records import Columns, Floats, Integers, Jagged
-from y4s.tagging.beauty.rest import KAON, MUON, PION
+from y4s.tagging.beauty.rest import ELECTRON, KAON, MUON, PION
 
 MUON_TAG, ELECTRON_TAG, KAON_TAG, OTHER_TAG = range(4)
 
@@ -53,9 +54,18 @@ _TOGETHER = {
     OTHER_TAG: ("slow_pion", "jet", "vertex", "event"),
 }
 Histogram = tuple[int, dict[str, tuple[float, ...]]]  # its category, and each charge's edges
+
+# A histogram's leading charge is also binned by how sure its identification is, along the last axis.
+_CERTAINTY = {"lepton": {"lepton_certainty": (0.7, 0.95)}, "kaon": {"kaon_certainty": (0.5, 0.85)}}
+
+
+def _histogram(category: int, names: Sequence[str], edges: dict[str, tuple[float, ...]]) -> Histogram:
+    return category, {name: edges[name] for name in names} | _CERTAINTY.get(names[0], {})
+
+
 FORMS: dict[str, list[Histogram]] = {
-    "product": [(category, {n: _FINE[n]}) for category, names in _ALONE.items() for n in names],
-    "multidimensional": [(category, {n: _COARSE[n] for n in names}) for category, names in _TOGETHER.items()],
+    "product": [_histogram(category, [name], _FINE) for category, names in _ALONE.items() for name in names],
+    "multidimensional": [_histogram(category, names, _COARSE) for category, names in _TOGETHER.items()],
 }
 
 
@@ -68,10 +78,15 @@ def charges(rest: Jagged) -> Columns:
     jet        Σ q p over the seed's jet. The seed is the fastest track
     vertex     Q_SV = Σ q p_L^k / Σ p_L^k over the tag vertex, with p_L along its laboratory momentum
     event      Q_EV = Σ q p / Σ p
+
+    With them come lepton_certainty, that lepton's charge times its chance of being one, and kaon_certainty,
+    the sum of all charges times their chances of being kaons.
     """
     size, near = rest.n_events, rest.rows["near"]
     event = np.repeat(np.arange(size), np.diff(rest.offsets))[near]
     q, p, kind, in_vertex = (rest.rows[name][near] for name in ("charge", "p", "kind", "in_vertex"))
+
+    chances = rest.rows["chances"][near].T
 
     def total(values: NDArray[Any]) -> Floats:
         return np.bincount(event, values, size).astype(float)
@@ -96,6 +111,8 @@ def charges(rest: Jagged) -> Columns:
         "jet": total(q * p * (cos_seed > _JET_COSINE)),
         "vertex": mean_charge(in_vertex * along**_K),
         "event": mean_charge(p * (p > _EVENT_MOMENTUM)),
+        "lepton_certainty": total(q * lepton * (chances[ELECTRON] + chances[MUON])),
+        "kaon_certainty": total(q * chances[KAON]),
     }
     kinds = [total(lepton & (kind == MUON)) > 0, found["lepton"] != 0, found["kaon"] != 0]
     return found | {"category": np.select(kinds, [MUON_TAG, ELECTRON_TAG, KAON_TAG], OTHER_TAG)}
@@ -143,8 +160,14 @@ class LikelihoodRatio:
         return {"log_ratios": np.concatenate(self.log_ratios)}
 
     @classmethod
-    def from_arrays(cls, form: str, arrays: dict[str, NDArray[Any]]) -> Self:
-        ends, flat = np.cumsum([_size(histogram) for histogram in FORMS[form]]), arrays["log_ratios"]
+    def from_arrays(cls, form: str, arrays: dict[str, NDArray[Any]], has_certainty: bool = True) -> Self:
+        """Histograms that were stored without the axis of certainty are the same all along it."""
+        sizes, flat = np.array([_size(histogram) for histogram in FORMS[form]]), arrays["log_ratios"]
+        repeats = [
+            1 if has_certainty else _size((0, _CERTAINTY.get(next(iter(axes)), {})))
+            for _, axes in FORMS[form]
+        ]
+        ends = np.cumsum(sizes // repeats)
         if flat.shape != (ends[-1],) or not np.isfinite(flat).all():
             raise ValueError(f"the {form} form's histograms have the wrong size, or no values")
-        return cls(form, np.split(flat.astype(np.float32), ends[:-1]))
+        return cls(form, list(map(np.repeat, np.split(flat.astype(np.float32), ends[:-1]), repeats)))

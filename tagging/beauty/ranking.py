@@ -11,12 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from y4s.core.fourvector import (
-    Vector3,
     add,
     dot,
     minkowski,
     momentum_of,
-    moved,
     norm,
     scaled,
     spatial,
@@ -24,7 +22,7 @@ from y4s.core.fourvector import (
 )
 from y4s.core.jit import inlined, kernel
 from y4s.core.records import Integers, Jagged, Record, Records
-from y4s.tagging.beauty.rest import KAON, MUON, PHOTON, PION, PROTON
+from y4s.tagging.beauty.rest import B_ENERGY, ELECTRON, KAON, MUON, PHOTON, PION, PROTON, thrust_axis
 from y4s.tagging.trees import Inputs, Votes
 
 OF_EVENT = (
@@ -48,15 +46,22 @@ AROUND_SEED = (
 # A slot takes the fastest other track of its kind, or the slowest of the slow pions.
 SLOTS = ("lepton", "kaon", "proton", "like_pion", "unlike_pion", "like_slow_pion", "unlike_slow_pion")
 PER_SLOT = ("charged_p", "cos_seed", "pair_mass2")
-VARIABLES = (*OF_EVENT, *OF_SEED, *AROUND_SEED, *(f"{slot}_{name}" for slot in SLOTS for name in PER_SLOT))
+OF_SLOTS = tuple(f"{slot}_{name}" for slot in SLOTS for name in PER_SLOT)
+# These come last, as the trees of formats 1 and 2 do not read them.
+BY_LIKELIHOODS = (
+    *("electron", "muon", "pion", "kaon", "proton", "stray"),
+    *("likely_lepton_charge", "likely_kaon_charge"),
+)
+VARIABLES = (*OF_EVENT, *OF_SEED, *AROUND_SEED, *OF_SLOTS, *BY_LIKELIHOODS)
 
 _SEED_ROW = len(OF_EVENT)
 _AROUND_ROW = _SEED_ROW + len(OF_SEED)
 _SLOT_ROW, _N_VARIABLES = _AROUND_ROW + len(AROUND_SEED), len(VARIABLES)
+_LIKELIHOOD_ROW = _SLOT_ROW + len(OF_SLOTS)
 _SLOW = 0.25  # GeV in the cms; a D*'s pion is slower
 _FAST_SEEDS = 2  # the fastest tracks are seeds; so are slow pions, and all that are no pions
 _CONE = 0.7  # a cosine
-_B_AT_REST = 5.29, 0.0, 0.0, 0.0  # GeV in the cms
+_B_AT_REST = B_ENERGY, 0.0, 0.0, 0.0
 _TINY = 1e-9  # GeV
 
 
@@ -76,19 +81,6 @@ def find_seeds(rest: Jagged) -> Seeds:
 def _tags(row: Record) -> bool:
     """A far track is mostly a K_S daughter, whose charge means nothing; but a Λ's proton tags."""
     return row.near or row.kind == PROTON
-
-
-@inlined
-def _thrust_axis(rows: Records) -> Vector3:
-    """Two steps from the fastest track towards the axis along which the summed |p_L| is largest."""
-    axis = spatial(momentum_of(rows[0]))
-    for _ in range(2):
-        total = 0.0, 0.0, 0.0
-        for i in range(len(rows)):
-            p = spatial(momentum_of(rows[i]))
-            total = moved(total, p, math.copysign(1.0, dot(p, axis)))
-        axis = total
-    return scaled(axis, 1.0 / norm(axis))
 
 
 @inlined
@@ -112,7 +104,7 @@ def _surroundings(rows: Records, s: int, inputs: Inputs, column: int) -> None:
     ahead, behind = momentum_of(seed), (0.0, 0.0, 0.0, 0.0)
     axis = scaled(spatial(ahead), 1.0 / seed.p)
     charge = kaons = pions = far = displaced = by_momentum = flow = light_ahead = near = opposite = 0.0
-    for variable in range(_SLOT_ROW, _N_VARIABLES):
+    for variable in range(_SLOT_ROW, _LIKELIHOOD_ROW):
         inputs[variable, column] = math.nan
     for i in range(len(rows)):
         if i == s:
@@ -144,6 +136,23 @@ def _surroundings(rows: Records, s: int, inputs: Inputs, column: int) -> None:
         inputs[_AROUND_ROW + k, column] = values[k]
 
 
+@inlined
+def _likelihoods(tracks: Records, s: int, inputs: Inputs, column: int) -> None:
+    """Fill BY_LIKELIHOODS for the seed `tracks[s]`."""
+    seed, leptons, kaons = tracks[s], 0.0, 0.0
+    for i in range(len(tracks)):
+        chances, like = (
+            tracks[i].chances,
+            np.float64(tracks[i].charge * seed.charge * tracks[i].near * (i != s)),
+        )
+        leptons += like * tracks[i].p * (chances[ELECTRON] + chances[MUON])
+        kaons += like * chances[KAON]
+    for kind in range(PHOTON):
+        inputs[_LIKELIHOOD_ROW + kind, column] = seed.chances[kind]
+    for k, value in enumerate((1.0 * seed.stray, leptons, kaons)):
+        inputs[_LIKELIHOOD_ROW + PHOTON + k, column] = value
+
+
 @kernel
 def _fill(all_rows: Records, offsets: Integers, inputs: Inputs, events: Integers, charges: Integers) -> int:
     """Returns the number of seeds."""
@@ -162,7 +171,8 @@ def _fill(all_rows: Records, offsets: Integers, inputs: Inputs, events: Integers
         if n_tracks == n_far:
             continue
         missing, missing_p = subtract(_B_AT_REST, visible), norm(spatial(visible)) + _TINY
-        thrust = _thrust_axis(rows)
+        thrust = thrust_axis(rows)
+        thrust = scaled(thrust, 1.0 / norm(thrust))
 
         for s in range(n_tracks):
             seed, own = rows[s], momentum_of(rows[s])
@@ -179,6 +189,7 @@ def _fill(all_rows: Records, offsets: Integers, inputs: Inputs, events: Integers
             for variable in range(_AROUND_ROW):
                 inputs[variable, count] = values[variable]
             _surroundings(rows, s, inputs, count)
+            _likelihoods(rows[:n_tracks], s, inputs, count)
             events[count], charges[count] = event, seed.charge
             count += 1
     return count

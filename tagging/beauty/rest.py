@@ -1,7 +1,8 @@
 """The rest of the event: the measured tracks and photons that are not the signal's, as the taggers see them.
 
-But for `in_vertex`, which the trees do not read, nothing here depends on either fitted vertex, and z counts
-only on the scale of centimetres. So their tag can learn neither Δt nor which way the tag vertex was pulled.
+But for `in_vertex`, which only the likelihood ratios read, nothing here depends on either fitted vertex, and
+z counts only on the scale of centimetres. So the network and the trees can learn neither Δt nor which way the
+tag vertex was pulled.
 """
 
 import math
@@ -12,7 +13,18 @@ from y4s.core.beams import Beams
 from y4s.core.candidates import Candidates, rows_of
 from y4s.core.constants import TRACKED_MASSES
 from y4s.core.elementary import cos_sin
-from y4s.core.fourvector import Vector3, Vector4, boost_to, momentum_of, norm, on_shell, set_momentum, spatial
+from y4s.core.fourvector import (
+    Vector3,
+    Vector4,
+    boost_to,
+    dot,
+    momentum_of,
+    moved,
+    norm,
+    on_shell,
+    set_momentum,
+    spatial,
+)
 from y4s.core.helix import D0, OMEGA, PHI0, TAN_LAMBDA, Z0, alpha_of
 from y4s.core.jit import inlined, kernel
 from y4s.core.jit.prefetch import prefetch_after
@@ -27,18 +39,22 @@ REST = record_type(
     ("lab", "f8", (3,)),  # a track's momentum in the laboratory
     ("miss", "f8"),  # a track's distance from the IP in r-φ, cm
     ("significance", "f8"),  # that distance over its spread for a B's own daughter; −1 without silicon hits
+    ("chances", "f4", (5,)),  # of a track being each of the five kinds
     ("charge", "i1"),
     ("kind", "i1"),
     ("near", "?"),  # a track from near the IP, as few K_S and Λ daughters are
+    ("stray", "?"),  # one from far along the beam: mostly beam background, or a curler's later turn
+    ("side", "i1"),  # ±1: on which side it passes the IP
+    ("in_first_layer", "?"),  # it has a hit there
     ("in_vertex", "?"),  # in the tag vertex
 )
 
 _CODES = np.array(list(TRACKED_MASSES))  # of the kinds
-_TRANSVERSE, _LONGITUDINAL, _SIGMAS = (
-    0.1,
-    1.5,
-    4.0,
-)  # a far track misses the IP by these cm, and significantly
+_PRIORS = np.array([0.1, 0.1, 0.65, 0.13, 0.02])  # roughly their shares of a B's tracks
+B_ENERGY = 5.29  # GeV in the cms
+_TRANSVERSE, _LONGITUDINAL = 0.1, 1.5  # cm by which a far track misses the IP,
+_SIGMAS = 4.0  # and how significantly
+_STRAY = 8.0  # cm in z
 _SCATTERING = 0.08  # cm GeV; over p_T, how far a track from the drift chamber alone may miss
 _B_FLIGHT = 0.003  # cm, rms in each transverse direction
 _FASTEST = 3.5  # GeV in the cms. No B's daughter is so fast, so such a track is mismeasured
@@ -56,17 +72,42 @@ def rest_of_event(vertexed: Vertexed, beams: Beams, field: float) -> Jagged:
 
 @inlined
 def _set_distance(row: Record, track: Record, direction: Vector3, ip: Vector3, ip_size: Vector3) -> None:
-    """A track without silicon hits is judged without its errors, which know where it truly started."""
+    """A track without silicon hits is judged by its p_T alone."""
     cos_phi, sin_phi, pt = direction
-    row.miss = abs(track.helix[D0] - (ip[0] * sin_phi - ip[1] * cos_phi))
+    offset, off_in_z = track.helix[D0] - (ip[0] * sin_phi - ip[1] * cos_phi), abs(track.helix[Z0] - ip[2])
+    row.miss, row.side, row.stray = abs(offset), 1 if offset > 0.0 else -1, off_in_z > _STRAY
+    row.in_first_layer = track.first_layer == 0
     if track.n_rphi > 0:
         luminous = (ip_size[0] * sin_phi) ** 2 + (ip_size[1] * cos_phi) ** 2
         row.significance = row.miss / math.sqrt(track.cov[D0, D0] + luminous + _B_FLIGHT**2)
         compatible = row.significance < _SIGMAS
     else:
         row.significance, compatible = -1.0, row.miss < _SCATTERING / pt
-    near_in_z = abs(track.helix[Z0] - ip[2]) < _LONGITUDINAL + 2.0 * _SCATTERING / pt
+    near_in_z = off_in_z < _LONGITUDINAL + 2.0 * _SCATTERING / pt
     row.near = near_in_z and (compatible or row.miss < _TRANSVERSE)
+
+
+@inlined
+def _set_species(row: Record, track: Record) -> None:
+    row.kind, total = PION, 0.0
+    for kind in range(len(_CODES)):
+        row.kind = kind if track.identity == _CODES[kind] else row.kind
+        total += _PRIORS[kind] * track.pid[kind]
+    for kind in range(len(_CODES)):
+        row.chances[kind] = _PRIORS[kind] * track.pid[kind] * (1.0 / total)
+
+
+@inlined
+def thrust_axis(rows: Records) -> Vector3:
+    """Two steps from the fastest track towards the axis of the largest Σ |p_L|, with that for its length."""
+    axis = spatial(momentum_of(rows[0]))
+    for _ in range(2):
+        total = 0.0, 0.0, 0.0
+        for i in range(len(rows)):
+            p = spatial(momentum_of(rows[i]))
+            total = moved(total, p, math.copysign(1.0, dot(p, axis)))
+        axis = total
+    return axis
 
 
 @kernel
@@ -107,9 +148,7 @@ def _gather(
             set_momentum(row, cms)
             row.lab[0], row.lab[1], row.lab[2] = lab
             row.p, row.charge, row.in_vertex = p, track.charge, roles[i] == Role.TAG_VERTEX.value
-            row.kind = PION
-            for kind in range(len(_CODES)):
-                row.kind = kind if track.identity == _CODES[kind] else row.kind
+            _set_species(row, track)
             _set_distance(row, track, (cos_phi, sin_phi, pt), ip, ip_size)
         photons, owned = rows_of(all_photons, event), rows_of(candidates.owns_photon, candidate)
         for i in range(len(photons)):

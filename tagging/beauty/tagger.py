@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from y4s.core.columns import take
+from y4s.core.errors import InputError
 from y4s.core.records import Columns
 from y4s.tagging.beauty.rest import rest_of_event
 from y4s.tagging.beauty.table import TableTagger
@@ -15,8 +16,8 @@ from y4s.tagging.conditions import Conditions
 from y4s.tagging.settings import TaggingSettings, shipped_taggers
 from y4s.vertexing.reconstruction import Vertexed
 
-_OWN_W = "Without tagging.file, w is measured for this detector; `y4s tagger train` makes new trees for it."
-_TREES_ANYWAY = "For the trees all the same, set tagging.tagger=trees and tagging.allow_uncalibrated=true."
+_OWN_W = "Without tagging.file, w is measured for this detector; `y4s tagger train` makes new taggers for it."
+_TRAINED_ANYWAY = "For trained tags, set tagging.tagger=network and tagging.allow_uncalibrated=true."
 _NOT_GENERIC = "the tag B does not decay as in the generic events on which the taggers' w is calibrated"
 
 
@@ -34,15 +35,24 @@ class Tagger:
         self._trained: TrainedTaggers | None = None
         asked = settings.tagger != "auto" or settings.file is not None
         if not (asked or conditions.generic):
-            self.notices.append(f"Flavour tags are drawn from a table, as {_NOT_GENERIC}. {_TREES_ANYWAY}")
+            self.notices.append(f"Flavour tags are drawn from a table, as {_NOT_GENERIC}. {_TRAINED_ANYWAY}")
         if settings.tagger == "table" or self.notices:
             self._table, self.kind = TableTagger(), "table"
             self.summary: dict[str, Any] = {"kind": self.kind}
             return
         stored = self._stored(settings)
         self._trained = trained = stored or remeasure()
-        self.kind = "trees" if settings.tagger == "auto" else settings.tagger
+        self.kind = trained.kinds[0] if settings.tagger == "auto" else settings.tagger
+        if self.kind not in trained.kinds:
+            raise InputError(
+                f"The tagger {settings.file} has no {self.kind}, only {', '.join(trained.kinds)}."
+            )
         self.summary = conditions.summary(self.kind, trained.sha256, trained.about, stored is None)
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """All those of its file."""
+        return self._trained.kinds if self._trained else (self.kind,)
 
     def _stored(self, settings: TaggingSettings) -> TrainedTaggers | None:
         """The user's file, or else the shipped one for this detector, if there is one."""

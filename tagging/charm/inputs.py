@@ -20,6 +20,7 @@ VARIABLES = (
     *(f"delta_r_{place}" for place in PLACES),
     *(f"pion_minus_kaon_{place}" for place in PLACES),
     *(f"recoil_mass_{place}" for place in PLACES[::RANKS]),
+    *(f"pid_pion_minus_kaon_{place}" for place in PLACES),  # last, as the trees of format 1 do not read them
 )
 # For each of VARIABLES, its place in the charge-conjugate event.
 CONJUGATE = [VARIABLES.index(name.translate(str.maketrans("+-", "-+"))) for name in VARIABLES]
@@ -70,17 +71,17 @@ def ranked_inputs(vertexed: Vertexed, signal: Floats, beams: Beams, field: float
 
     (eta, phi), (d0_eta, d0_phi) = _eta_phi(p), _eta_phi(d0)
     delta_r = np.hypot(eta - d0_eta, (phi - d0_phi + np.pi) % (2 * np.pi) - np.pi)
-    # Our detector names one species. Its probability is taken as 1, and every other as 0.
-    identity = rows["identity"][track]
+    identity, (_, _, pid_pi, pid_k, _) = rows["identity"][track], rows["pid"][track].T
     pion_minus_kaon = 1.0 * (identity == 211) - (identity == 321)
     recoil_mass = np.sqrt(np.maximum((beams.sqrt_s - as_pion[0]) ** 2 - (p**2).sum(axis=0), 0.0))
 
     kept = rank < RANKS
     at = (RANKS * negative + rank)[kept], owner[kept]
-    values = np.full((3, len(PLACES), n_candidates), np.nan, np.float32)
+    values = np.full((4, len(PLACES), n_candidates), np.nan, np.float32)
     chosen = np.full((len(PLACES), n_candidates), -1)
-    values[:, *at], chosen[at] = np.array([delta_r, pion_minus_kaon, recoil_mass])[:, kept], track[kept]
-    return Ranked(np.concatenate([values[0], values[1], values[2, ::RANKS]]), chosen)
+    values[:, *at] = np.array([delta_r, pion_minus_kaon, recoil_mass, pid_pi - pid_k])[:, kept]
+    chosen[at] = track[kept]
+    return Ranked(np.concatenate([values[0], values[1], values[2, ::RANKS], values[3]]), chosen)
 
 
 def _has_charm(codes: NDArray[Any]) -> NDArray[np.bool_]:
@@ -93,6 +94,8 @@ def tagging_kinds(particles: Jagged, tracks: Jagged, chosen: Integers, signal: I
     A soft pion is a D*±'s, a lepton a charmed hadron's daughter, and the others any descendant of one.
     """
     place, event = np.nonzero(chosen >= 0)
+    is_generated = tracks.rows["mc"][chosen[place, event]] >= 0  # and not beam background
+    place, event = place[is_generated], event[is_generated]
     first, mothers, codes = particles.offsets[event], particles.rows["mother"], abs(particles.rows["pdg"])
     own = first + tracks.rows["mc"][chosen[place, event]]
     mother = above = first + mothers[own]

@@ -9,16 +9,16 @@ import numpy as np
 
 from y4s.core.beams import Beams
 from y4s.core.errors import InputError
-from y4s.core.records import Columns, Floats
+from y4s.core.records import Columns, Floats, Integers
 from y4s.tagging import archive
 from y4s.tagging.charm.inputs import CONJUGATE, VARIABLES, Ranked, ranked_inputs
 from y4s.tagging.conditions import Conditions
-from y4s.tagging.curves import checked_curves, tags_from
+from y4s.tagging.curves import checked_curves, fit_curves, tags_from
 from y4s.tagging.settings import TaggingSettings, shipped_taggers
 from y4s.tagging.trees import Trees
 from y4s.vertexing.reconstruction import Vertexed
 
-FORMAT = 1  # a change to the inputs needs a new one
+FORMAT = 2  # a change to the inputs needs a new one
 COMMAND = "train-charm"
 D0_CODE = 421
 
@@ -29,6 +29,11 @@ def log_odds(trees: Trees, ranked: Ranked) -> Floats:
     Trees learn the two charges apart, and alone would give a Δw of up to 0.03 in a bin of r.
     """
     return 0.5 * (trees.score(ranked.inputs) - trees.score(ranked.inputs[CONJUGATE]))
+
+
+def curves_of(score: Floats, flavour: Integers) -> Floats:
+    """All D0 are of one class."""
+    return fit_curves(score, flavour, np.zeros(len(score), np.int64), 1)
 
 
 def measured_inputs(vertexed: Vertexed, beams: Beams, field: float) -> Ranked:

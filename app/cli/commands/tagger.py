@@ -53,6 +53,9 @@ class _Calibrations(dict[str, Any]):
 def train(
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="Such as my.npz.")],
     n_events: Annotated[int, _events("To learn from; 2.5 times as many more give w.")] = 800_000,
+    belle_inputs: Annotated[
+        bool, typer.Option("--belle-inputs", help="Show the network only what Belle's tagger saw.")
+    ] = False,
     seed: Seed = 0,
     detector: DetectorOption = "belle-svd1",
     config: ConfigOption = None,
@@ -60,12 +63,14 @@ def train(
     threads: ThreadsOption = None,
     force: ForceOption = False,
 ) -> None:
-    """Train the trees and both likelihood ratios for a detector. It needs scikit-learn."""
+    """Train the network, the trees and both likelihood ratios for a detector. It needs scikit-learn."""
     from y4s.analysis.beauty_training import W_EVENTS, train_tagger
 
     options = _options(seed, detector, config, assignments, threads)
     with progress_bar(n_events + sum(int(share * n_events) for share in W_EVENTS.values())) as advance:
-        found = train_tagger(output, n_events, force=force, progress=advance, **options)
+        found = train_tagger(
+            output, n_events, belle_inputs=belle_inputs, force=force, progress=advance, **options
+        )
     for kind, calibration in found.items():
         print(
             f"{kind:<17} εD² = ({100 * calibration.power.value:.2f} ± {100 * calibration.power.error:.2f})%"

@@ -47,7 +47,7 @@ def test_a_users_tags_are_not_called_ours(events, tmp_path, columns):
     for each in mine, stored(mine, tmp_path), stored(stored(mine, tmp_path)[::2], tmp_path):
         assert y4s.describe(each)["tagger"] == {"kind": "user"}
         assert "r" in y4s.describe(each)["replaced"] and "w" not in y4s.describe(each)["replaced"]
-    assert y4s.describe(events)["tagger"]["kind"] == "trees"
+    assert y4s.describe(events)["tagger"]["kind"] == "network"
 
 
 def test_a_new_w_or_dt_keeps_the_tagger(events, tmp_path, run_y4s):
