@@ -116,7 +116,7 @@ def train_network(batch: Callable[[int], Batch], n_batches: int, width: int, pas
             )
             mean += (1 - _MEMORY) * (slope - mean)
             square += (1 - _SQUARE_MEMORY) * (slope**2 - square)
-            rate = _RATE * min(step / _WARM_UP, 1 - step / len(order))
+            rate = _RATE * min(step / min(_WARM_UP, 0.2 * len(order)), 1 - step / len(order))
             weights -= rate * (
                 mean / (np.sqrt(square / (1 - _SQUARE_MEMORY**step)) + 1e-8) + _DECAY * weights
             )

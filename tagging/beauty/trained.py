@@ -31,6 +31,7 @@ TREE_OPTIONS = {"max_iter": 120, "min_samples_leaf": 500, "max_features": 0.3}
 _MOST_FOR_TREES = 300_000  # events; the trees take far longer to learn than the others
 # The network's inputs, its width, and its passes through the events, which it takes so many at a time.
 _FULL_NETWORK, _BELLE_NETWORK, _BATCH = (ALL_INPUTS, 64, 4), (BELLE_INPUTS, 32, 3), 400
+_FEWEST_STEPS = 200  # batches; few events get more passes
 
 
 def class_of(vertexed: Vertexed) -> Integers:
@@ -82,7 +83,7 @@ def _train_network(examples: Sequence[Examples], belle_inputs: bool) -> Network:
     def batch(index: int) -> Batch:
         return graphs_of(batches[index].rest, inputs), batches[index].flavour > 0
 
-    return train_network(batch, len(batches), width, passes)
+    return train_network(batch, len(batches), width, max(passes, _FEWEST_STEPS // len(batches)))
 
 
 def _train_trees(examples: Sequence[Examples], threads: int) -> Trees:

@@ -101,8 +101,8 @@ def miscalibration(first, second):
 def test_the_likelihoods_are_calibrated(name, p):
     """Of equal numbers of two species, the share of the first among tracks with a ratio is that ratio."""
     tracks = [shot(detector(name), 40_000, code, p, (20, 145), seed=code) for code in CODES]
-    # A kaon that decays early in the chamber gives way to its daughter, whose likelihoods are its own.
-    tracks[K] = tracks[K][abs(tracks[K]["helix"][:, 2] / tracks[K]["helix_true"][:, 2] - 1) < 0.05]
+    # The spectra must be equal too. So leave out the daughters of early decays, and electrons that radiated.
+    tracks = [each[abs(each["helix"][:, 2] / each["helix_true"][:, 2] - 1) < 0.05] for each in tracks]
     for pair in (E, PI), (MU, PI), (K, PI), (P, K):
         assert miscalibration(*(ratio(tracks[true], *pair) for true in pair)) < 0.06
     overconfident = (ratio(tracks[true], K, PI) for true in (K, PI))
@@ -214,3 +214,8 @@ def test_mistakes_in_the_devices(key, value, message):
 def test_mistakes_in_a_table(change, message):
     with pytest.raises(ValueError, match=message):
         DetectorSettings.model_validate(table() | {"identification": rates() | change})
+
+
+def test_detectors_of_one_experiment_identify_alike():
+    for first, second in ("belle-svd1", "belle-svd2"), ("belle2", "belle2-run1"):
+        assert table(first)["identification"] == table(second)["identification"]

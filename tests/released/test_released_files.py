@@ -94,8 +94,11 @@ def test_a_sample_fits_by_default():
 def test_the_b_taggers():
     taggers = TrainedTaggers.load(FOLDER / "beauty-tagger.npz")
     np.testing.assert_allclose(taggers.trees.score(ARRAYS["beauty.inputs"]), ARRAYS["beauty.trees"])
+    found = stored("charges.")
+    for name in "lepton_certainty", "kaon_certainty":  # which these histograms do not read
+        found[name] = np.random.default_rng(1).uniform(-1, 1, len(found["category"]))
     for form in "product", "multidimensional":
-        np.testing.assert_allclose(taggers.ratios[form].score(stored("charges.")), ARRAYS[f"beauty.{form}"])
+        np.testing.assert_allclose(taggers.ratios[form].score(found), ARRAYS[f"beauty.{form}"])
     for kind, w in stored("beauty.w.").items():
         for n_tracks in range(1, 6):  # the release's four classes: B0 and B±, with and without a tag vertex
             classes = np.tile([n_tracks, 0, 6 + n_tracks, 6], 3)
@@ -111,7 +114,7 @@ def test_the_charm_tagger():
 @pytest.mark.parametrize(
     ("file", "decay", "detector"),
     [
-        ("beauty-tagger.npz", "jpsi-ks", "belle-svd1"),
+        ("beauty-tagger.npz", "jpsi-ks", FOLDER / "belle-svd1.toml"),
         ("charm-tagger.npz", "ccbar-kpi", FOLDER / "detector.toml"),
     ],
 )

@@ -79,12 +79,29 @@ def test_empty_bins_and_bad_columns():
         by_truth(events | {"r": 100 * events["r"]})
 
 
+def curves_of(events, n_classes=1):
+    classes = np.arange(len(events["q"])) % n_classes
+    return fit_curves(
+        events["q"] * 2 * np.arctanh(events["r"]), np.sign(events["tag_pdg"]), classes, n_classes
+    )
+
+
 @pytest.mark.parametrize("dw", [true_dw, np.zeros_like])
-def test_the_stored_curves_keep_only_a_real_flavour_difference(dw):
-    events = tags(400_000, dw=dw)
-    w, found = fit_curves(events["q"] * 2 * np.arctanh(events["r"]), np.sign(events["tag_pdg"]))
-    assert w == pytest.approx(true_w((1 - KNOTS) / 2), abs=0.02)
-    assert found == pytest.approx(dw((1 - KNOTS) / 2), abs=0.01 * (dw is true_dw))
+def test_the_stored_curves(dw):
+    for w, found in curves_of(tags(800_000, dw=dw), n_classes=2):
+        assert w == pytest.approx(true_w((1 - KNOTS) / 2), abs=0.02)
+        assert found == pytest.approx(dw((1 - KNOTS) / 2), abs=0.006)
+
+
+def test_the_stored_dw_leaves_no_false_asymmetry():
+    """One flavour is tagged more often than the other, and the calibration's sample has more of the other."""
+    events, rng = tags(800_000, dw=np.zeros_like), np.random.default_rng(4)
+    events["q"] = events["q"] * ((events["tag_pdg"] > 0) | (rng.random(800_000) < 0.95))
+    kept = (events["tag_pdg"] < 0) | (rng.random(800_000) < 0.8)
+    ((_, dw),) = curves_of({name: values[kept] for name, values in events.items()})
+    q, r = (events[name][events["q"] != 0] for name in ("q", "r"))
+    assert (q @ r) / (r @ r) > 0.015
+    assert abs((q + np.interp(r, KNOTS, dw)) @ r) / (r @ r) < 0.002
 
 
 def test_a_curved_w_is_applied_truly():

@@ -58,8 +58,8 @@ def b_tube(_):
 
 
 @case
-def likelihood_taggers(_):
-    kinds = "product", "multidimensional"
+def other_taggers(_):
+    kinds = "trees", "product", "multidimensional"
     return {
         k: y4s.generate("jpsi-ks", 500, seed=7, settings={"tagging.tagger": k}).r.to_numpy() for k in kinds
     }

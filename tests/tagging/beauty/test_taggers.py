@@ -26,8 +26,8 @@ EDITED = {"detector.tails": False}
 FORCED_TAG = "Decay D0\n1.0 K- pi+ PHSP;\nEnddecay\nCDecay anti-D0\nEnd\n"
 
 
-def chain_of(settings, decay="jpsi-ks"):
-    return Chain(make_job(decay, 1, seed=1, settings=settings))
+def chain_of(settings, decay="jpsi-ks", detector="belle-svd1"):
+    return Chain(make_job(decay, 1, seed=1, settings=settings, detector=detector))
 
 
 def tagger_of(chain):
@@ -47,7 +47,7 @@ def test_each_detector_ships_with_its_own_taggers(detector):
 @pytest.mark.parametrize("decay, species", [("jpsi-ks", "B0"), ("jpsi-k", "B±")])
 def test_w_is_true_and_the_power_is_as_documented(decay, species):
     found = y4s.evaluate_taggers(decay, 80_000, seed=3, threads=1)
-    for kind, least in zip(KINDS, (0.31, 0.20, 0.22), strict=True):
+    for kind, least in zip(KINDS, (0.28, 0.28, 0.20, 0.22), strict=True):
         each = found[f"{kind}, {species}"]
         assert least < each.power.value < 0.48
         assert np.sum(((each.w.value - each.stored_w) / each.w.error) ** 2) < 25
@@ -56,9 +56,37 @@ def test_w_is_true_and_the_power_is_as_documented(decay, species):
     assert np.sum(((overconfident.w.value - overconfident.eta) / overconfident.w.error) ** 2) > 50
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_tags_ignore_the_truth_and_the_signal_and_turn_with_the_charges(kind):
-    chain, rng = chain_of({"tagging.tagger": kind}, "dstar-pi"), np.random.default_rng(1)
+@pytest.mark.parametrize(
+    ("detector", "least", "most"),
+    [("belle-svd1", 0.28, 0.34), ("belle2", 0.36, 0.43), ("belle2-run1", 0.36, 0.43)],
+)
+def test_the_default_tagger_has_the_published_power_and_a_true_w(detector, least, most):
+    events = y4s.generate("jpsi-ks", 200_000, seed=2, detector=detector, threads=1)
+    found = y4s.calibrate_tags(events)
+    assert least < found.power.value < most
+    assert np.all(abs(found.w.value - found.stored_w) < 0.005 + 3 * found.w.error)
+
+
+TAGGERS = pytest.mark.parametrize(
+    ("kind", "detector"), [*((kind, "belle-svd1") for kind in KINDS), ("network", "belle2")]
+)
+
+
+@TAGGERS
+def test_tags_read_the_likelihoods(kind, detector):
+    chain = chain_of({"tagging.tagger": kind}, detector=detector)
+    block = chain.run(range(3000))
+    flavour, tracks = np.sign(block.truth["tag_pdg"]), block.vertexed.tracks.rows
+    tracks["pid"] = np.random.default_rng(1).permutation(tracks["pid"])
+    blind = tagger_of(chain).tag(block.vertexed, flavour, 1, 0)
+    assert np.mean(blind["q"] * blind["r"] * flavour) < 0.9 * np.mean(
+        block.columns["q"] * block.columns["r"] * flavour
+    )
+
+
+@TAGGERS
+def test_tags_ignore_the_truth_and_the_signal_and_turn_with_the_charges(kind, detector):
+    chain, rng = chain_of({"tagging.tagger": kind}, "dstar-pi", detector), np.random.default_rng(1)
     block = chain.run(range(500))
     before = {name: block.columns[name] for name in ("q", "r", "w", "dw")}
     assert np.mean(before["q"] == np.sign(block.truth["tag_pdg"])) > 0.6
@@ -85,18 +113,20 @@ def test_the_six_charges_of_a_known_event():
     rows["p"], rows["lab"] = np.linalg.norm(momenta, axis=1), momenta
     rows["kind"], rows["charge"] = [ELECTRON, KAON, PION, PION, PION], [1, -1, 1, 1, -1]
     rows["near"], rows["in_vertex"] = [1, 1, 0, 1, 1], [1, 1, 0, 0, 0]
+    rows["chances"][:2] = [0.7, 0.1, 0.0, 0.2, 0.0], [0.0, 0.0, 0.1, 0.9, 0.0]
     found = charges(Jagged(rows, np.array([0, 0, 5])))
     first, second = (1.5 * 2.3) ** 0.6, (0.6 * 0.6 + 0.8 * 2.3) ** 0.6
     vertex = (first - second) / (first + second)
     expected = {"lepton": 1.5, "kaon": -1.0, "slow_pion": -2.0, "jet": 0.5, "vertex": vertex, "event": 0.2}
+    expected |= {"lepton_certainty": 0.8, "kaon_certainty": -0.7}
     assert {name: found[name][1] for name in expected} == pytest.approx(expected)
     assert not any(found[name][0] for name in expected)
     assert found["category"].tolist() == [OTHER_TAG, ELECTRON_TAG]
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_tag_does_not_depend_on_the_block(kind):
-    options = {"seed": 1, "settings": {"tagging.tagger": kind}}
+@TAGGERS
+def test_a_tag_does_not_depend_on_the_block(kind, detector):
+    options = {"seed": 1, "detector": detector, "settings": {"tagging.tagger": kind}}
     events = y4s.generate("generic", 300, **options)
     for first in range(290, 300):
         assert_same_events(
@@ -107,7 +137,7 @@ def test_a_tag_does_not_depend_on_the_block(kind):
 def test_a_tagger_is_never_used_silently_where_its_w_is_unknown(tmp_path):
     forced = tmp_path / "forced.dec"
     forced.write_text(FORCED_TAG)
-    assert tagger_of(chain_of({})).kind == "trees" and not tagger_of(chain_of({})).notices
+    assert tagger_of(chain_of({})).kind == "network" and not tagger_of(chain_of({})).notices
     for settings, decay, remedy in [
         ({}, forced, "tagging.tagger"),
         ({"gen.secondary_lifetimes": False}, "jpsi-ks", "tagging.tagger"),
@@ -118,7 +148,7 @@ def test_a_tagger_is_never_used_silently_where_its_w_is_unknown(tmp_path):
         with pytest.raises(y4s.InputError, match="w may be wrong"):
             chain_of(named, decay)
         allowed = chain_of(named | {"tagging.allow_uncalibrated": True}, decay)
-        assert tagger_of(allowed).kind == "trees" and "w may be wrong" in allowed.notices[-1]
+        assert tagger_of(allowed).kind == "network" and "w may be wrong" in allowed.notices[-1]
 
 
 def test_the_nominal_w_in_an_edited_detector_is_a_choice():
@@ -175,10 +205,37 @@ def test_training_for_an_edited_detector(tmp_path, run_y4s):
     assert status == 2 and "tagger.sha256" in error
 
 
+def test_the_network_does_not_see_tracks_from_far_along_the_beam():
+    chain = chain_of({}, detector="belle2")
+    block = chain.run(range(1000))
+    tracks = block.vertexed.tracks.rows
+    stray = abs(tracks["helix"][:, 3]) > 9
+    assert np.count_nonzero(stray & (tracks["mc"] < 0)) > 10
+    tracks["charge"][stray] *= -1
+    tags = tagger_of(chain).tag(block.vertexed, block.truth["tag_pdg"], 1, 0)
+    assert np.array_equal(tags["r"], block.columns["r"])
+
+
 def test_a_stored_tagger_of_format_2():
     stored = TrainedTaggers.load(Path(__file__).with_name("format-2.npz"))
     w = stored.tags_of("trees", np.full(3, 1.5), np.array([0, 1, 11]))["w"]
     np.testing.assert_allclose(w, [0.123276, 0.319467, 0.234708], atol=1e-6)
+    wanted = {
+        "tagging.file": str(Path(__file__).with_name("format-2.npz")),
+        "tagging.allow_uncalibrated": True,
+    }
+    assert tagger_of(chain_of(wanted)).kind == "trees"
+    with pytest.raises(y4s.InputError, match="has no network"):
+        chain_of(wanted | {"tagging.tagger": "network"})
+
+
+def test_a_stored_tagger_of_format_3():
+    stored, rows = TrainedTaggers.load(Path(__file__).with_name("format-3.npz")), np.zeros(2, REST)
+    rows["e"], rows["p"], rows["px"], rows["py"] = [1.5, 0.8], [1.5, 0.6], [1.5, 0.0], [0.0, 0.6]
+    rows["lab"], rows["kind"], rows["charge"] = [[1.5, 0, 0.6], [0, 0.6, 0.3]], [ELECTRON, KAON], 1
+    rows["chances"], rows["near"] = np.eye(5)[[ELECTRON, KAON]], True
+    scores = [stored.score(kind, Jagged(rows, np.array([0, 2])))[0] for kind in KINDS]
+    assert scores == pytest.approx(STORED, abs=1e-4)
 
 
 def test_w_is_true_for_each_number_of_tag_tracks():

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import vector
@@ -26,6 +28,7 @@ def random_events():
     tracks["helix"].T[:] = 0.7 * d0, phi, tracks["charge"] / (alpha_of(FIELD) * pt), 2 * z0, 0.5 * tan_lambda
     signal = rng.normal(size=(3, 60))
     signal[:, 5] = np.nan
+    tracks["pid"] = rng.dirichlet(np.ones(5), n)
     events = Candidates(np.arange(60), None, None, None)
     return (
         Vertexed(events, Jagged(tracks, offsets), None, Jagged(roles, offsets), {}),
@@ -69,15 +72,16 @@ def test_the_inputs_are_those_of_a_plain_calculation():
                 expected[f"pion_minus_kaon_{rank}{sign}"][event] = {211: 1, 321: -1}.get(
                     tracks[i].identity, 0
                 )
+                expected[f"pid_pion_minus_kaon_{rank}{sign}"][event] = tracks[i].pid[2] - tracks[i].pid[3]
                 if rank == 1:
                     expected[f"recoil_mass_1{sign}"][event] = (total - lab[i]).mass
-    assert len(VARIABLES) == 14
+    assert len(VARIABLES) == 20
     np.testing.assert_allclose(found.inputs, list(expected.values()), rtol=1e-5)
 
 
 @pytest.mark.parametrize(
     ("track", "kind"),
-    [(5, KINDS[0]), (7, KINDS[1]), (9, "muon"), (11, "kaon"), (12, "other pion"), (3, None)],
+    [(5, KINDS[0]), (7, KINDS[1]), (9, "muon"), (11, "kaon"), (12, "other pion"), (3, None), (-1, None)],
 )
 def test_a_track_is_named_by_its_ancestors(track, kind):
     particles = np.zeros(13, PARTICLE)
@@ -101,3 +105,14 @@ def test_the_performance_returns_known_rates():
         measured = getattr(found, name)
         assert abs(measured.value - value) < 3 * measured.error < 0.01
     assert found.groups["kaon"].dilution.value == 1 and found.groups["none of these"].dilution.value == -1
+
+
+def test_a_stored_tagger_of_format_2_reads_the_likelihoods():
+    tagger, (vertexed, signal, _) = (
+        CharmTagger.load(Path(__file__).with_name("format-2.npz")),
+        random_events(),
+    )
+    before = log_odds(tagger.trees, ranked_inputs(vertexed, signal, BEAMS, FIELD))
+    assert before[:3] == pytest.approx(STORED)
+    vertexed.tracks.rows["pid"] = vertexed.tracks.rows["pid"][:, ::-1]
+    assert np.mean(log_odds(tagger.trees, ranked_inputs(vertexed, signal, BEAMS, FIELD)) != before) > 0.5
