@@ -110,7 +110,7 @@ class TrainedTaggers:
 
     @property
     def kinds(self) -> tuple[str, ...]:
-        """The best comes first."""
+        """The default comes first."""
         return KINDS if self.network else KINDS[1:]
 
     @classmethod
