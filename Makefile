@@ -41,7 +41,7 @@ SVD1_VERTICES := jpsi-ks:2e6 $(wordlist 2,4,$(VERTICES)) jpsi-kl:1.5e6 d0-pi:2e6
 CALIBRATE := $(BIN)/y4s validate --calibrate-only --force
 calibrate: install
 	for name in $(DETECTORS); do \
-	    $(BIN)/y4s tagger train-charm --detector $$name -n 2e6 -o tagging/data/charm-$$name.npz --force && \
+	    $(BIN)/y4s tagger train-charm --detector $$name -n 1.5e6 -o tagging/data/charm-$$name.npz --force && \
 	    $(BIN)/y4s tagger train --detector $$name -n 1.5e6 $$(case $$name in belle-*) echo --belle-inputs;; esac) \
 	        -o tagging/data/$$name.npz --force && \
 	    $(CALIBRATE) --detector $$name -n 5e5 -o fitting/data/$$name.toml && \
