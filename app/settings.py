@@ -129,6 +129,8 @@ def detector_label(detector: str, changed: Iterable[str]) -> str:
 def requested_changes(config: str | Path | None, overrides: Mapping[str, Any] | None) -> dict[str, Any]:
     """A config file and the overrides on top, under dotted keys such as "detector.layers.0.radius"."""
     changes = dict(_dotted(read_toml(Path(config)) if config else {}))
+    if empty := [key for key, value in (overrides or {}).items() if isinstance(value, Mapping) and not value]:
+        raise InputError(f"An empty table changes nothing in '{empty[0]}'. To remove a part, set it to none.")
     for key, value in _dotted(overrides or {}):
         changes.pop(key, None)  # so that it is applied after all of the file's
         changes[key] = value
@@ -145,7 +147,7 @@ def load_settings(
     """The settings of a detector, with those of a config file and then the overrides on top."""
     tables = read_toml(detector_file(detector))
     for key, value in requested_changes(config, overrides).items():
-        assign(tables, key, value)
+        assign(tables, key, None if value == "none" and key.startswith("detector.") else value)
     settings = validated(Settings, tables)
     settings.detector.check_beams(settings.beams)
     settings.vertexing.check_layers(len(settings.detector.silicon))

@@ -69,6 +69,17 @@ class DetectorSettings(Section):
             )
 
     @model_validator(mode="after")
+    def _every_part_can_work(self) -> Self:
+        alone, timing = self.silicon_alone, self.identification.time_of_flight
+        if alone and alone.min_hits > len(self.silicon):
+            raise ValueError(
+                f"silicon_alone.min_hits cannot exceed the {len(self.silicon)} layers of silicon"
+            )
+        if timing and timing.radius < self.chamber.outer_radius:
+            raise ValueError("identification.time_of_flight.radius is in cm, and must be outside the chamber")
+        return self
+
+    @model_validator(mode="after")
     def _nested(self) -> Self:
         if not self.silicon:
             raise ValueError("layers needs at least one layer of strips or pixels")

@@ -27,7 +27,7 @@ class Status(_Outcome):
     SELECTED = 0, "selected"
     GENERATOR_FAILED = 1, "the generator could not complete the event"
     NO_SIGNAL = 10, "the continuum event has no signal hadron"
-    SIGNAL_NOT_FOUND = 2, "a signal particle was not detected, or a D has no good vertex"
+    SIGNAL_NOT_FOUND = 2, "a signal particle was not detected, or a D has a bad vertex"
     NO_SIGNAL_TRACK = 3, "too few signal tracks can be used for a vertex"
     SIGNAL_FIT_FAILED = 4, "the signal vertex fit failed"
     NO_TAG_TRACK = 5, "too few tag tracks pass the cuts"

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Circle, Ellipse
+from matplotlib.patches import Arc, Circle, Ellipse
 from matplotlib.ticker import MaxNLocator
 from particle import InvalidParticle, Particle, ParticleNotFound
 
@@ -197,7 +197,10 @@ def _draw_rphi(axes: Axes, scene: _Scene, reach: float | None) -> None:
     else:
         for layer in scene.detector.layers:
             style = _SILICON if isinstance(layer, Sensors) else _PASSIVE
-            axes.add_patch(Circle((0, 0), layer.radius, fill=False, **style))
+            first, last = getattr(layer, "azimuth_deg", None) or (0, 360)
+            axes.add_patch(
+                Arc((0, 0), 2 * layer.radius, 2 * layer.radius, theta1=first, theta2=last, **style)
+            )
         for hits, style in _hits(scene.event):
             axes.plot([hit["x"] for hit in hits], [hit["y"] for hit in hits], **style)
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach), xlabel="x (cm)", ylabel="y (cm)")

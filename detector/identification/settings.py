@@ -42,6 +42,12 @@ class Cherenkov(Section):
     angle_resolution: float | None = Field(None, ge=1e-5, le=0.1)  # of a whole ring at β = 1
     tail: Probability = 0.0  # the share of rings that are measured far worse
 
+    @model_validator(mode="after")
+    def _tail_has_a_ring(self) -> Self:
+        if self.tail > 0 and self.angle_resolution is None:
+            raise ValueError("tail is for a counter with an angle_resolution")
+        return self
+
 
 class Showers(Section):
     """E/p. The calorimeter's size and acceptance are those of `[detector.calorimeter]`."""

@@ -1,15 +1,23 @@
 """The layers of a detector file, and what happens in them. Lengths are in cm; `_deg` marks degrees."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field
 
 from y4s.core.settings import Section
 from y4s.detector.quantities import Acceptance, Blur, HitError, Material, Probability, Radius, Shift
 
 SILICON_X0 = 21.82  # g/cm²
 
+
+def _an_arc(ends: tuple[float, float]) -> tuple[float, float]:
+    if not 0 < ends[1] - ends[0] <= 360:
+        raise ValueError("the azimuths must ascend, by 360 at most; across φ = 0, write [-30, 30]")
+    return ends
+
+
 Azimuth = Annotated[float, Field(ge=-360, le=360)]
+Arc = Annotated[tuple[Azimuth, Azimuth], AfterValidator(_an_arc)]
 
 
 class Passive(Section):
@@ -41,7 +49,7 @@ class Sensors(Section):
     material: Material
     radiation_length: float = Field(SILICON_X0, ge=1, le=100)
     acceptance_deg: Acceptance  # polar angles of the sensors' ends, seen from the origin
-    azimuth_deg: tuple[Azimuth, Azimuth] | None = None  # where its ladders are, if not all around
+    azimuth_deg: Arc | None = None  # where its ladders are, if not all around
     resolution_rphi: HitError  # at normal incidence
     resolution_z: HitError
     incidence_blur: Blur = 0.0  # times the tangent of the angle of incidence, added in quadrature
@@ -51,12 +59,6 @@ class Sensors(Section):
     ladders: int = Field(1, ge=1, le=1000)  # the tiling matters only to `misalignment.sensor_rms`
     sensors_per_ladder: int = Field(1, ge=1, le=1000)
     misalignment: Misalignment = Misalignment()
-
-    @model_validator(mode="after")
-    def _covers_an_arc(self) -> Self:
-        if self.azimuth_deg and not 0 < self.azimuth_deg[1] - self.azimuth_deg[0] <= 360:
-            raise ValueError("azimuth_deg must ascend, by 360 at most; across φ = 0, write [-30, 30]")
-        return self
 
 
 class Scattering(Section):

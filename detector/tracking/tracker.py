@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from y4s.core.errors import InputError
 from y4s.core.jit import inlined, kernel
 from y4s.core.jit.lanes import LANES, lane, new_batches
 from y4s.core.jit.prefetch import prefetch_after
@@ -123,6 +124,8 @@ def track(
     )
     scratch = _Scratch(*starmap(new_batches, kinds))
     _track(charged.rows, tables, identification, scratch, Tracked(tracks, hits, radiated, fates))
+    if keep_hits and (most := tracks.offsets.max()) > np.iinfo(HIT["track"]).max:
+        raise InputError(f"An event has {most:,} tracks, which is more than its hits can name.")
     return Tracked(_from_counts(tracks), _from_counts(hits), _from_counts(radiated), fates)
 
 

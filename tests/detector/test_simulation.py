@@ -108,6 +108,10 @@ def test_faulty_arrays_are_refused():
         ("layers.1.acceptance_deg", [0.4, 2.4], "greater than or equal to 4"),
         ("layers.1.acceptance_deg", [139, 23], "ascending"),
         ("layers", [{"kind": "passive", "radius": 2, "material": 0.01}], "at least one layer"),
+        ("layers.1.azimuth_deg", [330, 30], "across φ = 0"),
+        ("silicon_alone", {"efficiency": 1, "min_hits": 4, "max_pt": 0.2}, "the 3 layers"),
+        ("identification.time_of_flight.radius", 1.2, "outside the chamber"),
+        ("identification.cherenkov.0.tail", 0.1, "angle_resolution"),
         ("chamber.efficiency", [1.0], "one value for each"),
     ],
 )
@@ -129,3 +133,15 @@ def test_collisions_must_lie_inside_the_detector(change):
     settings.detector.check_beams(settings.beams)
     with pytest.raises(InputError, match="which are in cm"):
         settings.detector.check_beams(settings.beams.model_copy(update=change))
+
+
+def test_a_part_is_removed_by_none_and_not_by_an_empty_table():
+    assert load_settings(overrides={"detector.hadronic": "none"}).detector.hadronic is None
+    with pytest.raises(InputError, match="set it to none"):
+        load_settings(overrides={"detector.hadronic": {}})
+
+
+def test_more_tracks_than_hits_can_name():
+    curlers = Jagged(gun(30_000, 13, 0.15).rows, np.array([0, 30_000]))
+    with pytest.raises(InputError, match="more than its hits can name"):
+        detector(fake_tracks={"duplicate_rate": 1}).simulate(curlers, 1, 0, True)
