@@ -24,6 +24,7 @@ from .core.errors import (
     Y4SWarning as Y4SWarning,
 )
 from .display.event import event_display as event_display
+from .fitting.bfactory.amplitudes.amplitude_fit import AmplitudeFit as AmplitudeFit
 from .fitting.bfactory.decay_fit import TaggedFit as TaggedFit
 from .fitting.bfactory.general_rate import Coefficients as Coefficients
 from .fitting.engine.parameters import Parameter as Parameter

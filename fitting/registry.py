@@ -1,11 +1,14 @@
 """The kinds of fit, by name."""
 
 from y4s.core.errors import InputError, did_you_mean
+from y4s.fitting.bfactory.amplitudes.angular import AngularFit
 from y4s.fitting.bfactory.kinds import DECAY_FITS
 from y4s.fitting.engine.kind import FitKind
 from y4s.fitting.hadron.kinds import HadronFit, HadronMassFit
 
-KINDS: dict[str, FitKind] = {k.name: k for k in (*DECAY_FITS.values(), HadronFit(), HadronMassFit())}
+KINDS: dict[str, FitKind] = {
+    k.name: k for k in (*DECAY_FITS.values(), AngularFit(), HadronFit(), HadronMassFit())
+}
 
 
 def register_fit(kind: type[FitKind]) -> type[FitKind]:

@@ -31,6 +31,8 @@ from y4s.vertexing.status import Status
 
 _NO_VERTEX = "no_signal_vertex"
 
+_BESIDE = "control", "simulation", "acceptance"  # options that are samples too
+
 
 def _with_time_dependence(made: dict[str, Any]) -> dict[str, Any]:
     """Version 0.1.0 did not store it."""
@@ -172,6 +174,7 @@ def likelihood(
     background  "auto", "none", "sideband", "sweights" or a mode of the paper's Table 4; one, or one a sample
     control     a sample of flavour-specific decays, or a list; it measures the resolution and the wrong tags
     simulation  simulated candidates with the column `source`, one for each sample: its peaking background
+    acceptance  for a fit of angles or a Dalitz plot, simulated signal with the same cuts, or a list
     r_edges     the inner edges of the r bins
     without_vertex  whether events without Δt count by their tags; by default in "cp", if over 10% lack it
     allow_mismatch  fit events that the likelihood does not describe, to study the bias
@@ -183,7 +186,7 @@ def likelihood(
     chosen, opened = fit_kind(kind), open_samples(samples, columns, tree, options.get("threads"))
     if options.pop("blind", None) is not None:
         raise InputError("a likelihood would give the values away, so only y4s.fit takes blind=")
-    for role in "control", "simulation":
+    for role in _BESIDE:
         given = options.pop(role, None)
         if given is not None and not (isinstance(given, list | tuple) and not given):
             if role not in chosen.options:
@@ -195,9 +198,7 @@ def likelihood(
     roles = (options.get(role, ()) for role in ("fix", "free", "constrain"))
     built = chosen.likelihood(opened, **with_papers_model_if_named(chosen, options, *roles))
     built.inputs["samples"] = [sample.label for sample in opened]
-    built.inputs |= {
-        r: [each.label for each in options[r]] for r in ("control", "simulation") if r in options
-    }
+    built.inputs |= {r: [each.label for each in options[r]] for r in _BESIDE if r in options}
     return built
 
 

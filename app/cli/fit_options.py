@@ -16,7 +16,9 @@ from y4s.core.output_files import (
     picture,
 )
 
-KindArgument = Annotated[str, typer.Argument(help="lifetime, mixing, cp, hadron or hadron-mass.")]
+KindArgument = Annotated[
+    str, typer.Argument(help="lifetime, mixing, cp, dstar-pi, angular, hadron or hadron-mass.")
+]
 ModelOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="hadron: the model, or `default`, as for toys.")
 ]

@@ -45,6 +45,7 @@ class DecayFit(DecayRate, FitKind):
     options += ("decay", "chain", "like", "detector", "config", "allow_mismatch")
     options += ("control", "simulation", "r_edges", "without_vertex", "sweights")
     usual_decay = "d-pi"  # for toys
+    likelihood_type = DecayLikelihood
     control_kind: ClassVar["DecayFit"]  # what describes a control sample
 
     def examine(
@@ -118,7 +119,7 @@ class DecayFit(DecayRate, FitKind):
         options["controls"] = [kinds[k] if k >= len(samples) else None for k in firsts]
         options["simulations"] = [simulated.get(k) for k in firsts]
         parts = [joined([tables[k] for k in run]) for run in runs.values()]
-        built = DecayLikelihood(self, parts, [models[k] for k in firsts], **options)
+        built = self.likelihood_type(self, parts, [models[k] for k in firsts], **options)
         fixed_w = any(name not in built.names for name in fnmatch.filter(built.values, "w_?"))
         for sample, own in zip(everything, rows, strict=True) if self.tagged else ():
             # A signed tag's r is a tagger's raw output, and its w the calibration of that.
@@ -230,7 +231,7 @@ class DecayFit(DecayRate, FitKind):
         """`events` is a table, or a list of that and its control sample."""
         tables = events if isinstance(events, list) else [events]
         controls = [None, self.control_kind][: len(tables)]
-        return DecayLikelihood(self, tables, model, physics=truth, controls=controls, **options)
+        return self.likelihood_type(self, tables, model, physics=truth, controls=controls, **options)
 
 
 class TaggedFit(DecayFit):
@@ -241,6 +242,7 @@ class TaggedFit(DecayFit):
     departures: tuple[str, ...] = ()
     required: tuple[str, ...] = ("q",)
     optional: tuple[str, ...] = ("sig_charge", "r", "w", "dw")
+    defaults: Mapping[str, float] = {"sig_charge": 0}
 
     def unusable(self, columns: Columns) -> dict[str, Any]:
         return {"with a charged B, which does not mix": columns["sig_charge"] != 0}

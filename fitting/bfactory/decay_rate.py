@@ -39,6 +39,7 @@ class DecayRate:
     tagged = False
     required: tuple[str, ...] = ("sig_charge",)  # columns, beside Δt and those of the resolution function
     optional: tuple[str, ...] = ()
+    defaults: Mapping[str, float] = {}  # for optional columns that the events lack
     parameters: Mapping[str, Parameter] = {}  # beside τ, Δm and those of resolution, background and tags
     floating: tuple[str, ...] = ()  # patterns for those of the others that float by default
     floats_resolution = False

@@ -97,7 +97,7 @@ class DstarPiFit(MixingFit):
     linear = ()
 
     def plot(self, result: FitResult) -> Any:
-        signs = {
+        signs: dict[str, plots.Sign] = {
             "sig_flavour = −1 ($D^{*+}\\pi^-$)": lambda columns: columns["q"] * (columns["sig_flavour"] < 0),
             "sig_flavour = +1 ($D^{*-}\\pi^+$)": lambda columns: columns["q"] * (columns["sig_flavour"] > 0),
             "Both": lambda columns: columns["q"],

@@ -149,7 +149,7 @@ def _require_columns(sample: FitSample, model: Resolution) -> None:
 def select(events: Any, kind: DecayRate, model: Resolution, check_units: bool = False) -> Selection:
     required, optional = wanted_columns(kind, model)
     present = list(filter(in_memory(events).find, [*optional, "family", "timeless", "source", *_MARKS]))
-    selection = Selection(columns_of(events, required + present, {"sig_charge": 0} if kind.tagged else {}))
+    selection = Selection(columns_of(events, required + present, kind.defaults))
     columns = selection.columns
     for name in [name for name in _MARKS if name in columns]:
         selection.drop(columns.pop(name) != 0, _MARKS[name])

@@ -19,6 +19,10 @@ TIMES = {"ps": 1.0, "fs": 1e-3, "ns": 1e3, "s": 1e12}
 ENERGIES = {"GeV": 1.0, "MeV": 1e-3}
 EVENT_NAMES = "event", "run", "experiment", "production", "candidate"  # of other people's rows
 _IF_ABSENT = {
+    **dict.fromkeys(
+        ["sig_cos_theta_tr", "sig_m12", "sig_m13", "sig_m23"],
+        " A y4s sample of such a decay has it if it is generated with --daughters.",
+    ),
     "q": " One signed tag, q × r, may stand for both as the column qr.",
     "sig_flavour": " It is +1 or 511 for a B0, and −1 or −511 for a B̄0.",
     "sig_cos_theta": " If the B's angle was not measured, give sig_cos_theta=nan.",

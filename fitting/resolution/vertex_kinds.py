@@ -17,7 +17,8 @@ Vertex = tuple[int, ...]  # a key of _WITH_LEPTONS, or else the sorted codes of 
 _WITH_LEPTONS: dict[Vertex, str] = {(511, False): "jpsi-ks", (521, False): "jpsi-k", (511, True): "jpsi-kl"}
 _OTHERS = ("d-pi", "d0-pi", "dstar-pi", "dstar-rho", "dstar-lnu")
 VERTEX_KINDS = (*_WITH_LEPTONS.values(), *_OTHERS)
-SAME_VERTEX = {"jpsi-kstar0": "jpsi-ks"}  # other built-in decays, where leptons alone make the vertex
+# Other built-in decays, where leptons alone make the vertex.
+SAME_VERTEX = dict.fromkeys(["jpsi-kstar0", "jpsi-kstar0-cp"], "jpsi-ks")
 _SHARES_WITHIN = 0.08  # 3.5 standard errors, between two samples of 1,000 events
 _CHARMONIA, _UNSEEN, _CHARGED_HADRONS = (443, 100443), (12, 14, 16, 130), (211, 213, 321, 323)
 

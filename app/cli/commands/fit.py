@@ -50,6 +50,10 @@ def command(
         list[str] | None,
         typer.Option(metavar="FILE", help="Simulated candidates that give a sample's peaking background."),
     ] = None,
+    acceptance: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="angular: simulated signal that passed the same cuts."),
+    ] = None,
     r_edges: Annotated[
         str | None, typer.Option(metavar="R,R,...", help="The inner edges of the r bins. [default: Belle's]")
     ] = None,
@@ -78,9 +82,9 @@ def command(
     threads: ThreadsOption = None,
     force: ForceOption = False,
 ) -> None:
-    """Fit the lifetimes, Δm, or S and A (hadron: S and C = −A). An invalid fit exits with status 1."""
+    """Fit lifetimes, mixing, or S and A (hadron: S and C = −A). An invalid fit exits with status 1."""
     own = "resolution window beta_gamma model allow_mismatch control simulation r_edges without_vertex"
-    options = fit_options.own_options(context, kind, *own.split())
+    options = fit_options.own_options(context, kind, *own.split(), "acceptance")
     fit_options.check_outputs(json_path, plot, force, sweights)
     if sweights:
         fit_options.refuse_options(context, "blind", "a fit that writes --sweights")

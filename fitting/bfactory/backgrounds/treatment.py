@@ -52,6 +52,7 @@ class Background:
     how: str = "none assumed"
     parameters: dict[str, Parameter] = field(default_factory=dict)
     peak: PeakFit | None = None
+    sideband: Columns | None = None
     shapes: list[Settled] = field(default_factory=list)  # the fits to the sideband
     sweights: SWeights | None = None
 
@@ -112,6 +113,7 @@ class Background:
                 f"{', '.join(background_modes())}."
             )
         fixed = {**signal, **{name: parameter.value for name, parameter in self.parameters.items()}}
+        self.sideband = rows
         self.shapes = fit_sideband(rows, self.kind, self.model, fixed, self.prefix, self.threads)
         self.how += f", shape from {count:,} sideband events"
         return {

@@ -1,6 +1,7 @@
 """The B pair against the Schrödinger equation of two entangled mesons, solved with matrix exponentials."""
 
 import cmath
+import itertools
 
 import numpy as np
 import pytest
@@ -9,12 +10,14 @@ from decay_text import KEKB, MASTER, alias_pair, block, generator, signal
 from scipy import linalg, stats
 
 from y4s.core.constants import C_LIGHT
+from y4s.core.errors import InputError
 from y4s.gen.generator import Generator
 from y4s.gen.settings import GenSettings
 
 N, TAU = 60_000, 1.5
 TIMES = (np.arange(600) + 0.5) * 0.05
 FLAVOURS = {511: (1, 0), -511: (0, 1)}
+SMALL = cmath.rect(0.4, 0.7)
 MOMENTS = (
     lambda t1, t2: np.ones_like(t1 + t2),
     lambda t1, t2: np.sin(0.5 * (t1 - t2)),
@@ -116,6 +119,65 @@ def test_a_state_that_is_no_eigenstate_comes_with_its_conjugate(tmp_path):
         assert (largest_pull(truth, categories) < 4) == holds
     assert (truth["sig_flavour"] == -np.sign(d_star)).all()
     assert not truth["sig_mode"].any()
+
+
+@pytest.mark.parametrize(("more", "conjugate"), [("", (SMALL, 1)), ("0.2 0 -0.8 0", (0.2, -0.8))])
+def test_svs_noncpeigen_gives_each_block_its_own_amplitudes(tmp_path, more, conjugate):
+    truth = truth_of(tmp_path, signal(f"1 D*- pi+ SVS_NONCPEIGEN beta dm 1.2 1 0 0.4 0.7 {more}"))
+    for phase, holds in (-1.98, True), (1.98, False):
+        pulls = []
+        for flavour, amplitudes in (1, (1, SMALL)), (-1, conjugate):  # the two blocks have equal shares
+            own = {name: column[truth["sig_flavour"] == flavour] for name, column in truth.items()}
+            pulls.append(largest_pull(own, by_tag(own, amplitudes, q_over_p=cmath.exp(1j * phase))))
+        assert (max(pulls) < 4) == holds
+    assert abs(truth["sig_flavour"].mean()) < 4 / N**0.5
+
+
+def test_the_settings_give_every_model_a_width_difference_and_z(tmp_path):
+    settings = {"dgamma_over_gamma": -0.4, "re_z": 0.2, "im_z": -0.1}
+    mixing = {"delta_gamma": -0.4, "z": 0.2 - 0.1j, "q_over_p": cmath.exp(-0.78j)}
+    truth = truth_of(tmp_path, signal("1 J/psi K_L0 SVS_CP beta dm 1 1 0 1 0"), **settings)
+    assert largest_pull(truth, by_tag(truth, (1, 1), **mixing)) < 4
+    assert largest_pull(truth, by_tag(truth, (1, 1), **mixing | {"z": -0.2 + 0.1j})) > 4
+    truth = truth_of(tmp_path, signal("1 D- pi+ PHSP"), **settings)
+    both = [by_tag(truth, state, truth["sig_pdg"] == pdg, **mixing) for pdg, state in FLAVOURS.items()]
+    assert largest_pull(truth, both[0] + both[1]) < 4
+
+
+@pytest.mark.parametrize(
+    ("line", "states"),
+    [("J/psi K_S0 SSD_CP dm 0 1 -0.78 1 0 -1 0", {0: (1, -1)}), ("D- pi+ PHSP", {1: (1, 0), -1: (0, 1)})],
+)
+def test_hadronic_tags_interfere_and_semileptonic_ones_do_not(tmp_path, line, states):
+    tags = block("B0", "0.7 K+ pi- PHSP", "0.3 pi- mu+ nu_mu PHSP") + "CDecay anti-B0\n"
+    made = generator(
+        tmp_path, signal(f"1 {line}") + tags, tau_b0=TAU, tag_interference=0.2, tag_strong_phase=1
+    )
+    particles, truth = made.generate(1, 0, N)
+    leptonic = particles.rows["n_daughters"][particles.offsets[:-1] + 2] == 3
+    q_over_p = cmath.exp(-0.78j)
+    for gamma, holds in (2.167 - 0.78, True), (-2.167 - 0.78, False):
+        categories = []
+        for chosen, share, r in (leptonic, 0.3, 0.0), (~leptonic, 0.7, 0.2):
+            amplitudes = {511: (1, cmath.rect(r, 1 - gamma)), -511: (cmath.rect(r, 1 + gamma), 1)}
+            for (pdg, tag), (flavour, state) in itertools.product(amplitudes.items(), states.items()):
+                selected = chosen & (truth["tag_pdg"] == pdg) & (truth["sig_flavour"] == flavour)
+                categories.append((selected, share / (1 + r * r) * rate(state, tag, q_over_p=q_over_p)))
+        assert (largest_pull(truth, categories) < 4) == holds
+    tag = made.summary["time_dependence"]["tag"]
+    assert tag["interfering_share"] == 0.7 and list(tag["departures"]) == ["tag_interference"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (block("Upsilon(4S)", "1 B+ B- VSS"), "a neutral tag B with hadronic decays"),
+        (block("Upsilon(4S)", "1 B0 anti-B0 VSS_MIX dm"), "VSS_BMIX without amplitudes"),
+    ],
+)
+def test_tag_interference_is_never_without_effect(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        generator(tmp_path, text, tag_interference=0.1)
 
 
 def test_a_photons_helicities_add_their_rates(tmp_path):

@@ -1,0 +1,1 @@
+"""Fits of Δt together with decay angles or a Dalitz plot."""
