@@ -2,6 +2,7 @@
 
 import fnmatch
 import json
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
@@ -15,6 +16,7 @@ from y4s.fitting.bfactory import plots, sample_checks
 from y4s.fitting.bfactory.backgrounds.treatment import KNOWN_TO_EXIST, rows_and_signal
 from y4s.fitting.bfactory.decay_rate import DecayRate
 from y4s.fitting.bfactory.distributions import stale_wrong_tags
+from y4s.fitting.bfactory.general_rate import Coefficients
 from y4s.fitting.bfactory.likelihood import DecayLikelihood
 from y4s.fitting.bfactory.resolution_model import (
     PAPER,
@@ -27,6 +29,7 @@ from y4s.fitting.bfactory.sample_checks import Mismatches
 from y4s.fitting.bfactory.selection import has_background, has_signed_tag, read_columns, select
 from y4s.fitting.bfactory.toy_samples import EmbeddedToys, in_signal_region, with_control
 from y4s.fitting.bfactory.toys import PdfToys
+from y4s.fitting.engine.dual import Values
 from y4s.fitting.engine.events import with_weights
 from y4s.fitting.engine.kind import FitKind
 from y4s.fitting.engine.result import FitResult
@@ -243,6 +246,9 @@ class TaggedFit(DecayFit):
     required: tuple[str, ...] = ("q",)
     optional: tuple[str, ...] = ("sig_charge", "r", "w", "dw")
     defaults: Mapping[str, float] = {"sig_charge": 0}
+
+    @abstractmethod
+    def coefficients(self, p: Values, columns: Columns) -> Coefficients: ...
 
     def unusable(self, columns: Columns) -> dict[str, Any]:
         return {"with a charged B, which does not mix": columns["sig_charge"] != 0}

@@ -166,7 +166,7 @@ def _shows_sinh(group: Mapping[str, Any]) -> bool:
     return bool({"dgamma", "z"} & group["departures"].keys())
 
 
-DECAY_FITS = {kind.name: kind for kind in (LifetimeFit(), MixingFit(), DstarPiFit(), CPFit())}
+DECAY_FITS = {kind.name: kind for kind in (LifetimeFit(), MixingFit(), CPFit(), DstarPiFit())}
 DecayFit.control_kind = MixingFit()
 
 
