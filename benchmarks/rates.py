@@ -61,9 +61,7 @@ def closure(kind, decay, values, options):
     )
     generated = y4s.describe(events)["generated"]
     truth = generated["time_dependence"]["signal"][0] | (generated["two_vectors"] or {})
-    print(
-        f"{kind}: {result.n_events:,} events fitted, {result.reason or 'valid'}; {result.inputs['resolution']}"
-    )
+    print(f"{result.n_events:,} events, {result.reason or 'valid'}; {result.inputs['resolution']}")
     for name in result.likelihood.measured:
         pull = (result.values[name] - truth[name]) / result.errors[name]
         print(f"| `{name}` | {truth[name]:.4f} | {result.quoted(name)} | {pull:+.1f} |", flush=True)

@@ -48,7 +48,7 @@ class DecayFit(DecayRate, FitKind):
     options += ("decay", "chain", "like", "detector", "config", "allow_mismatch")
     options += ("control", "simulation", "r_edges", "without_vertex", "sweights")
     usual_decay = "d-pi"  # for toys
-    likelihood_type = DecayLikelihood
+    likelihood_type: type[DecayLikelihood] = DecayLikelihood
     control_kind: ClassVar["DecayFit"]  # what describes a control sample
 
     def examine(

@@ -94,7 +94,6 @@ class DstarPiFit(MixingFit):
     name = "dstar-pi"
     usual_decay = "dstar-pi"
     floating = ("S_plus", "S_minus", "w_*")
-    linear = ()
 
     def plot(self, result: FitResult) -> Any:
         signs: dict[str, plots.Sign] = {

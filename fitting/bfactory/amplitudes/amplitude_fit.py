@@ -189,15 +189,15 @@ class AmplitudeFit(TaggedFit):
         self, samples: Sequence[FitSample], *, acceptance: Sequence[FitSample] = (), **options: Any
     ) -> DecayLikelihood:
         own = copy.copy(self)
-        own.adapt([sample.description["generated"] for sample in samples if sample.description])
+        own.adapt([each.description["generated"] for each in (*samples, *acceptance) if each.description])
         if acceptance:
             _refuse_own_events(samples, acceptance)
             rows, weights = zip(*map(own._read_acceptance, acceptance), strict=True)
-            own.acceptance = Acceptance(joined(rows), np.concatenate(weights))
+            own.acceptance = Acceptance(joined([*rows]), np.concatenate(weights))
         return TaggedFit.likelihood(own, samples, **options)
 
     def adapt(self, generated: Sequence[Mapping[str, Any]]) -> None:
-        """Take from the descriptions of y4s samples what the coefficients need to know."""
+        """Take from the descriptions of y4s samples and simulations what the coefficients need to know."""
 
     def toys(self, n_events: int | None, simulate: Any, **options: Any) -> ToyFit:
         return TaggedFit.toys(copy.copy(self), n_events, simulate, daughters=True, **options)
@@ -206,8 +206,8 @@ class AmplitudeFit(TaggedFit):
         self, run: Any, model: Resolution, chain: bool, like: FitSample | None = None
     ) -> tuple[Any, str]:
         """The events that toys imitate are also their acceptance."""
-        self.adapt([run.description["generated"]])
         sample = like or run.template()
+        self.adapt([made["generated"] for made in (run.description, sample.description) if made])
         rows = self.prepared(select(read_columns(sample, self, model)[0], self, model).rows())
         with blamed_on(like.label if like else run.inputs["decay"]):
             self.acceptance = Acceptance(rows, self._weights_of(sample, rows), is_exact=not chain)
@@ -238,6 +238,6 @@ def _refuse_own_events(samples: Sequence[FitSample], acceptance: Sequence[FitSam
         one, other = sample.description, simulated.description
         if not (one and other) or one["seed"] != other["seed"] or one["decay_text"] != other["decay_text"]:
             continue
-        events = (each.read(["event"], [], {}, ignored=each.mapping)["event"] for each in (sample, simulated))
-        if np.isin(*events).any():
+        own, others = (each.read(["event"], [], {}, ignored=each.mapping) for each in (sample, simulated))
+        if np.isin(own["event"], others["event"]).any():
             raise InputError(f"{simulated.label} holds events of {sample.label}. Make it with another seed.")

@@ -55,6 +55,7 @@ class AngularFit(AmplitudeFit):
     variables = tuple(_LIMITS)
     parameters = _WEAK_PHASE | _AMPLITUDES
     analysers: Sequence[str] = ("leptons", "scalars")  # each vector's daughters; a photon counts as leptons
+    _generated: Mapping[str, Any] | None = None
 
     def physics(self) -> dict[str, Parameter]:
         """The amplitudes float where the angles are fitted."""
@@ -62,20 +63,24 @@ class AngularFit(AmplitudeFit):
         return own | {name: own[name]._replace(floats=self.acceptance is not None) for name in _AMPLITUDES}
 
     def adapt(self, generated: Sequence[Mapping[str, Any]]) -> None:
-        found = {tuple(each["two_vectors"]["analysers"]) for each in generated if each.get("two_vectors")}
-        if len(found) > 1:
+        found = [each["two_vectors"] for each in generated if each.get("two_vectors")]
+        if len({tuple(each["analysers"]) for each in found}) > 1:
             raise InputError("the samples' vectors decay differently, or stand in another order")
-        self.analysers = found.pop() if found else self.analysers
+        if found:
+            self.analysers, self._generated = found[0]["analysers"], found[0]
 
     def examine(
         self, samples: Sequence[FitSample], tables: Sequence[Columns], found: Mismatches
     ) -> dict[str, Any]:
         for sample in samples:
-            made = sample.description["generated"] if sample.description and not sample.is_generic else {}
-            if "two_vectors" in made and made["two_vectors"] is None:
+            vectors = sample.description["generated"].get("two_vectors", {}) if sample.description else {}
+            if sample.is_generic and not (vectors := self._generated):
+                remedy = " Give an --acceptance that was generated with the same ones."
+                found.add(sample.label, "its generic events do not say which amplitudes they have.", remedy)
+            elif vectors is None:
                 found.add(sample.label, f"{_NOT_TWO_VECTORS}.")
-            for name in _AMPLITUDES:
-                found.agree(sample.label, name, (made.get("two_vectors") or {}).get(name))
+            for name in _AMPLITUDES if vectors else ():
+                found.agree(sample.label, name, vectors[name])
         if all(np.all(rows["sig_flavour"] != 0) for rows in tables):
             self.parameters = _AMPLITUDES
         return {}
@@ -90,8 +95,6 @@ class AngularFit(AmplitudeFit):
     def simulated_intensity(self, generated: Mapping[str, Any], rows: Columns) -> Number:
         if not (vectors := generated.get("two_vectors")):
             return super().simulated_intensity(generated, rows)
-        if tuple(vectors["analysers"]) != tuple(self.analysers):
-            raise InputError("its vectors decay otherwise than the sample's, or stand in another order")
         if not min(vectors["f_0"], vectors["f_perp"], 1 - 1e-6 - vectors["f_0"] - vectors["f_perp"]) > 0:
             raise InputError("an acceptance needs all three amplitudes, or else the model PHSP")
         return self.coefficients(vectors, rows).cosh
@@ -108,7 +111,8 @@ class AngularFit(AmplitudeFit):
             (-n[0] * m[0], (n[1] * m[1] + n[2] * m[2]) / 2**0.5, (n[1] * m[2] - n[2] * m[1]) / 2**0.5)
             for n, m in itertools.product(first, second)
         ]
-        return columns | {f"g_{name}": sum(w[j] * w[k] for w in waves) for name, (j, k) in _PRODUCTS.items()}
+        products = np.einsum("sjn,skn->jkn", waves, waves)
+        return columns | {f"g_{name}": products[pair] for name, pair in _PRODUCTS.items()}
 
     def _squares(self, p: Values, g: Columns) -> tuple[Number, ...]:
         """With e and o the amplitude's CP-even and CP-odd parts: |e|², |o|², Re e*o and Im e*o."""
