@@ -1,8 +1,6 @@
 """The time-dependent models beside EvtGen: moments in Δt, the tag, the final state and the Dalitz plot.
 
-    Y4S_PEERS=folder python benchmarks/evtgen_times.py [-n EVENTS] [NAME...]
-
-Where EvtGen has a known fault, a second row gives our events the weight that this fault implies.
+Y4S_PEERS=folder python benchmarks/evtgen_times.py [-n EVENTS] [NAME...]
 """
 
 import argparse
@@ -93,21 +91,11 @@ def moments(x):
     return np.array([t * place * q for t in times for place in places for q in (one, x["q"])][1:])
 
 
-def largest_pull(ours, theirs, weights=None):
+def largest_pull(ours, theirs):
     one, other = moments(ours), moments(theirs)
-    weights = np.ones(one.shape[1]) if weights is None else weights / weights.mean()
-    mean = one @ weights / len(weights)
-    variance = ((one - mean[:, None]) ** 2 @ weights**2) / len(weights) ** 2 + other.var(1) / other.shape[1]
-    return abs((mean - other.mean(1)) / np.sqrt(variance)).max(), len(mean)
+    pulls = (one.mean(axis=1) - other.mean(axis=1)) / np.sqrt((one.var(1) + other.var(1)) / one.shape[1])
+    return abs(pulls).max(), len(pulls)
 
-
-def three_pions_fault(x):
-    """EvtGen proposes a ρ mass from a Cauchy distribution, and squares negative ones without a weight."""
-    right, mirrored = (sum(1 / (((m * s - 0.77) ** 2 + 0.075**2) * m) for m in x["masses"]) for s in (1, -1))
-    return 1 + mirrored / right
-
-
-FAULTS = {"BTO3PI_CP": three_pions_fault}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
@@ -120,6 +108,3 @@ if __name__ == "__main__":
             ours, theirs = both_samples(decay_text(*CASES[name]), options.events, Path(folder))
         pull, count = largest_pull(ours, theirs)
         print(f"| {name} | {count} | {pull:.1f} |", flush=True)
-        if name in FAULTS:
-            pull, count = largest_pull(ours, theirs, FAULTS[name](ours))
-            print(f"| the same, with EvtGen's fault | {count} | {pull:.1f} |", flush=True)
