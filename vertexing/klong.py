@@ -3,12 +3,10 @@
 import math
 
 from y4s.core.candidates import KLONG
-from y4s.core.constants import M_KSHORT
+from y4s.core.constants import M_B0, M_BPLUS, M_KSHORT
 from y4s.core.fourvector import Vector4, dot, minkowski, on_shell, scaled, spatial
 from y4s.core.jit import routine
 from y4s.core.records import Record, Records
-
-_M_B0, _M_BPLUS = 5.27972, 5.27941  # GeV, PDG
 
 
 @routine
@@ -23,7 +21,7 @@ def lone_klong(tree: Records) -> int:
 
 @routine
 def b_mass(charge: float) -> float:
-    return _M_B0 if charge == 0 else _M_BPLUS
+    return M_B0 if charge == 0 else M_BPLUS
 
 
 @routine
