@@ -42,19 +42,13 @@ from y4s.core.records import Columns, Integers, Record, Records, record_type
 from y4s.vertexing.conditions import in_cms
 from y4s.vertexing.klong import b_mass, klong_momentum
 
-_ANGLES = ("cos_theta_tr", "phi_tr", "chi")
-_PAIR_MASSES = ("m12", "m13", "m23")
+_ANGLES, _PAIR_MASSES = ("cos_theta_tr", "phi_tr", "chi"), ("m12", "m13", "m23")
+_OF_ANY = "p", "p_cms", "mass", "mass_difference", "cos_helicity", "flight_significance"
+_QUANTITIES = *_OF_ANY, *_ANGLES, *_PAIR_MASSES, "cos_theta_by"
+# Of the particle at one place of a tree. `node` counts among all the candidates', and is −1 for none.
+_VALUES = record_type(*((name, "f4") for name in _QUANTITIES), ("node", "i4"))
+_BLANK = np.array((*[np.nan] * len(_QUANTITIES), -1), _VALUES)
 _NEWTON_STEPS = 4
-# Of the particle at one place of a tree. The signal alone has the angles, pair masses and cos θ_BY.
-_VALUES = record_type(
-    *(
-        (name, "f4")
-        for name in ("p", "p_cms", "mass", "mass_difference", "cos_helicity", "flight_significance")
-    ),
-    *((name, "f4") for name in (*_ANGLES, *_PAIR_MASSES, "cos_theta_by")),
-    ("node", "i4"),  # among all the candidates' nodes; −1 if this tree has no such place
-)
-_BLANK = np.array((*[np.nan] * (len(_VALUES) - 1), -1), _VALUES)
 _UNKNOWN: Vector4 = math.nan, math.nan, math.nan, math.nan
 
 
@@ -122,16 +116,9 @@ def _measure(
         if len(tree) == 0:
             continue
         _link(tree, parts, codes)
+        tracks, photons = rows_of(objects.tracks, event), rows_of(objects.photons, event)
         for i in range(len(tree) - 1, -1, -1):
-            _rebuild(
-                tree,
-                i,
-                rows_of(objects.tracks, event),
-                rows_of(objects.photons, event),
-                conditions,
-                parts,
-                fitting,
-            )
+            _rebuild(tree, i, tracks, photons, conditions, parts, fitting)
         cos_theta_by = _complete(tree, rows_of(objects.klongs, event), conditions, parts)
         for i in range(len(tree)):
             for k in range(len(wanted)):

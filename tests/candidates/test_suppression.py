@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import awkward as ak
 import numpy as np
 import pytest
 
 import y4s
+from y4s.tagging.suppression import Suppression
 
 pytest.importorskip("pythia8mc")
 pytest.importorskip("sklearn")
@@ -38,3 +41,9 @@ def test_the_score_rejects_the_continuum_and_leaves_the_fitted_quantities_alone(
     assert ak.all(cut.continuum_score >= 0.5) and y4s.describe(cut)["outcomes"][
         "the continuum score is too low"
     ] > len(cut)
+
+
+def test_a_stored_file_of_format_1():
+    stored = Suppression.load(Path(__file__).with_name("suppression-format-1.npz"))
+    round_and_jetty = np.array([[0.1, 0.3, 0.7, 0.1, -0.1, 0.02, 0.2], [0.98, 0.7, 0.95, 0.7, 0.8, 0.8, 0.8]])
+    np.testing.assert_allclose(stored.score(round_and_jetty.T), [0.96805, 0.00739], atol=1e-5)
