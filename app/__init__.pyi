@@ -31,6 +31,7 @@ from .fitting.engine.parameters import Parameter as Parameter
 from .fitting.registry import register_fit as register_fit
 from .fitting.resolution.function import Resolution as Resolution
 from .fitting.resolution.parameters import load_set as load_set
+from .gen.decays.models.own.definition import decay_model as decay_model
 from .precompile import warmup as warmup
 from .run.decay_check import check as check
 from .run.experiment import experiment as experiment

@@ -162,6 +162,17 @@ def _layers_of(name: str) -> DetectorSettings:
     return validated(DetectorSettings, read_toml(detector_file(name))["detector"])
 
 
+def with_models(settings: Settings, models: Any) -> Settings:
+    """With the user's decay models: decorated functions, or Python files of them, which this runs."""
+    if not models:
+        return settings
+    from y4s.gen.decays.models.own.definition import load_models
+
+    return settings.model_copy(
+        update={"gen": settings.gen.model_copy(update={"models": load_models(models)})}
+    )
+
+
 def parse_assignments(assignments: list[str]) -> dict[str, Any]:
     """`--set KEY=VALUE` arguments. A value is TOML, or else plain text."""
     overrides = {}

@@ -67,6 +67,14 @@ CHAINS = {
         "tau+ > pi+ anti-nu_tau TAUSCALARNU",
         "tau- > pi- nu_tau TAUSCALARNU",
     ],
+    **{
+        f"SLL {order}": [
+            f"B0 > {order} SLL",
+            "tau+ > pi+ anti-nu_tau TAUSCALARNU",
+            "tau- > pi- nu_tau TAUSCALARNU",
+        ]
+        for order in ("tau- tau+", "tau+ tau-")
+    },
     "SVP_HELAMP": ["B0 > K*0 gamma SVP_HELAMP 1 0 0.3 1", KSTAR],
     "VVS_PWAVE": ["B0 > a_1+ pi- SVS", "a_1+ > rho+ pi0 VVS_PWAVE 0.6 0 0 0 0.5 0.7", RHO],
     "STS, TSS": ["B0 > D_2*- pi+ STS", "D_2*- > anti-D0 pi- TSS"],

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
+from y4s.gen.settings import ModelDescription
+
 UPSILON, VIRTUAL_PHOTON = "Upsilon(4S)", "vpho"
 B0, B_PLUS = B_MESONS = 511, 521  # PDG codes
 
@@ -43,6 +45,8 @@ class Channel:
     radiates: bool  # after the PHOTOS switches
     where: str  # "file:line", for messages
     isobars: IsobarModel | None = None  # PTO3P's arguments
+    own: ModelDescription | None = None  # if the model is the user's
+    is_mirrored: bool = False  # CDecay made the line, so the user's model describes its CP conjugate
 
 
 @dataclass

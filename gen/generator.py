@@ -27,15 +27,15 @@ if TYPE_CHECKING:
 class _Builder:
     """Does the work that the cache saves. Its imports are slow, so they wait until it is needed."""
 
-    def __init__(self, master: Source, user: Source, settings: GenSettings) -> None:
-        self._inputs = master, user, settings
+    def __init__(self, master: Source, user: Source, settings: GenSettings, plan: "Plan | None") -> None:
+        self._inputs, self._given = (master, user, settings), plan
 
     @functools.cached_property
     def _plan(self) -> "Plan":
         from y4s.gen.pair.plan import Plan
         from y4s.gen.pair.refusals import refuse_misleading
 
-        refuse_misleading(plan := Plan(*self._inputs))
+        refuse_misleading(plan := self._given or Plan(*self._inputs))
         if plan.refusal:
             raise InputError(plan.refusal)
         return plan
@@ -57,12 +57,15 @@ class Generator:
     """Makes any range of events of one decay file. Several threads may share one.
 
     `notices` lists what the user should know about the file; `summary` has the values that are generated.
+    A `plan` that was already made from the same file and settings saves reading them again.
     """
 
-    def __init__(self, decay: str | Path, beams: Beams, settings: GenSettings | None = None) -> None:
+    def __init__(
+        self, decay: str | Path, beams: Beams, settings: GenSettings | None = None, plan: "Plan | None" = None
+    ) -> None:
         settings = settings or GenSettings()
         master, user = master_source(settings.master_table), decay_source(decay)
-        builder = _Builder(master, user, settings)
+        builder = _Builder(master, user, settings, plan)
         shaping = settings.model_dump(exclude={"fsr", "isr", "secondary_lifetimes"})
         tables = stored(("pairs", master, user, shaping), builder.pair_tables)
         text = json.loads(tables["text"].tobytes())
@@ -79,8 +82,9 @@ class Generator:
                 f"the beams give {beams.sqrt_s:.4f}."
             )
         mesons = sorted(tables["mesons"]["species"].tolist())
-        cascade = stored(("cascade", master, user.text, mesons, settings.ckm_angles), builder.cascade_tables)
-        self._cascade = Cascade(cascade, settings.secondary_lifetimes, settings.fsr)
+        inputs = master, user.text, mesons, settings.ckm_angles, settings.only_additions()
+        cascade = stored(("cascade", *inputs), builder.cascade_tables)
+        self._cascade = Cascade(cascade, settings.secondary_lifetimes, settings.fsr, settings.models)
 
     def generate(self, seed: int, first_event: int, n_events: int) -> tuple[Jagged, Columns]:
         """The particles of each event, and the truth about its two Bs."""

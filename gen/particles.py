@@ -10,12 +10,20 @@ from importlib import resources
 from particle import Particle
 
 from y4s.core.constants import HBAR
+from y4s.core.errors import InputError
 from y4s.gen.decay_table import DecayTable, Species
+from y4s.gen.settings import DeclaredParticle
 
 LINE_SHAPE_WIDTHS = 15.0  # EvtGen's reach of a line shape on either side of the mass
 NARROWEST_WIDTH = 1e-5  # GeV; a narrower particle has a fixed mass
 SHORTEST_LIFETIME = 1e-3  # ps; a shorter-lived one, such as the π⁰, decays where it is made
-_MORE_NAMES = {30643: "Xdd", -30643: "anti-Xdd", 30653: "Xdu+", -30653: "anti-Xdu-"}  # than `particle` has
+FIRST_DECLARED_CODE = 9_900_001  # the PDG leaves the codes 99xxxxx to generators
+# Those of Belle II's table that `particle` lacks: the code, the name and the antiparticle's.
+_MORE_NAMES = [
+    (30643, "Xdd", "anti-Xdd"), (30653, "Xdu+", "anti-Xdu-"), (88511, "B0long", "anti-B0long"),
+    (99513, "B0heavy", "anti-B0heavy"), (99523, "B*+nospin", "B*-nospin"),
+    (9052513, "Zb(10610)+", "Zb(10610)-"), (9152513, "Zb(10650)+", "Zb(10650)-"),
+]  # fmt: skip
 
 
 def mass_range(mass: float, width: float, below: float | None = None) -> tuple[float, float]:
@@ -55,9 +63,32 @@ def _species(name: str, pdg: int, conjugate: str, values: dict[str, float]) -> S
     return Species(name, pdg, conjugate, three_charge, two_spin, values["mass"], width, lifetime, *limits)
 
 
-def known_particles() -> DecayTable:
-    """Every particle that has an EvtGen name and a mass, without decays. The caller may change it."""
-    return {name: replace(species, channels=[], partial_waves={}) for name, species in _known().items()}
+def _declare(table: DecayTable, particle: DeclaredParticle, default_code: int) -> None:
+    name, conjugate = particle.name, particle.antiparticle or particle.name
+    code = particle.pdg or default_code
+    for other in table.values():
+        if other.name in (name, conjugate):
+            raise InputError(
+                f"gen.particles: there is a {other.name} already. Choose another name, or change its mass "
+                "and width with a Particle statement."
+            )
+        if abs(other.pdg) == abs(code):
+            raise InputError(
+                f"gen.particles: {name} has the PDG code of {other.name}. Give it another `pdg`."
+            )
+    width = particle.width or (HBAR / particle.lifetime if particle.lifetime else 0.0)
+    values = {"mass": particle.mass, "width": width, "lifetime": HBAR / width if width else 0.0}
+    values |= {"three_charge": 3 * particle.charge * (1 if code > 0 else -1), "two_spin": 2 * particle.spin}
+    table[conjugate] = _species(conjugate, -code, name, values)
+    table[name] = _species(name, code, conjugate, values)
+
+
+def known_particles(declared: Iterable[DeclaredParticle] = ()) -> DecayTable:
+    """Those that have an EvtGen name and a mass, and the user's, without decays. The caller may change it."""
+    table = {name: replace(species, channels=[], partial_waves={}) for name, species in _known().items()}
+    for code, particle in enumerate(declared, FIRST_DECLARED_CODE):
+        _declare(table, particle, code)
+    return table
 
 
 def codes_of(names: Iterable[str]) -> list[int]:
@@ -70,7 +101,8 @@ def _known() -> DecayTable:
     published = {int(particle.pdgid): particle for particle in Particle.all()}
     own = own_values()
     names = {int(row["PDGID"]): row["STR"] for row in _rows("particle", "pdgid_to_evtgenname.csv")}
-    names |= _MORE_NAMES
+    for code, name, conjugate in _MORE_NAMES:
+        names |= {code: name, -code: conjugate}
     table = {}
     for pdg, name in names.items():
         values = _published(published.get(abs(pdg))) | own.get(names.get(abs(pdg), name), {})

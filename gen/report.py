@@ -68,7 +68,7 @@ class DecayReport:
     ) -> None:
         settings = settings or GenSettings()
         master, user = master_source(settings.master_table), decay_source(decay)
-        self._plan = plan = (ContinuumPlan if user.is_continuum else Plan)(master, user, settings)
+        self.plan = plan = (ContinuumPlan if user.is_continuum else Plan)(master, user, settings)
         if isinstance(plan, Plan):
             refuse_misleading(plan)
         for name in show:
@@ -79,12 +79,12 @@ class DecayReport:
         self._states = plan.channels.states if isinstance(plan, Plan) else {}
         self.summary: dict[str, Any] = plan.summary
         self.approximations: list[Approximation] = plan.approximations if isinstance(plan, Plan) else []
-        self.notices: list[str] = notices_about(plan) if isinstance(plan, Plan) else plan.reader.notices
+        self.notices: list[str] = notices_about(plan) if isinstance(plan, Plan) else [*plan.reader.notices]
         self.notices += filter(None, [plan.summary.get("approximated")])
         self.refusal: str | None = plan.refusal
 
     def __repr__(self) -> str:
-        if isinstance(plan := self._plan, Plan):
+        if isinstance(plan := self.plan, Plan):
             tops = sorted(self._states, key=lambda name: name not in plan.channels.signals)
             sections = [self._pairs(plan), self._trees(tops), self._values(), self._approximated()]
         else:
@@ -125,10 +125,10 @@ class DecayReport:
                 yield from self._tree(name, "", shown)
 
     def _is_listed(self, name: str) -> bool:
-        return name in self._show or self._plan.reader.is_own(name)
+        return name in self._show or self.plan.reader.is_own(name)
 
     def _tree(self, name: str, indent: str, shown: set[str]) -> Iterator[str]:
-        plan, channels = self._plan, self._plan.table[name].channels
+        plan, channels = self.plan, self.plan.table[name].channels
         if not channels:
             yield f"{indent}{name} is not decayed"
         elif not self._is_listed(name):
@@ -176,6 +176,6 @@ class DecayReport:
             yield " ".join(f"{100 * share:9.4f}" for share in shares) + f"  {model}: {how}"
 
     def _remarks(self) -> Iterator[str]:
-        if closed := self._plan.survey.closed:
+        if closed := self.plan.survey.closed:
             yield f"Left out: {len(closed)} closed channel(s) of the master table, such as {closed[0]}."
         yield from (f"Notice: {notice}" for notice in self.notices)

@@ -153,7 +153,8 @@ class SampleSets:
         own = self.settings
         gen = GenSettings(secondary_lifetimes=own.gen.secondary_lifetimes)
         if kind is None:
-            gen = gen.model_copy(update={"master_table": own.gen.master_table, "allow_approximation": True})
+            needed = {name: getattr(own.gen, name) for name in ("master_table", "particles", "models")}
+            gen = gen.model_copy(update=needed | {"allow_approximation": True})
         # The r of any network or trees, or of a user's own tagger, means what the default tagger's does.
         tagger: Any = self.description["tagger"]["kind"].replace("user", "trees")
         is_usual = tagger in ("network", "trees") and kind is not None and gen.secondary_lifetimes

@@ -16,6 +16,10 @@ ConfigOption = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML 
 SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting, such as gen.fsr=false.")
 ]
+ModelsOption = Annotated[
+    list[Path] | None,
+    typer.Option("--models", metavar="FILE.py", help="Run this Python file, and use its decay models."),
+]
 ThreadsOption = Annotated[
     int | None, typer.Option(metavar="T", help="[default: the cores that the job was given]")
 ]

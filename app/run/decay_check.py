@@ -7,8 +7,9 @@ from typing import Any
 from y4s.gen.continuum.generator import continuum_tables
 from y4s.gen.files.opening import decay_source
 from y4s.gen.generator import Generator
+from y4s.gen.pair.plan import Plan
 from y4s.gen.report import DecayReport
-from y4s.settings import load_settings
+from y4s.settings import Settings, load_settings, with_models
 
 
 def check(
@@ -16,20 +17,24 @@ def check(
     *,
     config: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    models: Any = None,
     show: Sequence[str] = (),
 ) -> DecayReport:
     """Read a decay file as `generate` would, and raise InputError at its first mistake.
 
     The result prints as the resolved tree, and has `summary`, `approximations`, `notices` and `refusal`.
-    `config` and `settings` are those of `generate`. `show` names particles whose decays by the master
-    table are listed too.
+    `config`, `settings` and `models` are those of `generate`. `show` names particles whose decays by the
+    master table are listed too.
     """
-    names = [show] if isinstance(show, str) else show
-    loaded = load_settings(config=config, overrides=settings)
-    report = DecayReport(decay, loaded.gen, names)
+    loaded = with_models(load_settings(config=config, overrides=settings), models)
+    return checked_report(decay, loaded, [show] if isinstance(show, str) else show)
+
+
+def checked_report(decay: str | Path, loaded: Settings, show: Sequence[str]) -> DecayReport:
+    report = DecayReport(decay, loaded.gen, show)
     if report.refusal is None:  # some mistakes show only when the tables are built
-        if report.summary.get("continuum"):
-            continuum_tables(decay_source(decay), loaded.gen)
+        if isinstance(report.plan, Plan):
+            Generator(decay, loaded.beams, loaded.gen, report.plan)
         else:
-            Generator(decay, loaded.beams, loaded.gen)
+            continuum_tables(decay_source(decay), loaded.gen)
     return report

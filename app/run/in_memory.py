@@ -30,6 +30,7 @@ def generate(decay: str | Path, n_events: float, *, threads: int | None = None, 
     detector     a built-in name or a detector file
     config       a TOML file of settings
     settings     single settings on top, such as {"gen.fsr": False}
+    models       decay models of your own: functions with `@y4s.decay_model`, or Python files of them
     """
     chain = Chain(make_job(decay, n_events, **options))
     chain.warn()

@@ -14,10 +14,11 @@ from pydantic import ValidationError
 
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.settings import Section
+from y4s.gen.decays.models.own.definition import loaded_model
 from y4s.gen.files.opening import built_in_names
 from y4s.run.selections import OpenSelection, open_selection
 from y4s.samples.description import LISTS, Description
-from y4s.settings import DEFAULT_DETECTOR, Settings, load_settings, requested_changes
+from y4s.settings import DEFAULT_DETECTOR, Settings, load_settings, requested_changes, with_models
 
 MAX_SEED = 2**63 - 1
 MAX_EVENT = 10**12
@@ -40,6 +41,7 @@ class Job:
     all_candidates: bool = False
     daughters: bool = False  # a truth-assigned sample gets a selection's columns too
     cross_sections: dict[str, float] | None = None  # in nb; with them, the continuum is mixed in
+    code: tuple[Any, ...] = ()  # the user's models; unpickling them lets another process run them
 
     def changing(self, **tables: Section) -> "Job":
         return replace(self, settings=self.settings.model_copy(update=tables))
@@ -50,7 +52,7 @@ class Job:
         if gen.master_table:
             gen = gen.model_copy(update={"master_table": _absolute(gen.master_table)})
         decay = self.decay if self.decay in built_in_names(continuum=True) else _absolute(self.decay)
-        return replace(self.changing(gen=gen), decay=decay)
+        return replace(self.changing(gen=gen), decay=decay, code=tuple(map(loaded_model, gen.models)))
 
 
 def _absolute(path: str) -> str:
@@ -71,6 +73,7 @@ def make_job(
     reconstruct: str | Path | OpenSelection | None = None,
     all_candidates: bool = False,
     daughters: bool = False,
+    models: Any = None,
 ) -> Job:
     """Check the arguments that `generate`, `iterate` and `produce` share."""
     first = whole_number("first_event", first_event, 0, MAX_EVENT - 1)
@@ -78,7 +81,7 @@ def make_job(
     if stage not in ("gen", "full"):
         raise InputError(f"stage must be 'gen' or 'full', not '{stage}'.")
     changes = requested_changes(config, settings)
-    checked = load_settings(detector, overrides=changes)
+    checked = with_models(load_settings(detector, overrides=changes), models)
     if stage == "gen" and checked.background.mode is not None:
         raise InputError("Background is made of measured quantities, so it needs stage 'full'.")
     if reconstruct is None and all_candidates:

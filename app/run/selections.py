@@ -65,9 +65,11 @@ def open_selection(given: str | Path | OpenSelection, gen: GenSettings | None = 
         )
     if given not in shipped and not is_selection_file(given):
         source = decay_source(given)
-        return OpenSelection(parse_selection(str(given), derived_text(source, gen), known_species()), source)
+        return OpenSelection(
+            parse_selection(str(given), derived_text(source, gen), known_species(gen)), source
+        )
     path = shipped.get(str(given), path)
-    selection = parse_selection(str(given), _text_of(path), known_species())
+    selection = parse_selection(str(given), _text_of(path), known_species(gen))
     with blamed_on(f"{given}: decay_file"):
         decay = _decay(selection.options.decay_file, path.parent)
     with blamed_on(f"{given}: continuum.suppression"):
@@ -116,25 +118,31 @@ def stored_selection(described: dict[str, Any]) -> OpenSelection:
     return OpenSelection(parse_selection(described["name"], described["text"], known_species()), decay)
 
 
-def known_species() -> Particles:
+def known_species(gen: GenSettings | None = None) -> Particles:
+    declared = gen.particles if gen else ()
+
     def make() -> dict[str, Any]:
         from y4s.gen.particles import known_particles
 
-        table = known_particles().items()
+        table = known_particles(declared).items()
         return {name: (s.pdg, s.conjugate, s.three_charge / 3, s.mass, s.width) for name, s in table}
 
-    return {name: Species(*row) for name, row in calibrated("the particles", {}, make, quick=True).items()}
+    rows = calibrated("the particles", {"declared": repr(declared)}, make, quick=True)
+    return {name: Species(*row) for name, row in rows.items()}
 
 
 def derived_text(decay: Source, gen: GenSettings | None = None) -> str:
     """The selection that a decay file's signal gives, with default cuts."""
-    master = master_source(gen.master_table if gen else None)
+    master, additions = (
+        master_source(gen.master_table if gen else None),
+        (gen or GenSettings()).only_additions(),
+    )
 
     def make() -> dict[str, Any]:
         from y4s.gen.continuum.plan import ContinuumPlan
         from y4s.gen.pair.plan import Plan
 
-        plan = (ContinuumPlan if decay.is_continuum else Plan)(master, decay, GenSettings())
+        plan = (ContinuumPlan if decay.is_continuum else Plan)(master, decay, additions)
         signals, reader = plan.own_signals if isinstance(plan, Plan) else plan.signals, plan.reader
         decays = {
             name: Decaying(
@@ -147,8 +155,7 @@ def derived_text(decay: Source, gen: GenSettings | None = None) -> str:
         with blamed_on(f"{decay.name} gives no selection"):
             if not signals:
                 raise InputError("it forces no signal decay.")
-            return {"text": derive_selection(signals, decays, known_species())}
+            return {"text": derive_selection(signals, decays, known_species(gen))}
 
-    return calibrated("a selection", {"decay": decay.text, "master": master.checksum}, make, quick=True)[
-        "text"
-    ]
+    terms = {"decay": decay.text, "master": master.checksum, "additions": repr(additions)}
+    return calibrated("a selection", terms, make, quick=True)["text"]

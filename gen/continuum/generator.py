@@ -40,7 +40,7 @@ from y4s.gen.table_cache import Arrays, stored
 
 VIRTUAL_PHOTON_CODE = 10022
 # The rest of [gen] is for Bs.
-_APPLY = {"secondary_lifetimes", "fsr", "isr", "master_table", "allow_approximation"}
+_APPLY = {"secondary_lifetimes", "fsr", "isr", "master_table", "allow_approximation", "particles", "models"}
 _MARGIN = 1e-6  # GeV above a resonance's lowest threshold
 
 
@@ -176,7 +176,7 @@ def continuum_tables(user: Source, settings: GenSettings) -> Arrays:
 
         return ContinuumPlan(master, user, settings).arrays()
 
-    return stored(("continuum", master, user, settings.allow_approximation), build)
+    return stored(("continuum", master, user, settings.allow_approximation, settings.only_additions()), build)
 
 
 class Continuum:
@@ -192,7 +192,7 @@ class Continuum:
         self._tables = _Tables(beams_record(beams), species, primaries, photon, beams.sqrt_s, settings.isr)
         self._codes = primaries["pdg"].copy()
         self._is_signal = tables["is_signal"]
-        self._cascade = Cascade(tables, settings.secondary_lifetimes, settings.fsr)
+        self._cascade = Cascade(tables, settings.secondary_lifetimes, settings.fsr, settings.models)
         self.decay_text = user.text
         self.notices: list[str] = text["notices"]
         self.summary: dict[str, Any] = text["summary"] | {"pythia": self._pythia.version}

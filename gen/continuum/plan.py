@@ -37,7 +37,7 @@ class ContinuumPlan:
 
     def __init__(self, master: Source, user: Source, settings: GenSettings) -> None:
         self.settings, self._name, self._master = settings, user.name, master
-        self.reader = reader = Reader(master, user)
+        self.reader = reader = Reader(master, user, settings)
         self.table = table = reader.table
         self.shares = self._quark_shares()
         self.signals = self._signals()

@@ -1,7 +1,7 @@
 """Decays everything below an event's heads: the two B mesons, or the primary hadrons of the continuum."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,11 +27,14 @@ from y4s.gen.decays.models.exclusive.semileptonic import semileptonic
 from y4s.gen.decays.models.helicity import PHOTON, helicity_terms, spin_at_decay
 from y4s.gen.decays.models.inclusive.b_to_s import draw_b_to_s
 from y4s.gen.decays.models.inclusive.b_to_u import draw_b_to_u
+from y4s.gen.decays.models.own.drawing import draw_own
+from y4s.gen.decays.models.own.tabulating import police, with_addresses
 from y4s.gen.decays.models.partial_waves import draw_waves
 from y4s.gen.decays.models.weighted import flat_q2, lepton_pair, weighted
 from y4s.gen.decays.phase_space import back_to_back, phase_space
 from y4s.gen.decays.radiation import radiate
 from y4s.gen.failures import DECAYS_FAILED
+from y4s.gen.settings import ModelDescription
 
 _ATTEMPTS = 50  # at one event
 _TOLERATED = 1e-3  # weights above their maximum, or fresh starts, an event, before we warn
@@ -212,7 +215,7 @@ def _draw_momenta(tables: Tables, channel: Record, mass: float, n: int, scratch:
 
 @inlined
 def _state(b_decays: Records, index: int) -> tuple[complex, complex]:
-    """The superposition in which a B decays by PTO3P. Without CP violation there is only the first part."""
+    """The superposition in which a B decays by PTO3P or a user's model; (1, 0) without CP violation."""
     if index <= len(b_decays):
         first, second, _ = b_decays[index - 1].amplitudes
         if first != 0.0 or second != 0.0:
@@ -243,6 +246,9 @@ def _decay_next(
         n_terms = draw_waves(
             streams[_DECAYS], tables.models, channel, _state(b_decays, index), mass, products
         )
+    elif channel.kind == layout.OWN:
+        state = _state(b_decays, index)
+        n_terms = draw_own(streams[_DECAYS], tables.models, channel, state, mass, products, terms, work)
     else:
         n_terms = _draw_momenta(tables, channel, mass, n, scratch)
     joint_states = (work.n_states // states if is_polarised else 1) * new_states
@@ -261,7 +267,9 @@ def _decay_next(
         its_channel = work.next_channels[i]
         if new_states > 1 and work.followed[i] > 1:
             work.channels[count + i] = its_channel
-            spin.push(work, count + i, parent, products[i], rows[count + i])
+            spin.push(
+                work, count + i, parent, products[i], rows[count + i], channel.kind == layout.OWN and n > 2
+            )
         else:
             _enqueue(work, count + i, its_channel, tables.channels[max(its_channel, 0)].two_photons)
     return count + n_all
@@ -320,10 +328,18 @@ class Cascade:
     `violations` counts the accept-reject weights that were found above their maximum.
     """
 
-    def __init__(self, arrays: Mapping[str, NDArray[Any]], secondary_lifetimes: bool, fsr: bool) -> None:
+    def __init__(
+        self,
+        arrays: Mapping[str, NDArray[Any]],
+        secondary_lifetimes: bool,
+        fsr: bool,
+        own_models: Sequence[ModelDescription] = (),
+    ) -> None:
         species = arrays["species"].view(layout.SPECIES)
         tickets, channels = arrays["tickets"].view(layout.TICKET), arrays["channels"].view(layout.CHANNEL)
-        self._tables = Tables(species, tickets, channels, layout.model_tables(arrays), hadron_tables(arrays))
+        models = layout.model_tables(arrays)
+        models = models._replace(own_models=with_addresses(models.own_models, own_models))
+        self._tables = Tables(species, tickets, channels, models, hadron_tables(arrays))
         photon = int(np.argmax(species["pdg"] == PHOTON))
         self._options = _Options(photon, 0.0 if secondary_lifetimes else _LONG_LIVED, fsr)
         self.violations = 0
@@ -345,6 +361,7 @@ class Cascade:
         while (done := _decay_events(*inputs, scratch, Jagged(rows, offsets), status, done)) < n_events:
             rows, full = np.empty(2 * len(rows), PARTICLE), rows
             rows[: len(full)].view(np.uint8)[:] = full.view(np.uint8)
+        police(self._tables.models.own_models, work[0], 2 + _TOLERATED * n_events)
         self.violations += (violations := int(work["violations"][0]))
         for count, message in (violations, _ABOVE_MAXIMUM), (work["redrawn"][0], _REDRAWN):
             if count > 2 + _TOLERATED * n_events:

@@ -122,7 +122,8 @@ class _Compiler:
         except ArithmeticError as error:
             raise InputError(f"{place}: the rate is zero or infinite. Check the arguments.") from error
         except ValueError as error:
-            raise InputError(f"{place}: {error}. Check the arguments.") from error
+            remedy = "" if line.own else " Check the arguments."
+            raise InputError(f"{place}: {str(error).rstrip('.')}.{remedy}") from error
 
     def _floor(self, name: str) -> float:
         """The least mass at which a daughter can decay, were its mass free."""

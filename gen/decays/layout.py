@@ -89,6 +89,19 @@ INCLUSIVE = record_type(
     ("first_step", "i8"),  # in `numbers`: pairs of a mass and the weight from there on, in b → u
     ("n_steps", "i8"),
 )
+OWN_MODEL = record_type(
+    ("name", "u1", (64,)),
+    ("address", "i8"),  # of its machine code
+    ("first_argument", "i8"),  # in `numbers`
+    ("n_arguments", "i8"),
+    ("first_term", "i8"),  # in `helicity_terms`, which has each amplitude's spins and sign
+    ("n_terms", "i8"),
+    ("n_values", "i8"),  # that it returns: twice `n_terms` if it depends on time
+    ("basis", "c16", (2, 2)),
+    ("largest", "f8"),
+    ("is_weight", "?"),
+    ("is_mirrored", "?"),
+)
 POLYNOMIAL = record_type(("largest", "f8"), ("y_scale", "f8"), *((name, "f8") for name in "abcdef"))
 TAU_CURRENT = record_type(("largest", "f8"), ("beta", "f8"), ("masses", "f8", (3,)), ("widths", "f8", (3,)))
 DALITZ_PLOT = record_type(("first", "i8"), ("n_isobars", "i8"), ("first_cell", "i8"), ("n_cells", "i8"))
@@ -138,11 +151,12 @@ class ModelTables(NamedTuple):
     amplitudes: Records
     dileptons: Records
     inclusives: Records
+    own_models: Records
 
 
 _TYPES = (
     CURVE, HELICITY_TERM, FORM_FACTORS, POLYNOMIAL, TAU_CURRENT, DALITZ_PLOT, CELL, ISOBAR,
-    WAVE_PLOT, WAVE_NODE, GRID, "u4", "f8", "c8", DILEPTON_TABLE, INCLUSIVE,
+    WAVE_PLOT, WAVE_NODE, GRID, "u4", "f8", "c8", DILEPTON_TABLE, INCLUSIVE, OWN_MODEL,
 )  # fmt: skip
 MODEL_TYPES: dict[str, Any] = dict(zip(ModelTables._fields, _TYPES, strict=True))
 
@@ -167,6 +181,14 @@ WORK = record_type(
     ("shares", "f8", (MAX_PRODUCTS,)),
     ("followed", "i8", (MAX_DAUGHTERS,)),  # 2J + 1 if its decay will read its spin, else 1
     ("currents", "c16", (3, 2, 4)),  # see models/exclusive/leptons.py
+    # See models/own/. The two models are rows of `own_models`; the faulty one counts from 1.
+    ("vectors", "f8", (MAX_DAUGHTERS, 4)),
+    ("values", "c16", (2 * MAX_TERMS,)),
+    ("faulty_model", "i8"),
+    ("faulty_count", "i8"),
+    ("faulty_rate", "f8"),
+    ("exceeded_model", "i8"),
+    ("excess", "f8"),  # the events that weights above their maximum have lost
     # See spin.py.
     ("n_pending", "i8"),
     ("pending", "i8", (MAX_PENDING,)),

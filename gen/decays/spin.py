@@ -20,11 +20,13 @@ from y4s.core.fourvector import (
     boost_from,
     boost_to,
     cross,
+    dot,
     momentum_of,
     moved,
     scaled,
     set_momentum,
     spatial,
+    unit,
 )
 from y4s.core.jit import routine
 from y4s.core.random import rotation, uniform
@@ -200,10 +202,21 @@ def orient(
 
 
 @routine
-def push(work: Record, index: int, parent: Record, product: Record, daughter: Record) -> None:
-    """Put a daughter on the stack. `product` is the same particle in the parent's rest frame."""
+def push(
+    work: Record, index: int, parent: Record, product: Record, daughter: Record, by_helicity: bool
+) -> None:
+    """Put a daughter on the stack. `product` is the same particle in the parent's rest frame.
+
+    Its states refer to the model's frame; `by_helicity`, to that frame turned by R(φ, θ, 0) along its flight.
+    """
+    x_axis, z_axis = _axis(work.turned, _X_AXIS), _axis(work.turned, _Z_AXIS)
+    if by_helicity:
+        flight = unit(spatial(momentum_of(product)))
+        normal = cross(z_axis, flight)
+        normal = unit(normal) if dot(normal, normal) > 1e-18 else cross(z_axis, x_axis)
+        x_axis, z_axis = cross(normal, flight), flight
     for k in range(2):
-        x, y, z = _axis(work.turned, k)
+        x, y, z = x_axis if k == _X_AXIS else z_axis
         in_parent = boost_from((0.0, x, y, z), momentum_of(product), product.mass)
         in_laboratory = boost_from(in_parent, momentum_of(parent), parent.mass)
         at_rest = boost_to(in_laboratory, momentum_of(daughter), daughter.mass)

@@ -15,6 +15,7 @@ from y4s.core.errors import InputError
 from y4s.gen.decay_table import Channel, DecayTable, Species
 from y4s.gen.decays.models import three_pions
 from y4s.gen.decays.models.helicity import from_polar
+from y4s.gen.decays.models.own.tabulating import parts_of
 from y4s.gen.decays.models.partial_waves import waves_of
 from y4s.gen.files.syntax import mistake
 from y4s.gen.settings import ROUNDING, GenSettings
@@ -159,7 +160,18 @@ def _over_dalitz_plot(table: DecayTable, parent: Species, channel: Channel) -> T
     return Timing(oscillation, waves.from_b0, waves.from_anti_b0)
 
 
+def _of_own_model(table: DecayTable, parent: Species, channel: Channel) -> Timing:
+    """Δm, then the model's own arguments."""
+    try:
+        parts = parts_of(channel, parent, [table[name] for name in channel.daughters])
+    except ValueError as error:
+        raise mistake(channel.where, f"{str(error).rstrip('.')}.") from None
+    return Timing(oscillation_of(channel.where, channel.arguments[0]), parts.from_b0, parts.from_anti_b0)
+
+
 def has_cp_model(channel: Channel) -> bool:
+    if channel.own:
+        return channel.own.time_dependent
     return channel.model in CP_MODELS or bool(channel.isobars and channel.isobars.conjugate)
 
 
@@ -167,6 +179,8 @@ def timing_of(table: DecayTable, parent: Species, channel: Channel) -> Timing | 
     """None for a channel that only one flavour reaches."""
     if not has_cp_model(channel):
         return None
+    if channel.own:
+        return _of_own_model(table, parent, channel)
     if channel.isobars:
         return _over_dalitz_plot(table, parent, channel)
     if max(map(abs, channel.arguments)) > 1e30:

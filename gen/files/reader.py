@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from y4s.gen.files.isobar_syntax import IsobarParser
 from y4s.gen.files.opening import Source, decay_source, hint_for, master_source
 from y4s.gen.files.syntax import Line, Statement, mistake, parse
 from y4s.gen.particles import known_particles
+from y4s.gen.settings import GenSettings
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _FLAGS = ("PHOTOS", "FSR", "VERBOSE", "SUMMARY")  # may stand between the daughters and the model
@@ -44,11 +45,15 @@ def _is_whole_table(statements: list[Statement]) -> bool:
 class Reader:
     """Reads both files into `table`, and remembers where each thing was said.
 
-    `angles` replaces the values that the master table defines for those symbols.
+    The settings add particles and models, and their CKM angles replace the master table's symbols for those.
     """
 
-    def __init__(self, master: Source, user: Source, angles: Mapping[str, float] | None = None) -> None:
-        self.table = known_particles()
+    def __init__(self, master: Source, user: Source, settings: GenSettings | None = None) -> None:
+        settings = settings or GenSettings()
+        self.table = known_particles(settings.particles)
+        self._own_models = {model.name: model for model in settings.models}
+        for name in self._own_models.keys() & {*_READ_MODELS, *_FLAGS, *self.table}:
+            raise InputError(f"The model {name} needs another name: y4s has a model or a particle called so.")
         self.user_file: str | None = None
         self.blocks: dict[str, str] = {}  # particle → where its decays were last set
         self.aliases: dict[str, str] = {}  # alias → where it was declared
@@ -58,12 +63,12 @@ class Reader:
         self.emptied: set[str] = set()  # left undecayed on purpose, by an empty block
         self.originals: dict[str, str] = {}  # alias → its particle
         self.idle_symbols: dict[str, str] = {}  # a symbol's new value that no later line uses → where
-        self.angle_lines: set[str] = set()  # where one of `angles` is used
+        self.angle_lines: set[str] = set()  # where one of the CKM angles is used
         self.idle_widths: dict[str, particle_shapes.IdleWidth | None] = {}
         self.reshaped: set[str] = set()  # particles whose mass or line shape the user's file sets
         self.sets_radiation = False  # whether that file does
         self._conjugated: dict[str, str] = {}  # particle → the CDecay that last copied its block
-        self._angles = angles or {}
+        self._angles = settings.ckm_angles
         self._symbols: dict[str, float] = dict(self._angles)
         self._derived: set[str] = set()  # symbols that are defined as one of the angles
         self._model_aliases: dict[str, list[str]] = {}
@@ -208,7 +213,9 @@ class Reader:
         if name not in self.table:
             hint = hint_for(name, self.table)
             raise mistake(
-                where, f"unknown particle '{name}'.{hint} An alias must be declared before its use."
+                where,
+                f"unknown particle '{name}'.{hint} Declare an alias before its use, "
+                "and a new particle in the setting gen.particles.",
             )
         return self.table[name]
 
@@ -307,12 +314,26 @@ class Reader:
         if old.name in self.faults:
             self.faults[new.name] = self.faults[old.name]
 
+    def _conjugate_line(self, line: Channel, where: str) -> Channel:
+        daughters = [self.conjugate(name, where) for name in line.daughters]
+        if not (line.own and line.own.time_dependent):
+            return replace(
+                line, daughters=tuple(daughters), is_mirrored=bool(line.own) and not line.is_mirrored
+            )
+        # Its amplitudes are those of both flavours into one state, whose order must stay.
+        codes = [self.table[name].pdg for name in line.daughters]
+        if sorted(codes) != sorted(self.table[name].pdg for name in daughters):
+            raise mistake(
+                where,
+                f"CDecay cannot give the amplitudes of {line.model} for the conjugate final state. "
+                "Write a line for each state in the blocks of both flavours.",
+            )
+        by_code = {code: [name for name in daughters if self.table[name].pdg == code] for code in codes}
+        return replace(line, daughters=tuple(by_code[code].pop(0) for code in codes))
+
     def _conjugate_decays(self, species: Species, where: str) -> None:
         original = self.table[self.conjugate(species.name, where)]
-        channels = [
-            replace(channel, daughters=tuple(self.conjugate(d, where) for d in channel.daughters))
-            for channel in original.channels
-        ]
+        channels = [self._conjugate_line(channel, where) for channel in original.channels]
         self._copy_decays(species, original, channels, where)
         self._conjugated[original.name] = where
 
@@ -352,13 +373,16 @@ class Reader:
         if name == "PTO3P":
             parser = IsobarParser(arguments, where, self.table, lambda word: self._number(word, where))
             return Channel(float(first), tuple(daughters), name, (), radiates, where, parser.model())
-        if name not in _READ_MODELS:  # it may take words, and is refused by name if an event can reach it
+        own = self._own_models.get(name)
+        if (
+            name not in _READ_MODELS and not own
+        ):  # it may take words, and is refused by name if an event can reach it
             arguments = [word for word in arguments if word in self._symbols or _NUMBER.fullmatch(word)]
         values = tuple(self._number(word, where) for word in arguments)
-        return Channel(float(first), tuple(daughters), name, values, radiates, where)
+        return Channel(float(first), tuple(daughters), name, values, radiates, where, own=own)
 
     def _is_model(self, word: str) -> bool:
-        return word in _MODEL_NAMES or word in self._model_aliases
+        return word in _MODEL_NAMES or word in self._model_aliases or word in self._own_models
 
     def _change(self, keyword: str, species: Species, words: list[str], where: str) -> None:
         if self.is_users(where):

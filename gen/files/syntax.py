@@ -31,6 +31,7 @@ MODEL: /[^\s;][^;]*;/
 REST_OF_LINE: /\S[^\n]*/
 """
 
+_OTHER_NAMES = {"a_4(2040)": "a_4(1970)", "tritium": "triton", "Upsilon(6S)": "Upsilon(11020)"}
 MAX_STATEMENTS = 100_000  # counting each channel
 MAX_LINE_LENGTH = 2000  # without its comment
 
@@ -79,6 +80,8 @@ def _parser() -> lark.Lark:
 
 def _words(token: str) -> list[str]:
     token = re.sub(r"\((\d)\)(?=\(\d{4}\))", r"_\1", token)  # EvtGen's f(0)(1710) is our f_0(1710)
+    for theirs, ours in _OTHER_NAMES.items():
+        token = token.replace(theirs, ours)
     return re.sub(r";|,(?!\d)", " ", token).split()  # a decimal comma stays, and is refused later
 
 

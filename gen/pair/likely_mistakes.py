@@ -9,6 +9,7 @@ from particle import PDGID
 from y4s.gen.decay_table import B0, UPSILON, Species
 from y4s.gen.decays.hadronisation.recipes import is_parton
 from y4s.gen.decays.models.catalogue import TAU
+from y4s.gen.decays.models.inclusive.b_to_s import usual_quarks
 from y4s.gen.files.checks import written
 from y4s.gen.files.cp_models import Oscillation
 from y4s.gen.files.reader import Reader
@@ -26,10 +27,11 @@ def notices_about(plan: Plan) -> list[str]:
     """All that the user should know, with what the reader has noticed."""
     for look in (
         _unused, _without_effect, _undecayed, _broken_numbers, _shared_with_the_tag, _unequal_conjugates,
-        _half_changed, _timing, _mixed_share, _contradictions, _massless_leptons, _approximations,
+        _half_changed, _timing, _mixed_share, _contradictions, _massless_leptons, _idle_arguments,
+        _approximations,
     ):  # fmt: skip
         look(plan)
-    return plan.reader.notices
+    return list(dict.fromkeys(plan.reader.notices))
 
 
 def _unused(plan: Plan) -> None:
@@ -218,7 +220,8 @@ def _contradictions(plan: Plan) -> None:
         if not (state.timing and state.timing.strength):
             continue
         codes = [plan.table[name].pdg for name in state.channel.daughters]
-        asymmetries, is_dalitz = state.timing.asymmetries, bool(state.channel.isobars and state.timing.varies)
+        asymmetries = state.timing.asymmetries
+        is_dalitz = bool((state.channel.isobars or state.channel.own) and state.timing.varies)
         order = codes if is_dalitz else []
         first, its_order = seen.setdefault((state.mode, *sorted(codes)), (asymmetries, order))
         if math.dist(first, asymmetries) > 1e-6 or order != its_order:
@@ -237,6 +240,15 @@ def _approximations(plan: Plan) -> None:
         if plan.reader.is_users(channel.where):
             remark = f"{channel.model} is approximated: {how}."
             plan.reader.notify(channel.where, remark, once=remark)
+
+
+def _idle_arguments(plan: Plan) -> None:
+    for name in filter(plan.reader.is_own, plan.survey.order):
+        for line in plan.table[name].channels:
+            if line.model == "BTOXSLL" and line.arguments[4:] and list(line.arguments[:4]) != usual_quarks():
+                usual = " ".join(f"{value:g}" for value in usual_quarks())
+                remark = f"with a fifth argument, BTOXSLL takes {usual} for the first four, as in EvtGen."
+                plan.reader.notify(line.where, remark, once=remark)
 
 
 def _massless_leptons(plan: Plan) -> None:

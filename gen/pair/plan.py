@@ -28,7 +28,7 @@ class Plan:
 
     def __init__(self, master: Source, user: Source, settings: GenSettings) -> None:
         self.settings, self._master = settings, master
-        self.reader = reader = Reader(master, user, settings.ckm_angles)
+        self.reader = reader = Reader(master, user, settings)
         self.table = table = reader.table
         self.production = PairProduction(reader, settings)
         for name in self.production.mesons:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from y4s.cli.options import ConfigOption, SetOption
+from y4s.cli.options import ConfigOption, ModelsOption, SetOption
 from y4s.core.errors import InputError
 
 
@@ -20,19 +20,22 @@ def command(
     ] = False,
     config: ConfigOption = None,
     assignments: SetOption = None,
+    models: ModelsOption = None,
 ) -> None:
     """Show a decay file's resolved tree, its S and A, its approximations, any mistake, and its selection."""
-    from y4s.run.decay_check import check
+    from y4s.run.decay_check import checked_report
     from y4s.run.selections import is_selection_file, selection_text
-    from y4s.settings import load_settings, parse_assignments
+    from y4s.settings import load_settings, parse_assignments, with_models
 
-    settings = parse_assignments(assignments or [])
-    gen = load_settings(config=config, overrides=settings).gen
+    settings = with_models(
+        load_settings(config=config, overrides=parse_assignments(assignments or [])), models
+    )
+    gen = settings.gen
     if selection or is_selection_file(decay):
         text = selection_text(decay, gen)
         print(text.rstrip() if selection else f"{decay} is a valid selection.")
         return
-    report = check(decay, config=config, settings=settings, show=show or ())
+    report = checked_report(decay, settings, show or ())
     print(report, flush=True)
     if report.refusal:
         raise InputError(report.refusal)

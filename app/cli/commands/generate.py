@@ -9,6 +9,7 @@ from y4s.cli.options import (
     ConfigOption,
     DetectorOption,
     ForceOption,
+    ModelsOption,
     SchedulerOption,
     SetOption,
     ThreadsOption,
@@ -56,6 +57,7 @@ def command(
     detector: DetectorOption = "belle-svd1",
     config: ConfigOption = None,
     assignments: SetOption = None,
+    models: ModelsOption = None,
     format: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="root, rntuple, parquet or hepmc. [default: by the suffix]"),
@@ -76,6 +78,7 @@ def command(
     events: dict[str, Any] = {"seed": seed, "first_event": first_event, "stage": stage}
     events |= {"detector": detector, "config": config, "settings": parse_assignments(assignments or [])}
     events |= {"reconstruct": reconstruct, "all_candidates": all_candidates, "daughters": daughters}
+    events["models"] = models
     files = {"format": format, "names": names, "selected_only": selected_only, "shard_size": shard_size}
     options: dict[str, Any] = events | files | {"force": force, "threads": threads, "client": scheduler}
     start = time.perf_counter()

@@ -4,6 +4,7 @@ An end is a quark or a diquark, named by its PDG code, negative for the antipart
 """
 
 import math
+from functools import cache
 from itertools import combinations_with_replacement
 
 # Tuned to EvtGen with Pythia 8; see docs/hadronisation.md.
@@ -107,6 +108,7 @@ def _baryons(quark: int, pair: int) -> Weights:
     return {code: weight for code, weight in weights.items() if weight}
 
 
+@cache
 def hadrons(one: int, other: int) -> Weights:
     """What two ends of opposite colour join into. A diquark and an antidiquark give nothing."""
     quark, partner = sorted((one, other), key=abs)
@@ -154,6 +156,7 @@ def _popcorn_breaks(end: int) -> Breaks:
     ]
 
 
+@cache
 def breaks(end: int) -> Breaks:
     """Each way that the string can break next to an end."""
     if not is_diquark(end):

@@ -159,6 +159,7 @@ class Hadroniser:
         self.table = table
         self.by_pdg = {species.pdg: species for species in table.values() if not species.is_alias}
         self.breaks = cache(self._breaks)
+        self._lightest_breaks = cache(self._lightest_breaks_uncached)
         self._lightest_string = cache(self._lightest_string_uncached)
 
     def joins(self, one: int, other: int) -> list[tuple[Species, float]]:
@@ -173,10 +174,14 @@ class Hadroniser:
     def _lightest_string_uncached(self, one: int, other: int, count: int) -> float:
         if count == 1:
             return min((hadron.mass for hadron, _ in self.joins(one, other)), default=math.inf)
-        masses = (
-            hadron.mass + self._lightest_string(new, other, count - 1) for hadron, new, _ in self.breaks(one)
+        ways = self._lightest_breaks(one).items()
+        return min(
+            (mass + self._lightest_string(new, other, count - 1) for new, mass in ways), default=math.inf
         )
-        return min(masses, default=math.inf)
+
+    def _lightest_breaks_uncached(self, end: int) -> dict[int, float]:
+        """The lightest hadron's mass, by the new end that it leaves."""
+        return {new: hadron.mass for hadron, new, _ in sorted(self.breaks(end), key=lambda way: -way[0].mass)}
 
     def threshold(self, recipe: Recipe) -> float:
         """The mass of the lightest products, in GeV; infinite if there are none."""

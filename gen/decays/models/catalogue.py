@@ -13,6 +13,8 @@ from y4s.gen.decays.models import helicity, three_pions
 from y4s.gen.decays.models.dalitz import find_mode
 from y4s.gen.decays.models.exclusive import isgw2, rare
 from y4s.gen.decays.models.inclusive import b_to_s_gamma
+from y4s.gen.decays.models.own.tabulating import spin_states
+from y4s.gen.settings import ModelDescription
 
 LEPTONS, TAU = (11, 13, 15), 15
 _KINDS = {"S": "spin 0", "D": "spin 1/2", "V": "spin 1", "T": "spin 2"}
@@ -42,6 +44,7 @@ def _form_factors(**counts: tuple[int, ...]) -> Model:
 
 
 _FLAT, _FREE_QUARK = "phase space", "V−A without form factors or spin"
+_OWN = "--models FILE adds a model written in Python."
 _KROLL_WADA = "Kroll and Wada's rate, with more pairs near threshold than EvtGen"
 MODELS: dict[str, Model] = {
     "PHSP": Model(layout.PHASE_SPACE, {"": (0,)}),
@@ -184,12 +187,34 @@ def _stand_in(model: str) -> str:
     return "PHSP gives plain phase space."
 
 
+def _own_fault(
+    model: ModelDescription, parent: Species, line: Channel, daughters: list[Species]
+) -> str | None:
+    name, spins = model.name, [particle.two_spin for particle in (parent, *daughters)]
+    if not 2 <= len(daughters) <= layout.MAX_DAUGHTERS or any(map(is_parton, daughters)):
+        return f"{name} needs 2 to {layout.MAX_DAUGHTERS} hadrons, leptons or photons as daughters."
+    if model.daughters not in (None, len(daughters)):
+        return f"{name} takes {model.daughters} daughters, not {len(daughters)}."
+    if model.arguments not in (None, len(line.arguments)):
+        return f"{name} takes {model.arguments} arguments, not {len(line.arguments)}."
+    if model.time_dependent and not line.arguments:
+        return f"{name} depends on time, so its first argument must be Δm in 1/s. Write '{name} dm'."
+    if model.amplitudes or model.time_dependent:
+        if sum(spins) % 2 or max(spins) >= layout.MAX_STATES:
+            return f"the amplitudes of {name} need spins up to 3 that can add up to the parent's."
+        if not 0 < len(spin_states(line, parent, daughters)) <= layout.MAX_TERMS:
+            return f"these particles give {name} no amplitude, or more than {layout.MAX_TERMS}."
+    return None
+
+
 def _fault(table: DecayTable, parent: Species, channel: Channel, daughters: list[Species]) -> str | None:
     name, arguments = channel.model, channel.arguments
+    if channel.own:
+        return _own_fault(channel.own, parent, channel, daughters)
     if name not in MODELS and name in known_decay_models:
-        return f"y4s lacks EvtGen's model {name}. {_stand_in(name)}"
+        return f"y4s lacks EvtGen's model {name}. {_stand_in(name)} {_OWN}"
     if name not in MODELS:
-        return f"y4s has no model {name}.{did_you_mean(name, MODELS)} {_stand_in(name)}"
+        return f"y4s has no model {name}.{did_you_mean(name, MODELS)} {_stand_in(name)} {_OWN}"
     if len(daughters) > layout.MAX_DAUGHTERS:
         return f"a line may have {layout.MAX_DAUGHTERS} daughters at most. Decay some in a step of their own."
     model = MODELS[name]
@@ -261,7 +286,7 @@ def _approximation(
         return "phase space, without CP violation"
     if channel.isobars and max(particle.width for particle in (parent, *daughters)) > 0.005:
         return "the Dalitz plot of the pole masses, stretched to those of its broad particles"
-    return MODELS[channel.model].approximation
+    return None if channel.own else MODELS[channel.model].approximation
 
 
 def review(table: DecayTable, parent: Species, channel: Channel) -> Review:

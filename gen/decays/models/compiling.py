@@ -7,10 +7,12 @@ from y4s.core.records import Record
 from y4s.gen.decay_table import Channel, Species
 from y4s.gen.decays import layout
 from y4s.gen.decays.curves import Store
+from y4s.gen.decays.grids import add_grid
 from y4s.gen.decays.models import dalitz, helicity, partial_waves, tau, weighted, wilson
 from y4s.gen.decays.models.catalogue import LEPTONS, MODELS, TAU, pythia_kind
 from y4s.gen.decays.models.exclusive import dilepton, form_factors, goity_roberts, isgw2, rare, semileptonic
 from y4s.gen.decays.models.inclusive import b_to_s, b_to_s_gamma, b_to_u
+from y4s.gen.decays.models.own import tabulating
 
 _FORM_FACTORS: dict[str, form_factors.FormFactors] = {
     "HQET": form_factors.hqet,
@@ -43,7 +45,7 @@ class ChannelCompiler:
 
     def fill(self) -> None:
         channel, model = self.channel, self.line.model
-        channel.kind = MODELS[model].kind
+        channel.kind = layout.OWN if self.line.own else MODELS[model].kind
         channel.roles = 0, 1, 2
         if model == "PYTHIA":
             channel.kind = pythia_kind(self.parent, self.daughters, self.line)
@@ -118,16 +120,21 @@ class ChannelCompiler:
     def two_mesons(self) -> None:
         """Isospin partners share a grid, since its variables are shares of their ranges."""
         channel, states, (meson, pion, lepton, _) = self.channel, self.daughters[0].two_spin + 1, self._masses
+        inputs = states, self.parent.mass, (meson, pion, lepton, 0.0)
         self._lepton_roles(0, 2)
         self._once(
             ("Dπ", states, lepton, *(round(mass, 1) for mass in (self.parent.mass, meson, pion))),
-            lambda: (
-                -1,
-                goity_roberts.tabulate(self.store, states, self.parent.mass, (meson, pion, lepton, 0.0)),
-            ),
+            lambda: (-1, add_grid(self.store, *goity_roberts.density(*inputs))),
         )
         channel.sign, channel.n_hands = 1 if self.daughters[2].pdg > 0 else -1, 1
         channel.gives_spin = channel.has_frame = True
+
+    def own_model(self) -> None:
+        channel, model = self.channel, self.line.own
+        assert model is not None
+        channel.start = tabulating.tabulate(self.store, self.line, self.parent, self.daughters, self.floors)
+        channel.has_frame, channel.gives_spin = True, model.amplitudes or model.time_dependent
+        channel.reads_spin = channel.gives_spin and self.parent.two_spin > 0
 
     def flat_q2(self) -> None:
         self.channel.sign = any(self.line.arguments)
@@ -217,6 +224,7 @@ _BY_KIND: dict[int, Callable[[ChannelCompiler], None]] = {
     layout.SEMILEPTONIC: ChannelCompiler.semileptonic,
     layout.DILEPTON: ChannelCompiler.dilepton,
     layout.TWO_MESONS: ChannelCompiler.two_mesons,
+    layout.OWN: ChannelCompiler.own_model,
     layout.FLAT_Q2: ChannelCompiler.flat_q2,
     layout.B_TO_U: ChannelCompiler.b_to_u,
     layout.B_TO_S: ChannelCompiler.b_to_s,

@@ -5,6 +5,7 @@ rate.
 """
 
 import cmath
+import functools
 import math
 from typing import Any
 
@@ -122,8 +123,9 @@ def _isobar_row(entry: dict[str, Any], mass: float, masses: list[float]) -> Reco
     return row
 
 
-def tabulate(store: Store, number: int, mass: float, masses: list[float]) -> int:
-    """The mode's row of `dalitz_plots`."""
+@functools.lru_cache(maxsize=64)  # for a process that reads many decay files
+def _isobars_and_cells(number: int, mass: float, *daughters: float) -> tuple[Records, list[Any]]:
+    masses = list(daughters)
     mode, flat = _modes()[number], np.zeros(1, ISOBAR)[0]
     flat.form, flat.value = FLAT, cmath.rect(mode["flat"][0], math.radians(mode["flat"][1]))
     resonances = [_isobar_row(mode | entry, mass, masses) for entry in mode["isobars"]]
@@ -144,8 +146,14 @@ def tabulate(store: Store, number: int, mass: float, masses: list[float]) -> int
     largest = rate.reshape(len(rows) - 1, len(down), _COLUMNS, len(across)).max(axis=(1, 3)).ravel() * _MARGIN
     starts, sizes = np.repeat(rows[:-1], _COLUMNS), np.repeat(np.diff(rows), _COLUMNS)
     keep, other = alias_table((largest * sizes).tolist())
-    first_cell = store.add("cells", *zip(keep, other, largest, starts, sizes, strict=True))
-    return store.add("dalitz_plots", (store.add("isobars", *isobars), len(isobars), first_cell, len(keep)))
+    return isobars, list(zip(keep, other, largest.tolist(), starts.tolist(), sizes.tolist(), strict=True))
+
+
+def tabulate(store: Store, number: int, mass: float, masses: list[float]) -> int:
+    """The mode's row of `dalitz_plots`."""
+    isobars, cells = _isobars_and_cells(number, mass, *masses)
+    row = store.extend("isobars", isobars), len(isobars), store.extend("cells", cells), len(cells)
+    return store.add("dalitz_plots", row)
 
 
 @routine

@@ -145,6 +145,23 @@ def _overlaps(nodes: list[Floats], values: list[Complexes], masses: Masses) -> C
     return overlaps
 
 
+class Parts(NamedTuple):
+    """The amplitudes of a B⁰ and of a B̄⁰, as sums of one or two orthonormal functions of the final state."""
+
+    basis: Complexes  # column i makes function i from the two amplitudes
+    from_b0: tuple[complex, ...]
+    from_anti_b0: tuple[complex, ...]
+
+
+def orthonormal_parts(overlaps: Complexes) -> Parts:
+    norms, vectors = np.linalg.eigh(overlaps)
+    kept = [i for i in (1, 0) if norms[i] > 1e-9 * norms[1]]
+    basis = np.zeros((2, 2), complex)
+    basis[:, : len(kept)] = vectors[:, kept] / np.sqrt(norms[kept])
+    from_b0, from_anti_b0 = map(tuple, (vectors[:, kept].conj() * np.sqrt(norms[kept])).tolist())
+    return Parts(basis, from_b0, from_anti_b0)
+
+
 @functools.lru_cache(maxsize=16)
 def waves_of(model: IsobarModel, masses: Masses) -> Waves:
     """Raises ValueError or ArithmeticError if the terms give no finite rate."""
@@ -163,11 +180,7 @@ def waves_of(model: IsobarModel, masses: Masses) -> Waves:
         values = [pair / largest for pair in values]
         if not model.conjugate:
             return Waves(nodes, values, (1,), (0,))
-        norms, vectors = np.linalg.eigh(_overlaps(nodes, values, masses))
-    kept = [i for i in (1, 0) if norms[i] > 1e-9 * norms[1]]
-    basis = np.zeros((2, 2), complex)
-    basis[:, : len(kept)] = vectors[:, kept] / np.sqrt(norms[kept])
-    from_b0, from_anti_b0 = map(tuple, (vectors[:, kept].conj() * np.sqrt(norms[kept])).tolist())
+        basis, from_b0, from_anti_b0 = orthonormal_parts(_overlaps(nodes, values, masses))
     return Waves(nodes, [np.einsum("nfj,fi->nij", pair, basis) for pair in values], from_b0, from_anti_b0)
 
 

@@ -51,6 +51,19 @@ def dalitz_plot_with_cp_violation(folder):
     return y4s.generate(folder / "dalitz.dec", 300, seed=7, stage="gen")
 
 
+@y4s.decay_model(amplitudes=True)
+def my_model(p, args):
+    return p[0, 0], args[0], 1j * p[1, 1]
+
+
+@case
+def rare_and_own_models(folder):
+    lines = ["pi0 K*0 eta MY_MODEL 2", "K*0 tau+ tau- BTOSLLBALL", "Xsd e+ e- BTOXSLL", "D- e+ nu_e FLATQ2"]
+    block = "".join(f"1 {line};\n" for line in lines)
+    (folder / "own.dec").write_text(f"Decay B0\n{block}Enddecay\nCDecay anti-B0\n")
+    return y4s.generate(folder / "own.dec", 500, seed=7, stage="gen", models=my_model)
+
+
 @case
 def b_tube(_):
     settings = {"vertexing.constraint": "b-tube"}

@@ -4,6 +4,7 @@ As in EvtGen, the pion comes from the B* and from three excited B states, but fr
 hadrons' mass, q² and the pion's angle are drawn from a grid, and then the leptons from the current there.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -11,9 +12,8 @@ import numpy as np
 
 from y4s.core.fourvector import Vector4, minkowski, set_momentum
 from y4s.core.jit import routine
-from y4s.core.records import Record, Records
-from y4s.gen.decays.curves import Store
-from y4s.gen.decays.grids import add_grid, crowded, draw_point
+from y4s.core.records import Floats, Record, Records
+from y4s.gen.decays.grids import crowded, draw_point
 from y4s.gen.decays.layout import ModelTables
 from y4s.gen.decays.models.exclusive.leptons import LEFT, mean_rate, sizes
 
@@ -84,15 +84,16 @@ def _current(state: int, states: int, sign: float, meson: float, motion: tuple[A
     )
 
 
-def tabulate(store: Store, states: int, mass: float, masses: Vector4) -> int:
-    """The grid's row. The masses are those of the D, the pion, the lepton and the neutrino."""
+@functools.lru_cache(maxsize=16)
+def density(states: int, mass: float, masses: Vector4) -> tuple[Floats, ...]:
+    """The rate on a grid, and then its axes. The masses are those of D, π, ℓ and ν."""
     axes = np.linspace(1e-3, 0.9995, 40) ** 2, crowded(34)[1:], np.linspace(-1.0, 1.0, 25)
     motion = _momenta(mass, masses, *np.ix_(*axes))
     q = mass - motion[0] - motion[2], -motion[3], 0.0, -motion[1] - motion[4]
     q2, rate = minkowski(q, q), np.zeros_like(motion[0])
     for state in range(states):
         rate += mean_rate(*sizes(_current(state, states, 1.0, masses[0], motion), q, q2), q2, *masses[2:])
-    return add_grid(store, rate * motion[5] * (1 - masses[2] ** 2 / q2), *axes)
+    return rate * motion[5] * (1 - masses[2] ** 2 / q2), *axes
 
 
 @routine

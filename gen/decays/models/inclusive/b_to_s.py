@@ -111,6 +111,11 @@ def _normalised(density: Floats, nodes: Floats, axis: int) -> Floats:
     return density / np.expand_dims(np.moveaxis(density, axis, -1) @ tent_areas(nodes) + 1e-300, axis)
 
 
+def usual_quarks() -> list[float]:
+    """BTOXSLL's first four arguments, where a line has none or five."""
+    return list(constants("inclusive")["leptons"]["usual"])
+
+
 def tabulate_leptons(
     store: Store, mass: float, lepton: float, arguments: Sequence[float], floor: float
 ) -> int:
@@ -120,7 +125,7 @@ def tabulate_leptons(
     rates are capped at maxima from a coarse search, which cuts the top off the photon's pole.
     """
     given, low = constants("inclusive")["leptons"], 4 * lepton**2
-    b, strange, spectator, size = arguments if len(arguments) == 4 else given["usual"]
+    b, strange, spectator, size = arguments if len(arguments) == 4 else usual_quarks()
     probes = _Rate(b, strange, lepton, (low + _PROBES * ((b - strange) ** 2 - low))[:, None])
     p, chances, quark = _fermi_motion(mass, spectator, size, strange + 2 * lepton)
     first = 0.03 * min(low / mass**2, 1e-3)

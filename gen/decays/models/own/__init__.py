@@ -1,0 +1,1 @@
+"""Decay models that users write in Python."""
