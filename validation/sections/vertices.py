@@ -121,7 +121,11 @@ def _add_single_tracks(section: Section, decays: Mapping[str, Columns]) -> None:
             for (name, events), *both in zip(decays.items(), *shares.values(), strict=True)
         ]
         header = "Decay", "Selected events", "Signal vertex (%)", "Tag vertex (%)"
-        section.tables.append(ReportTable("Single-track shares; each decay counts equally", header, rows))
+        caption = (
+            "Single-track shares; each decay counts equally. Those of the D modes depend on a choice of "
+            "selection, vertexing.reject_bad_charm: without it, a bad D vertex leaves the B with one track."
+        )
+        section.tables.append(ReportTable(caption, header, rows))
 
 
 def _quality_panel(vertices: Columns, side: str) -> Panel:
