@@ -13,6 +13,7 @@ from .analysis.hadron import (
     hadron_sample as hadron_sample,
     hadron_toys as hadron_toys,
 )
+from .analysis.sensitivity import sensitivity as sensitivity
 from .analysis.suppression_training import train_suppression as train_suppression
 from .analysis.tag_calibration import calibrate_tags as calibrate_tags, fit_binned as fit_binned
 from .analysis.toy_studies import toys as toys

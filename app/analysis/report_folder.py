@@ -4,11 +4,13 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from y4s.core.errors import InputError
 from y4s.core.output_files import behind_links, check_writable, complete_or_absent, remove
+from y4s.validation.findings import Plot
 from y4s.validation.page import render
 from y4s.validation.report import Report
 
@@ -49,22 +51,39 @@ def check_folder(folder: Path, force: bool, names: tuple[str, ...] = (PAGE, RESU
 def write_report(
     report: Report, folder: Path, force: bool, figures: bool, progress: Callable[[str], None]
 ) -> None:
-    """Everything is written aside first, so that an interrupted run leaves the earlier report whole."""
+    plots = [plot for section in report.sections for plot in section.plots] if figures else []
+    if plots:
+        progress("Drawing the figures")
+    files = {PARAMETERS: report.resolution.save}
+    write_folder(folder, force, report.to_dict(), plots, files, lambda images: render(report, images))
+
+
+def write_folder(
+    folder: Path,
+    force: bool,
+    numbers: dict[str, Any],
+    plots: Sequence[Plot],
+    files: Mapping[str, Callable[[Path], None]],
+    page: Callable[[Mapping[str, bytes]], str],
+) -> None:
+    """Everything is written aside first, so that an interrupted run leaves the earlier report whole.
+
+    `files` has what writes each further file, and `page` gets each figure's PNG under its name.
+    """
     behind_links(folder).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".report-", dir=folder) as temporary:
         aside, images = Path(temporary), {}
-        if figures:
+        if plots:
             from y4s.validation.drawing import save
 
-            progress("Drawing the figures")
-            for plot in (plot for section in report.sections for plot in section.plots):
-                images[plot.name] = save(plot, aside)[0].read_bytes()
-        report.resolution.save(aside / PARAMETERS)
+            images = {plot.name: save(plot, aside)[0].read_bytes() for plot in plots}
+        for name, write in files.items():
+            write(aside / name)
         # The list of files comes first and the page last, so that a kill in between leaves no stray file.
         names = RESULTS, *sorted(path.name for path in aside.iterdir()), PAGE
-        results = json.dumps(report.to_dict() | {_FILES: names}, indent=1)
+        results = json.dumps(numbers | {_FILES: names}, indent=1)
         (aside / RESULTS).write_text(results + "\n", encoding="utf-8")
-        (aside / PAGE).write_text(render(report, images), encoding="utf-8")
+        (aside / PAGE).write_text(page(images), encoding="utf-8")
 
         check_folder(folder, force, names)
         for name in sorted(_earlier_files(folder) - {RESULTS}, key=lambda name: name != PAGE):

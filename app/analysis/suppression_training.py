@@ -123,6 +123,6 @@ def _train(signal: Inputs, continuum: Inputs, about: dict[str, Any], threads: in
     suppression = Suppression.train(learnt[0], learnt[1], about, threads)
     kept, passed = (suppression.score(each[:, ::4]) for each in (signal, continuum))
     cuts = np.quantile(kept, 1.0 - np.array(_EFFICIENCIES)).round(3).tolist()
-    return TrainedSuppression(
-        suppression, [(c, float(np.mean(kept >= c)), float(np.mean(passed >= c))) for c in cuts]
-    )
+    table = [(c, float(np.mean(kept >= c)), float(np.mean(passed >= c))) for c in cuts]
+    judged = {"cuts": table, "held_back": len(passed)}  # from these, a sensitivity study chooses its cut
+    return TrainedSuppression(replace(suppression, about=about | judged), table)
