@@ -39,7 +39,7 @@ LIFETIMES = {"tau_b0": 0.030, "tau_bplus": 0.026}
 FITS = {
     "figure-16": ("lifetime", list(PURITIES), {"resolution": "paper"}, LIFETIMES),
     "lifetime": ("lifetime", list(PURITIES), {}, LIFETIMES),
-    "figure-17": ("mixing", ["d-pi", "dstar-pi", "dstar-rho"], {}, {"delta_m": 0.017}),
+    "figure-17": ("mixing", ["d-pi", "dstar-pi", "dstar-rho", "jpsi-kstar0"], {}, {"delta_m": 0.017}),
     "cp": ("cp", ["jpsi-ks"], {}, {"S": None, "A": None}),
 }
 

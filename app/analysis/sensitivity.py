@@ -65,6 +65,7 @@ def sensitivity(
     detector: str | Path = "belle-svd1",
     config: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    models: Any = None,
     threads: int | None = None,
     force: bool = False,
     progress: Callable[[str], None] = lambda step: None,
@@ -88,7 +89,7 @@ def sensitivity(
     sections = checked_cross_sections(cross_sections)
     seconds, n_events = _size_of_background(budget, background_events, background)
     _check_outputs(output, json, force)
-    apparatus = {"detector": detector, "config": config, "settings": settings}
+    apparatus = {"detector": detector, "config": config, "settings": settings, "models": models}
     with _signal_job(decay, selection, seed, apparatus) as job:
         chain, mixed = Chain(job), _background_job(job, sections, n_events)
         made, remarks = chain.description, list(chain.notices)
@@ -185,7 +186,8 @@ def _signal_job(
     if is_selection_file(decay):
         if selection is not None:
             raise InputError(f"{decay} is a selection. With --selection, give a decay file as the decay.")
-        if (source := (selection := open_selection(decay)).decay) is None:
+        selection = open_selection(decay, make_job(B_PAIRS, 1, **apparatus).settings.gen)
+        if (source := selection.decay) is None:
             raise InputError(f"{decay} names no decay_file. Give a decay file, and this as --selection.")
     else:
         source = decay_source(decay)._replace(name=str(decay))

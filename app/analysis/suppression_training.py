@@ -12,6 +12,7 @@ from y4s.core.errors import InputError
 from y4s.core.output_files import check_writable, complete_or_absent, keeping_inputs
 from y4s.core.threads import checked_threads
 from y4s.core.version import VERSION
+from y4s.gen.continuum.generator import for_continuum
 from y4s.run.chain import Chain, Progress
 from y4s.run.job import FIRST_TRAINING_EVENT, Job, decay_file, make_job
 from y4s.run.selection_stages import objects_of
@@ -78,6 +79,7 @@ def train_suppression(
         signal = _inputs(
             replace(job, decay=str(path), reconstruct=opened), count // 5 + 1, True, threads, progress
         )
+    job = job.changing(gen=for_continuum(job.settings.gen))
     for step in range(_LOOSEST + 1):
         job = replace(job, reconstruct=replace(opened, selection=loosened(opened.selection, step)))
         if _inputs(job, min(_PILOT, count), False, threads).shape[1] >= _LEAST_RATE * min(_PILOT, count):

@@ -75,7 +75,7 @@ def experiment(
     A selection is a built-in decay's name, a .dec file or a .toml file. Each gets a folder of shards in
     `output`. A second call makes only what is missing, and may add selections. `cross_sections` changes those
     of "generic", "ccbar" and "uds", in nb. The other options are those of `produce`: `detector`, `config`,
-    `settings`, `keep` and `all_candidates`.
+    `settings`, `models`, `keep` and `all_candidates`.
     """
     folder, threads, given = Path(output), checked_threads(threads), _by_name(selections)
     sections, layout = checked_cross_sections(cross_sections), Layout(format or "root", names)

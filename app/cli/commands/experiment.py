@@ -11,6 +11,7 @@ from y4s.cli.options import (
     CrossSectionOption,
     DetectorOption,
     LuminosityOption,
+    ModelsOption,
     SchedulerOption,
     SetOption,
     ThreadsOption,
@@ -33,6 +34,7 @@ def command(
     detector: DetectorOption = "belle-svd1",
     config: ConfigOption = None,
     assignments: SetOption = None,
+    models: ModelsOption = None,
     cross_section: CrossSectionOption = None,
     all_candidates: Annotated[
         bool, typer.Option("--all-candidates", help="Write every candidate, not each event's best.")
@@ -55,7 +57,7 @@ def command(
     from y4s.settings import parse_assignments
 
     sections = cross_sections_of(cross_section)
-    events: dict[str, Any] = {"seed": seed, "detector": detector, "config": config}
+    events: dict[str, Any] = {"seed": seed, "detector": detector, "config": config, "models": models}
     events |= {"settings": parse_assignments(assignments or []), "cross_sections": sections}
     events |= {"all_candidates": all_candidates, "keep": ",".join(keep or [])}
     files = {"format": format, "names": names, "shard_size": shard_size, "force": force}

@@ -12,6 +12,7 @@ from y4s.cli.options import (
     DetectorOption,
     ForceOption,
     LuminosityOption,
+    ModelsOption,
     SetOption,
     ThreadsOption,
     count,
@@ -52,6 +53,7 @@ def command(
     detector: DetectorOption = "belle-svd1",
     config: ConfigOption = None,
     assignments: SetOption = None,
+    models: ModelsOption = None,
     cross_section: CrossSectionOption = None,
     threads: ThreadsOption = None,
     force: ForceOption = False,
@@ -60,7 +62,12 @@ def command(
     from y4s.analysis.sensitivity import sensitivity
     from y4s.settings import parse_assignments
 
-    options: dict[str, Any] = {"selection": selection, "suppression": suppression, "seed": seed}
+    options: dict[str, Any] = {
+        "selection": selection,
+        "suppression": suppression,
+        "seed": seed,
+        "models": models,
+    }
     options |= {"budget": budget, "background_events": background_events, "background": background}
     options |= {"detector": detector, "config": config, "settings": parse_assignments(assignments or [])}
     options |= {"cross_sections": cross_sections_of(cross_section), "threads": threads, "force": force}

@@ -54,6 +54,16 @@ def test_the_command_gives_a_page_the_numbers_and_an_honest_bound(run_y4s, tmp_p
     assert found.keys() <= set(re.findall(r"`(\w+)`", manual))
 
 
+def test_candidates_without_a_vertex_count_as_they_do_in_a_fit():
+    decay = Path(__file__).parents[3] / "benchmarks" / "belle2" / "ks-pi0.dec"
+    found = y4s.sensitivity(decay, 100, 1e-4, background_events=1000, cross_sections=PAIRS_ONLY, seed=1)
+    signal = y4s.generate(decay, found.steps[0].left, reconstruct=decay, seed=1)
+    signal = signal[signal.is_signal & signal.in_signal_region]
+    assert found.steps[-1].left == found.yields["signal"].simulated > 1.3 * ak.sum(signal.selected)
+    scale = np.sqrt(found.steps[-1].left / found.n_signal)
+    assert found.errors["A"] == pytest.approx(y4s.fit("cp", signal).errors["A"] * scale, rel=0.03)
+
+
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")

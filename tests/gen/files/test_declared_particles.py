@@ -29,7 +29,9 @@ def test_declared_particles_fly_and_have_line_shapes(tmp_path, run_y4s):
     times = (muon.z - scalar.z) / scalar.pz * 1.2 / C_LIGHT
     assert stats.kstest(times, "expon", (0, 30)).pvalue > 1e-3
     masses = np.sqrt(resonance.e**2 - resonance.px**2 - resonance.py**2 - resonance.pz**2)
-    assert np.percentile(ak.to_numpy(masses, allow_missing=False), [25, 50, 75]) == pytest.approx([3.813, 3.823, 3.833], abs=0.002)
+    assert np.percentile(ak.to_numpy(masses, allow_missing=False), [25, 50, 75]) == pytest.approx(
+        [3.813, 3.823, 3.833], abs=0.002
+    )
 
     (tmp_path / "my.toml").write_text(
         "".join(
