@@ -61,7 +61,9 @@ def by_identity(tracks, species, _name):
 def by_the_usual_cut(tracks, species, name):
     if species == K:
         return ratio(tracks, K, PI) > (0.5 if name == "belle2" else 0.6)
-    return tracks["pid"][:, species] > (0.8 if (species, name) == (MU, "belle2") else 0.9)
+    if species == E:
+        return ratio(tracks, E, PI) > 0.95
+    return tracks["pid"][:, species] > (0.8 if name == "belle2" else 0.9)
 
 
 @pytest.mark.parametrize("passes", [by_identity, by_the_usual_cut])
@@ -71,6 +73,12 @@ def test_published_efficiencies_and_fake_rates(name, species, passes):
     efficiency, fakes = (passes(fast_tracks(name)[true], species, name).mean() for true in (species, PI))
     assert efficiency == pytest.approx(PUBLISHED[name][species][0], abs=0.03)
     assert 1 / 1.5 < fakes / PUBLISHED[name][species][1] < 1.5
+
+
+def test_the_usual_cut_takes_electrons_and_positrons_alike():
+    electrons = fast_tracks("belle-svd1")[E]
+    plus, minus = (np.mean(ratio(electrons[electrons["charge"] == q], E, PI) > 0.95) for q in (1, -1))
+    assert plus == pytest.approx(minus, abs=0.01)
 
 
 def test_belle2s_kaons_with_a_probability_above_nine_tenths():

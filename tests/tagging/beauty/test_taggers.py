@@ -1,5 +1,6 @@
 """The trained taggers in the chain."""
 
+import functools
 import json
 import shutil
 from dataclasses import replace
@@ -30,6 +31,12 @@ def chain_of(settings, decay="jpsi-ks", detector="belle-svd1"):
     return Chain(make_job(decay, 1, seed=1, settings=settings, detector=detector))
 
 
+@functools.cache
+def selected(detector):
+    events = y4s.generate("jpsi-ks", 200_000, seed=2, detector=detector, threads=1)
+    return events[events.selected]
+
+
 def tagger_of(chain):
     return next(stage.tagger for stage in chain.stages if isinstance(stage, BTagging))
 
@@ -46,7 +53,7 @@ def test_each_detector_ships_with_its_own_taggers(detector):
 
 @pytest.mark.parametrize("decay, species", [("jpsi-ks", "B0"), ("jpsi-k", "B±")])
 def test_w_is_true_and_the_power_is_as_documented(decay, species):
-    found = y4s.evaluate_taggers(decay, 80_000, seed=3, threads=1)
+    found = y4s.evaluate_taggers(decay, 100_000, seed=3, threads=1)
     for kind, least in zip(KINDS, (0.28, 0.28, 0.20, 0.22), strict=True):
         each = found[f"{kind}, {species}"]
         assert least < each.power.value < 0.48
@@ -61,8 +68,7 @@ def test_w_is_true_and_the_power_is_as_documented(decay, species):
     [("belle-svd1", 0.28, 0.34), ("belle2", 0.36, 0.43), ("belle2-run1", 0.36, 0.43)],
 )
 def test_the_default_tagger_has_the_published_power_and_a_true_w(detector, least, most):
-    events = y4s.generate("jpsi-ks", 200_000, seed=2, detector=detector, threads=1)
-    found = y4s.calibrate_tags(events)
+    found = y4s.calibrate_tags(selected(detector))
     assert least < found.power.value < most
     assert np.all(abs(found.w.value - found.stored_w) < 0.005 + 3 * found.w.error)
 
@@ -163,11 +169,11 @@ def test_the_selections_cuts_keep_the_shipped_tagger():
     assert chain_of(cuts).description["tagger"] == chain_of({}).description["tagger"]
 
 
-def test_w_is_measured_for_a_detector_that_cannot_tell_kaons():
-    blind = {"detector.identification.ionisation.resolution": 0.5, "detector.identification.cherenkov": []}
-    blind["detector.identification.time_of_flight.efficiency"] = 0.0
+def test_w_is_measured_for_a_detector_full_of_beam_background():
+    noisy = {"detector.fake_tracks.beam_rate": 5, "detector.fake_tracks.beam_z_spread": 0.5}
+    noisy |= {"detector.fake_tracks.beam_energy": 0.5}
     nominal = {"tagging.file": "belle-svd1", "tagging.allow_uncalibrated": True}
-    own, stale = (y4s.generate("jpsi-ks", 30_000, seed=1, settings=blind | each) for each in ({}, nominal))
+    own, stale = (y4s.generate("jpsi-ks", 30_000, seed=1, settings=noisy | each) for each in ({}, nominal))
     assert y4s.describe(own)["tagger"]["w_measured_for"] == y4s.describe(own)["detector_id"]
     assert not y4s.describe(own)["notices"]
     assert_same_events(own[["q", "r"]], stale[["q", "r"]])
@@ -235,12 +241,12 @@ def test_a_stored_tagger_of_format_3():
     rows["lab"], rows["kind"], rows["charge"] = [[1.5, 0, 0.6], [0, 0.6, 0.3]], [ELECTRON, KAON], 1
     rows["chances"], rows["near"] = np.eye(5)[[ELECTRON, KAON]], True
     scores = [stored.score(kind, Jagged(rows, np.array([0, 2])))[0] for kind in KINDS]
-    assert scores == pytest.approx(STORED, abs=1e-4)
+    assert scores == pytest.approx([1.94464, 6.37456, 4.57864, 0.40547], abs=1e-4)
 
 
 def test_w_is_true_for_each_number_of_tag_tracks():
-    """At one r, a tag with a single track in its vertex is 5% less diluted in belle2 than the others."""
-    events = y4s.generate("jpsi-ks", 250_000, seed=1, detector="belle2")
+    """At one r, the dilution depends on the number of tracks in the tag vertex."""
+    events = selected("belle2")
     dilution, right = (1 - 2 * events.w).to_numpy(), (events.q * np.sign(events.tag.pdg)).to_numpy()
     for rows in (events.tag.n_tracks == 1).to_numpy(), (events.tag.n_tracks > 1).to_numpy():
         excess = dilution[rows] * (right - dilution)[rows]

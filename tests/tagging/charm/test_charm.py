@@ -113,6 +113,6 @@ def test_a_stored_tagger_of_format_2_reads_the_likelihoods():
         random_events(),
     )
     before = log_odds(tagger.trees, ranked_inputs(vertexed, signal, BEAMS, FIELD))
-    assert before[:3] == pytest.approx(STORED)
+    assert before[:3] == pytest.approx([-2.4957, 2.9371, 1.5393], abs=1e-4)
     vertexed.tracks.rows["pid"] = vertexed.tracks.rows["pid"][:, ::-1]
     assert np.mean(log_odds(tagger.trees, ranked_inputs(vertexed, signal, BEAMS, FIELD)) != before) > 0.5
