@@ -72,8 +72,8 @@ def run_study(
     ]
     sections.append(parameters)
 
-    has_trees = tagged[0].tagger == "network" and not tagged[0].selected["sig_charge"].any()
-    applies = {"bands": True, "jpsi_ks": is_jpsi_ks, "seven_modes": bool(seven_modes), "trees": has_trees}
+    has_network = tagged[0].tagger == "network" and not tagged[0].selected["sig_charge"].any()
+    applies = {"bands": True, "jpsi_ks": is_jpsi_ks, "seven_modes": bool(seven_modes), "network": has_network}
     bands = {name: band for t in applies if applies[t] for name, band in published.get(t, {}).items()}
     belle = {name: band for table in applies for name, band in published_for(BELLE)[table].items()}
     judged = {q.name: judge(q, bands, belle, small) for section in sections for q in section.quantities}

@@ -40,7 +40,7 @@ def test_belle_agrees_with_the_paper(report, mode):
     assert mode.nominal.size >= FULL_SIZE
     assert report.failed == []
     published = published_for(BELLE)
-    bands = published["jpsi_ks"] | published["bands"] | published["trees"]
+    bands = published["jpsi_ks"] | published["bands"] | published["network"]
     assert {check.quantity.name for check in report.published} == bands.keys()
     assert all(report.judged[name].verdict == "pass" for name, band in bands.items() if "low" in band)
 

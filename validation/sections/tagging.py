@@ -27,7 +27,7 @@ from y4s.validation.panels import DZ, GOOD_FIT
 from y4s.validation.samples import Sample, Setup
 from y4s.validation.sections.vertices import DZ_REACH
 
-_LEAST_POWER = 20.0  # %; for the trees, a built-in detector has a published band instead
+_LEAST_POWER = 20.0  # %; for the network, a built-in detector has a published band instead
 _LEAKING_POWER = 48.0  # %; no tagger of Belle or Belle II comes near this without the truth
 _W_TOLERANCE = 0.01
 _FIRM_SIZE = 250_000  # selected events that give each bin's w to a third of the tolerance
