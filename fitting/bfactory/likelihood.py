@@ -91,10 +91,8 @@ class DecayLikelihood(FitLikelihood):
         ]
         blocks = [block for own in self._blocks_by_table for block in own]
         absent = [f"*_{species}*" for species in set(SPECIES) - {block.group.species for block in blocks}]
-        floating = [
-            *kind.floating,
-            *((*_FROM_CONTROL, *SMOOTH_SCALES, *SCALE_FACTORS) if any(controls) else ()),
-        ]
+        scales = SMOOTH_SCALES if model.set.is_smooth else SCALE_FACTORS
+        floating = [*kind.floating, *((*_FROM_CONTROL, *scales) if any(controls) else ())]
         parameters = {
             name: p._replace(floats=p.floats or _matches(name, floating))
             for name, p in (parameters | wrong_tags).items()

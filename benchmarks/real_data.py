@@ -1,0 +1,129 @@
+"""Fits as an analyst of real data makes them: from an ntuple, with a control sample, and with sWeights.
+
+    python benchmarks/real_data.py ntuple [--worse 1.2] [--events N] [--luminosity L] [--folder F]
+    python benchmarks/real_data.py toys [--toys 300]
+    python benchmarks/real_data.py closure [--events 1e6]
+
+`ntuple` fits five of basf2's columns of `belle2` candidates by one command. The signal is forced and goes
+through its selection. Real backgrounds for that much signal would take days, so they come from a small
+luminosity through wider cuts on identification and masses. `--worse` scales the errors of the silicon's hits.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import awkward as ak
+import numpy as np
+
+import y4s
+from y4s.candidates.loosening import loosened
+from y4s.run.selections import open_selection
+from y4s.settings import load_settings
+from y4s.tables import write_table
+
+MODES = {"jpsi-ks": 6, "d-pi": 6}  # with the step to which each selection is loosened for its background
+TRUE = {"gen.S": 0.6, "gen.A": 0.2}
+
+
+def worse_hits(factor):
+    layers = enumerate(load_settings("belle2").detector.layers)
+    return {
+        f"detector.layers.{k}.{name}": factor * getattr(layer, name)
+        for k, layer in layers
+        for name in ("resolution_rphi", "resolution_z")
+        if factor != 1
+    }
+
+
+def with_wider_cuts(mode):
+    opened = open_selection(mode, load_settings("belle2").gen)
+    wider = replace(loosened(opened.selection, MODES[mode]), options=opened.selection.options)
+    return replace(opened, selection=wider)
+
+
+def as_basf2(events, flavoured):
+    events = events[events.selected]
+    columns = {"DeltaT": events.dt, "DeltaTErr": events.dt_err, "FBDT_qrCombined": events.q * events.r}
+    columns |= {"Mbc": events.sig.mbc, "deltaE": events.sig.delta_e}
+    columns |= {"PDG": 511 * events.sig.flavour} if flavoured else {}
+    return {name: ak.to_numpy(column) for name, column in columns.items()}
+
+
+def ntuple(options, folder):
+    made = {"detector": "belle2", "settings": worse_hits(options.worse), "threads": options.threads}
+    y4s.experiment(list(map(with_wider_cuts, MODES)), options.luminosity, folder / "data", seed=1, **made)
+    for seed, mode in enumerate(MODES, 2):
+        if not (path := folder / f"{mode}-signal.root").exists():
+            y4s.produce(mode, options.events or 2e5, path, seed=seed, reconstruct=mode, **made)
+        background = y4s.read(folder / "data" / mode)
+        background = background[background.source > y4s.Source.CROSS_FEED]
+        parts = [as_basf2(events, mode == "d-pi") for events in (y4s.read(path), background)]
+        print(f"{mode}: {len(parts[0]['Mbc']):,} signal and {len(parts[1]['Mbc']):,} background candidates")
+        table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        write_table(table, folder / f"{mode}.root", force=True)
+    command = (
+        "fit cp jpsi-ks.root --control d-pi.root --resolution belle2 --json fit.json --plot fit.png --force"
+    )
+    subprocess.run([sys.executable, "-m", "y4s", *command.split()], cwd=folder, check=True)
+    fitted = json.loads((folder / "fit.json").read_text())["parameters"]["S"]
+    miss = fitted["value"] - y4s.info(folder / "jpsi-ks-signal.root").description["generated"]["S"]
+    print(f"S − generated = {miss:+.4f} ± {fitted['error']:.4f}")
+    return abs(miss) < 0.005 + 2 * fitted["error"]
+
+
+def toys(options, folder):
+    shared = {"seed": 1, "threads": options.threads, "resolution": "belle-svd1-reduced"}
+    studies = {
+        "sWeights": y4s.toys(
+            "cp", options.toys, 2000, settings=TRUE | {"background.mode": "d0-pi"}, sweights=True, **shared
+        ),
+        "control": y4s.toys("cp", options.toys, 3000, settings=TRUE, control=4000, **shared),
+    }
+    passed = True
+    for title, study in studies.items():
+        print(f"With {title}:\n{study}")
+        for row in map(study.ensemble.summary().get, "SA"):
+            passed &= abs(row["pull_mean"]) < 0.2 and abs(row["pull_width"] - 1) < 0.12
+    return passed
+
+
+def closure(options, folder):
+    size, threads = options.events or 1e6, {"threads": options.threads}
+    mixed = y4s.generate("jpsi-ks", size, seed=1, settings=TRUE | {"background.mode": "jpsi-ks"}, **threads)
+    results = [y4s.fit("cp", mixed, background="sweights", **threads)]
+    signal = y4s.generate("jpsi-ks", size, seed=2, settings=TRUE, **threads)
+    control = y4s.generate("d-pi", size, seed=3, **threads)
+    results.append(y4s.fit("cp", signal, control=control, columns={"w": "", "dw": ""}, **threads))
+    passed = True
+    for result in results:
+        pulls = [(result.values[name] - TRUE[f"gen.{name}"]) / result.errors[name] for name in "SA"]
+        print(f"{result}\nPulls of S and A: {pulls[0]:+.2f}, {pulls[1]:+.2f}\n")
+        passed &= result.valid and max(map(abs, pulls)) < 3
+    return passed
+
+
+def main():
+    studies = {study.__name__: study for study in (ntuple, toys, closure)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("study", choices=studies)
+    parser.add_argument("--events", type=float, help="generated, of each decay")
+    parser.add_argument("--luminosity", type=float, default=0.2, help="/fb, of the backgrounds")
+    parser.add_argument("--worse", type=float, default=1.0)
+    parser.add_argument("--toys", type=int, default=300)
+    parser.add_argument("--threads", type=int)
+    parser.add_argument("--folder", type=Path, help="keeps the samples, for a second run")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := options.folder or Path(scratch)).mkdir(exist_ok=True)
+        passed = studies[options.study](options, folder)
+    print("Passed" if passed else "FAILED")
+    return not passed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
