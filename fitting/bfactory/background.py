@@ -191,9 +191,13 @@ def mix_background(
     chosen = selected & (numbers[0] < settings.shares(kinematics)[0])
     _, mass, energy, angle, flip = numbers[:, chosen]
 
-    error = np.sqrt(sum(error[chosen] ** 2 for error in columns_of(columns, ALONG_AXIS).values()))
-    single = (columns["sig_n_tracks"][chosen] == 1) | (columns["tag_n_tracks"][chosen] == 1)
-    dt = _draw_dt(settings.values, error / kinematics.cm_per_ps, single, seed, events[chosen], window)
+    if "sig_z_err" in columns:
+        errors = columns_of(columns, ALONG_AXIS).values()
+        error = np.sqrt(sum(each[chosen] ** 2 for each in errors)) / kinematics.cm_per_ps
+        single = (columns["sig_n_tracks"][chosen] == 1) | (columns["tag_n_tracks"][chosen] == 1)
+    else:  # a toy of the reduced model
+        error, single = columns["dt_err"][chosen], np.zeros(chosen.sum(), bool)
+    dt = _draw_dt(settings.values, error, single, seed, events[chosen], window)
     tilt = settings.delta_e_slope * DELTA_E_RANGE
     new = {
         "dt": dt,
@@ -202,8 +206,9 @@ def mix_background(
         "sig_delta_e": DELTA_E_RANGE
         * (tilt + 4 * energy - 2)
         / (1 + np.sqrt((1 - tilt) ** 2 + 4 * tilt * energy)),
-        "sig_cos_theta": 2.0 * angle - 1.0,
     }
+    if "sig_cos_theta" in columns:
+        new["sig_cos_theta"] = 2.0 * angle - 1.0
     if "q" in columns:
         new["q"] = np.where(flip < 0.5, -1, 1) * columns["q"][chosen]
     shift = (columns["dt"][chosen] - dt) * kinematics.cm_per_ps

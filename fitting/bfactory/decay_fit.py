@@ -11,7 +11,7 @@ import numpy as np
 
 from y4s.core.columns import NamedColumns, joined
 from y4s.core.errors import InputError, blamed_on
-from y4s.core.records import Columns
+from y4s.core.records import Columns, Floats
 from y4s.fitting.bfactory import plots, sample_checks
 from y4s.fitting.bfactory.backgrounds.treatment import KNOWN_TO_EXIST, rows_and_signal
 from y4s.fitting.bfactory.decay_rate import DecayRate
@@ -93,21 +93,8 @@ class DecayFit(DecayRate, FitKind):
         kinds = [self] * len(samples) + [self.control_kind] * len(control)
         resolution = with_reduced_if_needed(everything, resolution, bool(control))
         model = choose_models(everything, resolution, window, beta_gamma, stand_in=True)[0]
-        timeless = {self: without_vertex if self.counts_timeless else bool(without_vertex)}
-        read = [
-            read_columns(s, kind, model, timeless.get(kind, False))
-            for s, kind in zip(everything, kinds, strict=True)
-        ]
-        tables, rows = map(list, zip(*read, strict=True))
-        refuse_duplicates(everything, tables, "dt")
         found = Mismatches(allow_mismatch)
-        for k, sample in enumerate(everything):
-            sample_checks.check_joined_runs(sample, tables[k], found)
-            sample_checks.check_time_dependence(kinds[k], sample, rows[k], found)
-            tables[k] = (
-                sample_checks.without_stale_tags(sample, tables[k], found) if self.tagged else tables[k]
-            )
-        sample_checks.check_edges(everything, rows, model.ends, found)
+        tables, rows = self._read_and_check(everything, kinds, model, without_vertex, found)
         inputs = self.examine(samples, rows[: len(samples)], found)
         for sample, own in zip(everything, rows, strict=True):
             sample_checks.check_flavour_shares(sample, own, model.ends, found)
@@ -139,6 +126,29 @@ class DecayFit(DecayRate, FitKind):
         built.inputs |= {"resolution": named} | inputs
         built.notes.append(f"Resolution: {named}, with βγ = {model.kinematics.beta_gamma:.4f}.")
         return built
+
+    def _read_and_check(
+        self,
+        samples: Sequence[FitSample],
+        kinds: Sequence["DecayFit"],
+        model: Resolution,
+        without_vertex: bool | None,
+        found: Mismatches,
+    ) -> tuple[list[Columns], list[Columns]]:
+        """Each sample's two tables of `read_columns`."""
+        timeless = without_vertex if self.counts_timeless else bool(without_vertex)
+        read = [
+            read_columns(s, k, model, k is self and timeless) for s, k in zip(samples, kinds, strict=True)
+        ]
+        tables, rows = map(list, zip(*read, strict=True))
+        refuse_duplicates(samples, tables, "dt")
+        for k, sample in enumerate(samples):
+            sample_checks.check_joined_runs(sample, tables[k], found)
+            sample_checks.check_time_dependence(kinds[k], sample, rows[k], found)
+            if self.tagged:
+                tables[k] = sample_checks.without_stale_tags(sample, tables[k], found)
+        sample_checks.check_edges(samples, rows, model.ends, found)
+        return tables, rows
 
     def _suitable(self, samples: Sequence[FitSample]) -> Sequence[FitSample]:
         """Of an experiment's selections, a mixing fit passes over those of a charged B, for example."""
@@ -178,9 +188,11 @@ class DecayFit(DecayRate, FitKind):
         if background.mode:
             truth |= {f"bkg_{name}": v for name, v in (background.values | {"asymmetry": 0.0}).items()}
         (model,) = choose_models([like or made], resolution, WINDOW, beta_gamma)
-        maker, treatment = self._toy_maker(run, model, chain, like)
-        if isinstance(maker, partial) and maker.func is EmbeddedToys:
-            size = n_events or in_signal_region(maker.args[1])
+        if like and not background.mode and (embedding := self._embedding(like, model)):
+            maker, treatment = partial(EmbeddedToys, self, *embedding, model), "sideband"
+            size = n_events or in_signal_region(embedding[0])
+        else:
+            maker, treatment = self._toy_maker(run, model, chain, like)
         models, treatments = [model], [treatment]
         if control:
             if not self.tagged:
@@ -211,18 +223,16 @@ class DecayFit(DecayRate, FitKind):
         treatment = "sideband" if run.background.mode else "none"
         if chain:
             return run.toys, treatment
-        selection = select(table := read_columns(like or run.template(), self, model)[0], self, model)
-        if (
-            like
-            and treatment == "none"
-            and "f_sig" not in table
-            and (has_background(like) or not like.description)
-        ):
-            if like.has("source"):
-                selection.columns |= like.read(["source"], [], {}, ignored=like.mapping)
-            if embedding := rows_and_signal(selection, model):
-                return partial(EmbeddedToys, self, *embedding, model), "sideband"
-        return partial(PdfToys, self, selection.rows(), model, background=run.background), treatment
+        template = select(read_columns(like or run.template(), self, model)[0], self, model).rows()
+        return partial(PdfToys, self, template, model, background=run.background), treatment
+
+    def _embedding(self, like: FitSample, model: Resolution) -> tuple[Columns, Floats] | None:
+        """The rows of a sample that shows a background, and each one's chance of being signal."""
+        if like.has("f_sig") or (like.description and not has_background(like)):
+            return None
+        table = read_columns(like, self, model)[0]
+        table |= like.read(["source"], [], {}, ignored=like.mapping) if like.has("source") else {}
+        return rows_and_signal(select(table, self, model), model)
 
     def toy_likelihood(
         self,

@@ -26,7 +26,7 @@ _UNITS = {"mass": ENERGIES, "t": TIMES, "t_err": TIMES}
 
 class HadronFit(FitKind):
     name = "hadron"
-    options: tuple[str, ...] = ("model", "write_sample", "write_model", "sweights")
+    options: tuple[str, ...] = ("model", "write_sample", "write_model", "sweights", "background")
     mass_only = False
 
     def likelihood(
@@ -38,7 +38,8 @@ class HadronFit(FitKind):
         **options: Any,
     ) -> HadronLikelihood:
         if background not in ("auto",) + ("none", "sweights") * (not self.mass_only):
-            raise InputError(f"the background of 'hadron' is auto, none or sweights, not '{background}'")
+            known = "auto" if self.mass_only else "auto, none or sweights"
+            raise InputError(f"the background of '{self.name}' is {known}, not '{background}'")
         chosen, unused = (
             load_model(model),
             ("t", "t_err") if self.mass_only else ("mass",) * (background == "none"),

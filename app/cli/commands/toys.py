@@ -99,6 +99,8 @@ def command(
     """Make and fit many samples, and give the pulls, biases and expected errors."""
     passed_on = "decay", "chain", "like", "beta_gamma", "resolution", "detector", "config", "model"
     options = fit_options.own_options(context, kind, *passed_on, "allow_mismatch", "sweights", "control")
+    if "decay" not in options:  # the paper's backgrounds are those of a B factory
+        fit_options.refuse_options(context, "background", f"the toys of '{kind}'")
     fit_options.check_outputs(json_path, plot, force, write_sample)
     if write_model:
         from y4s.fitting.resolution.parameters import HADRON_MODEL

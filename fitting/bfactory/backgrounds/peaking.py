@@ -28,8 +28,10 @@ def simulated_shares(rows: Columns, kind: DecayRate) -> dict[str, Parameter]:
 
     Cross-feed counts as signal. So do other decays of the same species, unless the fit is of a CP asymmetry.
     """
-    if not np.isin(rows["source"], range(_LAST + 1)).all():
-        raise InputError(f"its column 'source' must hold the values of y4s.Source, 0 to {_LAST}")
+    if not np.isin(rows["source"], range(_LAST + 1)).all() or rows["source"].max() <= CROSS_FEED:
+        raise InputError(
+            f"its column 'source' must hold the values of y4s.Source, 0 to {_LAST}, with some background"
+        )
     like = rows["source"] <= CROSS_FEED
     if kind.background_asymmetry or not kind.tagged:
         like |= rows["source"] == np.where(rows["sig_charge"] != 0, _BPLUS_PAIR, _B0_PAIR)

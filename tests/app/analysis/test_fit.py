@@ -296,7 +296,7 @@ def test_an_invalid_fit_exits_with_1(run_y4s, sample):
     assert "INVALID fit (S is not determined" in out
 
 
-@pytest.mark.parametrize("page", ["resolution.md", "fitting.md", "toys.md"])
+@pytest.mark.parametrize("page", ["resolution.md", "fitting.md", "real-data.md", "toys.md"])
 def test_examples_in_the_docs(page, sample, monkeypatch):
     monkeypatch.chdir(sample.parent)
     names = {}
@@ -309,7 +309,7 @@ def test_examples_in_the_docs(page, sample, monkeypatch):
         assert names["minuit"].valid
         assert names["minuit"].values["S"] == pytest.approx(names["result"].values["S"], abs=0.002)
         assert names["minuit"].errors["S"] == pytest.approx(names["result"].errors["S"], rel=0.02)
-    else:
+    elif page == "toys.md":
         assert abs(names["pulls"].mean()) < 0.6
 
 

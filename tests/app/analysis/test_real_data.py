@@ -131,9 +131,12 @@ def test_sweights_are_used_and_written(signal, run_y4s, tmp_path):
     assert again.values["S"] == pytest.approx(0.703, abs=3 * again.errors["S"])
 
 
-def test_the_hadron_fit_takes_sweights():
+def test_the_hadron_fit_takes_sweights(run_y4s, tmp_path):
     toy = y4s.hadron_sample(5000, seed=1)
     result = y4s.fit_hadron(toy, background="sweights", fix=["mass_*"])
+    write_table(toy, tmp_path / "a.root")
+    command = "fit", "hadron", tmp_path / "a.root", "--background", "sweights", "--fix", "mass_*"
+    assert result.quoted("S") in run_y4s(*command)[1]
     weights = y4s.sweights(y4s.fit_hadron(toy, mass_only=True, fix=["mass_*"]))
     given = y4s.fit_hadron(toy | {"weight": weights["sweight_sig"]})
     assert result.valid and given.valid and "bkg_slope" not in given.values and result.plot()

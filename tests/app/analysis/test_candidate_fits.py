@@ -1,0 +1,63 @@
+"""Fits and toys of candidates among generic events, which have no truth and bring their own backgrounds."""
+
+import awkward as ak
+import numpy as np
+import pytest
+
+import y4s
+from y4s.core.columns import in_memory
+
+TRUTH = "_true", ".pdg", ".mode", ".mc", "is_background"
+
+
+def as_candidates(mode, size, seed):
+    """Real backgrounds take too long here, so a pasted one gets the description of generic events."""
+    events = y4s.generate(mode, size, seed=seed, settings={"background.mode": mode})
+    table, generic = in_memory(events), y4s.describe(y4s.generate("generic", 10, seed=1, reconstruct=mode))
+    names = [name for name in table.names if not name.endswith(TRUTH)]
+    columns = dict(zip(names, table.read(names), strict=True))
+    return ak.Array(columns, attrs={"y4s": generic | {"n_events": size}}), np.asarray(events.is_background)
+
+
+@pytest.fixture(scope="module")
+def samples():
+    return [as_candidates(mode, 9000, seed)[0] for seed, mode in enumerate(["jpsi-ks", "d-pi", "d0-pi"])]
+
+
+@pytest.mark.parametrize(
+    ("kind", "true", "skipped"),
+    [
+        ("lifetime", {"tau_b0": 1.511, "tau_bplus": 1.638}, None),
+        ("mixing", {"delta_m": 0.507}, "sample 1, sample 3"),
+        ("cp", {"S": 0.703}, "sample 2, sample 3"),
+    ],
+)
+def test_each_fit_takes_the_selections_that_suit_it(samples, kind, true, skipped):
+    result = y4s.fit(kind, *samples)
+    assert result.valid, result.reason
+    assert str(result).count("sideband events") == (1 if skipped else 3)
+    assert skipped is None or f"do not suit this fit: {skipped}." in str(result)
+    for name, value in true.items():
+        assert result.values[name] == pytest.approx(value, abs=3 * result.errors[name])
+
+
+def test_candidates_cut_to_the_peak_are_not_taken_as_pure(samples):
+    with pytest.raises(y4s.InputError, match="no sideband"):
+        y4s.fit("cp", samples[0][samples[0]["sig.mbc"] > 5.27])
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_toys_have_the_samples_background(labelled):
+    sample, is_background = as_candidates("jpsi-ks", 5000, 0)
+    sample = ak.with_field(sample, 5 * is_background, "source") if labelled else sample
+    study = y4s.toys("cp", 8, like=sample, seed=1, settings={"gen.S": -0.4})
+    row = study.ensemble.summary()["S"]
+    assert study.inputs["background"] == ["sideband"]
+    assert study.inputs["n_events"] == pytest.approx(y4s.fit("cp", sample).n_events, abs=2)
+    assert row["true"] == pytest.approx(-0.4) and abs(row["pull_mean"]) < 1.1
+
+
+def test_toys_with_sweights_and_a_control_sample(run_y4s):
+    options = "--toys", 2, "-n", 1000, "--control", 2000, "--background", "jpsi-ks", "--sweights", "--seed", 1
+    status, out, error = run_y4s("toys", "cp", *options, "--fix", "scale_*,mu_*,dw_*")
+    assert status == 0 and "2 of 2 toys" in out and "w_7" in out, error
