@@ -1,6 +1,7 @@
 """Fits as an analyst of real data makes them: from an ntuple, with a control sample, and with sWeights.
 
     python benchmarks/real_data.py ntuple [--worse 1.2] [--events N] [--luminosity L] [--folder F]
+    python benchmarks/real_data.py embedded --folder F
     python benchmarks/real_data.py toys [--toys 300]
     python benchmarks/real_data.py closure [--events 1e6]
 
@@ -22,6 +23,8 @@ import numpy as np
 
 import y4s
 from y4s.candidates.loosening import loosened
+from y4s.core.columns import joined, take
+from y4s.fitting.engine.events import columns_of
 from y4s.run.selections import open_selection
 from y4s.settings import load_settings
 from y4s.tables import write_table
@@ -76,6 +79,21 @@ def ntuple(options, folder):
     return abs(miss) < 0.005 + 2 * fitted["error"]
 
 
+def embedded(options, folder):
+    """Toys among the real backgrounds that `ntuple` left in the folder, beside 1,500 signal events."""
+    names = ["dt", "dt_err", "q", "r", "w", "dw", "sig_mbc", "sig_delta_e", "selected", "source"]
+    signal, others = (
+        columns_of(y4s.read(folder / n), names) for n in ("jpsi-ks-signal.root", "data/jpsi-ks")
+    )
+    like = joined([take(signal, slice(1500)), take(others, others["source"] > y4s.Source.CROSS_FEED)])
+    shared = {"like": like, "resolution": "belle2-reduced", "settings": TRUE, "seed": 1}
+    studies = {
+        how: y4s.toys("cp", options.toys, sweights=how == "sWeights", threads=options.threads, **shared)
+        for how in ("the sideband", "sWeights")
+    }
+    return have_unit_pulls(studies)
+
+
 def toys(options, folder):
     shared = {"seed": 1, "threads": options.threads, "resolution": "belle-svd1-reduced"}
     studies = {
@@ -84,6 +102,10 @@ def toys(options, folder):
         ),
         "control": y4s.toys("cp", options.toys, 3000, settings=TRUE, control=4000, **shared),
     }
+    return have_unit_pulls(studies)
+
+
+def have_unit_pulls(studies):
     passed = True
     for title, study in studies.items():
         print(f"With {title}:\n{study}")
@@ -108,11 +130,11 @@ def closure(options, folder):
 
 
 def main():
-    studies = {study.__name__: study for study in (ntuple, toys, closure)}
+    studies = {study.__name__: study for study in (ntuple, embedded, toys, closure)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--events", type=float, help="generated, of each decay")
-    parser.add_argument("--luminosity", type=float, default=0.2, help="/fb, of the backgrounds")
+    parser.add_argument("--luminosity", type=float, default=0.3, help="/fb, of the backgrounds")
     parser.add_argument("--worse", type=float, default=1.0)
     parser.add_argument("--toys", type=int, default=300)
     parser.add_argument("--threads", type=int)

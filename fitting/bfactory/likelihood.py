@@ -20,7 +20,7 @@ from y4s.fitting.bfactory.general_rate import is_usual
 from y4s.fitting.bfactory.resolution_model import beyond_lifetimes, resolution_parameters
 from y4s.fitting.bfactory.selection import select
 from y4s.fitting.bfactory.wrong_tags import R_EDGES, checked_edges, with_tag_bins
-from y4s.fitting.engine.dual import Number, Values
+from y4s.fitting.engine.dual import Number, Values, exp, log
 from y4s.fitting.engine.events import ENOUGH_TAGS, each_or_none, with_weights
 from y4s.fitting.engine.parameters import FitLikelihood, Names, Parameter
 from y4s.fitting.engine.result import FitResult
@@ -28,6 +28,7 @@ from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import SCALE_FACTORS, SMOOTH_SCALES, SPECIES
 
 _SHAPE_TOLERANCE = 0.07  # for an imperfect resolution function
+_FLIPPED, _FEW_SIGNED = 0.1, 1000  # see _with_blurred_tags; the effective events from which S is safe without
 _FROM_CONTROL = "w_*", "dw_*", "mu_*"  # what a control sample measures, beside the resolution's scales
 
 
@@ -102,6 +103,9 @@ class DecayLikelihood(FitLikelihood):
         options |= {"weights": each_or_none(columns, "weight"), "families": each_or_none(columns, "family")}
         super().__init__(kind, partial(_density, kind), blocks, parameters, threads=threads, **options)
         self._require_w(fnmatch.filter(wrong_tags, "w_*"))
+        is_tagger_free = any(name in wrong_tags for name in self.names)
+        if kind.tagged and self.signed and (is_tagger_free or self.effective_events < _FEW_SIGNED):
+            self.density = partial(_with_blurred_tags, kind)
         self._describe_events(edges)
         started = self.duals(self.start)
         if is_usual(started) and not any(started[name] for name in fnmatch.filter(wrong_tags, "mu_*")):
@@ -228,6 +232,21 @@ class DecayLikelihood(FitLikelihood):
 
 def _density(kind: DecayRate, p: Values, block: DecayBlock) -> Number:
     return (block.control or kind).density(p, block)
+
+
+def _with_blurred_tags(kind: DecayRate, p: Values, block: DecayBlock) -> Number:
+    """For signed weights: −w ln P falls without end where an event of negative weight loses its density.
+
+    So take the ln P that is expected if a share of the tags were flipped at random. That has no bias, and its
+    poles lie beyond the physical range. The errors follow from its gradient as for any weighted fit.
+    """
+    columns, given = block.group.columns, _density(kind, p, block)
+    store = block.store.setdefault("flipped", {})
+    store |= {name: kept for name, kept in block.store.items() if "terms" in name}
+    flipped = block._replace(group=block.group._replace(columns=columns | {"q": -columns["q"]}), store=store)
+    other = _density(kind, p, flipped)
+    moved = _FLIPPED * (other - given)
+    return exp((1.0 - _FLIPPED) * log(given + moved) + _FLIPPED * log(other - moved))
 
 
 def _with_floating_peak(peak: PeakFit | None, block: DecayBlock) -> DecayBlock:

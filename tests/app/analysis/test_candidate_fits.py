@@ -58,6 +58,7 @@ def test_toys_have_the_samples_background(labelled):
 
 
 def test_toys_with_sweights_and_a_control_sample(run_y4s):
+    """Negative weights, with w near 0 in the best bin, are where a plain likelihood has no minimum."""
     options = "--toys", 2, "-n", 1000, "--control", 2000, "--background", "jpsi-ks", "--sweights", "--seed", 1
-    status, out, error = run_y4s("toys", "cp", *options, "--fix", "scale_*,mu_*,dw_*")
+    status, out, error = run_y4s("toys", "cp", *options, "--resolution", "belle-svd1-reduced")
     assert status == 0 and "2 of 2 toys" in out and "w_7" in out, error
