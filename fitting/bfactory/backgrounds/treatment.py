@@ -73,9 +73,10 @@ class Background:
     def _subtract(self) -> None:
         selection, self.peak = self.selection, _fit_peak(self.selection, self.model, self.threads, {})
         self.sweights = self.peak.sweights()
-        columns, (signal, *others) = selection.columns, self.sweights.weights
+        columns, weights = selection.columns, self.sweights.weights
+        signal, *others = weights * selection.rows().get("weight", 1.0)
         columns |= _spread(selection, {"sweight_sig": signal, "sweight_bkg": np.sum(others, axis=0)})
-        columns["weight"] = columns.get("weight", 1.0) * columns["sweight_sig"]
+        columns["weight"] = columns["sweight_sig"]
         columns.pop("f_sig", None)
         self.how = (
             f"subtracted by sWeights from M_bc and ΔE, which leave {columns['weight'].sum():,.0f} events"
