@@ -213,6 +213,7 @@ def check_edges(
     times = {sample.label: rows["dt"] for sample, rows in zip(samples, tables, strict=True)}
     times[", ".join(times)] = np.concatenate(list(times.values()))
     lifetime = min(found.values.get(name, WORLD_AVERAGES[name]) for name in ("tau_b0", "tau_bplus"))
+    lifetime /= 1.0 + abs(found.values.get("dgamma_over_gamma", 0.0)) / 2  # that of the shorter-lived state
     for label, dt in times.items():
         if len(dt := dt[(dt > window[0]) & (dt < window[1])]):
             found.add(label, *sharp_edge(dt, window, lifetime))

@@ -221,7 +221,7 @@ def _contradictions(plan: Plan) -> None:
             continue
         codes = [plan.table[name].pdg for name in state.channel.daughters]
         asymmetries = state.timing.asymmetries
-        is_dalitz = bool((state.channel.isobars or state.channel.own) and state.timing.varies)
+        is_dalitz = bool((state.channel.model == "PTO3P" or state.channel.own) and state.timing.varies)
         order = codes if is_dalitz else []
         first, its_order = seen.setdefault((state.mode, *sorted(codes)), (asymmetries, order))
         if math.dist(first, asymmetries) > 1e-6 or order != its_order:

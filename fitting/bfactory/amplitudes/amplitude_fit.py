@@ -13,6 +13,7 @@ from y4s.core.errors import InputError, blamed_on
 from y4s.core.records import Columns, Floats, Integers
 from y4s.fitting.bfactory.amplitudes.acceptance import Acceptance, final_states
 from y4s.fitting.bfactory.amplitudes.plots import plot_amplitudes
+from y4s.fitting.bfactory.amplitudes.projections import unlike_cuts
 from y4s.fitting.bfactory.backgrounds.treatment import Background
 from y4s.fitting.bfactory.decay_fit import DecayFit, TaggedFit
 from y4s.fitting.bfactory.decay_rate import DecayBlock
@@ -70,6 +71,10 @@ class AmplitudeLikelihood(DecayLikelihood):
         shape = auxiliary(density, [rows], {}, dict.fromkeys(names, (0.0, -30.0, 30.0)), **options)
         background.shapes.append(found := settle(shape, f"the sideband's {', '.join(self.kind.variables)}"))
         self.values |= found.values
+
+    def fault(self, result: FitResult) -> str:
+        is_tested = self.tests_shape and self.kind.acceptance is not None
+        return (unlike_cuts(result) if is_tested else "") or super().fault(result)
 
     def outside_scatter(self, result: FitResult) -> list[Floats]:
         found, acceptance = super().outside_scatter(result), self.kind.acceptance

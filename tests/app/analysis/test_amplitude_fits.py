@@ -51,7 +51,8 @@ def test_the_acceptance_matters_and_so_does_its_size(events, truth):
     data, rng = events[:30_000], np.random.default_rng(1)
     perfect = dict(zip(ANGLES, rng.uniform(-1, 1, (3, 20_000)) * [[1], [np.pi], [1]], strict=True))
     data = data[data.sig.d2_cos_helicity < 0.6]
-    assert pulls(y4s.fit("angular", data, acceptance=perfect), truth)["f_0"] > 6
+    assert "other cuts" in y4s.fit("angular", data, acceptance=perfect).reason
+    assert pulls(y4s.fit("angular", data, acceptance=perfect, allow_mismatch=True), truth)["f_0"] > 6
     simulated = events[30_000:][events[30_000:].sig.d2_cos_helicity < 0.6]
     large, small = (y4s.fit("angular", data, acceptance=simulated[: len(simulated) // k]) for k in (1, 12))
     assert max(pulls(large, truth).values()) < 3.5
@@ -82,7 +83,11 @@ def test_a_background_gets_its_own_angles(events, truth):
     assert max(pulls(result, truth).values()) < 3.5 and result.plot().axes
     region = {name: column[table["sig_mbc"] > 5.27] for name, column in table.items()}
     assert (
-        pulls(y4s.fit("angular", region, acceptance=events, background="none", **options), truth)["f_0"] > 4
+        pulls(
+            y4s.fit("angular", region, acceptance=events, background="none", allow_mismatch=True, **options),
+            truth,
+        )["f_0"]
+        > 4
     )
     with pytest.raises(y4s.InputError, match=r"own distribution.*acceptance.*sweights"):
         y4s.fit("angular", table, **options)

@@ -69,6 +69,37 @@ def test_a_time_dependence_is_modelled_or_refused(tmp_path, signal, pair, refuse
         assert near(y4s.fit(kind, sample, **LIFETIME), "tau_b0", 1.511)
 
 
+@pytest.mark.parametrize(
+    ("kind", "signal", "truth"),
+    [
+        ("cp", cp(dgamma=1.5, phase=3.0), {"dgamma_over_gamma": 1.5, "S": -np.sin(3.0), "A": 0}),
+        ("cp", cp(more="1 0 -1 0 0.4 0.3"), {"re_z": -0.4, "im_z": -0.3, "S": 0.703, "A": 0}),
+    ],
+    ids=["ΔΓ", "z"],
+)
+def test_the_mixing_is_taken_from_the_sample_or_floats(tmp_path, kind, signal, truth):
+    sample = y4s.generate(decay_file(tmp_path, signal), 6000, seed=1)
+    for free in [], list(truth):
+        result = y4s.fit(kind, sample, free=free, **PAPER)
+        assert all(near(result, name, truth[name]) for name in result.errors)
+    assert y4s.likelihood(kind, sample, **PAPER).values[name := next(iter(truth))] == pytest.approx(
+        truth[name]
+    )
+
+
+def test_s_plus_and_s_minus_follow_their_formula(tmp_path):
+    ratio, weak, strong = 0.3, 2.167, 0.6
+    lines = f"1 K- pi+ SSD_CP dm 0 1 {-weak} 1 0 {ratio} {strong} {ratio} {strong} 1 0;"
+    (path := decay_file(tmp_path, lines)).write_text(
+        path.read_text().replace("CDecay anti-B0sig", f"Decay anti-B0sig\n{lines}\nEnddecay")
+    )
+    sample = y4s.generate(path, 15_000, seed=1)
+    result = y4s.fit("dstar-pi", sample, **PAPER)
+    for name, sign in ("S_plus", 1), ("S_minus", -1):
+        assert near(result, name, -2 * ratio * np.sin(weak + sign * strong) / (1 + ratio**2))
+    assert result.errors["S_plus"] < 0.06 and near(y4s.fit("mixing", sample, **PAPER), "delta_m", 0.507)
+
+
 def test_a_cp_models_own_delta_m_is_the_one_fixed(tmp_path):
     sample = y4s.generate(decay_file(tmp_path, cp() + cp(dm=0.8e12, share="\n1 K+ K-")), 6000, seed=1)
     result = y4s.fit("cp", sample[sample.sig.mode == 1], **PAPER)

@@ -40,7 +40,9 @@ def cells(s):
 
 def test_each_point_has_the_asymmetry_that_alpha_gives(tmp_path):
     text = signal("1 pi0 pi- pi+ BTO3PI_CP dm 1.2")  # CDecay gives the other block another order
-    particles, truth = generator(tmp_path, text, fsr=False, tau_b0=1.5).generate(1, 0, 40_000)
+    source = generator(tmp_path, text, fsr=False, tau_b0=1.5)
+    (group,), (particles, truth) = source.summary["time_dependence"]["signal"], source.generate(1, 0, 40_000)
+    assert not source.notices and list(group["departures"]) == ["angles"]
     starts, rows = particles.offsets[:-1], particles.rows
     pions = rows[(starts + rows["first_daughter"][starts + 1])[:, None] + np.arange(3)]
     made = {}

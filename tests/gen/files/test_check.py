@@ -23,8 +23,11 @@ def test_built_in_decays_run_without_remarks(name):
     assert report.refusal is None and report.summary["generic_tag"]
     assert report.notices == [report.summary["approximated"]]
     groups = report.summary["time_dependence"]["signal"]
-    assert sum(group["share"] for group in groups if group["departures"]) <= 0.002 * (name == "generic")
-    assert report.summary["S"] == pytest.approx({"jpsi-ks": np.sin(0.78), "jpsi-kl": -np.sin(0.78)}.get(name))
+    usual = {"angles"} if name == "jpsi-kstar0-cp" else set()
+    unusual = sum(group["share"] for group in groups if group["departures"].keys() != usual)
+    assert unusual <= 0.002 * (name == "generic")
+    factor = {"jpsi-ks": 1, "jpsi-kl": -1, "jpsi-kstar0-cp": 2 * 0.1600 - 1}.get(name)  # 2 |A⊥|² − 1
+    assert report.summary["S"] == pytest.approx(factor and factor * np.sin(0.78), abs=1e-4)
 
 
 @pytest.mark.filterwarnings("error")
