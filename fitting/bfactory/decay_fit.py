@@ -188,6 +188,7 @@ class DecayFit(DecayRate, FitKind):
         if background.mode:
             truth |= {f"bkg_{name}": v for name, v in (background.values | {"asymmetry": 0.0}).items()}
         (model,) = choose_models([like or made], resolution, WINDOW, beta_gamma)
+        maker: Any
         if like and not background.mode and (embedding := self._embedding(like, model)):
             maker, treatment = partial(EmbeddedToys, self, *embedding, model), "sideband"
             size = n_events or in_signal_region(embedding[0])
