@@ -27,7 +27,7 @@ from y4s.vertexing import composite
 from y4s.vertexing.conditions import B_TUBE, beam_constraint, boost_direction, has_enough_hits, in_cms, ip_cov
 from y4s.vertexing.constraints import Constraint, production_point, tube, unconstrained, widened
 from y4s.vertexing.fit import find_start, fit_vertex, grade, new_vertices
-from y4s.vertexing.klong import klong_momentum, lone_klong
+from y4s.vertexing.klong import klong_momentum, lone_klong, take_shower
 from y4s.vertexing.legs import approach, load_track, new_legs, new_work
 from y4s.vertexing.status import FitStatus, Role
 
@@ -69,8 +69,8 @@ def reconstruct_signal(
 ) -> tuple[Candidates, tuple[Records, Records, Jagged]]:
     """Each candidate's SIGNAL_B and VERTEX, and the Role so far of each track of its event.
 
-    They come after the candidates themselves, which now also own the photons that their electrons radiated.
-    Without `klongs`, a candidate with a K_L has no momentum.
+    They come after the candidates themselves, which now also own the photons that their electrons radiated,
+    and the shower of their K_L. Without `klongs`, a candidate with a K_L has no momentum.
     """
     taken = Jagged(candidates.owns_photon.rows.copy(), candidates.owns_photon.offsets)
     candidates, size = (
@@ -114,6 +114,8 @@ def _reconstruct(
         if klong >= 0:
             progress[klong].complete = True  # its momentum is added last
         _add_radiation(tree, photons, rows_of(candidates.owns_photon, candidate), conditions, sums, own_legs)
+        if klong >= 0:
+            take_shower(klongs[tree[klong].measured], photons, rows_of(candidates.owns_photon, candidate))
         for i in range(len(tree) - 1, 0, -1):  # daughters first
             if progress[i].complete and tree[i].kind == LONG_LIVED:
                 n = _gather_daughters(tree, i, progress, own_legs, legs)

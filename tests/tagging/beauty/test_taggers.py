@@ -253,6 +253,13 @@ def test_w_is_true_for_each_number_of_tag_tracks():
         assert abs(excess.sum()) < 3.5 * np.linalg.norm(excess)
 
 
+def test_a_signal_klongs_shower_stays_out_of_the_tag():
+    events = y4s.generate("jpsi-kl", 60_000, seed=1, detector="belle2", threads=1)
+    events = events[events.selected]
+    dilution, right = (1 - 2 * events.w).to_numpy(), (events.q * np.sign(events.tag.pdg)).to_numpy()
+    assert (dilution @ right) / (dilution @ dilution) == pytest.approx(1, abs=0.025)  # 0.95 with that shower
+
+
 def test_files_that_are_no_taggers(tmp_path):
     file, trained = tmp_path / "a.npz", TrainedTaggers.load("belle-svd1")
     trained.save(file)
