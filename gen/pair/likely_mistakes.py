@@ -164,21 +164,23 @@ def _half_changed(plan: Plan) -> None:
             reader.notify(reader.blocks[species.name], remark)
 
 
-def _is_overridden(pair: Pair, states: list[FinalState]) -> bool:
+def _is_overridden(pair: Pair, states: list[FinalState], plain: Oscillation) -> bool:
     """Whether VSS_BMIX asks for more than plain mixing, and the CP models do not repeat it."""
     if pair.oscillation is None:
         return False
     own = {replace(state.timing.oscillation, delta_m=0.0) for state in states if state.timing}
     is_suppressed = any(amplitudes and all(amplitudes) for amplitudes in pair.amplitudes)
-    return is_suppressed or replace(pair.oscillation, delta_m=0.0) not in {Oscillation(0.0), *own}
+    return is_suppressed or replace(pair.oscillation, delta_m=0.0) not in {replace(plain, delta_m=0.0), *own}
 
 
 def _timing(plan: Plan) -> None:
     reader, states, pairs = plan.reader, plan.channels.states, plan.production.pairs
     oscillations = [(pair.line.where, pair.oscillation) for pair in pairs if pair.oscillation]
     oscillations += [(s.channel.where, s.timing.oscillation) for s in plan.signal_states if s.timing]
-    if plan.settings.delta_m is not None and not oscillations:
-        reader.notices.append("gen.delta_m does not touch the signal: nothing in this file makes it mix.")
+    for name in "delta_m", "dgamma_over_gamma", "re_z", "im_z":
+        if getattr(plan.settings, name) is not None and not oscillations:
+            reader.notices.append(f"gen.{name} does not touch the signal: nothing in this file makes it mix.")
+    plain = Oscillation(0.0).with_settings(plan.settings)
     for where, oscillation in oscillations:
         if 0 < abs(oscillation.delta_m) < SLOWEST_MIXING:
             reader.notify(where, "this Δm gives no visible mixing. Its unit is 1/s, as in 0.507e12.")
@@ -187,7 +189,7 @@ def _timing(plan: Plan) -> None:
         if abs(plan.table[pair.names[0]].pdg) == B0 and pair.oscillation is None and not signal_cp:
             remark = f"with {pair.line.model} the Bs do not mix; VSS_BMIX makes them mix."
             reader.notify(pair.line.where, remark, once="no mixing")
-        if signal_cp and _is_overridden(pair, states[pair.names[0]]):
+        if signal_cp and _is_overridden(pair, states[pair.names[0]], plain):
             remark = "this line's arguments after Δm do not reach the signal, whose CP model has its own."
             reader.notify(pair.line.where, remark)
         if signal_cp and tag_cp:

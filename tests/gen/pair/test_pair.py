@@ -139,6 +139,7 @@ def test_the_settings_give_every_model_a_width_difference_and_z(tmp_path):
     truth = truth_of(tmp_path, signal("1 J/psi K_L0 SVS_CP beta dm 1 1 0 1 0"), **settings)
     assert largest_pull(truth, by_tag(truth, (1, 1), **mixing)) < 4
     assert largest_pull(truth, by_tag(truth, (1, 1), **mixing | {"z": -0.2 + 0.1j})) > 4
+    assert not generator(tmp_path, signal("1 J/psi K_L0 SSD_CP dm 0 0.9 0 1 0 1 0"), **settings).notices
     truth = truth_of(tmp_path, signal("1 D- pi+ PHSP"), **settings)
     both = [by_tag(truth, state, truth["sig_pdg"] == pdg, **mixing) for pdg, state in FLAVOURS.items()]
     assert largest_pull(truth, both[0] + both[1]) < 4
