@@ -220,6 +220,10 @@ class AmplitudeFit(TaggedFit):
         maker = run.toys if chain else partial(PdfToys, self, template, model, background=run.background)
         return maker, "sideband" if run.background.mode else "none"
 
+    def _embedding(self, like: FitSample, model: Resolution) -> None:
+        if super()._embedding(like, model):
+            raise InputError(f"{like.label} has a background, so it cannot be the acceptance of these toys")
+
     def draw_rows(self, p: Values, template: Columns, size: int, rng: np.random.Generator) -> Integers:
         assert self.acceptance is not None
         chances = self.acceptance.weights * self.intensity(p, template)
