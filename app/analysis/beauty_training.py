@@ -33,11 +33,13 @@ from y4s.tagging.beauty.rest import rest_of_event
 from y4s.tagging.beauty.tagger import Tagger
 from y4s.tagging.beauty.trained import KINDS, Examples, TrainedTaggers, is_b0_with_vertex
 from y4s.tagging.calibration import Calibration, by_truth
+from y4s.tagging.settings import DATA
 from y4s.tagging.trees import classifier_type
 
+INVISIBLE = DATA / "b0-invisible.dec"
 TRAINING_EVENTS = 800_000
 FEWEST, MOST = 10_000, 10_000_000  # training events; each takes about 2 kB of memory
-W_EVENTS = {NEUTRAL: 2.0, CHARGED: 0.5}  # for each training event. 10⁶ B0 leave a noise of 0.0007 in S
+W_EVENTS = {NEUTRAL: 3.0, CHARGED: 0.5}  # for each training event. 10⁶ found B0 leave a noise of 0.0007 in S
 
 
 def untagged(job: Job) -> Chain:
@@ -77,12 +79,12 @@ def train_tagger(
 ) -> dict[str, Calibration]:
     """Train the network, the trees and both likelihood ratios for a detector, and write them to one file.
 
-    They learn from `n_events` of B0 → νν̄. Their w then comes from twice as many other B0 pairs, and half as
-    many B± pairs. Gives each tagger's performance on those B0 that have a tag vertex.
+    They learn from `n_events` of B0 → νν̄. Their w then comes from three times as many B0 → J/ψ K_S, and
+    half as many B± pairs. Gives each tagger's performance on those B0 that are found and have a tag vertex.
     With `belle_inputs`, the network sees only what Belle's tagger did.
     """
     size, threads = whole_number("The number of events", n_events, FEWEST, MOST), checked_threads(threads)
-    job = training_job(NEUTRAL, size, seed=seed, detector=detector, config=config, settings=settings)
+    job = training_job(INVISIBLE, size, seed=seed, detector=detector, config=config, settings=settings)
     check_writable(Path(output), force)
     classifier_type()  # without scikit-learn, fail before the work
 
@@ -110,7 +112,7 @@ def with_w(
     found = {}
     for decay, share in W_EVENTS.items():
         events = range(FIRST_W_EVENT, FIRST_W_EVENT + int(share * len(job.events)))
-        chain = untagged(replace(job, decay=str(decay), seed=W_SEED, events=events))
+        chain = untagged(replace(job, decay=decay, seed=W_SEED, events=events))
         parts = chain.each_block(lambda block: scores_of(taggers, block, job.settings), threads, progress)
         found[decay] = joined(list(parts))
     reference = [take(found[decay], slice(count)) for decay, count in REFERENCE_EVENTS.items()]

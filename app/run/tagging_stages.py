@@ -39,9 +39,10 @@ from y4s.tagging.charm.tagger import (
 from y4s.tagging.conditions import Conditions
 from y4s.tagging.settings import DATA, shipped_taggers
 
-NEUTRAL, CHARGED, CHARM_CONTROL = DATA / "b0-invisible.dec", DATA / "bplus-munu.dec", "ccbar-kpi"
+# The decays that give w. They have a real signal, whose debris lowers the dilution by 0.6%.
+NEUTRAL, CHARGED, CHARM_CONTROL = "jpsi-ks", str(DATA / "bplus-munu.dec"), "ccbar-kpi"
 W_SEED = 0  # of the events that give w
-REFERENCE_EVENTS = {NEUTRAL: 200_000, CHARGED: 50_000}  # the first of them, which are made again on first use
+REFERENCE_EVENTS = {NEUTRAL: 250_000, CHARGED: 50_000}  # the first of them, which are made again on first use
 _CHARM_EVENTS = 100_000
 _DIGITS = 6  # of w. The last bits of a matrix product depend on the number of threads
 
@@ -122,8 +123,10 @@ def remeasured(job: Job) -> TrainedTaggers:
 
 
 def scores_of(taggers: TrainedTaggers, block: EventBlock, settings: Settings) -> Columns:
+    """An event whose signal is not found has the class −1, and so gives no w."""
     rest = rest_of_event(block.vertexed, *settings.apparatus)
-    return taggers.scores(rest, class_of(block.vertexed), np.sign(block.truth["tag_pdg"]))
+    classes = np.where(block.columns["sig_found"], class_of(block.vertexed), -1)
+    return taggers.scores(rest, classes, np.sign(block.truth["tag_pdg"]))
 
 
 def _w_events(job: Job, generator: Any, vertexing: type[Stage], count: int) -> Iterator[EventBlock]:

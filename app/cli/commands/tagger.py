@@ -52,7 +52,7 @@ class _Calibrations(dict[str, Any]):
 @command.command()
 def train(
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="Such as my.npz.")],
-    n_events: Annotated[int, _events("To learn from; 2.5 times as many more give w.")] = 800_000,
+    n_events: Annotated[int, _events("To learn from; 3.5 times as many more give w.")] = 800_000,
     belle_inputs: Annotated[
         bool, typer.Option("--belle-inputs", help="Show the network only what Belle's tagger saw.")
     ] = False,
