@@ -35,9 +35,9 @@ $(BIN)/pip:
 # After any change of physics, remake what is shipped for each detector. It takes 45 CPU minutes and 6 GB.
 DETECTORS := $(basename $(notdir $(wildcard detector/data/*.toml)))
 # The kinds of signal vertex with a shipped set, and the events that give each 500,000 selected ones or more.
-VERTICES := jpsi-ks:1.5e6 jpsi-k:1.5e6 d-pi:1.5e6 dstar-pi:3e6
-# Those of the default detector. Any other kind is calibrated on first use.
-SVD1_VERTICES := jpsi-ks:2e6 $(wordlist 2,4,$(VERTICES)) jpsi-kl:1.5e6 d0-pi:2e6 dstar-rho:4e6 dstar-lnu:3e6
+# Any other kind is calibrated on first use.
+VERTICES := jpsi-ks:2e6 jpsi-k:1.5e6 d-pi:2e6
+SVD1_VERTICES := dstar-pi:3e6 jpsi-kl:2e6 d0-pi:2e6 dstar-rho:4e6 dstar-lnu:4e6
 CALIBRATE := $(BIN)/y4s validate --calibrate-only --force
 calibrate: install
 	for name in $(DETECTORS); do \
@@ -46,7 +46,8 @@ calibrate: install
 	        -o tagging/data/$$name.npz --force && \
 	    $(CALIBRATE) --detector $$name -n 5e5 -o fitting/data/$$name.toml && \
 	    $(CALIBRATE) --detector $$name -n 5e5 --form reduced -o fitting/data/$$name-reduced.toml || exit 1; \
-	    for kind in $$(test $$name = belle-svd1 && echo $(SVD1_VERTICES) || echo $(VERTICES)); do \
+	    for kind in $(VERTICES) $$(case $$name in belle-svd1) echo $(SVD1_VERTICES);; \
+	        belle2*) echo dstar-pi:2.5e6;; *) echo dstar-pi:3e6;; esac); do \
 	        $(CALIBRATE) --detector $$name -n $${kind#*:} --form full --decay $${kind%:*} \
 	            -o fitting/data/$$name-$${kind%:*}.toml || exit 1; \
 	    done; \
