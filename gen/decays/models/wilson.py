@@ -1,7 +1,7 @@
 """The Wilson coefficients of b → s ℓ⁺ℓ⁻ and b → d ℓ⁺ℓ⁻, with the constants of data/rare.toml."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
@@ -47,7 +47,9 @@ def wilson(q2: Floats, to_down: bool) -> Wilson:
 
     charm = _loop(4 * given["charm"] / s) - 8 / 9 * math.log(given["charm"])
     light = 8 / 27 - 4 / 9 * complex(math.log(2), -math.pi)
-    c9 = either("charm_loop") * charm + either("bottom_loop") * _loop(4 / s) + either("light_loop") * light
+    c9: Any = (
+        either("charm_loop") * charm + either("bottom_loop") * _loop(4 / s) + either("light_loop") * light
+    )
     if to_down:
         c9 += complex(given["ckm"]) * either("up_loop") * (charm - light)
     return Wilson(either("c7"), either("c9") + c9, given["c10"], two_loops("c7"), two_loops("c9"))

@@ -71,10 +71,10 @@ def _fill_terms(work: Record, channel: Record, state: int, products: Records, te
     for hand in range(channel.n_hands):
         j, sign = work.currents[state, hand], 1.0 - 2.0 * hand
         vertex = _times(_spinors(products[lepton], sign), (sign * j[0], j[1], j[2], j[3]))
-        t, x, y, z = _times(vertex, _spinors(products[antilepton], sign))
+        time, x, y, z = _times(vertex, _spinors(products[antilepton], sign))
         own[0].value += x - 1j * y  # an antiparticle's spinor has the opposite spin
-        own[1].value -= t + z
-        own[2].value += t - z
+        own[1].value -= time + z
+        own[2].value += time - z
         own[3].value -= x + 1j * y
     for t in range(4):
         rate += squared(own[t].value)

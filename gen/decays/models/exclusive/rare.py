@@ -29,7 +29,7 @@ def _z(mass: float, m: float, q2: Floats | float) -> Floats:
     return (above - centre) / (above + centre)
 
 
-def _form_factor(form: str, row: list[float], t: Transition) -> Floats:
+def _form_factor(form: str, row: list[Any], t: Transition) -> Any:
     start, *rest = row
     match form:
         case "exponential":

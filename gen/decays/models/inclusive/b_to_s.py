@@ -143,8 +143,8 @@ def tabulate_leptons(
 
 def tabulate_neutrinos(store: Store, mass: float, _: float, arguments: Sequence[float], floor: float) -> int:
     """The row of `inclusives`. See data/inclusive.toml for the arguments."""
-    usual = constants("inclusive")["neutrinos"]["usual"]
-    strange, spectator, size, lightest, b, s = (*arguments, *usual[len(arguments) :])
+    usual: list[float] = constants("inclusive")["neutrinos"]["usual"]
+    strange, spectator, size, lightest, b, s = [*arguments, *usual[len(arguments) :]]
     if not 0 <= s < b:
         raise ValueError("the last two arguments are m_b and a lighter m_s")
     (p, chances, quark), shares = _fermi_motion(mass, spectator, size, strange), crowded(96)

@@ -8,6 +8,7 @@ have P± = q₊ + (M − q₊) p±, and the mass √(P₊P₋).
 import functools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -52,7 +53,7 @@ def _structure_functions(plus: Floats, minus: Floats, alpha_s: float, cutoff: fl
 
 
 @routine
-def _light_cone(p2: Floats, along: Floats) -> tuple[Floats, Floats]:
+def _light_cone(p2: Any, along: Any) -> tuple[Any, Any]:
     """p₊ and p₋, from p² and the share of the range of p₋."""
     minus = np.sqrt(p2) + along * (1.0 - np.sqrt(p2))
     return p2 / minus, minus
