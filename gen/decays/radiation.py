@@ -11,6 +11,8 @@ one body.
 
 import math
 
+import numpy as np
+
 from y4s.core.constants import ALPHA_QED
 from y4s.core.fourvector import (
     Vector3,
@@ -34,6 +36,7 @@ from y4s.gen.decays.layout import MAX_PRODUCTS
 
 SOFTEST_PHOTON = 1e-3  # GeV in the parent's rest frame; softer ones stay part of the charged particles
 HEAVIEST_LEPTON = 15  # PDG code
+_LN_2 = math.log(2.0)
 
 
 @routine
@@ -107,13 +110,35 @@ def _try_photon(
 
 
 @routine
+def _above_log(x: float, y: float) -> float:
+    """At least ln(x/y), and at most 0.12 more: a number's bits are nearly linear in its logarithm."""
+    return (float(np.float64(x).view(np.int64) - np.float64(y).view(np.int64)) * 2.0**-52 + 0.087) * _LN_2
+
+
+@routine
+def _most_trials(mass: float, products: Records, n: int) -> float:
+    """A cheap bound on the mean number of trial photons; 0 without charges."""
+    total, charges = 0.0, 0
+    for i in range(n):
+        total += float(products[i].charge) ** 2 * _above_log(2.0 * products[i].e, products[i].mass)
+        charges += products[i].charge != 0
+    return 2.0 * ALPHA_QED / math.pi * charges * total * abs(_above_log(0.5 * mass, SOFTEST_PHOTON))
+
+
+@routine
 def radiate(rng: Record, mass: float, products: Records, n: int) -> int:
     """Add photons to the `products[:n]` of a parent at rest, and return the new count.
 
     Reads their momenta, masses, charges and PDG codes. A photon gets its momentum, mass and charge.
     """
+    most = _most_trials(mass, products, n)
+    if n == MAX_PRODUCTS or most == 0.0:
+        return n
+    first = uniform(rng)
+    if 1.0 - first > most:  # most decays end here, without a logarithm
+        return n
     omega, total, charges, changed = 0.5 * mass, 0.0, 0, True
-    for _ in range(1000):  # an electron pair takes about one trial
+    for trial in range(1000):  # an electron pair takes about one trial
         if changed:
             total, charges = 0.0, 0
             for i in range(n):
@@ -122,7 +147,8 @@ def radiate(rng: Record, mass: float, products: Records, n: int) -> int:
                     charges += 1
         if n == MAX_PRODUCTS or not 0.0 < total < math.inf:
             break
-        omega *= math.exp(-min(exponential(rng) * math.pi / (ALPHA_QED * charges * total), 50.0))
+        step = exponential(rng) if trial else -math.log(first)
+        omega *= math.exp(-min(step * math.pi / (ALPHA_QED * charges * total), 50.0))
         if omega < SOFTEST_PHOTON:
             break
         emitter, share = 0, uniform(rng) * total
