@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from scipy import integrate, interpolate, special, stats
 
+import y4s
 from y4s.fitting.hadron import shapes
 from y4s.fitting.hadron.acceptance import Spline, accepted_decay
 from y4s.fitting.hadron.kinds import HadronFit, HadronMassFit
-from y4s.fitting.hadron.likelihood import HadronLikelihood, sweights
+from y4s.fitting.hadron.likelihood import HadronLikelihood
 from y4s.fitting.hadron.model import load_model
 from y4s.fitting.hadron.plots import asymmetry, project
 from y4s.fitting.hadron.toys import toy_sample
@@ -255,7 +256,7 @@ def test_a_fit_finds_the_truth_and_its_plots_describe_the_toy(toy):
 
 def test_sweights_subtract_the_background(toy):
     result = HadronLikelihood(HadronMassFit(), toy, MODEL).fit()
-    weights = sweights(result)
+    weights = y4s.sweights(result)
     for k, category in enumerate(MODEL.categories):
         total = weights["sweight_sig"][weights["category_index"] == k].sum()
         assert total == pytest.approx(result.values[f"n_sig_{category.name}"], rel=1e-3)
