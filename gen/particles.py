@@ -91,6 +91,15 @@ def known_particles(declared: Iterable[DeclaredParticle] = ()) -> DecayTable:
     return table
 
 
+def is_declared(species: Species) -> bool:
+    return species.pdg not in _known_codes()
+
+
+@functools.cache
+def _known_codes() -> set[int]:
+    return {species.pdg for species in _known().values()}
+
+
 def codes_of(names: Iterable[str]) -> list[int]:
     """The PDG codes of particles, without their signs."""
     return [abs(_known()[name].pdg) for name in names]

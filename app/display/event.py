@@ -154,7 +154,7 @@ def _agree(stored: ak.Record, remade: ak.Record, columns: tuple[str, ...]) -> bo
 def _remade(stored: ak.Record, made: Description) -> ak.Record:
     with stored_job(made, range(stored.event, stored.event + 1), LISTS) as job:
         if selection := made.get("selection"):
-            job = replace(job, reconstruct=stored_selection(selection), all_candidates=True)
+            job = replace(job, reconstruct=stored_selection(selection, job.settings.gen), all_candidates=True)
         table = Chain(job, without=(Tagging,)).simulate(job.events)
     tags = {name: np.full(table.n_rows, stored[name]) for name in _TAGS if name in stored.fields}
     for row in EventTable(table.flat | tags, table.lists).to_awkward(None):

@@ -112,10 +112,10 @@ def _text_of(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig")
 
 
-def stored_selection(described: dict[str, Any]) -> OpenSelection:
+def stored_selection(described: dict[str, Any], gen: GenSettings) -> OpenSelection:
     """That of a sample's description, without its suppression."""
     decay = Source(described["decay"], described["decay_text"]) if described["decay"] else None
-    return OpenSelection(parse_selection(described["name"], described["text"], known_species()), decay)
+    return OpenSelection(parse_selection(described["name"], described["text"], known_species(gen)), decay)
 
 
 def known_species(gen: GenSettings | None = None) -> Particles:

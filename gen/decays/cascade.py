@@ -256,6 +256,9 @@ def _decay_next(
         return 0
     if needs_turning:
         spin.orient(streams[_DECAYS], work, terms, n_terms, states, new_states, products, n)
+    by_helicity = channel.kind == layout.OWN and n > 2
+    if by_helicity:
+        spin.note_flights(work, products, n)
 
     n_all = radiate(streams[_RADIATION], mass, products, n) if options.fsr and channel.radiates else n
     time = b_decays[index - 1].proper_time if is_b else _flight_time(streams[_FLIGHT], own, options)
@@ -267,9 +270,7 @@ def _decay_next(
         its_channel = work.next_channels[i]
         if new_states > 1 and work.followed[i] > 1:
             work.channels[count + i] = its_channel
-            spin.push(
-                work, count + i, parent, products[i], rows[count + i], channel.kind == layout.OWN and n > 2
-            )
+            spin.push(work, count + i, parent, products[i], rows[count + i], i if by_helicity else -1)
         else:
             _enqueue(work, count + i, its_channel, tables.channels[max(its_channel, 0)].two_photons)
     return count + n_all

@@ -97,6 +97,7 @@ OWN_MODEL = record_type(
     ("first_term", "i8"),  # in `helicity_terms`, which has each amplitude's spins and sign
     ("n_terms", "i8"),
     ("n_values", "i8"),  # that it returns: twice `n_terms` if it depends on time
+    ("tries", "i8"),  # at one decay, before the event starts afresh
     ("basis", "c16", (2, 2)),
     ("largest", "f8"),
     ("is_weight", "?"),
@@ -194,6 +195,7 @@ WORK = record_type(
     ("pending", "i8", (MAX_PENDING,)),
     ("axes", "f8", (MAX_PENDING, 2, 3)),
     ("turned", "f8", (2, 3)),
+    ("flights", "f8", (MAX_DAUGHTERS, 3)),
     ("n_states", "i8"),
     ("state", "c16", (MAX_JOINT_STATES,)),
     ("next_state", "c16", (MAX_JOINT_STATES,)),

@@ -202,16 +202,22 @@ def orient(
 
 
 @routine
-def push(
-    work: Record, index: int, parent: Record, product: Record, daughter: Record, by_helicity: bool
-) -> None:
+def note_flights(work: Record, products: Records, n: int) -> None:
+    """The directions to which helicities refer. Radiation then changes the momenta, but not those axes."""
+    for i in range(n):
+        _set_axis(work.flights, i, unit(spatial(momentum_of(products[i]))))
+
+
+@routine
+def push(work: Record, index: int, parent: Record, product: Record, daughter: Record, place: int) -> None:
     """Put a daughter on the stack. `product` is the same particle in the parent's rest frame.
 
-    Its states refer to the model's frame; `by_helicity`, to that frame turned by R(φ, θ, 0) along its flight.
+    Its states refer to the model's frame. If it has a `place` in `work.flights`, and not −1, they refer to
+    that frame turned by R(φ, θ, 0) along its flight.
     """
     x_axis, z_axis = _axis(work.turned, _X_AXIS), _axis(work.turned, _Z_AXIS)
-    if by_helicity:
-        flight = unit(spatial(momentum_of(product)))
+    if place >= 0:
+        flight = _axis(work.flights, place)
         normal = cross(z_axis, flight)
         normal = unit(normal) if dot(normal, normal) > 1e-18 else cross(z_axis, x_axis)
         x_axis, z_axis = cross(normal, flight), flight

@@ -12,11 +12,14 @@ from y4s.gen.decays.hadronisation.recipes import is_parton, is_quark_level, line
 from y4s.gen.decays.models import helicity, three_pions
 from y4s.gen.decays.models.dalitz import find_mode
 from y4s.gen.decays.models.exclusive import isgw2, rare
+from y4s.gen.decays.models.exclusive.semileptonic import has_charm_decay
 from y4s.gen.decays.models.inclusive import b_to_s_gamma
 from y4s.gen.decays.models.own.tabulating import spin_states
+from y4s.gen.particles import is_declared
 from y4s.gen.settings import ModelDescription
 
 LEPTONS, TAU = (11, 13, 15), 15
+_INCLUSIVE = 43, 44, 30343, 30353, 30363, 30643, 30653  # the codes of Xu, Xs and Xd
 _KINDS = {"S": "spin 0", "D": "spin 1/2", "V": "spin 1", "T": "spin 2"}
 _KINDS |= {"P": "photon", "L": "charged lepton", "N": "neutrino", "*": "any"}
 
@@ -245,6 +248,12 @@ def _fault(table: DecayTable, parent: Species, channel: Channel, daughters: list
         )
     if name == "BTO3PI_CP" and not three_pions.fits([daughter.pdg for daughter in daughters]):
         return "BTO3PI_CP needs the daughters pi+ pi- pi0. For others, write the isobars with PTO3P."
+    first = daughters[0]
+    if name == "GOITY_ROBERTS" and not (has_charm_decay(first) and daughters[1].mass < first.mass):
+        return "GOITY_ROBERTS needs a charm meson and then a light one. Reorder the daughters."
+    is_inclusive = abs(first.pdg) in _INCLUSIVE or first.width > 1e-3 or is_declared(first)
+    if name.startswith(("VUB", "BTOXS")) and not is_inclusive:
+        return f"{name} draws the hadrons' mass, which {first.name} cannot take. Use Xu0, Xsd or the like."
     if name == "VUB":
         return _vub_fault(parent, arguments)
     if model.kind in (layout.DILEPTON, layout.B_TO_S):

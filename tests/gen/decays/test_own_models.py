@@ -12,6 +12,7 @@ from decay_chains import helicity_angles, p_value, seen_from
 from scipy import stats
 
 import y4s
+from y4s.gen.decays.models.own.definition import load_models
 
 MANUAL = re.findall(
     r"```python\n(.*?)```", (Path(__file__).parents[3] / "docs/own-models.md").read_text(), re.S
@@ -113,6 +114,52 @@ def test_a_polarisation_follows_the_amplitudes_and_cdecay_mirrors_it(tmp_path, b
     for handedness, fits in (sign, True), (-sign, False):
         cosine = decay_axis.dot((z + handedness * y).unit())
         assert (p_value([cosine], [(-1, 1)], lambda c: c * c) > 1e-3) == fits
+
+
+@y4s.decay_model(amplitudes=True)
+def along_x(p, args):
+    """The first daughter, a vector, is polarised in the plane of the leptons."""
+    values = np.zeros((3, 2, 2))
+    values[0, 0, 0], values[2, 0, 0] = -1, 1
+    return values
+
+
+def test_radiation_keeps_the_plane_of_a_polarisation(tmp_path):
+    path = decay(tmp_path, "K*0 e+ e- PHOTOS ALONG_X", "Decay K*0\n1 K+ pi- VSS;\nEnddecay")
+    mc = y4s.generate(
+        path,
+        4000,
+        seed=1,
+        stage="gen",
+        models=along_x,
+        settings=options(path)["settings"] | {"gen.fsr": True},
+    ).mc
+    mc = mc[ak.any(mc.pdg == 22, axis=1)]
+    b, resonance, kaon, lepton = (
+        vector.array({k: rows[k].to_numpy().astype(float) for k in ("e", "px", "py", "pz")})
+        for rows in (mc[:, 1], *(mc[mc.pdg == code][:, 0] for code in (313, 321, -11)))
+    )
+    normal = seen_from(b, resonance).cross(seen_from(b, lepton)).unit()
+    assert (
+        len(mc) > 500 and (seen_from(b, resonance, kaon).dot(normal) ** 2).mean() < 0.25
+    )  # 1/5; 2/5 if lost
+
+
+def test_a_cut_that_closes_some_masses_does_not_stall_the_run(tmp_path):
+    model = y4s.decay_model("CUT")(lambda p, args: (p[1, 0] + p[2, 0]) > 4.3)
+    b, resonance = momenta(generate(decay(tmp_path, "K*0 mu+ mu- CUT"), 1000, model), 313)
+    assert resonance.mass.max() < b.mass.max() - 4.3
+
+
+def test_an_edited_file_or_default_is_another_model(tmp_path):
+    def source(text):
+        (tmp_path / "m.py").write_text(
+            f"import y4s\n{text}\n@y4s.decay_model\ndef f(p, args):\n    return g()\n"
+        )
+        return load_models(tmp_path / "m.py")[0].source
+
+    texts = [f"M = {m}\ndef g(m=M):\n    return m" for m in (0.7, 1.4)]
+    assert source(texts[0]) != source(texts[1])
 
 
 def asymmetry(events):

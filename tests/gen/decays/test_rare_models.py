@@ -193,6 +193,8 @@ def test_each_model_of_b_to_s_gamma_fills_its_range(arguments, low, high):
         ("B0 > Xsd e+ mu- BTOXSLL", "its own antiparticle"),
         ("B0 > Xsd e+ e- BTOXSLL 4.8 0.2 0 0", "positive Fermi momentum"),
         ("B0 > Xsd anti-nu_e nu_e BTOXSNUNU_FERMI 0.1 0 0", "positive Fermi momentum"),
+        ("B+ > K+ mu+ mu- BTOXSLL", "which K+ cannot take"),
+        ("B0 > pi- anti-D0 e+ nu_e GOITY_ROBERTS", "a charm meson and then"),
         ("B0 > rho0 e+ e- BTOSLLBALL 2", "may be 1 or 6"),
         ("B0 > D0 e+ e- BTOSLLBALL", "BTOSLLALI takes any meson"),
     ],

@@ -3,9 +3,9 @@
 The settings hold only a model's name and text. Its code runs only if this process was handed the function.
 """
 
+import functools
 import hashlib
 import inspect
-import marshal
 import runpy
 import sys
 import textwrap
@@ -55,7 +55,8 @@ class DecayModel:
         """For a Dask worker, which may lack the user's files. Dask brings cloudpickle."""
         import cloudpickle
 
-        for name in {getattr(value, "__module__", "") for _, value in _used(self.function, set())}:
+        for _, value in _used(self.function, set()):
+            name = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", "")
             if name in sys.modules and name.partition(".")[0] not in _LIBRARIES:
                 cloudpickle.register_pickle_by_value(sys.modules[name])
         return _received, (cloudpickle.dumps((self.function, self.description)),)
@@ -85,6 +86,8 @@ def decay_model(name: Any = None, /, **options: Any) -> Any:
     def decorate(function: Function) -> DecayModel:
         if not inspect.isfunction(function) or len(inspect.signature(function).parameters) != 2:
             raise InputError(f"decay_model needs a plain Python function of (p, args), not {function!r}.")
+        for value in filter(_is_users, (function, *function.__globals__.values())):
+            _source(value.__code__)
         given = {"name": name if isinstance(name, str) else function.__name__.upper()} | options
         return DecayModel(function, validated(ModelDescription, given))
 
@@ -113,19 +116,38 @@ def _is_users(value: Any) -> bool:
     return inspect.isfunction(value) and (value.__module__ or "").partition(".")[0] not in _LIBRARIES
 
 
+@functools.cache
+def _source(code: types.CodeType) -> str:
+    """Read once, since the file may be edited later. The digest tells versions apart even then."""
+
+    def content(part: Any) -> Any:
+        if inspect.iscode(part):
+            return part.co_code, part.co_names, [*map(content, part.co_consts)]
+        return sorted(map(repr, part)) if isinstance(part, frozenset) else part
+
+    try:
+        text = textwrap.dedent(inspect.getsource(code))
+    except OSError:  # it was typed at Python's prompt
+        text = f"# The text of {code.co_name} is not available.\n"
+    return f"\n{text}# code {hashlib.sha256(repr(content(code)).encode()).hexdigest()[:16]}\n"
+
+
+def _literal(value: Any) -> str:
+    """With every digit."""
+    if isinstance(value, tuple):
+        return f"({''.join(f'{_literal(part)}, ' for part in value)})"
+    return f"np.array({value.tolist()})" if isinstance(value, np.ndarray) else repr(value)
+
+
 def _text_of(name: str, value: Any) -> str:
     if inspect.ismodule(value):
         return f"import {value.__name__}" + f" as {name}" * (name != value.__name__)
     if _is_users(value):
-        try:
-            return f"\n{textwrap.dedent(inspect.getsource(value))}"
-        except OSError:  # it was typed at Python's prompt
-            return (
-                f"# {name} has no text. Its code: {hashlib.sha256(marshal.dumps(value.__code__)).hexdigest()}"
-            )
+        defaults = value.__defaults__
+        return _source(value.__code__) + (f"# defaults {_literal(defaults)}\n" if defaults else "")
     if callable(value) and hasattr(value, "__name__"):
         return f"from {getattr(value, '__module__', 'numpy')} import {value.__name__} as {name}"
-    return f"{name} = " + (f"np.array({value.tolist()})" if isinstance(value, np.ndarray) else repr(value))
+    return f"{name} = {_literal(value)}"
 
 
 def _in_file(path: Path) -> list[DecayModel]:

@@ -17,7 +17,6 @@ from y4s.gen.decays.layout import ModelTables
 from y4s.gen.decays.phase_space import phase_space
 from y4s.gen.decays.spin import squared
 
-MOST_TRIES = 100_000_000
 ROUNDING = 1e-9  # of the largest weight; a negative weight this small counts as zero
 
 
@@ -77,7 +76,7 @@ def draw_own(
 ) -> int:  # fmt: skip
     """`state` weights the two parts of a time-dependent model. Returns the count of terms, or −1."""
     model, n = models.own_models[channel.start], channel.n_daughters
-    for _ in range(MOST_TRIES):
+    for _ in range(model.tries):
         if work.faulty_model > 0 or not phase_space(rng, mass, products, n):
             break
         count = _values_at(model, models.numbers, products, n, work.vectors, work.values)

@@ -18,7 +18,7 @@ from y4s.gen.decays.curves import Store
 from y4s.gen.decays.lineshape import momentum
 from y4s.gen.decays.models.helicity import helicities
 from y4s.gen.decays.models.own.definition import loaded_model
-from y4s.gen.decays.models.own.drawing import MOST_TRIES, ROUNDING, evaluate
+from y4s.gen.decays.models.own.drawing import ROUNDING, evaluate
 from y4s.gen.decays.models.partial_waves import Complexes, Parts, orthonormal_parts
 from y4s.gen.decays.spin import spin_of
 from y4s.gen.settings import ModelDescription
@@ -26,6 +26,8 @@ from y4s.gen.settings import ModelDescription
 Ranges = tuple[tuple[float, float], ...]  # of the masses: the parent's, then the daughters'
 _BATCH = 2**14  # points
 _MARGIN = 1.1
+_MOST_PEAKED = 10**6  # the limit of a maximum over its mean
+_PATIENCE = 1000  # a decay may take this many times the mean number of tries; a cut may leave it no room
 _CLIMBERS, _STEPS, _ROUNDS = 64, 32, 40  # in the search for the maximum: points, tries for each, and rounds
 _OVERLAP_ERROR, _MOST_OVERLAP_POINTS = 1e-3, 2**23
 
@@ -158,8 +160,8 @@ def parts_of(line: Channel, parent: Species, daughters: list[Species]) -> Parts:
 
 
 @functools.lru_cache(maxsize=64)
-def _largest(line: _Line, ranges: Ranges, basis: tuple[complex, ...]) -> float:
-    """The best of many random points climb, by random steps of every size."""
+def _largest(line: _Line, ranges: Ranges, basis: tuple[complex, ...]) -> tuple[float, int]:
+    """The maximum, and the limit of tries. The best of many random points climb, by steps of every size."""
     rng, dimensions = np.random.default_rng(0), 4 * len(ranges) - 6
 
     def rates(u: Floats, strict: bool) -> tuple[Floats, Floats]:
@@ -185,12 +187,14 @@ def _largest(line: _Line, ranges: Ranges, basis: tuple[complex, ...]) -> float:
         best, heights = tried[found.argmax(axis=0), np.arange(_CLIMBERS)], found.max(axis=0)
     if heights.max() <= 0:
         raise ValueError(f"the model {line.model.name} is zero wherever it was tried")
-    if len(ranges) > 3 and heights.max() > np.mean(means) * MOST_TRIES / 100:
+    if len(ranges) > 3 and heights.max() > np.mean(means) * _MOST_PEAKED:
         raise ValueError(
-            f"the maximum of the model {line.model.name} is over {MOST_TRIES // 100:,} times its mean. "
+            f"the maximum of the model {line.model.name} is over {_MOST_PEAKED:,} times its mean. "
             "Cut off any pole, and give a very narrow resonance a decay of its own"
         )
-    return _MARGIN * float(heights.max())
+    return _MARGIN * float(heights.max()), int(
+        min(_PATIENCE * heights.max() / np.mean(means), 100 * _MOST_PEAKED)
+    )
 
 
 def tabulate(
@@ -219,7 +223,7 @@ def tabulate(
     row["first_argument"], row["n_arguments"] = store.extend("numbers", line.arguments), len(line.arguments)
     row["first_term"], row["n_terms"] = store.add("helicity_terms", *terms), own.n_terms
     row["n_values"], row["is_weight"], row["is_mirrored"] = own.n_values, own.is_weight, line.is_mirrored
-    row["basis"], row["largest"] = basis, _largest(own, ranges, tuple(basis.ravel()))
+    row["basis"], (row["largest"], row["tries"]) = basis, _largest(own, ranges, tuple(basis.ravel()))
     return store.extend("own_models", row)
 
 
