@@ -32,7 +32,7 @@ def main(output: str) -> None:
                 for row, members in enumerate((true == code, true == 211)):
                     total = np.histogram(values[column][members], edges)[0]
                     taken = np.histogram(values[column][members & (identity == code)], edges)[0]
-                    rate = 100 * taken / np.where(total >= FEWEST, total, np.nan)
+                    rate = 100 * taken / np.where((total >= FEWEST) & (taken > 0), total, np.nan)
                     middles, label = (edges[1:] + edges[:-1]) / 2, f"{name}, {detector}"
                     panels[row, column].plot(middles, rate, line, color=f"C{colour}", label=label)
     for panel, label in zip(panels[1], AXES, strict=True):

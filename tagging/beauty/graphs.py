@@ -77,8 +77,9 @@ def graphs_of(rest: Jagged, inputs: tuple[int, int]) -> Graphs:
     )
     kept, derived = np.empty(sizes.max(initial=0) + 1, rest.rows.dtype), np.empty(_MOST_TRACKS, _DERIVED)
     like, unlike = _fill(*rest, kept, derived, room)
-    ends = len(room.offsets), *[room.offsets[-1]] * 2, like, unlike, *[room.offsets[-1]] * 2
-    return Graphs(*(array[:end] for array, end in zip(room, ends, strict=True)))
+    n = room.offsets[-1]
+    pairs = room.like[:like], room.unlike[:unlike], room.n_like[:n], room.n_unlike[:n]
+    return Graphs(room.offsets, room.charge[:n], room.tracks[:n], *pairs)
 
 
 @inlined

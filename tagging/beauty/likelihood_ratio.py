@@ -56,7 +56,10 @@ _TOGETHER = {
 Histogram = tuple[int, dict[str, tuple[float, ...]]]  # its category, and each charge's edges
 
 # A histogram's leading charge is also binned by how sure its identification is, along the last axis.
-_CERTAINTY = {"lepton": {"lepton_certainty": (0.7, 0.95)}, "kaon": {"kaon_certainty": (0.5, 0.85)}}
+_CERTAINTY: dict[str, dict[str, tuple[float, ...]]] = {
+    "lepton": {"lepton_certainty": (0.7, 0.95)},
+    "kaon": {"kaon_certainty": (0.5, 0.85)},
+}
 
 
 def _histogram(category: int, names: Sequence[str], edges: dict[str, tuple[float, ...]]) -> Histogram:

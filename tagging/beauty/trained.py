@@ -88,7 +88,7 @@ def _train_network(examples: Sequence[Examples], belle_inputs: bool) -> Network:
 
 def _train_trees(examples: Sequence[Examples], threads: int) -> Trees:
     starts = np.cumsum([0, *(len(part.flavour) for part in examples)])
-    examples = examples[: np.searchsorted(starts, _MOST_FOR_TREES)]
+    examples = examples[: int(np.searchsorted(starts, _MOST_FOR_TREES))]
     seeds = [find_seeds(part.rest) for part in examples]
     event = np.concatenate([part.votes.event + start for part, start in zip(seeds, starts, strict=False)])
     votes = Votes(event, np.concatenate([part.votes.sign for part in seeds]), int(starts[len(seeds)]))
