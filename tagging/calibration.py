@@ -136,7 +136,7 @@ class Calibration:
         ):
             axes.plot(eta, eta * (axes is top), ":", color="grey", label="w = η")
             axes.plot(eta, line(eta), color=COLOURS[0], label="Linear fit")
-            axes.errorbar(self.eta, *points, fmt="ko", ms=4, label="WithError")
+            axes.errorbar(self.eta, *points, fmt="ko", ms=4, label="Measured")
             axes.set(ylabel=label, xlim=eta)
         if np.isfinite(self.stored_w).any():
             top.plot(self.eta, self.stored_w, "s", color=COLOURS[1], mfc="none", ms=8, label="Stored w")
