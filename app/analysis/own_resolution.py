@@ -47,8 +47,8 @@ from y4s.settings import (
 from y4s.tagging.settings import TaggingSettings
 
 _SEED = 0
-SELECTED_EVENTS, MOST_GENERATED = 450_000, 1_000_000  # a calibration stops at either: about 18 CPU seconds
-_NOISE = 1.35  # ps: a calibration's own error on τ, times the root of its selected events
+SELECTED_EVENTS, MOST_GENERATED = 400_000, 1_000_000  # a calibration stops at either: about 18 CPU seconds
+_NOISE = 1.15  # ps: a calibration's own error on τ, times the root of its selected events
 _FEW_EVENTS, _LARGE_SAMPLE = 20_000, 1_500_000  # selected for it; generated for a fit whose error it equals
 _CHUNK = 20_000  # fixed, so that where a calibration stops does not depend on the threads
 
