@@ -98,8 +98,9 @@ def test_a_charged_decay_is_repeatable_and_gets_its_suppression(tmp_path, monkey
     first = y4s.sensitivity("d0-pi", 1, 1.2e-3, threads=1, **options)
     assert first.produced == pytest.approx(1.1e6 * 2 * 0.516 * 1.2e-3, rel=1e-3)
     assert first.inputs["trained_suppression"] and first.errors["tau_bplus"] > 0
-    second = y4s.sensitivity("d0-pi", 1, 1.2e-3, threads=2, suppression=False, **options)
-    assert first.forecast.cut is None and first.to_dict()["yields"] == second.to_dict()["yields"]
+    second = y4s.sensitivity("d0-pi", 1, 1.2e-3, threads=2, **options)
+    assert first.forecast.cut == second.forecast.cut
+    assert first.to_dict()["yields"] == second.to_dict()["yields"]
 
 
 BOTH_FORCED = "Decay Upsilon(4S)\n1 B+ B- VSS;\nEnddecay\nDecay B+\n1 K+ pi0 PHSP;\nEnddecay\nCDecay B-\nEnd"
