@@ -129,8 +129,6 @@ def detector_label(detector: str, changed: Iterable[str]) -> str:
 def requested_changes(config: str | Path | None, overrides: Mapping[str, Any] | None) -> dict[str, Any]:
     """A config file and the overrides on top, under dotted keys such as "detector.layers.0.radius"."""
     changes = dict(_dotted(read_toml(Path(config)) if config else {}))
-    if empty := [key for key, value in (overrides or {}).items() if isinstance(value, Mapping) and not value]:
-        raise InputError(f"An empty table changes nothing in '{empty[0]}'. To remove a part, set it to none.")
     for key, value in _dotted(overrides or {}):
         changes.pop(key, None)  # so that it is applied after all of the file's
         changes[key] = value
@@ -184,6 +182,8 @@ def parse_assignments(assignments: list[str]) -> dict[str, Any]:
             overrides[key] = tomllib.loads(f"value = {text}")["value"]
         except (ValueError, RecursionError):
             overrides[key] = text
+        if overrides[key] == {}:
+            raise InputError(f"An empty table changes nothing in '{key}'. To remove a part, set it to none.")
     return overrides
 
 

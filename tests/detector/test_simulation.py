@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from y4s.core.errors import InputError
 from y4s.core.records import Jagged
 from y4s.detector.settings import DetectorSettings
-from y4s.settings import load_settings
+from y4s.settings import load_settings, parse_assignments
 
 
 def mixture(n_events, size=10, seed=1):
@@ -138,7 +138,7 @@ def test_collisions_must_lie_inside_the_detector(change):
 def test_a_part_is_removed_by_none_and_not_by_an_empty_table():
     assert load_settings(overrides={"detector.hadronic": "none"}).detector.hadronic is None
     with pytest.raises(InputError, match="set it to none"):
-        load_settings(overrides={"detector.hadronic": {}})
+        parse_assignments(["detector.hadronic={}"])
 
 
 def test_more_tracks_than_hits_can_name():

@@ -11,7 +11,7 @@ import pytest
 from samples import columns_of
 
 import y4s
-from y4s.settings import load_settings
+from y4s.settings import Settings, load_settings
 from y4s.tagging.beauty.trained import TrainedTaggers
 from y4s.tagging.charm.tagger import CharmTagger
 
@@ -121,6 +121,12 @@ def test_the_charm_tagger():
 def test_a_tagger_still_serves_its_detector(file, decay, detector):
     events = y4s.generate(decay, 50, seed=1, detector=detector, settings={"tagging.file": str(FOLDER / file)})
     assert set(events.q.to_list()) >= {-1, 1}
+
+
+def test_a_detector_keeps_its_id():
+    """Stored sets and taggers name their detector by it."""
+    description = EXPECTED["description"]
+    assert Settings.model_validate(description["settings"]).detector_id == description["detector_id"]
 
 
 def test_a_detector_file():

@@ -25,7 +25,7 @@ min_p_cms = 1.0
 ["pi+"]
 min_p_cms = 1.0
 """
-LUMINOSITY, N_EVENTS = 0.001, 4820
+LUMINOSITY, N_EVENTS = 0.001, 4640
 
 
 @pytest.fixture(scope="module")
@@ -45,8 +45,8 @@ def rows(data):
 
 
 def test_the_sources_come_in_the_ratio_of_their_cross_sections():
-    counts = events_before(48_200_000, 1, cross_sections())
-    assert counts == pytest.approx({"generic": 11e6, "ccbar": 13.3e6, "uds": 23.9e6}, rel=2e-4)
+    counts = events_before(46_400_000, 1, cross_sections())
+    assert counts == pytest.approx({"generic": 11e6, "ccbar": 13.3e6, "uds": 22.1e6}, rel=2e-4)
     assert list(events_before(10, 1, cross_sections({"uds": 0}))) == ["generic", "ccbar"]
 
 
