@@ -50,11 +50,11 @@ def _under_tent(rng: Record, numbers: Floats, before: int) -> float:
 def draw_point(rng: Record, models: ModelTables, index: int) -> tuple[float, float, float, int]:
     """The three variables, and the number of the node that was picked."""
     grid, target = models.grids[index], uniform(rng) * _FULL
-    node, end = 0, grid.shape[0] * grid.shape[1] * grid.shape[2] - 1
+    node, end = 0, grid.sizes[0] * grid.sizes[1] * grid.sizes[2] - 1
     while node < end:
         middle = (node + end) // 2
         node, end = (node, middle) if models.grid_sums[grid.first + middle] > target else (middle + 1, end)
-    row = node // grid.shape[2]
-    x = _under_tent(rng, models.numbers, grid.axes[0] + row // grid.shape[1])
-    y = _under_tent(rng, models.numbers, grid.axes[1] + row % grid.shape[1])
-    return x, y, _under_tent(rng, models.numbers, grid.axes[2] + node % grid.shape[2]), node
+    row = node // grid.sizes[2]
+    x = _under_tent(rng, models.numbers, grid.axes[0] + row // grid.sizes[1])
+    y = _under_tent(rng, models.numbers, grid.axes[1] + row % grid.sizes[1])
+    return x, y, _under_tent(rng, models.numbers, grid.axes[2] + node % grid.sizes[2]), node

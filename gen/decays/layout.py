@@ -75,7 +75,7 @@ HELICITY_TERM = record_type(*_TERM, ("scales", "?"))  # scales: as the parent's 
 CURVE = record_type(("guide", "u1", (GUIDES,)), ("nodes", "f8", (NODES, 3)))
 
 # See grids.py. `first` is in `grid_sums`, and the axes are in `numbers`.
-GRID = record_type(("first", "i8"), ("shape", "i8", (3,)), ("axes", "i8", (3,)))
+GRID = record_type(("first", "i8"), ("sizes", "i8", (3,)), ("axes", "i8", (3,)))
 
 # See the modules of models/. `largest` is the maximum of a weight.
 _MASSES = ("count", "i8"), ("lightest", "f8"), ("step", "f8")  # of a meson that has a table at each

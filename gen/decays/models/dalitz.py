@@ -107,7 +107,7 @@ def _rate(isobars: Records, mass: float, m1: float, m2: float, m3: float, pair: 
 
 def _isobar_row(entry: dict[str, Any], mass: float, masses: list[float]) -> Record:
     row = np.zeros(1, ISOBAR)[0]
-    row.form = ["relativistic", "plain", "flatte"].index(entry.get("shape", "relativistic"))
+    row.form = ["relativistic", "plain", "flatte"].index(entry.get("sizes", "relativistic"))
     a, b = (int(digit) - 1 for digit in entry["pair"])
     row.places = a, b, 3 - a - b
     row.masses = m_a, m_b, m_c = [masses[place] for place in row.places]

@@ -115,7 +115,7 @@ def test_a_rerun_makes_only_what_is_missing_and_may_add_a_selection(rows, loose,
 
 
 def test_other_events_do_not_join_a_data_set(data, loose):
-    with pytest.raises(y4s.InputError, match="n_events is 9640, not 4820"):
+    with pytest.raises(y4s.InputError, match="n_events is 9280, not 4640"):
         y4s.experiment(loose, 2 * LUMINOSITY, data.folder)
     with pytest.raises(y4s.InputError, match=r"holds other events.*seed is 2"):
         y4s.experiment("d-pi", LUMINOSITY, data.folder, seed=2, force=True)
