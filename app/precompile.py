@@ -9,21 +9,15 @@ from y4s.analysis.fits import fit
 from y4s.analysis.hadron import fit_hadron, hadron_sample
 from y4s.core.errors import InputError, Y4SWarning
 from y4s.core.jit.cache import cache_folder, can_be_written
-from y4s.core.records import Floats
-from y4s.gen.decays.models.own.definition import decay_model
 from y4s.gen.files.opening import built_in_names
 from y4s.run.in_memory import generate
 from y4s.run.job import decay_file
 from y4s.run.to_disk import produce
 from y4s.vertexing.arrays import fit_vertices
 
+# These make y4s compile what every user's model needs.
 _OWN_DECAY = "Decay D0\n1.0 K- pi+ pi0 FLAT;\nEnddecay\nCDecay anti-D0\nEnd\n"
-
-
-@decay_model("FLAT")
-def _flat(_momenta: Floats, _arguments: Floats) -> float:
-    """It makes y4s compile what every user's model needs."""
-    return 1.0
+_OWN_MODEL = "import y4s\n@y4s.decay_model\ndef flat(p, args):\n    return 1.0\n"
 
 
 def warmup(*decays: str | Path) -> Path:
@@ -43,7 +37,8 @@ def warmup(*decays: str | Path) -> Path:
         generate("jpsi-ks", 1, seed=1, daughters=True)
         generate("jpsi-ks", 1, seed=1, settings={"tagging.tagger": "trees"})
         with decay_file(_OWN_DECAY) as path:
-            generate(path, 1, seed=1, stage="gen", models=[_flat])
+            (models := path.with_name("flat.py")).write_text(_OWN_MODEL, encoding="utf-8")
+            generate(path, 1, seed=1, stage="gen", models=models)
         fit_vertices(events.tracks[:1])
         fit("cp", events)
         fit_hadron(hadron_sample(2000, seed=1), fix="bkg_*")

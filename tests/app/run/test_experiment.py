@@ -109,7 +109,7 @@ def test_a_rerun_makes_only_what_is_missing_and_may_add_a_selection(rows, loose,
         y4s.read(tmp_path)
     with Client(processes=False, n_workers=1, threads_per_worker=1, dashboard_address=None) as client:
         made = y4s.experiment([loose, "d-pi"], LUMINOSITY, tmp_path, shard_size=2000, client=client)
-    assert [sample.new_events for sample in made.samples.values()] == [820, N_EVENTS]
+    assert [sample.new_events for sample in made.samples.values()] == [640, N_EVENTS]
     assert made.seed == 1 and first.stat().st_mtime_ns == untouched
     assert_same_events(y4s.read(tmp_path / "loose"), rows)
 

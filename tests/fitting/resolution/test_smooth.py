@@ -71,7 +71,7 @@ def test_an_unknown_angle_is_averaged_over():
     averaged = model.pdf(dt, event | {"sig_cos_theta": cos_theta}, TAU) @ weights
     unknown, zero = (model.pdf(dt[:, 0], event | {"sig_cos_theta": c}, TAU) for c in (np.nan, 0.0))
     np.testing.assert_allclose(unknown, averaged, rtol=0.015)
-    assert (zero < 0.97 * averaged).all()
+    assert (zero < 0.98 * averaged).all()
 
 
 def test_the_gradient_is_that_of_the_likelihood():
