@@ -42,7 +42,7 @@ def p_value(draws, density, reach):
 
 @pytest.mark.parametrize("name", shipped_sets())
 def test_every_event_is_normalised_in_the_window(name):
-    model, dt = Resolution(name), np.linspace(-70, 70, 5601)
+    model, dt = Resolution(name), np.linspace(-70, 70, 11201)
     mean = sum(model.pdf(dt[:, None], EVENTS, TAU, DELTA_M, q * 0.6, q * 0.3) for q in (1, -1)) / 2
     np.testing.assert_allclose(integrate.simpson(mean, x=dt, axis=0), 1, rtol=1e-8)
     assert not model.pdf(70.1, EVENTS, TAU).any()

@@ -177,7 +177,7 @@ def chain(length, step, daughters):
         (signal("1 PHSP"), r":5: this channel has no daughters"),
         (
             block("Upsilon(6S)", "1 B+ B- VSS"),
-            r":1: unknown particle 'Upsilon\(6S\)'. y4s makes.*not simulated",
+            r":1: no event reaches this block for Upsilon\(11020\). y4s makes.*not simulated",
         ),
         (block("Upsilon(4S)", "1 B0 anti-B0 VSS_BMIX dm 0 1 0 1 0"), r":2: VSS_BMIX takes Δm"),
         (block("Upsilon(4S)", "1 B0 anti-B0 VSS_BMIX dm 0 1 0 0 0 0 0"), r":2: .*give no rate"),
