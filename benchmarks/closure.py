@@ -13,6 +13,7 @@ Two sources of noise that have a mean of exactly zero are taken out of the sum.
 The first takes the stored Δw as true. The last line gives what its fault adds to A, with the real flavours:
 Σ (q + Δw)(1 − 2w) / Σ (1 − 2w)². That depends on the tagger alone, so all the B0 decays are pooled.
 
+Events without Δt, which a fit of K_S π0 counts by their tags alone, are left out.
 A DECAY may be a file. The first 200,000 events also get a whole fit, which is reported if it is invalid.
 In a joint lifetime fit of B0 and B± no floating parameter is shared, so its biases are those of its samples.
 `error` is the fit's own error for a million generated events. A million take about 20 CPU seconds.
@@ -121,7 +122,9 @@ def measure(decay, n_events, resolutions, **options):
     for events in y4s.iterate(decay, n_events, chunk_size=CHUNK, **options):
         # The paper's lifetime fit floats its resolution, which is too far from linear for one step.
         fits = [(k, r) for r in resolutions for k in kinds_for(events) if (k, r) != ("lifetime", "paper")]
-        biases = biases or [Bias(kind, resolution=resolution) for kind, resolution in fits]
+        biases = biases or [
+            Bias(kind, resolution=resolution, without_vertex=False) for kind, resolution in fits
+        ]
         for bias in biases:
             if not bias.generated and not (first := y4s.fit(bias.kind, events, **bias.options)).valid:
                 print(f"The {bias.kind} fit of {decay} is INVALID: {first.reason}")
