@@ -142,7 +142,7 @@ class Report:
         """The headline. Bands can be wide, so the agreement with what was published comes first."""
         every, predicted = (tuple(counts.values()) for counts in self.agreement.values())
         agreement = (
-            f"Of {every[0]} published figures, y4s meets {every[1]} within {_CLOSE[0]}% "
+            f"Of {every[0]} published figure{'s' * (every[0] > 1)}, y4s meets {every[1]} within {_CLOSE[0]}% "
             f"and {every[2]} within {_CLOSE[1]}%. "
         )
         agreement += (

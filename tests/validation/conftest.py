@@ -4,7 +4,7 @@ from y4s.analysis.validation_samples import Supplier, setup_of
 from y4s.run.job import make_job
 from y4s.validation.samples import Mode
 
-JOB = make_job("jpsi-ks", 95_000, seed=11)
+JOB = make_job("jpsi-ks", 100_000, seed=11)
 
 
 @pytest.fixture(scope="package")
