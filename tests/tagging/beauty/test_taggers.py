@@ -321,6 +321,6 @@ def test_a_w_at_its_limit_keeps_an_error():
     """Perfect tags leave w at 0 in some bins, and never below it: that would bias Δm in small samples."""
     events = y4s.generate("dstar-pi", 30_000, seed=1, threads=1)
     events["q"] = np.sign(events.tag.pdg)
-    w = y4s.calibrate_tags(events, method="mixing", threads=1).w
+    w = y4s.calibrate_tags(events, method="mixing", resolution="belle-svd1-dstar-pi", threads=1).w
     assert w.value.min() == 0.0
     assert np.all((w.error > 0.003) & (w.error < 0.05))
