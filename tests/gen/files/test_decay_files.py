@@ -176,8 +176,8 @@ def chain(length, step, daughters):
         (signal("1 MYMODEL 5"), r":5: 'MYMODEL' is neither a particle nor a model"),
         (signal("1 PHSP"), r":5: this channel has no daughters"),
         (
-            block("Upsilon(6S)", "1 B+ B- VSS"),
-            r":1: no event reaches this block for Upsilon\(11020\). y4s makes.*not simulated",
+            block("Upsilon(7S)", "1 B+ B- VSS"),
+            r":1: unknown particle 'Upsilon\(7S\)'. y4s makes.*not simulated",
         ),
         (block("Upsilon(4S)", "1 B0 anti-B0 VSS_BMIX dm 0 1 0 1 0"), r":2: VSS_BMIX takes Δm"),
         (block("Upsilon(4S)", "1 B0 anti-B0 VSS_BMIX dm 0 1 0 0 0 0 0"), r":2: .*give no rate"),
