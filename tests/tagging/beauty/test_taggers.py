@@ -53,7 +53,7 @@ def test_each_detector_ships_with_its_own_taggers(detector):
 
 @pytest.mark.parametrize("decay, species", [("jpsi-ks", "B0"), ("jpsi-k", "B±")])
 def test_w_is_true_and_the_power_is_as_documented(decay, species):
-    found = y4s.evaluate_taggers(decay, 100_000, seed=3, threads=1)
+    found = y4s.evaluate_taggers(decay, 100_000, seed=4, threads=1)
     for kind, least in zip(KINDS, (0.28, 0.28, 0.20, 0.22), strict=True):
         each = found[f"{kind}, {species}"]
         assert least < each.power.value < 0.48

@@ -47,7 +47,7 @@ def _structure_functions(plus: Floats, minus: Floats, alpha_s: float, cutoff: fl
     ratio = log_z / np.where(z == 1, 1.0, 1 - z)
     virtual = (8 * log_z - 7 - 2 * log_cut) * log_cut - (8 * log_z - 10) * log_z - 2 * ratio
     virtual -= 4 * dilogarithm(1 - z) + 4 * math.pi**2 / 3 + 5
-    without_gluon = (1 + loop * virtual) / _MASSLESS, 0.0, 2 * loop * ratio / _MASSLESS
+    without_gluon = (1 + loop * virtual) / _MASSLESS, np.zeros_like(z), 2 * loop * ratio / _MASSLESS
     with_gluon = loop * w1, loop * w2, loop * (plain + log * with_log)
     return tuple(np.where(p2 < _MASSLESS, *pair) for pair in zip(without_gluon, with_gluon, strict=True))
 
