@@ -32,7 +32,7 @@ install: .venv/installed-$(SOURCES)
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-# After any change of physics, remake what is shipped for each detector. It takes 45 CPU minutes and 6 GB.
+# After any change of physics, remake what is shipped for each detector. It takes about a CPU hour and 6 GB.
 DETECTORS := $(basename $(notdir $(wildcard detector/data/*.toml)))
 # The kinds of signal vertex with a shipped set, and the events that give each 500,000 selected ones or more.
 # Any other kind is calibrated on first use.
