@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from y4s.core import random
+from y4s.core.constants import M_B0
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.jit import kernel
 from y4s.core.records import Columns, Floats, Integers, Records
@@ -17,7 +18,7 @@ from y4s.fitting.engine.events import ALONG_AXIS, columns_of
 from y4s.fitting.engine.likelihood import UNLIMITED
 from y4s.fitting.resolution.components import WINDOW, two_gaussians
 from y4s.fitting.resolution.convolution import Window, ends_of
-from y4s.fitting.resolution.parameters import BACKGROUNDS, M_B0, Kinematics
+from y4s.fitting.resolution.parameters import BACKGROUNDS, Kinematics
 from y4s.fitting.resolution.special import gauss, gauss_cdf, tail_gauss, tail_gauss_cdf
 
 # GeV. Background fills M_bc > MBC_LOW and |ΔE| < DELTA_E_RANGE; the fits ignore events outside.

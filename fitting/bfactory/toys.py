@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from y4s.core.columns import take
+from y4s.core.constants import M_B0
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats
 from y4s.fitting.bfactory.background import BackgroundSettings, mix_background
 from y4s.fitting.bfactory.decay_rate import DecayRate
 from y4s.fitting.bfactory.general_rate import Coefficients, at_true_time
 from y4s.fitting.resolution.function import Resolution
-from y4s.fitting.resolution.parameters import M_B0
 
 _MBC_WIDTH, _DELTA_E_WIDTH = 0.0027, 0.012  # GeV; typical of a fully charged mode, unverified
 _TRIES = 1000  # to draw a Δt inside the window

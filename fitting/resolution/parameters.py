@@ -11,7 +11,7 @@ import tomli_w
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from y4s.core.beams import B_PAIR_THRESHOLD, Beams
-from y4s.core.constants import C_LIGHT
+from y4s.core.constants import C_LIGHT, M_B0, M_BPLUS
 from y4s.core.errors import InputError, blamed_on, did_you_mean
 from y4s.core.output_files import behind_links, complete_or_absent, keeping_inputs
 from y4s.core.settings import Section, read_toml, validated
@@ -21,7 +21,6 @@ _SINCE_FORMAT_3 = ("right_tags", "clearer_tags")  # quantities of our own model;
 DATA = Path(__file__).parents[1] / "data"
 BACKGROUNDS = DATA / "backgrounds.toml"
 HADRON_MODEL = DATA / "hadron-collider.toml"
-M_B0, M_BPLUS = 5.27972, 5.27941  # GeV, PDG 2026
 SPECIES = ("b0", "bplus")
 
 _DETECTOR = ("s0_sig", "s1_sig", "s0_tag", "s1_tag", "s_main", "s_tail", "f_tail")

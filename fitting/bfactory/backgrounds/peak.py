@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from y4s.core.columns import take
+from y4s.core.constants import M_B0
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats
 from y4s.fitting.engine.dual import Number, Values, chain, exp, value_of
@@ -18,7 +19,6 @@ from y4s.fitting.engine.events import each_or_none
 from y4s.fitting.engine.likelihood import Likelihood
 from y4s.fitting.engine.minimise import Settled, auxiliary, settle
 from y4s.fitting.engine.sweights import SWeights
-from y4s.fitting.resolution.parameters import M_B0
 from y4s.fitting.resolution.special import gauss, gauss_cdf, tail_gauss, tail_gauss_cdf
 
 # name: (start, low, high), in GeV. The limits keep the signal's tails from imitating the background.
