@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -29,10 +30,15 @@ print(os.waitstatus_to_exitcode(status), time.perf_counter() - start, usage.ru_m
 
 
 def seconds(work, *arguments):
-    """Wall seconds, and the CPU seconds of all threads."""
-    wall, cpu = time.perf_counter(), time.process_time()
+    """Wall seconds, and the CPU seconds of all threads and worker processes."""
+    wall, cpu = time.perf_counter(), _cpu_seconds()
     work(*arguments)
-    return time.perf_counter() - wall, time.process_time() - cpu
+    return time.perf_counter() - wall, _cpu_seconds() - cpu
+
+
+def _cpu_seconds():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def shell(arguments, cache=None, may_fail_checks=False):

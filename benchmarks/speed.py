@@ -31,8 +31,9 @@ from measuring import (
 
 import y4s
 from y4s.core.parallel import split
-from y4s.run.chain import BLOCK, CHUNK, Chain, simulate_together
+from y4s.run.chain import BLOCK, Chain, simulate_together
 from y4s.run.job import make_job
+from y4s.run.spreading import CHUNK
 from y4s.run.stages import Detection, EventBlock, TruthAssignment, Vertexing
 from y4s.run.tagging_stages import Tagging
 

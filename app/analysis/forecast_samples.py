@@ -1,9 +1,10 @@
 """The candidates that a sensitivity study rests on: forced signal, and background with a time budget."""
 
 import itertools
+import math
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,6 @@ from numpy.typing import NDArray
 from y4s.candidates.labels import Source
 from y4s.core.columns import flat_name, joined, take
 from y4s.core.errors import InputError
-from y4s.core.parallel import ordered_map, split
 from y4s.core.records import Columns
 from y4s.fitting.sensitivity.forecast import Candidates
 from y4s.fitting.sensitivity.result import Step
@@ -31,6 +31,7 @@ from y4s.vertexing.status import Status
 ENOUGH_SIGNAL, MOST_SIGNAL_EVENTS = 15_000, 400_000  # true candidates in the signal region; generated events
 _FEWEST_SIGNAL = 200
 _CHUNK = 10_000  # fixed, so that where a sample ends does not depend on the threads
+_TIMED_CHUNK = 40_000  # larger, since Pythia makes some events twice at each cut between processes
 _READ = "dt dt_err r source status in_signal_region continuum_score sig.mbc sig.delta_e sig.cos_theta_by"
 _MADE_BY = {Source.B0_PAIR: B_PAIRS, Source.BPLUS_PAIR: B_PAIRS, Source.CCBAR: "ccbar", Source.UDS: "uds"}
 _NO_SIGNAL_VERTEX = Status.NO_SIGNAL_TRACK, Status.SIGNAL_FIT_FAILED
@@ -99,16 +100,12 @@ def simulate_background(chain: Chain, threads: int, seconds: float) -> Backgroun
     """The job's events from the first on, for as long as the time lasts."""
     job, end = chain.job, time.monotonic() + seconds
 
-    def in_time() -> Iterator[range]:
-        for events in split(job.events, _CHUNK):
-            yield events
-            if time.monotonic() > end:
-                return
-
     parts, n_events = [], 0
-    for table in ordered_map(chain.simulate, in_time(), threads):
+    for table in chain.chunks(job.events, threads, _TIMED_CHUNK if math.isfinite(seconds) else None):
         parts.append(usable_rows(table))
         n_events += table.n_events
+        if time.monotonic() > end:
+            break
     return Background(joined(parts), n_events, events_before(n_events, job.seed, job.cross_sections or {}))
 
 

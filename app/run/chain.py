@@ -12,11 +12,13 @@ import numpy as np
 
 from y4s.core.errors import GenerationError, Y4SWarning
 from y4s.core.jit.installed import code_hash
-from y4s.core.parallel import ordered_map, split, tapered
+from y4s.core.parallel import split
 from y4s.core.version import VERSION
 from y4s.gen.failures import failure_cause
 from y4s.run.job import Job
 from y4s.run.particle_source import GENERATOR_ONLY, plan_of
+from y4s.run.processes import Progress as Progress
+from y4s.run.spreading import Spreading
 from y4s.run.stages import BLOCK, EventBlock, Stage, run_block
 from y4s.samples.buffers import joined_tables, summed_counts
 from y4s.samples.columns import ChunkColumns
@@ -25,12 +27,9 @@ from y4s.samples.description import FORMAT, Description
 from y4s.samples.events import EventTable
 
 Result = TypeVar("Result")
-Progress = Callable[[int], None]  # called with each number of events finished
 
 _TRIED = 100  # events that are made again, to name the cause of their failure
 GEN_BLOCK = 1_000  # for the generator alone, whose calls cost less Python
-CHUNK = 20_000  # events a task, and a basket in the file: about half a second
-LIST_CHUNK = 8_000  # with lists, so that malloc reuses a chunk's memory instead of asking the system anew
 
 
 class Chain:
@@ -44,6 +43,7 @@ class Chain:
             stage(job, self.generator.summary) for stage in wanted if not issubclass(stage, without)
         ]
         self.notices = [notice for part in (self.generator, *self.stages) for notice in part.notices]
+        self.spreading = Spreading(job, self.generator.summary)
 
     def warn(self) -> None:
         for notice in self.notices:
@@ -77,10 +77,7 @@ class Chain:
         return json.loads(json.dumps(description))  # as it will come back from a file
 
     def chunks(self, events: range, threads: int, size: int | None = None) -> Iterator[EventTable]:
-        if size is not None:
-            return ordered_map(self.simulate, split(events, size), threads)
-        most = LIST_CHUNK if self.job.keep else CHUNK
-        return ordered_map(self.simulate, tapered(events, threads, BLOCK, most), threads)
+        return self.spreading.map(self.simulate, events, threads, size)
 
     def judged(self, tables: Iterable[EventTable]) -> Iterator[EventTable]:
         """The job's tables, and then `judge`."""
@@ -118,10 +115,8 @@ class Chain:
         self, use: Callable[[EventBlock], Result], threads: int, progress: Progress
     ) -> Iterator[Result]:
         """What `use` makes of each block of the job's events, for work that needs more than the columns."""
-        blocks = list(split(self.job.events, BLOCK))
-        for part, result in zip(
-            blocks, ordered_map(lambda part: use(self.run(part)), blocks, threads), strict=True
-        ):
+        results = self.spreading.map(lambda part: use(self.run(part)), self.job.events, threads, BLOCK)
+        for part, result in zip(split(self.job.events, BLOCK), results, strict=True):
             progress(len(part))
             yield result
 
@@ -136,7 +131,7 @@ def chunks_together(chains: Sequence[Chain], events: range, threads: int) -> Ite
     """Like `Chain.chunks`, with a table for each of the chains."""
     if len(chains) == 1:
         return ([table] for table in chains[0].chunks(events, threads))
-    return ordered_map(partial(simulate_together, chains), tapered(events, threads, BLOCK, CHUNK), threads)
+    return chains[0].spreading.map(partial(simulate_together, chains), events, threads)
 
 
 def simulate_together(chains: Sequence[Chain], events: range) -> list[EventTable]:

@@ -1,7 +1,7 @@
 """Filling folders of shards, here or on a Dask cluster: one folder, or one for each of several selections."""
 
 import contextvars
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -10,14 +10,17 @@ from typing import Any
 
 from y4s.core.errors import InputError
 from y4s.core.output_files import PARTIAL_SUFFIX, behind_links, check_writable, remove
-from y4s.run.chain import Chain, Progress, chains_together, chunks_together
+from y4s.run.chain import Chain, Progress, chains_together, chunks_together, simulate_together
 from y4s.run.job import MAX_EVENT, Job, whole_number
+from y4s.run.processes import for_each
+from y4s.run.spreading import warm_up
 from y4s.samples.description import Description
 from y4s.samples.manifest import MANIFEST, MAX_SHARDS, Manifest, differences, shard_files
 from y4s.samples.reading import info
 from y4s.samples.writing import Layout, table_writer
 
 SHARD_SIZE = 1_000_000
+_CORES_A_WRITER = 8  # that it keeps up with: more for flat samples, fewer with lists
 
 
 @dataclass(frozen=True)
@@ -62,10 +65,13 @@ def fill_folders(
         lacking = {folder: set(manifest.missing(folder)) for folder, manifest in manifests.items()}
         missing = sorted(set().union(*lacking.values()), key=lambda shard: shard.start)
         progress(len(next(iter(chains.values())).job.events) - sum(map(len, missing)))
+
+        def write(shard: range, threads: int, progress: Progress) -> None:
+            own = {folder: chain for folder, chain in chains.items() if shard in lacking[folder]}
+            _write_shard(shard, own, manifests, threads, progress)
+
         if client is None:
-            for shard in missing:
-                own = {folder: chain for folder, chain in chains.items() if shard in lacking[folder]}
-                _write_shard(shard, own, manifests, threads, progress)
+            _write_here(missing, write, [*chains.values()], threads, progress)
         else:
             jobs = {folder.absolute(): chain.job.with_absolute_paths() for folder, chain in chains.items()}
             task = partial(_remote_shard, jobs=jobs)
@@ -126,6 +132,27 @@ def _has_our_manifest(folder: Path) -> bool:
     """It may be damaged. Another program's manifest.json has no shards beside it, and none of our keys."""
     path = folder / MANIFEST
     return path.is_file() and (bool(shard_files(folder)) or b'"shard_size"' in path.read_bytes())
+
+
+def _write_here(
+    shards: list[range],
+    write: Callable[[range, int, Progress], None],
+    chains: list[Chain],
+    threads: int,
+    progress: Progress,
+) -> None:
+    """Each process writes shards of its own, since one writer cannot keep up with many cores.
+
+    The few shards that would leave most of them idle at the end are shared by all, one after the other.
+    """
+    processes = chains[0].spreading.processes(sum(map(len, shards)), threads)
+    left_over = len(shards) % processes if processes else len(shards)
+    n_whole = len(shards) if processes and left_over >= _CORES_A_WRITER else len(shards) - left_over
+    if n_whole:
+        warm_up(partial(simulate_together, chains) if chains[1:] else chains[0].simulate, shards[0])
+        for_each(lambda shard, report: write(shard, 1, report), shards[:n_whole], processes, progress)
+    for shard in shards[n_whole:]:
+        write(shard, threads, progress)
 
 
 def _write_shard(
