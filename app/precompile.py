@@ -10,6 +10,7 @@ from y4s.analysis.hadron import fit_hadron, hadron_sample
 from y4s.core.errors import InputError, Y4SWarning
 from y4s.core.jit.cache import cache_folder, can_be_written
 from y4s.gen.files.opening import built_in_names
+from y4s.progress import with_progress
 from y4s.run.in_memory import generate
 from y4s.run.job import decay_file
 from y4s.run.to_disk import produce
@@ -20,6 +21,7 @@ _OWN_DECAY = "Decay D0\n1.0 K- pi+ pi0 FLAT;\nEnddecay\nCDecay anti-D0\nEnd\n"
 _OWN_MODEL = "import y4s\n@y4s.decay_model\ndef flat(p, args):\n    return 1.0\n"
 
 
+@with_progress("Compiling")
 def warmup(*decays: str | Path) -> Path:
     """Compile the chain, the fits and the tables of these decays (by default, all built-in ones).
 

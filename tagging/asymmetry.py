@@ -132,8 +132,7 @@ class AsymmetryResult(FitResult):
 
     def plot(self) -> Any:
         """A row for each sample and a column for each bin of tag quality, as Fig. 10 of hep-ex/0609034."""
-        from matplotlib.figure import Figure
-
+        from y4s.fitting.engine.figure import Figure
         from y4s.fitting.engine.plots import COLOURS
 
         shape = len(self.samples), len(self.samples[0].total)
@@ -155,8 +154,9 @@ class AsymmetryResult(FitResult):
         )
         return figure
 
-    def __str__(self) -> str:
-        return super().__str__().replace(f"−ln L = {self.nll:.2f}", f"χ²/ndf = {2 * self.nll:.1f}/{self.ndf}")
+    @property
+    def _quality(self) -> str:
+        return f", χ²/ndf = {2 * self.nll:.1f}/{self.ndf}"
 
 
 def _parameters(samples: Sequence[BinnedSample]) -> dict[str, float]:

@@ -21,6 +21,7 @@ from y4s.fitting.bfactory.selection import select
 from y4s.fitting.bfactory.wrong_tags import R_BINS, R_EDGES
 from y4s.fitting.engine.events import columns_of
 from y4s.fitting.engine.result import FitResult, without_nan
+from y4s.fitting.engine.shown import Shown
 from y4s.fitting.resolution.function import Resolution
 
 FORMAT = 1
@@ -79,7 +80,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Calibration(Shown):
     """Arrays have a value for each bin of r: NaN where the events do not give one."""
 
     method: str
@@ -120,7 +121,7 @@ class Calibration:
 
     def plot(self) -> Any:
         """A matplotlib Figure."""
-        from matplotlib.figure import Figure
+        from y4s.fitting.engine.figure import Figure
 
         self.draw(figure := Figure(figsize=(6.4, 6.4), layout="constrained"))
         return figure

@@ -9,6 +9,7 @@ import numpy as np
 from y4s.core.constants import C_LIGHT
 from y4s.core.records import Floats
 from y4s.fitting.engine.result import without_nan
+from y4s.fitting.engine.shown import Shown
 from y4s.tagging.asymmetry import DILUTIONS, AsymmetryResult, BinnedSample, Component, fit_asymmetry
 from y4s.tagging.responses import DecayLength, prompt_shares
 from y4s.tagging.settings import DATA
@@ -67,7 +68,7 @@ class D0Toys:
 
 
 @dataclass(frozen=True)
-class D0Study:
+class D0Study(Shown):
     truth: dict[str, float]
     fits: list[AsymmetryResult]
     seed: int

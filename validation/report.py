@@ -2,12 +2,13 @@
 
 import math
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any, Literal, NamedTuple
 
 from y4s.fitting.engine.result import without_nan
+from y4s.fitting.engine.shown import Shown, folded, heading, paragraphs, table
 from y4s.fitting.resolution.parameters import ParameterSet
 from y4s.validation.findings import Band, Quantity, Section, quoted
 
@@ -100,7 +101,7 @@ def judge(quantity: Quantity, published: Mapping[str, Any], belle: Mapping[str, 
 
 
 @dataclass
-class Report:
+class Report(Shown):
     """What `y4s.validate` found. `print` gives the table of checks."""
 
     detector: str
@@ -170,6 +171,17 @@ class Report:
             "inputs": self.inputs,
         }
         return without_nan(content)
+
+    def _brief(self) -> str:
+        failed = [f"  {c.quantity.label}: {c.ours}, accepted {c.accepted}" for c in self.with_verdict("FAIL")]
+        return "\n".join([f"Validation of {self.detector}. {self.summary}", *failed])
+
+    def _html(self) -> Iterator[str]:
+        header = "Quantity", "Ours", "Expected", "Off by", "", "Accepted", "Verdict"
+        yield heading(f"Validation of {self.detector}. {self.summary}", is_bad=not self.passed)
+        yield table(header, (check.cells for check in self.with_verdict("FAIL")))
+        yield folded("All quantities", table(header, (check.cells for check in self.judged.values())))
+        yield paragraphs(self.notes)
 
     def __str__(self) -> str:
         rows: list[tuple[str, ...]] = [("", "ours", "expected", "off by", "", "accept", "")]

@@ -14,6 +14,7 @@ from y4s.core.records import Columns
 from y4s.core.threads import checked_threads
 from y4s.core.version import VERSION
 from y4s.gen.settings import GenSettings
+from y4s.progress import advance, step, with_progress
 from y4s.run.chain import Chain, Progress
 from y4s.run.job import FIRST_TRAINING_EVENT, FIRST_W_EVENT, Job, make_job, whole_number
 from y4s.run.stages import Background, EventBlock
@@ -63,6 +64,7 @@ def about_training(job: Job) -> dict[str, Any]:
     }
 
 
+@with_progress("Preparing")
 @keeping_inputs()
 def train_tagger(
     output: str | Path,
@@ -75,7 +77,7 @@ def train_tagger(
     settings: Mapping[str, Any] | None = None,
     threads: int | None = None,
     force: bool = False,
-    progress: Progress = lambda events: None,
+    progress: Progress = advance,
 ) -> dict[str, Calibration]:
     """Train the network, the trees and both likelihood ratios for a detector, and write them to one file.
 
@@ -94,6 +96,7 @@ def train_tagger(
 
     chain = untagged(replace(job, events=range(FIRST_TRAINING_EVENT, FIRST_TRAINING_EVENT + size)))
     learnt = list(chain.each_block(examples, threads, progress))
+    step("Training the taggers")
     taggers = TrainedTaggers.train(
         learnt, about_training(job) | {"belle_inputs": belle_inputs}, belle_inputs, threads
     )
@@ -117,15 +120,17 @@ def with_w(
         found[decay] = joined(list(parts))
     reference = [take(found[decay], slice(count)) for decay, count in REFERENCE_EVENTS.items()]
     scores = joined(list(found.values()))
+    step("Fitting the wrong-tag probabilities")
     return taggers.calibrated(scores, joined(reference)), scores
 
 
+@with_progress("Preparing")
 def evaluate_taggers(
     decay: str | Path,
     n_events: float,
     *,
     threads: int | None = None,
-    progress: Progress = lambda events: None,
+    progress: Progress = advance,
     **options: Any,
 ) -> dict[str, Calibration]:
     """Each trained tagger's calibration by truth, on the selected ones of the same new events.

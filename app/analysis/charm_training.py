@@ -19,6 +19,7 @@ from y4s.core.errors import InputError
 from y4s.core.output_files import check_writable, complete_or_absent, keeping_inputs
 from y4s.core.records import Columns
 from y4s.core.threads import checked_threads
+from y4s.progress import advance, step, with_progress
 from y4s.run.chain import Chain, Progress
 from y4s.run.job import FIRST_TRAINING_EVENT, Job, make_job, whole_number
 from y4s.run.stages import EventBlock
@@ -65,6 +66,7 @@ def _scores(job: Job, trees: Trees, threads: int, progress: Progress) -> Columns
     return joined(list(_examples(job, threads, progress, score)))
 
 
+@with_progress("Preparing")
 @keeping_inputs()
 def train_charm_tagger(
     output: str | Path,
@@ -76,7 +78,7 @@ def train_charm_tagger(
     settings: Mapping[str, Any] | None = None,
     threads: int | None = None,
     force: bool = False,
-    progress: Progress = lambda events: None,
+    progress: Progress = advance,
 ) -> CharmPerformance:
     """Train the charm tagger on the D0 → νν̄ of `n_events` c c̄ events, and write it to a file.
 
@@ -96,6 +98,7 @@ def train_charm_tagger(
     examples = joined([take(part, part["used"]) for part in parts])
     if len(np.unique(examples["is_d0"])) < 2:
         raise InputError("This detector finds too few tracks to train a tagger.")
+    step("Training the tagger")
     trees = Trees.train(examples["inputs"].T, examples["is_d0"], threads=threads)
 
     control = _scores(replace(job, decay=CHARM_CONTROL, events=events[size:]), trees, threads, progress)
@@ -107,13 +110,14 @@ def train_charm_tagger(
     return performance
 
 
+@with_progress("Preparing")
 def evaluate_charm_tagger(
     decay: str | Path = CHARM_CONTROL,
     n_events: float = 300_000,
     *,
     detector: str | Path = "belle2",
     threads: int | None = None,
-    progress: Progress = lambda events: None,
+    progress: Progress = advance,
     **options: Any,
 ) -> CharmPerformance:
     """The charm tagger's performance by truth, on the selected signal D0 of new events.

@@ -13,12 +13,14 @@ from y4s.fitting.ckm.input_files import DEFAULT_SET, apply_changes, overlay, rea
 from y4s.fitting.ckm.inputs import SCAN, InputSet
 from y4s.fitting.ckm.result import SAMPLES, Triangle, analyse
 from y4s.fitting.engine.result import FitResult
+from y4s.progress import with_progress
 from y4s.settings import requested_changes
 
 MIN_SAMPLES, MAX_SAMPLES = 5000, 1_000_000
 _SCAN_COLUMNS = "delta_m_s", "amplitude", "error"
 
 
+@with_progress("Sampling the posterior")
 def ckm(
     *inputs: str | Path | FitResult,
     settings: Mapping[str, Any] | None = None,

@@ -22,6 +22,7 @@ from y4s.fitting.engine.samples import FitSample, Mapped
 from y4s.fitting.registry import fit_kind
 from y4s.fitting.resolution.parameters import SMOOTH_SCALES
 from y4s.names import with_basf2_names
+from y4s.progress import step, with_progress
 from y4s.samples.description import DESCRIPTION, describe, require_b_pairs
 from y4s.samples.frames import describe_frame
 from y4s.samples.manifest import sample_folders
@@ -144,6 +145,7 @@ def with_papers_model_if_named(kind: FitKind, options: dict[str, Any], *roles: N
     return options
 
 
+@with_progress("Preparing the fit")
 def likelihood(
     kind: str,
     *samples: Any,
@@ -152,32 +154,10 @@ def likelihood(
     weights: str | None = None,
     **options: Any,
 ) -> FitLikelihood:
-    """−ln L of a fit such as "lifetime", "mixing" or "cp", as a function of one array of floating parameters.
+    """−ln L of a fit, as a function of one array of floating parameters, for your own minimiser.
 
-    It has `names`, `start`, `limits`, `gradient(x)` and `hessian(x)`. A sample is a file, a folder of
-    shards, an awkward array, a data frame or any table of named columns; or a list or pattern of files.
-
-    columns     for other people's data, such as {"dt": "DeltaT:ps", "sig_charge": 0}
-    tree        the tree in a ROOT file that has several
-    weights     the column of signed weights; by default `weight`, if it is there, and "" for none
-    fix         names, or {name: value}; a name may be a pattern such as "w_*"
-    free        names to float beside the usual ones, or {name: starting value}
-    constrain   {name: (mean, width)}, or names, which take the resolution set's value and error
-    threads     by default, the cores that the job was given
-
-    The B-factory fits also take:
-
-    resolution  a set's name or file; by default our own model for each sample's detector and
-                signal vertex, "reduced" for that on dt_err and r alone, and "paper" for the paper's model
-    window      the limit on |Δt| in ps, or its range as (low, high)
-    beta_gamma  the boost of other people's data, if it is not the resolution set's
-    background  "auto", "none", "sideband", "sweights" or a mode of the paper's Table 4; one, or one a sample
-    control     a sample of flavour-specific decays, or a list; it measures the resolution and the wrong tags
-    simulation  simulated candidates with the column `source`, one for each sample: its peaking background
-    acceptance  for a fit of angles or a Dalitz plot, simulated signal with the same cuts, or a list
-    r_edges     the inner edges of the r bins
-    without_vertex  whether events without Δt count by their tags; by default in "cp", if over 10% lack it
-    allow_mismatch  fit events that the likelihood does not describe, to study the bias
+    It has `names`, `start`, `limits`, `gradient(x)` and `hessian(x)`. The arguments are those of `y4s.fit`,
+    without `minos`, `systematics` and `blind`.
     """
     if weights is not None:
         if not isinstance(weights, str):
@@ -202,6 +182,7 @@ def likelihood(
     return built
 
 
+@with_progress("Preparing the fit")
 def fit(
     kind: str,
     *samples: Any,
@@ -210,15 +191,48 @@ def fit(
     blind: str | None = None,
     **options: Any,
 ) -> FitResult:
-    """Fit the samples. The arguments are those of `likelihood`, and:
+    """Make an unbinned fit, such as `fit("cp", "sample.root")`, and return a `FitResult`.
 
-    minos        True for the physics parameters' Minos intervals, or the names to have them
+    kind         "lifetime", "mixing", "cp", "dstar-pi", "angular", "hadron", "hadron-mass", or your own
+    samples      each is a file, a folder of shards, an awkward array, a data frame, any table of named
+                 columns, or a list or pattern of files
+
+    Options of every fit:
+
+    fix          parameters to hold: names, or {name: value}. A name may be a pattern such as "w_*"
+    free         further parameters to float: names, or {name: starting value}
+    constrain    {name: (mean, width)}, or names, which take the resolution set's value and error
+    minos        True for the Minos intervals of the physics parameters, or the names that get them
     systematics  also vary each fixed resolution parameter by its error
-    blind        a phrase: S, A, C and the like are shifted by offsets that it fixes
+    blind        a phrase. S, A, C and the like are shifted by offsets that the phrase fixes
+    columns      where the columns of your own data are, such as {"dt": "time:ps", "sig_charge": 0}
+    tree         the tree to read in a ROOT file that has several
+    weights      the column of signed weights; by default `weight` if it is there. "" means none
+    threads      by default, the cores that the job was given
+
+    Options of the B-factory fits:
+
+    resolution      a set's name or file. By default it is the y4s model for each sample's detector and
+                    signal vertex. "reduced" reads only dt_err and r; "paper" is Belle's function of 2003
+    window          the limit on |Δt| in ps, or its range as (low, high). Give it if you cut on Δt
+    beta_gamma      the boost of your own data, if it is not that of the resolution set
+    background      "auto", "none", "sideband", "sweights", or a decay such as "jpsi-ks" for Belle's shape;
+                    one for all samples, or one for each
+    control         a sample of flavour-specific decays, or a list. It measures the resolution and wrong tags
+    simulation      simulated candidates with the column `source`, one for each sample: its peaking background
+    acceptance      for a fit of angles or a Dalitz plot: simulated signal with the same cuts, or a list
+    r_edges         the inner edges of the bins of the tag quality r
+    without_vertex  whether events without Δt count by their tags; by default in "cp", if over 10% lack it
+    allow_mismatch  fit events that the likelihood does not describe, to study the bias
+
+    The hadron-collider fits take `model` and `background`: see `y4s.hadron_likelihood`.
+
+    Bad input raises `InputError`. A fit that fails raises nothing: check `valid` and `reason` of the result.
     """
     if not isinstance(minos, bool):
         options = with_papers_model_if_named(fit_kind(kind), options, minos)
     built = likelihood(kind, *samples, **options)
+    step("Fitting", unit="evaluations", count=lambda: built.calls)
     if blind is None:
         return built.fit(minos, systematics)
     hidden = hidden_names(built.measured, blind)

@@ -18,7 +18,7 @@ from y4s.run.job import MAX_SEED, whole_number
 
 
 def hadron_likelihood(*samples: Any, mass_only: bool = False, **options: Any) -> FitLikelihood:
-    """The extended −ln L of the hadron-collider model. The arguments are those of `likelihood`, and:
+    """The extended −ln L of the hadron-collider model. The arguments are those of `fit`, and:
 
     model      a model's file, or "default" for the illustrative one; only its own toys can do without
     background "auto", "none" for the signal's t and tags alone, or "sweights"

@@ -32,6 +32,7 @@ from y4s.fitting.resolution.vertex_kinds import (
 )
 from y4s.gen.files.opening import decay_source
 from y4s.gen.settings import GenSettings
+from y4s.progress import counted, step
 from y4s.run.calibration_cache import calibrated
 from y4s.run.chain import Chain
 from y4s.run.job import FIRST_RESOLUTION_EVENT, Job, make_job, stored_job, stored_settings
@@ -183,6 +184,7 @@ class SampleSets:
         with self._job(kind, settings) as job:
             table = None if kind else self._decay_id[1]
             events = calibration_events(away_from_samples(job), form, threads, SELECTED_EVENTS, table)
+            step("Fitting the resolution function")
             like = _nearest_set(form, kind, settings)
             source = f"y4s {VERSION}, calibrated on first use on {len(events['dt']):,} selected events"
             about = {"source": source, "detector": "", "detector_id": settings.detector_id}
@@ -266,4 +268,5 @@ def calibration_events(
     require_b_pairs(chain.description, job.decay)
     if master_table and master_table != chain.generator.summary["master_table_sha256"]:
         raise InputError(f"{job.settings.gen.master_table} has changed since the sample was made.")
-    return selected_rows((table.flat for table in chain.chunks(job.events, threads, _CHUNK)), form, enough)
+    tables = counted(chain.chunks(job.events, threads, _CHUNK))
+    return selected_rows((table.flat for table in tables), form, enough)

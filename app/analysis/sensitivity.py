@@ -30,6 +30,7 @@ from y4s.fitting.sensitivity.yields import ScoreCut, is_compatible
 from y4s.gen.files.opening import decay_source, master_source
 from y4s.gen.generator import Generator
 from y4s.gen.mixture import B_PAIRS, EVENTS_PER_NB, cross_sections as checked_cross_sections
+from y4s.progress import step, with_progress
 from y4s.run.chain import Chain
 from y4s.run.job import MAX_EVENT, Job, decay_file, make_job, positive_number, whole_number
 from y4s.run.selections import OpenSelection, is_selection_file, open_selection
@@ -47,6 +48,7 @@ _FITS = {"cp": "cp", "flavour": "mixing", "both": "mixing", "charged": "lifetime
 _OTHER_BRANCHING = 1.5  # the factor from the master table's at which we speak up
 
 
+@with_progress("Preparing")
 @keeping_inputs()
 def sensitivity(
     decay: str | Path,
@@ -68,7 +70,7 @@ def sensitivity(
     models: Any = None,
     threads: int | None = None,
     force: bool = False,
-    progress: Callable[[str], None] = lambda step: None,
+    progress: Callable[[str], None] = step,
 ) -> Sensitivity:
     """The efficiency, the yields by source, and σ(S) and σ(A) for `luminosity` /fb.
 

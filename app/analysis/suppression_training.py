@@ -12,7 +12,9 @@ from y4s.core.errors import InputError
 from y4s.core.output_files import check_writable, complete_or_absent, keeping_inputs
 from y4s.core.threads import checked_threads
 from y4s.core.version import VERSION
+from y4s.fitting.engine.shown import Shown
 from y4s.gen.continuum.generator import for_continuum
+from y4s.progress import advance, step, with_progress
 from y4s.run.chain import Chain, Progress
 from y4s.run.job import FIRST_TRAINING_EVENT, Job, decay_file, make_job
 from y4s.run.selection_stages import objects_of
@@ -32,13 +34,13 @@ _EFFICIENCIES = 0.99, 0.95, 0.9, 0.8, 0.7, 0.5
 
 
 @dataclass(frozen=True)
-class TrainedSuppression:
+class TrainedSuppression(Shown):
     """`cuts` has values of min_score, with the shares of unseen signal and continuum that each keeps."""
 
     suppression: Suppression
     cuts: list[tuple[float, float, float]]
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         about = self.suppression.about
         counts = f"Trained on {about['signal']:,} signal and {about['continuum']:,} continuum candidates"
         counts += ", the latter with wider cuts." if about["loosened"] else "."
@@ -46,6 +48,7 @@ class TrainedSuppression:
         return "\n".join([counts, "min_score   signal  continuum", *rows])
 
 
+@with_progress("Preparing")
 @keeping_inputs()
 def train_suppression(
     selection: str | Path | OpenSelection,
@@ -55,7 +58,7 @@ def train_suppression(
     seed: int = 0,
     threads: int | None = None,
     force: bool = False,
-    progress: Progress = lambda events: None,
+    progress: Progress = advance,
     **options: Any,
 ) -> TrainedSuppression:
     """Train on `n_events` continuum events and a fifth as many of the selection's signal.
@@ -80,8 +83,8 @@ def train_suppression(
             replace(job, decay=str(path), reconstruct=opened), count // 5 + 1, True, threads, progress
         )
     job = job.changing(gen=for_continuum(job.settings.gen))
-    for step in range(_LOOSEST + 1):
-        job = replace(job, reconstruct=replace(opened, selection=loosened(opened.selection, step)))
+    for loosening in range(_LOOSEST + 1):
+        job = replace(job, reconstruct=replace(opened, selection=loosened(opened.selection, loosening)))
         if _inputs(job, min(_PILOT, count), False, threads).shape[1] >= _LEAST_RATE * min(_PILOT, count):
             break
     parts = [
@@ -95,8 +98,9 @@ def train_suppression(
             f"Training needs {_FEWEST} of each: ask for more events."
         )
     about = {"detector": detector_label(job.detector, job.changed), "detector_id": job.settings.detector_id}
+    step("Training the suppression")
     trained = _train(
-        signal, continuum, about | {"selection": opened.selection.name, "loosened": step}, threads
+        signal, continuum, about | {"selection": opened.selection.name, "loosened": loosening}, threads
     )
     if output is not None:
         with complete_or_absent(output, force) as partial:
@@ -104,9 +108,7 @@ def train_suppression(
     return trained
 
 
-def _inputs(
-    job: Job, count: int, is_signal: bool, threads: int, progress: Progress = lambda events: None
-) -> Inputs:
+def _inputs(job: Job, count: int, is_signal: bool, threads: int, progress: Progress = advance) -> Inputs:
     """Of the best candidates of events that no sample has."""
     conditions = new_conditions(*job.settings.apparatus, job.settings.vertexing)
 

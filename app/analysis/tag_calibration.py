@@ -27,6 +27,7 @@ from y4s.fitting.engine.samples import FitSample, refuse_duplicates
 from y4s.fitting.resolution.components import WINDOW
 from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import SMOOTH_FORMS
+from y4s.progress import with_progress
 from y4s.tagging.asymmetry import DT_EDGES, AsymmetryResult, bin_in_delta_t, fit_asymmetry
 from y4s.tagging.calibration import Calibration, by_truth, from_counting, from_mixing, mixed_fraction
 
@@ -124,6 +125,7 @@ def _one_species(tables: list[Columns], charged: bool | None) -> Columns:
     return take(columns, kept)
 
 
+@with_progress("Calibrating the tags")
 def calibrate_tags(
     *samples: Any,
     method: str = "truth",
@@ -177,6 +179,7 @@ def calibrate_tags(
     return replace(found, method="from the time-integrated mixing", notes=notes)
 
 
+@with_progress("Fitting")
 def fit_binned(
     *samples: Any,
     resolution: ResolutionChoice = None,

@@ -18,6 +18,7 @@ from y4s.fitting.engine.parameters import Names
 from y4s.fitting.engine.samples import FitSample
 from y4s.fitting.engine.toy_ensemble import Ensemble, Toy, ToyFit, ToyStudy
 from y4s.fitting.registry import fit_kind
+from y4s.progress import advance, step, with_progress
 from y4s.run.chain import Chain
 from y4s.run.job import MAX_EVENT, MAX_SEED, Job, make_job, whole_number
 from y4s.samples.buffers import concatenate
@@ -79,6 +80,7 @@ def checked_seed(seed: int | None) -> int:
     return secrets.randbits(53) if seed is None else whole_number("seed", seed, 0, MAX_SEED)
 
 
+@with_progress("Preparing the toys")
 def toys(
     kind: str,
     n_toys: float = 500,
@@ -94,7 +96,7 @@ def toys(
     systematics: bool = False,
     threads: int | None = None,
     client: Any = None,
-    progress: Callable[[int], None] = lambda done: None,
+    progress: Callable[[int], None] = advance,
     **options: Any,
 ) -> ToyStudy:
     """Make and fit `n_toys` samples for a fit such as "lifetime", "mixing" or "cp".
@@ -128,9 +130,11 @@ def toys(
     toy = chosen.toys(size, partial(Simulation, seed=seed, threads=threads), **options)
     toy = replace(toy, seed=seed, options={"fix": fix, "free": free, "constrain": constrain})
     first = toy.likelihood(toy.events(seed, 0))  # finds faulty options now
+    truths = [toy, *(toy.scan(first) if linearity else [])]
+    step("Fitting", count * len(truths), "toys")
     ensembles = [
         Ensemble(list(_fitted(each, range(k * count, (k + 1) * count), threads, client, progress)))
-        for k, each in enumerate([toy, *(toy.scan(first) if linearity else [])])
+        for k, each in enumerate(truths)
     ]
     inputs = {"fit": kind, "n_toys": count, "n_events": toy.n_events, "seed": seed, **toy.inputs}
     return ToyStudy(ensembles[0], inputs, ensembles[1:], toy.systematics() if systematics else {})

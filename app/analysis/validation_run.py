@@ -15,6 +15,7 @@ from y4s.core.threads import checked_threads
 from y4s.core.version import VERSION
 from y4s.fitting.resolution.parameters import SMOOTH_FORMS, ParameterSet
 from y4s.fitting.resolution.smooth_calibration import calibrate_smooth
+from y4s.progress import step, with_progress
 from y4s.run.job import Job, make_job, whole_number
 from y4s.samples.reading import read
 from y4s.settings import DEFAULT_DETECTOR
@@ -49,7 +50,7 @@ class _Inputs:
         settings: Mapping[str, Any] | None = None,
         form: Literal["xi", "h"] | None = None,
         threads: int | None = None,
-        progress: Callable[[str], None] = lambda step: None,
+        progress: Callable[[str], None] = step,
     ) -> None:
         self.n_events = whole_number("The number of events", n_events, FEWEST_EVENTS, MOST_EVENTS)
         if form not in ("xi", "h", None):
@@ -87,6 +88,7 @@ class _Inputs:
         return f"y4s {VERSION}, calibrated on {files or made}"
 
 
+@with_progress("Validating")
 @keeping_inputs()
 def validate(
     output: str | Path | None = None,
@@ -153,6 +155,7 @@ def validate(
     return report
 
 
+@with_progress("Calibrating")
 @keeping_inputs()
 def calibrate(samples: Paths = (), *, decay: str | Path | None = None, **options: Any) -> ParameterSet:
     """Only fit the resolution parameters, with the options of `validate`. Keep them with `.save(path)`.
@@ -178,7 +181,7 @@ def _calibrate_ours(
     n_events: float = DEFAULT_EVENTS,
     seed: int | None = None,
     threads: int | None = None,
-    progress: Callable[[str], None] = lambda step: None,
+    progress: Callable[[str], None] = step,
     **apparatus: Any,
 ) -> ParameterSet:
     if special or (paths and (decay or any(apparatus.values()))):

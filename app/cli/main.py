@@ -4,6 +4,7 @@ import importlib
 import io
 import logging
 import pkgutil
+import re
 import sys
 import warnings
 from typing import Any
@@ -13,6 +14,7 @@ import typer
 from y4s.cli import commands
 from y4s.core.errors import GenerationError, InputError, Y4SWarning
 from y4s.core.output_files import keeping_inputs
+from y4s.progress import print_above
 
 USER_ERROR, SYSTEM_ERROR = 2, 1
 
@@ -33,10 +35,17 @@ def build_app(arguments: list[str]) -> typer.Typer:
     for name in arguments[:1] if arguments and arguments[0] in names else names:
         command = importlib.import_module(f"y4s.cli.commands.{name}").command
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+            app.add_typer(command, name=name, short_help=command.info.help)
+            for each in command.registered_commands:
+                each.short_help = _summary(each.callback)
         else:
-            app.command(name)(command)
+            app.command(name, short_help=_summary(command))(command)
     return app
+
+
+def _summary(command: Any) -> str:
+    """The first sentence of its help. Left to itself, Typer cuts that off at the end of the line."""
+    return re.split(r"(?<=\.)\s", command.__doc__ or "")[0]
 
 
 def _show_version(wanted: bool) -> None:
@@ -48,7 +57,7 @@ def _show_version(wanted: bool) -> None:
 
 
 def _notice(message: object) -> None:
-    print(f"Notice: {message}", file=sys.stderr)  # looked up now: a progress bar redirects stderr
+    print_above(f"Notice: {message}")
 
 
 class _Notices(logging.Handler):

@@ -1,16 +1,14 @@
 """Options and printing that several commands share."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
 
 DetectorOption = Annotated[
-    str, typer.Option(metavar="NAME|FILE", help="belle-svd1, belle-svd2, belle2, or a detector file.")
+    str, typer.Option(metavar="NAME|FILE", help="belle-svd1, belle-svd2, belle2, belle2-run1, or a file.")
 ]
 ConfigOption = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")]
 SetOption = Annotated[
@@ -53,31 +51,8 @@ def count(text: str | int) -> int:
     raise typer.BadParameter(f"'{text}' is not a whole number such as 1000 or 1e6.")
 
 
-@contextmanager
-def progress_bar(total: int, unit: str = "events") -> Iterator[Callable[[int], None]]:
-    """A function to call with each amount done. It draws only on a terminal."""
-    console = Console(stderr=True)
-    if not console.is_terminal:
-        yield lambda done: None
-        return
-    from rich import progress
-
-    counter = f"{{task.completed:,.0f}} of {total:,} {unit}"
-    columns = progress.BarColumn(), counter, progress.TimeRemainingColumn()
-    with progress.Progress(*columns, console=console, transient=True) as bar:
-        task = bar.add_task(unit, total=total)
-        yield lambda done: bar.advance(task, done)
-
-
 def print_cut_flow(outcomes: Mapping[str, int], stage: str) -> None:
-    from y4s.samples.cutflow import cut_flow
+    from y4s.samples.cutflow import cut_flow_text
 
-    total, steps = sum(outcomes.values()), cut_flow(outcomes)
-    if not total:
-        return
-    last = "complete" if stage == "gen" else "selected"
-    rows = [("generated", "", total), *((f"  {reason}", f"−{lost:,}", left) for reason, lost, left in steps)]
-    rows.append((last, "", rows[-1][2]))
-    width, digits = max(len(row[0]) for row in rows), len(f"{total:,}") + 2
-    for reason, lost, left in rows:
-        print(f"{reason:{width}}{lost:>{digits + 1}}{left:{digits},}{left / total:9.2%}")
+    if text := cut_flow_text(outcomes, stage):
+        print(text)

@@ -17,6 +17,7 @@ from y4s.core.output_files import (
     picture,
 )
 from y4s.display.text import describe_event
+from y4s.fitting.engine.shown import Shown
 from y4s.gen.files.opening import built_in_names
 from y4s.run.chain import Chain
 from y4s.run.in_memory import iterate
@@ -30,7 +31,7 @@ from y4s.samples.manifest import Manifest, one_sample
 from y4s.samples.reading import info, read
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from y4s.fitting.engine.figure import Figure
 
 _TAGS = ("q", "r", "w", "dw")  # taken from the sample, whose tagger may not be at hand
 _NEEDED = ("mc", "tracks", "hits")  # to show a stored event; its clusters are shown if it has them
@@ -41,7 +42,7 @@ _KINEMATICS = ("sig.delta_e", "sig.mass")  # they tell an event's candidates apa
 
 
 @dataclass(frozen=True)
-class EventDisplay:
+class EventDisplay(Shown):
     """`print` gives the decay tree and the vertices, `figure` and `save` the picture."""
 
     event: ak.Record  # with its lists

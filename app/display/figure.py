@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Arc, Circle, Ellipse
 from matplotlib.ticker import MaxNLocator
@@ -33,6 +32,7 @@ from y4s.display.text import (
     outcome,
     point_of,
 )
+from y4s.fitting.engine.figure import Figure
 from y4s.settings import Settings
 from y4s.vertexing.legs import arc_to
 from y4s.vertexing.status import Role

@@ -11,6 +11,7 @@ from y4s.core.jit.cache import cache_folder, in_turn, say_once
 from y4s.core.jit.installed import code_hash
 from y4s.core.jit.sealed import read_sealed, write_sealed
 from y4s.gen.table_cache import data_library_versions
+from y4s.progress import task
 
 _IN_MEMORY: dict[str, bytes] = {}  # for a process that has nowhere to write
 
@@ -26,7 +27,8 @@ def calibrated(
     def made() -> bytes:
         if not quick:
             say_once(f"Calibrating {what}. Later runs reuse the result.")
-        return json.dumps(make()).encode()
+        with task("Calibrating"):
+            return json.dumps(make()).encode()
 
     depends_on = json.dumps([what, terms, code_hash(), data_library_versions()], sort_keys=True)
     key = hashlib.sha256(depends_on.encode()).hexdigest()[:20]

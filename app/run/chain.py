@@ -15,6 +15,7 @@ from y4s.core.jit.installed import code_hash
 from y4s.core.parallel import split
 from y4s.core.version import VERSION
 from y4s.gen.failures import failure_cause
+from y4s.progress import step
 from y4s.run.job import Job
 from y4s.run.particle_source import GENERATOR_ONLY, plan_of
 from y4s.run.processes import Progress as Progress
@@ -115,6 +116,7 @@ class Chain:
         self, use: Callable[[EventBlock], Result], threads: int, progress: Progress
     ) -> Iterator[Result]:
         """What `use` makes of each block of the job's events, for work that needs more than the columns."""
+        step("Simulating", len(self.job.events))
         results = self.spreading.map(lambda part: use(self.run(part)), self.job.events, threads, BLOCK)
         for part, result in zip(split(self.job.events, BLOCK), results, strict=True):
             progress(len(part))

@@ -8,7 +8,9 @@ from typing import Any
 from y4s.core.errors import InputError
 from y4s.core.output_files import keeping_inputs
 from y4s.core.threads import checked_threads
+from y4s.fitting.engine.shown import Shown
 from y4s.gen.mixture import B_PAIRS, EVENTS_PER_NB, cross_sections as checked_cross_sections, events_before
+from y4s.progress import advance, with_progress
 from y4s.run.chain import Chain, Progress, chains_together
 from y4s.run.job import MAX_EVENT, make_job, positive_number
 from y4s.run.selections import OpenSelection, open_selection
@@ -22,7 +24,7 @@ _SAME_EVENTS = "seed", "n_events", "cross_sections", "detector_id"  # in all sam
 
 
 @dataclass(frozen=True)
-class Experiment:
+class Experiment(Shown):
     """What `experiment` made. The sample of the selection NAME is in `folder / NAME`."""
 
     folder: Path
@@ -34,7 +36,7 @@ class Experiment:
     def __fspath__(self) -> str:
         return str(self.folder)
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         sources = ", ".join(f"{count:,} {name}" for name, count in self.events.items())
         lines = [f"{self.folder}: {self.luminosity:g} /fb with seed {self.seed}: {sources} events."]
         width = max(map(len, self.samples))
@@ -53,6 +55,7 @@ def events_in(luminosity: float, sections: Mapping[str, float]) -> int:
     return round(wanted)
 
 
+@with_progress("Generating")
 @keeping_inputs()
 def experiment(
     selections: Selections,
@@ -67,7 +70,7 @@ def experiment(
     names: str = "y4s",
     shard_size: float | None = None,
     client: Any = None,
-    progress: Progress = lambda events: None,
+    progress: Progress = advance,
     **options: Any,
 ) -> Experiment:
     """Simulate `luminosity` /fb of B pairs and continuum, and keep the candidates of each selection.

@@ -7,6 +7,7 @@ from typing import Any
 import awkward as ak
 
 from y4s.core.threads import checked_threads
+from y4s.progress import counted, step, with_progress
 from y4s.run.chain import Chain
 from y4s.run.job import MAX_EVENT, make_job, whole_number
 from y4s.samples.buffers import concatenate, joined_tables
@@ -14,6 +15,7 @@ from y4s.samples.cutflow import outcomes_of
 from y4s.samples.description import with_outcomes
 
 
+@with_progress("Generating")
 def generate(decay: str | Path, n_events: float, *, threads: int | None = None, **options: Any) -> ak.Array:
     """Generate events as an awkward array, one row an event, failures included.
 
@@ -34,7 +36,8 @@ def generate(decay: str | Path, n_events: float, *, threads: int | None = None, 
     """
     chain = Chain(make_job(decay, n_events, **options))
     chain.warn()
-    chunks = chain.chunks(chain.job.events, checked_threads(threads))
+    step("Generating", len(chain.job.events))
+    chunks = counted(chain.chunks(chain.job.events, checked_threads(threads)))
     table = joined_tables(chunks) if chain.job.reconstruct else concatenate(chunks, len(chain.job.events))
     chain.judge(outcomes_of(table))
     if table.outcomes is None:

@@ -10,10 +10,13 @@ from typing import Any
 
 from y4s.core.errors import InputError
 from y4s.core.output_files import PARTIAL_SUFFIX, behind_links, check_writable, remove
+from y4s.fitting.engine.shown import Shown
+from y4s.progress import step
 from y4s.run.chain import Chain, Progress, chains_together, chunks_together, simulate_together
 from y4s.run.job import MAX_EVENT, Job, whole_number
 from y4s.run.processes import for_each
 from y4s.run.spreading import warm_up
+from y4s.samples.cutflow import cut_flow_text
 from y4s.samples.description import Description
 from y4s.samples.manifest import MANIFEST, MAX_SHARDS, Manifest, differences, shard_files
 from y4s.samples.reading import info
@@ -24,12 +27,16 @@ _CORES_A_WRITER = 8  # that it keeps up with: more for flat samples, fewer with 
 
 
 @dataclass(frozen=True)
-class Production:
+class Production(Shown):
     """What `produce` did."""
 
     description: Description
     outcomes: dict[str, int]  # the whole sample's events by status
     new_events: int  # fewer than the sample's when shards were already there
+
+    def _brief(self) -> str:
+        made = f"Made {self.new_events:,} events with seed {self.description['seed']}."
+        return f"{made}\n{cut_flow_text(self.outcomes, self.description['stage'])}".rstrip()
 
 
 def checked_shard_size(wanted: float | None, n_events: int) -> int:
@@ -64,7 +71,8 @@ def fill_folders(
         manifests = _prepare_folders(wanted, force)
         lacking = {folder: set(manifest.missing(folder)) for folder, manifest in manifests.items()}
         missing = sorted(set().union(*lacking.values()), key=lambda shard: shard.start)
-        progress(len(next(iter(chains.values())).job.events) - sum(map(len, missing)))
+        step("Generating", total := len(next(iter(chains.values())).job.events))
+        progress(total - sum(map(len, missing)))
 
         def write(shard: range, threads: int, progress: Progress) -> None:
             own = {folder: chain for folder, chain in chains.items() if shard in lacking[folder]}

@@ -13,6 +13,7 @@ from y4s.core.records import Columns
 from y4s.gen.files.opening import decay_source
 from y4s.gen.generator import Generator
 from y4s.gen.settings import GenSettings
+from y4s.progress import advance
 from y4s.run.calibration_cache import calibrated
 from y4s.run.job import FIRST_W_EVENT, Job
 from y4s.run.stages import (
@@ -134,6 +135,7 @@ def _w_events(job: Job, generator: Any, vertexing: type[Stage], count: int) -> I
     stages = [stage(job, generator.summary) for stage in (Detection, TruthAssignment, vertexing)]
     for events in split(range(FIRST_W_EVENT, FIRST_W_EVENT + count), BLOCK):
         yield run_block(generator, stages, W_SEED, events)
+        advance(len(events))
 
 
 def nearest_shipped(names: Iterable[str], settings: Settings) -> str:

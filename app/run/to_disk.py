@@ -6,6 +6,7 @@ from typing import Any
 from y4s.core.errors import InputError
 from y4s.core.output_files import check_writable, keeping_inputs
 from y4s.core.threads import checked_threads
+from y4s.progress import advance, step, with_progress
 from y4s.run.chain import Chain, Progress
 from y4s.run.job import Job, make_job
 from y4s.run.shards import Production, checked_shard_size, earlier_manifest, fill_folders, require_parent
@@ -13,6 +14,7 @@ from y4s.samples.formats import SUFFIXES
 from y4s.samples.writing import Layout, table_writer
 
 
+@with_progress("Generating")
 @keeping_inputs()
 def produce(
     decay: str | Path,
@@ -26,14 +28,14 @@ def produce(
     selected_only: bool = False,
     shard_size: float | None = None,
     client: Any = None,
-    progress: Progress = lambda events: None,
+    progress: Progress = advance,
     **options: Any,
 ) -> Production:
     """Generate events into `output`, with the options of `generate` and of `write`.
 
     A name without a suffix, or ending in "/", is a folder of shards of `shard_size` events; a second call
     makes only those that are missing. `client`, a Dask client or a scheduler's address, spreads them over
-    its workers. `progress` is called with each number of events finished.
+    its workers. `progress` replaces the progress bar: it is called with each number of events finished.
     """
     path, threads = Path(output), checked_threads(threads)
     if not _is_folder(output):
@@ -42,6 +44,7 @@ def produce(
         layout = Layout.for_file(path, format, names, selected_only)
         check_writable(path, force)
         chain = _checked_chain(make_job(decay, n_events, **options), layout)
+        step("Generating", len(chain.job.events))
         with table_writer(path, chain.description, layout, force) as writer:
             for table in chain.judged(chain.chunks(chain.job.events, threads)):
                 writer.append(table)

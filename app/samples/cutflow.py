@@ -35,3 +35,16 @@ def cut_flow(outcomes: Mapping[str, int]) -> list[tuple[str, int, int]]:
             left -= lost
             steps.append((reason, lost, left))
     return steps
+
+
+def cut_flow_text(outcomes: Mapping[str, int], stage: str) -> str:
+    if not (total := sum(outcomes.values())):
+        return ""
+    rows = [("generated", "", total)]
+    rows += [(f"  {reason}", f"−{lost:,}", left) for reason, lost, left in cut_flow(outcomes)]
+    rows.append(("complete" if stage == "gen" else "selected", "", rows[-1][2]))
+    width, digits = max(len(row[0]) for row in rows), len(f"{total:,}") + 2
+    return "\n".join(
+        f"{reason:{width}}{lost:>{digits + 1}}{left:{digits},}{left / total:9.2%}"
+        for reason, lost, left in rows
+    )

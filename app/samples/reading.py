@@ -16,8 +16,9 @@ import awkward as ak
 from y4s.core.columns import in_memory
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.output_files import as_input
+from y4s.fitting.engine.shown import Shown
 from y4s.samples.buffers import concatenate
-from y4s.samples.cutflow import count_outcomes
+from y4s.samples.cutflow import count_outcomes, cut_flow_text
 from y4s.samples.description import LISTS, Description, check_format, for_rows, with_outcomes
 from y4s.samples.events import EventTable, ListColumns
 from y4s.samples.formats import Reader, format_of, is_hepmc, load_format
@@ -156,11 +157,19 @@ def _read_sample(path: Path, columns: list[str] | None) -> ak.Array:
 
 
 @dataclass(frozen=True)
-class SampleInfo:
+class SampleInfo(Shown):
+    """What `y4s.info` found."""
+
     description: Description
     rows: int
     columns: list[str]
     outcomes: dict[str, int]  # events by status, dropped rows included
+
+    def _brief(self) -> str:
+        made = self.description
+        origin = f"{made['decay']} in {made['detector']}, seed {made['seed']}"
+        size = f"{self.rows:,} rows of {len(self.columns)} columns"
+        return f"{origin}: {size}\n{cut_flow_text(self.outcomes, made['stage'])}".rstrip()
 
 
 def info(path: str | Path) -> SampleInfo:

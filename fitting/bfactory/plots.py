@@ -1,4 +1,4 @@
-"""A fit's Δt distributions with its curves, as Figs. 16–18 of the paper."""
+"""A fit's Δt distributions with its curves, as Figs. 16–18 of Tajima et al. (hep-ex/0301026)."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -8,12 +8,15 @@ import numpy as np
 from y4s.core.columns import take
 from y4s.core.records import Columns, Floats
 from y4s.fitting.bfactory.decay_rate import DecayBlock
+from y4s.fitting.bfactory.wrong_tags import quality
 from y4s.fitting.engine.plots import COLOURS, Projection, new_figure
 from y4s.fitting.engine.result import FitResult
 
 Sign = Callable[[Columns], Any]  # q or −q for each event, and 0 for one to leave out
 
 _WIDEST_FAVOURED = 25.0  # ps²; a few events with endless tails would otherwise take all the picks
+_GOOD_R = 0.5
+_FLAVOURS = "$B^0$ tag", r"$\bar{B}^0$ tag"
 _CURVE_EVENTS = 6000  # a curve is the weighted sum of about this many events' densities
 
 
@@ -84,7 +87,7 @@ def _draw_spectrum(figure: Any, projection: Projection, colour: str, label: str)
 
 
 def _draw_asymmetry(axes: Any, plus: Projection, minus: Projection, label: str) -> None:
-    total, centres = plus.counts + minus.counts, 0.5 * (plus.edges[1:] + plus.edges[:-1])
+    total, centres = plus.counts + minus.counts, plus.centres
     variance = plus.errors**2 + minus.errors**2
     seen = (total > 0) & (total**2 >= 5 * variance)
     asymmetry, count = (plus.counts - minus.counts)[seen] / total[seen], total[seen] ** 2 / variance[seen]
@@ -122,23 +125,27 @@ def plot_mixing(result: FitResult) -> Any:
     return figure
 
 
-def draw_by_tag(
-    figure: Any,
-    result: FitResult,
-    sign: Sign | None = None,
-    labels: tuple[str, str] = ("$q = +1$", "$q = -1$"),
-) -> None:
-    """The two spectra of Δt, above their asymmetry."""
-    if not (found := project(result, _edges(result, 8.0), sign)):
-        return
-    top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 2])
-    found[1].draw_counts(top, COLOURS[0], "ps", label=labels[0])
-    found[-1].draw_counts(top, COLOURS[1], "ps", "--", label=labels[1], mfc="white")
+def _draw_classes(figure: Any, found: Mapping[int, Projection], labels: tuple[str, str]) -> None:
+    """The two spectra of Δt, their pulls, and their asymmetry."""
+    top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=[3, 1, 2])
+    styles = {1: (COLOURS[0], "-", COLOURS[0]), -1: (COLOURS[1], "--", "white")}
+    middle.axhspan(-2, 2, color="grey", alpha=0.15, lw=0)
+    for (key, (colour, line, face)), label in zip(styles.items(), labels, strict=True):
+        found[key].draw_counts(top, colour, "ps", line, label=label, mfc=face)
+        middle.plot(found[key].centres, found[key].pulls, "o", color=colour, mfc=face, ms=3.5)
     if found[1].curves[1].any():
         top.plot(found[1].points, found[1].curves[1:].sum(axis=0), "k:", lw=1.2, label="Background")
     top.set_ylim(bottom=0)
-    top.legend(frameon=False)
+    top.legend(frameon=False, loc="upper left")
+    reach = max(4.0, *(1.1 * np.nan_to_num(abs(each.pulls)).max() for each in found.values()))
+    middle.set(ylabel="Pull", ylim=(-reach, reach))
     _draw_asymmetry(bottom, found[1], found[-1], "Raw asymmetry")
+    figure.align_ylabels()
+
+
+def draw_by_tag(figure: Any, result: FitResult, sign: Sign, labels: tuple[str, str] = _FLAVOURS) -> None:
+    if found := project(result, _edges(result, 8.0), sign):
+        _draw_classes(figure, found, labels)
 
 
 def plot_classes(result: FitResult, signs: Mapping[str, Sign]) -> Any:
@@ -150,22 +157,45 @@ def plot_classes(result: FitResult, signs: Mapping[str, Sign]) -> Any:
     return figure
 
 
+def _labels(result: FitResult) -> tuple[str, str]:
+    """What the classes +1 and −1 of the fit's `tag_sign` hold."""
+    tables = [block.group.columns for block in result.likelihood.blocks if not block.control]
+    relative = np.concatenate([result.likelihood.kind.tag_sign(each) * each["q"] for each in tables])
+    if (relative >= 0).all():
+        return _FLAVOURS
+    if (relative <= 0).all():
+        return _FLAVOURS[::-1]
+    if "cp_eigenvalue" in tables[0]:
+        b0, anti_b0 = _FLAVOURS
+        return f"{b0}, CP-odd\n{anti_b0}, CP-even", f"{anti_b0}, CP-odd\n{b0}, CP-even"
+    return "tag_sign = +1", "tag_sign = −1"
+
+
 def plot_by_tag(result: FitResult) -> Any:
-    figure = new_figure(result, 6.4, 6.4)
-    if "cp_eigenvalue" in result.likelihood.blocks[0].group.columns:
-        draw_by_tag(figure, result, labels=(r"$q\xi_f = -1$", r"$q\xi_f = +1$"))
-    else:
-        draw_by_tag(figure, result)
+    """All tags, and beside them the good ones, whose asymmetry is less diluted."""
+    sign, edges = result.likelihood.kind.tag_sign, _edges(result, 8.0)
+    good = project(result, edges, lambda columns: sign(columns) * _is_good(columns))
+    poor = project(result, edges, lambda columns: sign(columns) * ~_is_good(columns))
+    views = {"All tags": good or poor}
+    if good and poor:
+        views = {"All tags": {k: good[k].plus(poor[k]) for k in good}, f"Good tags, $r > {_GOOD_R}$": good}
+    figure = new_figure(result, 1.4 + 5.0 * len(views), 7.0)
+    for panel, title in zip(figure.subfigures(1, len(views), squeeze=False)[0], views, strict=True):
+        panel.suptitle(title)
+        if views[title]:
+            _draw_classes(panel, views[title], _labels(result))
+    if len(views) > 1:
+        figure.subfigs[0].axes[-1].sharey(figure.subfigs[1].axes[-1])
     return figure
+
+
+def _is_good(columns: Columns) -> Any:
+    return quality(columns) > _GOOD_R
 
 
 def plot_summed(result: FitResult) -> Any:
     """The tagged events without regard to their tags, which shows no asymmetry."""
     found, figure = project(result, _edges(result, 12.0)), new_figure(result, 6.4, 5)
     if found:
-        both, other = found[1], found[-1]
-        for own, added in zip(both[1:], other[1:], strict=True):
-            if own is not None and added is not None:
-                own += added
-        _draw_spectrum(figure, both, COLOURS[0], "Both tags")
+        _draw_spectrum(figure, found[1].plus(found[-1]), COLOURS[0], "Both tags")
     return figure

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from scipy import ndimage
@@ -12,6 +11,7 @@ from y4s.fitting.ckm.amplitude import AmplitudeScan
 from y4s.fitting.ckm.posterior import polar
 from y4s.fitting.ckm.scanning import CONTOUR, central, linearised
 from y4s.fitting.ckm.theory import ETA_RANGE, RHO_RANGE
+from y4s.fitting.engine.figure import Figure
 from y4s.fitting.engine.result import digits
 
 _BANDS = {  # colours that stay apart for colour-blind readers, as in the fits' plots

@@ -14,6 +14,7 @@ from y4s.fitting.ckm.posterior import MAX_NOISE, Estimate, Posterior, sample_pos
 from y4s.fitting.ckm.scanning import Envelope, central, scan_models
 from y4s.fitting.ckm.theory import LEVERS
 from y4s.fitting.engine.result import digits
+from y4s.fitting.engine.shown import Shown
 
 FORMAT = 1
 SAMPLES = 40_000
@@ -24,7 +25,7 @@ _UNITS["f_B_sqrt_B"] = " GeV"
 
 
 @dataclass
-class Triangle:
+class Triangle(Shown):
     """`parameters` follow from the constraints in use; each of `predictions` from all but its own."""
 
     parameters: dict[str, Estimate]

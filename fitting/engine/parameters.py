@@ -75,6 +75,9 @@ class FitLikelihood(Likelihood):
         super().__init__(density, blocks, values, floating, **options)
         self.measured = [name for name, parameter in floating.items() if parameter.measured]
 
+    def __repr__(self) -> str:
+        return f"<−ln L of the fit '{self.kind.name}', a function of [{', '.join(self.names)}]>"
+
     def systematics(self, result: FitResult) -> dict[str, dict[str, float]]:
         """By measured parameter, the shifts from the errors of fixed ones."""
         return {}

@@ -48,6 +48,15 @@ class Projection(NamedTuple):
         if self.variances is not None and weights is not None:
             self.variances[:] += np.histogram(x, self.edges, weights=weights**2)[0]
 
+    def plus(self, other: "Projection") -> "Projection":
+        """The events and curves of both."""
+        variances = None if self.variances is None else np.add(self.variances, other.errors**2)
+        return Projection(self.edges, self.counts + other.counts, self.curves + other.curves, variances)
+
+    @property
+    def centres(self) -> Floats:
+        return 0.5 * (self.edges[1:] + self.edges[:-1])
+
     @property
     def errors(self) -> Floats:
         return np.sqrt(self.counts if self.variances is None else self.variances)
@@ -74,7 +83,7 @@ class Projection(NamedTuple):
 
     def draw_counts(self, axes: Any, colour: str, unit: str, line: str = "-", **marks: Any) -> None:
         edges, counts, seen = self.edges, self.counts, self.errors > 0
-        centres, marks = 0.5 * (edges[1:] + edges[:-1]), {"color": colour, "ms": 3.5} | marks
+        centres, marks = self.centres, {"color": colour, "ms": 3.5} | marks
         axes.errorbar(centres[seen], counts[seen], self.errors[seen], fmt="o", lw=0.9, **marks)
         axes.plot(self.points, self.curves.sum(axis=0), color=colour, ls=line, lw=1.4)
         axes.set(ylabel=f"Events / {edges[1] - edges[0]:.2g} {unit}", xlim=edges[[0, -1]])
@@ -87,7 +96,7 @@ class Projection(NamedTuple):
 
 def new_figure(result: FitResult, width: float, height: float) -> Any:
     """With the result as its title. It needs no display."""
-    from matplotlib.figure import Figure
+    from y4s.fitting.engine.figure import Figure
 
     figure = Figure(figsize=(width, height), layout="constrained")
     figure.suptitle(title_of(result, result.likelihood.measured))

@@ -1,12 +1,14 @@
-"""What a fit found, as data, JSON and text."""
+"""What a fit found, as data, JSON, text and HTML."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from y4s.core.records import Floats
+from y4s.fitting.engine.shown import Shown, folded, heading, paragraphs, table
 
 Interval = tuple[float, float]  # its ends, less the best value
 
@@ -23,7 +25,7 @@ class Errors(dict[str, float]):
 
 
 @dataclass
-class FitResult:
+class FitResult(Shown):
     """`values` has every parameter. `errors` has the floating ones, in the order of `correlation`.
 
     A parameter that ended at a limit, or that the events do not determine, is in `held` with the reason.
@@ -114,41 +116,65 @@ class FitResult:
         """Such as "0.703 ± 0.012"."""
         return "{:.{n}f} ± {:.{n}f}".format(self.values[name], self.errors[name], n=digits(self.errors[name]))
 
-    def _line(self, name: str) -> str:
+    def _cells(self, name: str) -> tuple[str, str, str]:
+        """A parameter's value, its error, and what else there is to say of it."""
         if name in self.held:
-            return f"  {name:<22}{self.values[name]:>11.5g}   {self.held[name]}"
+            return f"{self.values[name]:.5g}", "", self.held[name]
         value, error = self.quoted(name).split(" ± ")
-        line, n = f"  {name:<22}{value:>11} ± {error}", digits(self.errors[name])
+        remarks, n = [], digits(self.errors[name])
         if name in self.profile:
             ends = *self.minos[name], *self.profile[name]
-            line += "   profile {:+.{n}f} {:+.{n}f} (1σ), {:+.{n}f} {:+.{n}f} (2σ)".format(*ends, n=n)
+            remarks.append("profile {:+.{n}f} {:+.{n}f} (1σ), {:+.{n}f} {:+.{n}f} (2σ)".format(*ends, n=n))
         elif name in self.minos:
-            line += "   Minos {:+.{n}f} {:+.{n}f}".format(*self.minos[name], n=n)
+            remarks.append("Minos {:+.{n}f} {:+.{n}f}".format(*self.minos[name], n=n))
         if name in self.systematics:
-            line += f"   ± {self.systematic_error(name):.{n + 1}f} (resolution)"
-        return line
+            remarks.append(f"± {self.systematic_error(name):.{n + 1}f} (resolution)")
+        return value, error, "   ".join(remarks)
 
-    def __str__(self) -> str:
+    def _rows(self) -> Iterator[tuple[str, str, str, str]]:
+        for name in self.errors:
+            yield name, *self._cells(name)
+            if name == "A" and self._has_c:
+                yield "C", *self._cells("C")[:2], "= −A"
+
+    @property
+    def _quality(self) -> str:
+        return f", −ln L = {self.nll:.2f}" if math.isfinite(self.nll) else ""
+
+    @property
+    def _headline(self) -> str:
         verdict = "Valid fit" if self.valid else f"INVALID fit ({self.reason})"
+        return f"{verdict} of {self.n_events:,} events{self._quality}"
+
+    @property
+    def _remarks(self) -> list[str]:
         names = list(self.errors)
-        lines = [
-            f"{verdict} of {self.n_events:,} events" + f", −ln L = {self.nll:.2f}" * math.isfinite(self.nll)
-        ]
-        for name in names:
-            lines += (
-                [self._line(name), f"{self._line('C')}   = −A"]
-                if name == "A" and self._has_c
-                else [self._line(name)]
-            )
         strong = [
             f"{names[j]}–{names[i]} {self.correlation[i, j]:+.2f}"
             for i in range(len(names))
             for j in range(i)
             if abs(self.correlation[i, j]) >= 0.5
         ]
-        lines += [f"Correlations beyond 0.5: {', '.join(strong)}"] if strong else []
-        lines += [f"Left out: {count:,} {why}" for why, count in self.left_out.items()]
-        return "\n".join(lines + self.notes)
+        lines = [f"Correlations beyond 0.5: {', '.join(strong)}"] if strong else []
+        return lines + [f"Left out: {count:,} {why}" for why, count in self.left_out.items()] + self.notes
+
+    def __str__(self) -> str:
+        rows = [
+            f"  {name:<22}{value:>11}" + f" ± {error}" * bool(error) + f"   {remark}" * bool(remark)
+            for name, value, error, remark in self._rows()
+        ]
+        return "\n".join([self._headline, *rows, *self._remarks])
+
+    def _html(self) -> Iterator[str]:
+        yield heading(self._headline, is_bad=not self.valid)
+        yield table(("Parameter", "Value", "Error", ""), self._rows())
+        yield paragraphs(self._remarks)
+        if len(names := list(self.errors)) > 1:
+            rows = (
+                [name, *(f"{x:+.2f}" if math.isfinite(x) else "–" for x in row)]
+                for name, row in zip(names, self.correlation, strict=True)
+            )
+            yield folded("Correlations", table(["", *names], rows))
 
 
 def digits(error: float) -> int:

@@ -13,6 +13,7 @@ from y4s.core.records import Floats
 from y4s.fitting.engine.parameters import FitLikelihood
 from y4s.fitting.engine.plots import COLOURS, SYMBOLS
 from y4s.fitting.engine.result import FORMAT, FitResult, without_nan
+from y4s.fitting.engine.shown import Shown
 
 SCAN = np.linspace(-0.9, 0.9, 7)  # true S, as a share of the largest that A allows
 _SYSTEMATICS_EVENTS = 100_000
@@ -172,7 +173,7 @@ class Ensemble:
 
 
 @dataclass
-class ToyStudy:
+class ToyStudy(Shown):
     """What `y4s.toys` returns."""
 
     ensemble: Ensemble
@@ -229,7 +230,7 @@ class ToyStudy:
 
     def plot(self) -> Any:
         """A matplotlib Figure: the physics parameters' pulls, and the linearity scan if there is one."""
-        from matplotlib.figure import Figure
+        from y4s.fitting.engine.figure import Figure
 
         summary = self.ensemble.summary()
         names = [name for name in summary if name in SYMBOLS] or list(summary)[:4]

@@ -118,6 +118,10 @@ class ParameterSet(Section):
     features: dict[str, Row] | None = None  # of our own model, each with the two ends of the range seen
     coefficients: dict[str, Row] | None = None  # for each of its quantities, one for each feature
 
+    def __repr__(self) -> str:
+        decay = f" and {self.decay}" if self.decay else ""
+        return f"<Resolution set in the form '{self.form}' for {self.detector}{decay}: {self.source}>"
+
     @property
     def is_smooth(self) -> bool:
         return self.form in SMOOTH_FORMS

@@ -1,9 +1,11 @@
 """A sensitivity study's result: its numbers, whether the background was enough, and how it prints."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from y4s.fitting.engine.shown import Shown, heading, paragraphs, table
 from y4s.fitting.sensitivity.forecast import Forecast
 from y4s.fitting.sensitivity.yields import CONFIDENCE, Yield, upper_limit
 
@@ -41,7 +43,7 @@ def sigma(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Sensitivity:
+class Sensitivity(Shown):
     """What `y4s.sensitivity` found. The yields are those of the signal region; `to_dict` has everything."""
 
     forecast: Forecast
@@ -185,7 +187,15 @@ class Sensitivity:
             for source, each in self.yields.items()
         ]
 
-    def __repr__(self) -> str:
+    def _html(self) -> Iterator[str]:
+        yield heading(self.title)
+        cut = self.forecast.cut
+        suppression = [("Continuum suppression", f"continuum_score ≥ {cut.min_score:g}")] if cut else []
+        yield table(("", ""), self.headline() + suppression)
+        yield table(("In the signal region", "Events", "Simulated", "Method"), self.yield_rows())
+        yield paragraphs(self.notes)
+
+    def __str__(self) -> str:
         lines = [self.title, *(f"  {label:24}{text}" for label, text in self.headline())]
         if cut := self.forecast.cut:
             lines.append(f"  {'Continuum suppression':24}continuum_score ≥ {cut.min_score:g}")

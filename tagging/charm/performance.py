@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from y4s.core.errors import InputError
 from y4s.core.records import Columns
 from y4s.fitting.engine.result import without_nan
+from y4s.fitting.engine.shown import Shown
 from y4s.tagging.calibration import Calibration, WithError, against
 from y4s.tagging.charm.inputs import KINDS
 
@@ -54,7 +55,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class CharmPerformance:
+class CharmPerformance(Shown):
     """ε and w are means of the D0's and the D̄0's, and a difference is the D0's minus the D̄0's."""
 
     efficiency: WithError
@@ -99,8 +100,7 @@ class CharmPerformance:
 
     def plot(self) -> Any:
         """A matplotlib Figure."""
-        from matplotlib.figure import Figure
-
+        from y4s.fitting.engine.figure import Figure
         from y4s.fitting.engine.plots import COLOURS
 
         figure = Figure(figsize=(12.0, 6.0), layout="constrained")

@@ -1,6 +1,7 @@
 """`y4s validate` as users run it."""
 
 import json
+import pickle
 import re
 from html.parser import HTMLParser
 
@@ -31,6 +32,13 @@ def stored(tmp_path_factory):
 @pytest.fixture(scope="module")
 def report(stored):
     return y4s.validate(None, stored[0], special=stored[1], closure_events=0, threads=1)
+
+
+def test_the_report_is_short_and_survives_a_pickle(report):
+    copy = pickle.loads(pickle.dumps(report))
+    assert copy.to_dict() == report.to_dict()
+    assert repr(copy).count("\n") == len(report.failed) and report.summary in repr(copy)
+    assert copy._repr_html_().count("<tr>") > len(report.judged)
 
 
 class Page(HTMLParser):

@@ -17,7 +17,6 @@ from y4s.cli.options import (
     ThreadsOption,
     count,
     cross_sections_of,
-    progress_bar,
 )
 
 
@@ -52,8 +51,7 @@ def command(
     force: Annotated[bool, typer.Option("--force", help="Make these selections' samples anew.")] = False,
 ) -> None:
     """Make a data set: a luminosity of B pairs and continuum, through selections. Run it again to resume."""
-    from y4s.gen.mixture import cross_sections as checked_cross_sections
-    from y4s.run.experiment import events_in, experiment
+    from y4s.run.experiment import experiment
     from y4s.settings import parse_assignments
 
     sections = cross_sections_of(cross_section)
@@ -63,8 +61,7 @@ def command(
     files = {"format": format, "names": names, "shard_size": shard_size, "force": force}
     options: dict[str, Any] = events | files | {"threads": threads, "client": scheduler}
     start = time.perf_counter()
-    with progress_bar(events_in(luminosity, checked_cross_sections(sections))) as advance:
-        made = experiment(selections, luminosity, output, progress=advance, **options)
+    made = experiment(selections, luminosity, output, **options)
     print(made)
     new_events = max(sample.new_events for sample in made.samples.values())
     print(f"Made {new_events:,} events in {time.perf_counter() - start:.1f} s.")

@@ -15,7 +15,6 @@ from y4s.cli.options import (
     ThreadsOption,
     count,
     print_cut_flow,
-    progress_bar,
 )
 
 
@@ -82,8 +81,7 @@ def command(
     files = {"format": format, "names": names, "selected_only": selected_only, "shard_size": shard_size}
     options: dict[str, Any] = events | files | {"force": force, "threads": threads, "client": scheduler}
     start = time.perf_counter()
-    with progress_bar(n_events) as advance:
-        made = produce(decay, n_events, output, keep=",".join(keep or []), progress=advance, **options)
+    made = produce(decay, n_events, output, keep=",".join(keep or []), **options)
     print_cut_flow(made.outcomes, stage)
     seconds = time.perf_counter() - start
     print(

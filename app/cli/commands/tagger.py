@@ -13,9 +13,9 @@ from y4s.cli.options import (
     SetOption,
     ThreadsOption,
     count,
-    progress_bar,
 )
 from y4s.core.errors import InputError
+from y4s.progress import task
 
 command = typer.Typer(no_args_is_help=True, help="Train, evaluate and calibrate flavour taggers.")
 
@@ -64,13 +64,10 @@ def train(
     force: ForceOption = False,
 ) -> None:
     """Train the network, the trees and both likelihood ratios for a detector. It needs scikit-learn."""
-    from y4s.analysis.beauty_training import W_EVENTS, train_tagger
+    from y4s.analysis.beauty_training import train_tagger
 
     options = _options(seed, detector, config, assignments, threads)
-    with progress_bar(n_events + sum(int(share * n_events) for share in W_EVENTS.values())) as advance:
-        found = train_tagger(
-            output, n_events, belle_inputs=belle_inputs, force=force, progress=advance, **options
-        )
+    found = train_tagger(output, n_events, belle_inputs=belle_inputs, force=force, **options)
     for kind, calibration in found.items():
         print(
             f"{kind:<17} εD² = ({100 * calibration.power.value:.2f} ± {100 * calibration.power.error:.2f})%"
@@ -94,8 +91,7 @@ def train_continuum(
     from y4s.analysis.suppression_training import train_suppression
 
     options = _options(seed, detector, config, assignments, threads)
-    with progress_bar(n_events + n_events // 5) as advance:
-        print(train_suppression(selection, output, n_events, force=force, progress=advance, **options))
+    print(train_suppression(selection, output, n_events, force=force, **options))
     print(f"Wrote {output}. Name it as `suppression` in the selection's [continuum] table, with a min_score.")
 
 
@@ -116,8 +112,7 @@ def evaluate(
 
     fit_options.check_outputs(json_path, None, force)
     options = _options(seed, detector, config, assignments, threads)
-    with progress_bar(n_events) as advance:
-        found = evaluate_taggers(decay, n_events, progress=advance, **options)
+    found = evaluate_taggers(decay, n_events, **options)
     fit_options.report(_Calibrations(found), json_path, None, force)
 
 
@@ -133,11 +128,10 @@ def train_charm(
     force: ForceOption = False,
 ) -> None:
     """Train the charm tagger on D0 → νν̄, and measure it on D0 → K π. It needs Pythia and scikit-learn."""
-    from y4s.analysis.charm_training import CONTROL_SHARE, train_charm_tagger
+    from y4s.analysis.charm_training import train_charm_tagger
 
     options = _options(seed, detector, config, assignments, threads)
-    with progress_bar(n_events + n_events // CONTROL_SHARE) as advance:
-        print(train_charm_tagger(output, n_events, force=force, progress=advance, **options))
+    print(train_charm_tagger(output, n_events, force=force, **options))
     print(f"\nWrote {output}. To use it, generate with --set tagging.file={output}")
 
 
@@ -161,8 +155,7 @@ def evaluate_charm(
 
     fit_options.check_outputs(json_path, plot, force)
     options = _options(seed, detector, config, assignments, threads)
-    with progress_bar(n_events) as advance:
-        found = evaluate_charm_tagger(decay, n_events, progress=advance, **options)
+    found = evaluate_charm_tagger(decay, n_events, **options)
     fit_options.report(found, json_path, plot, force)
 
 
@@ -228,4 +221,6 @@ def toys(
         raise InputError(f"The number of toys must be between 2 and {MAX_TOYS:,}, and the seed not negative.")
     from y4s.tagging.d0_toys import D0Toys
 
-    fit_options.report(D0Toys().study(n_toys, seed), json_path, plot, force)
+    with task("Fitting the toys"):
+        study = D0Toys().study(n_toys, seed)
+    fit_options.report(study, json_path, plot, force)

@@ -14,7 +14,6 @@ from y4s.cli.options import (
     SetOption,
     ThreadsOption,
     count,
-    progress_bar,
 )
 from y4s.core.output_files import complete_or_absent
 
@@ -114,7 +113,6 @@ def command(
     options |= fit_options.fit_options(fix, free, constrain, column)
 
     from y4s.analysis.toy_studies import toys
-    from y4s.fitting.engine.toy_ensemble import SCAN
     from y4s.settings import parse_assignments
 
     settings = parse_assignments(assignments or [])
@@ -123,9 +121,6 @@ def command(
         fit_options.refuse_options(context, _FOR_FITS, "--write-sample")
         _write_sample(write_sample, force, n_events, seed, model=model, values=settings)
         return
-    with progress_bar(n_toys * (1 + len(SCAN) * linearity), "toys") as advance:
-        options |= {"seed": seed, "linearity": linearity, "systematics": systematics, "settings": settings}
-        study = toys(
-            kind, n_toys, n_events, tree=tree, threads=threads, client=scheduler, progress=advance, **options
-        )
+    options |= {"seed": seed, "linearity": linearity, "systematics": systematics, "settings": settings}
+    study = toys(kind, n_toys, n_events, tree=tree, threads=threads, client=scheduler, **options)
     fit_options.report(study, json_path, plot, force)

@@ -1,4 +1,5 @@
 import json
+import pickle
 import re
 import sys
 import warnings
@@ -75,6 +76,7 @@ def test_the_signal_in_generic_events_is_not_counted_again(data):
     rows = rows[rows.selected & rows.in_signal_region]
     assert ak.sum(rows.source <= 1) > 10 and ak.sum(rows.source > 1) > 0
     found = y4s.sensitivity("dstar-lnu", 6, 0.1, background=data, cross_sections=PAIRS_ONLY, seed=1)
+    assert dict(found.headline())["Signal"] in pickle.loads(pickle.dumps(found))._repr_html_()
     generic = found.yields["b0_pair"].events + found.yields["bplus_pair"].events
     assert generic == pytest.approx(100 * ak.sum(rows.source > 1))
     assert found.n_background == pytest.approx(generic + found.yields["cross_feed"].events)
