@@ -39,7 +39,7 @@ def worse_hits(factor):
         f"detector.layers.{k}.{name}": factor * getattr(layer, name)
         for k, layer in layers
         for name in ("resolution_rphi", "resolution_z")
-        if factor != 1
+        if factor != 1 and hasattr(layer, name)  # passive material measures nothing
     }
 
 
