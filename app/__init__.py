@@ -5,18 +5,9 @@
 `__init__.pyi` lists the names. Each is imported on first use, so that a command loads only what it needs.
 """
 
-from types import FunctionType
-
 import lazy_loader
 
-from y4s.advice import with_python_advice
 from y4s.core.version import VERSION
 
 __version__ = VERSION
-_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-
-
-def __getattr__(name: str) -> object:
-    found = _load(name)
-    globals()[name] = found = with_python_advice(found) if isinstance(found, FunctionType) else found
-    return found
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from y4s.core.columns import NamedColumns, flat_name
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 from y4s.core.records import Columns
 
 # Both use cm, ps and GeV. A column with no counterpart keeps our name.
@@ -78,7 +78,9 @@ def with_basf2_names(table: NamedColumns) -> NamedColumns:
 
     def read(names: list[str]) -> list[Any]:
         if "qr" in names and len(tags := sources.get("qr", [])) > 1:
-            raise InputError(f"it has the tags {', '.join(tags)}. Choose one, as in --column qr={tags[0]}.")
+            raise InputError(
+                f"it has the tags {', '.join(tags)}. Choose one, as in {option('columns', qr=tags[0])}."
+            )
         own = [sources.get(name, [name])[0] for name in names]
         columns = zip(own, table.read(own), strict=True)
         return [np.where(c == _FAILED, np.nan, c) if name in theirs else c for name, c in columns]

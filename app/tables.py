@@ -14,7 +14,7 @@ import awkward as ak
 import numpy as np
 
 from y4s.core.columns import NamedColumns, in_memory
-from y4s.core.errors import InputError, blamed_on, did_you_mean
+from y4s.core.errors import InputError, blamed_on, did_you_mean, option
 from y4s.core.output_files import as_input, complete_or_absent
 from y4s.core.records import Columns, Floats
 from y4s.samples.formats import COMPRESSIONS, is_hepmc, load_format
@@ -140,7 +140,8 @@ def _root(path: Path, tree: str | None) -> NamedColumns:
         trees = file.keys(filter_classname=["TTree", "TNtuple*", "*RNTuple"], cycle=False)
         if tree not in trees and (tree is not None or len(trees) != 1):
             hint = did_you_mean(tree or "", trees)
-            raise InputError(f"its trees are {', '.join(trees) or 'none'}; name one with --tree.{hint}")
+            listed = ", ".join(trees) or "none"
+            raise InputError(f"its trees are {listed}; name one with {option('tree')}.{hint}")
         chosen = tree or trees[0]
         names = list(file[chosen].keys())
 

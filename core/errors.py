@@ -1,8 +1,13 @@
 """Errors and warnings that are addressed to the user."""
 
 import difflib
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
+
+_OPTIONS = {"columns": "column", "settings": "set", "free": "float"}  # those not named as their arguments
+_in_command = False  # no context variable, which a pool's threads would not inherit
 
 
 class InputError(ValueError):
@@ -24,6 +29,51 @@ def blamed_on(label: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{label}: {error}") from None
+
+
+@contextmanager
+def command_line_advice() -> Iterator[None]:
+    """Within it, `option` gives the spelling of the command line."""
+    global _in_command
+    before, _in_command = _in_command, True
+    try:
+        yield
+    finally:
+        _in_command = before
+
+
+def option(name: str, value: Any = None, /, **entry: Any) -> str:
+    """For a message: an argument of a public call, as the user would write it in a command or in Python.
+
+    option("force", True)       --force          force=True
+    option("window", (0, 70))   --window=0,70    window=(0, 70)
+    option("columns", w="")     --column w=      columns={"w": ""}
+    """
+    if not _in_command:
+        if entry:
+            return f"{name}={{{', '.join(f'{_literal(k)}: {_literal(v)}' for k, v in entry.items())}}}"
+        return f"{name}={'' if value is None else _literal(value)}"
+    flag = "--" + _OPTIONS.get(name, name).replace("_", "-")
+    if entry:
+        return " ".join(f"{flag} {key}={_word(each)}" for key, each in entry.items())
+    if value is None or value is True:
+        return flag
+    return f"{flag}{'=' if isinstance(value, tuple) else ' '}{_word(value)}"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, tuple | list):
+        items = ", ".join(map(_literal, value))
+        return f"({items})" if isinstance(value, tuple) else f"[{items}]"
+    if isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False)
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _word(value: Any) -> str:
+    if isinstance(value, tuple | list):
+        return ",".join(map(_word, value))
+    return value if isinstance(value, str) else _literal(value).lower()
 
 
 def closest(name: str, known: Iterable[str]) -> str | None:

@@ -13,7 +13,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 
 PARTIAL_SUFFIX = ".part"
 _PICTURES = (".png", ".pdf", ".svg")
@@ -98,7 +98,7 @@ def check_writable(path: Path, overwrite: bool) -> None:
         )
     _note(path, is_input=False)
     if path.exists() and not overwrite:
-        raise InputError(f"{path} exists. Use --force (force=True in Python) to replace it.")
+        raise InputError(f"{path} exists. Use {option('force', True)} to replace it.")
     folder = behind_links(path).parent if path.is_symlink() else path.parent
     if not folder.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {folder}.")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from y4s.core.errors import InputError, blamed_on
+from y4s.core.errors import InputError, blamed_on, option
 from y4s.core.settings import MAX_FILE_BYTES, validated
 from y4s.fitting.ckm.from_fits import fit_constraints
 from y4s.fitting.ckm.input_files import DEFAULT_SET, apply_changes, overlay, read_set
@@ -58,7 +58,9 @@ def ckm(
         raise InputError("Δm_s is given both as a scan and as a measurement; give one of them.")
     if isinstance(table := tables.get(SCAN), dict) and isinstance(table.get("file"), str):
         if table.keys() & {"stand_in", *_SCAN_COLUMNS}:
-            raise InputError(f"{SCAN} has both a file and a scan of its own. To replace one, use --scan.")
+            raise InputError(
+                f"{SCAN} has both a file and a scan of its own. To replace one, use {option('scan')}."
+            )
         table |= _read_scan(Path(table["file"]))
     left_out = [without] if isinstance(without, str) else list(without)
     result = analyse(validated(InputSet, tables), left_out, scanning, samples, seed)

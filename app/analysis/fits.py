@@ -11,7 +11,7 @@ import numpy as np
 
 from y4s.analysis.own_resolution import SampleSets
 from y4s.core.columns import NamedColumns, flat_name, in_memory
-from y4s.core.errors import InputError, Y4SWarning, blamed_on
+from y4s.core.errors import InputError, Y4SWarning, blamed_on, option
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.resolution_model import PAPER, names_papers_parameter
 from y4s.fitting.engine.blinding import blinded, hidden_names
@@ -170,7 +170,7 @@ def likelihood(
         given = options.pop(role, None)
         if given is not None and not (isinstance(given, list | tuple) and not given):
             if role not in chosen.options:
-                raise InputError(f"--{role} does not apply to the fit '{kind}'")
+                raise InputError(f"{option(role)} does not apply to the fit '{kind}'")
             options[role] = _open_beside(role, given, opened, tree, options.get("threads"))
     if "control" in options and "sig_flavour" not in getattr(chosen, "required", ()):
         for sample in [*opened, *options.get("simulation", ())[: len(opened)]]:

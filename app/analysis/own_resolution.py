@@ -15,7 +15,7 @@ import numpy as np
 
 from y4s.core.columns import joined, take
 from y4s.core.constants import MAX_XI
-from y4s.core.errors import InputError, Y4SWarning
+from y4s.core.errors import InputError, Y4SWarning, option
 from y4s.core.records import Columns
 from y4s.core.threads import checked_threads
 from y4s.core.version import VERSION
@@ -90,7 +90,7 @@ class SampleSets:
             raise InputError(
                 f"no set in the paper's form is shipped for this detector ({self.detector_text}). Run "
                 "`y4s validate` with the same detector and settings, and give the set that it writes as "
-                "--resolution."
+                f"{option('resolution')}."
             )
         return load_set(name)
 
@@ -106,7 +106,7 @@ class SampleSets:
         if selection and not selection["decay"] and made.get("has_signal") is False:
             raise InputError(
                 f"the resolution is calibrated on signal events, and {selection['name']} names no decay_file "
-                "that makes them. Add one and generate again, or name a set with --resolution."
+                f"that makes them. Add one and generate again, or name a set with {option('resolution')}."
             )
         kind = self._vertex_kind() if made.get("generic_tag") is not False or "input" in made else None
         settings = self._calibration_settings(kind)
@@ -174,7 +174,8 @@ class SampleSets:
                 yield replace(job, seed=_SEED, settings=settings, cross_sections=None)
         except InputError as error:
             raise InputError(
-                f"The resolution for this sample cannot be calibrated. {error}\nName a set with --resolution."
+                f"The resolution for this sample cannot be calibrated. {error}\n"
+                f"Name a set with {option('resolution')}."
             ) from None
 
     def _calibrate(self, form: str, kind: str | None, settings: Settings) -> dict[str, object]:

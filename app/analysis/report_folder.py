@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 from y4s.core.output_files import behind_links, check_writable, complete_or_absent, remove
 from y4s.validation.findings import Plot
 from y4s.validation.page import render
@@ -36,9 +36,7 @@ def check_folder(folder: Path, force: bool, names: tuple[str, ...] = (PAGE, RESU
         raise InputError(f"Cannot write the report: the folder {nearest} is read-only.")
     earlier = _earlier_files(folder)
     if earlier and not force:
-        raise InputError(
-            f"{folder} holds an earlier report. Use --force (force=True in Python) to replace it."
-        )
+        raise InputError(f"{folder} holds an earlier report. Use {option('force', True)} to replace it.")
     for name in names:
         if name not in earlier and (folder / name).exists():
             raise InputError(

@@ -18,7 +18,7 @@ from y4s.analysis.report_folder import PAGE, RESULTS, check_folder, write_folder
 from y4s.analysis.suppression_training import train_suppression
 from y4s.candidates.labels import Source
 from y4s.core.columns import take
-from y4s.core.errors import InputError, Y4SWarning
+from y4s.core.errors import InputError, Y4SWarning, option
 from y4s.core.output_files import behind_links, check_writable, complete_or_absent, keeping_inputs
 from y4s.core.records import Columns
 from y4s.core.threads import checked_threads
@@ -158,7 +158,9 @@ def _scaled_up(
 def _size_of_background(budget: Any, n_events: Any, stored: Any) -> tuple[float, int]:
     """The limits on the time and on the events."""
     if sum(given is not None for given in (budget, n_events, stored)) > 1:
-        raise InputError("Give only one of --budget, --background-events and --background.")
+        raise InputError(
+            f"Give only one of {option('budget')}, {option('background_events')} and {option('background')}."
+        )
     if n_events is not None:
         return math.inf, whole_number("The number of background events", n_events, _FEWEST_EVENTS, MAX_EVENT)
     return positive_number(
@@ -175,7 +177,9 @@ def _check_outputs(output: str | Path | None, json: str | Path | None, force: bo
         return
     folder, file = output and behind_links(Path(output)), behind_links(Path(json))
     if folder and (file == folder or (file.parent == folder and file.name in names)):
-        raise InputError(f"{json} is the report's own. Give --json another name; the report has {RESULTS}.")
+        raise InputError(
+            f"{json} is the report's own. Give {option('json')} another name; the report has {RESULTS}."
+        )
     if file.parent != folder or file.parent.exists():  # or else the report makes that folder
         check_writable(Path(json), force)
 
@@ -187,10 +191,14 @@ def _signal_job(
     """Its selection has this decay as its signal, for the training and the resolution."""
     if is_selection_file(decay):
         if selection is not None:
-            raise InputError(f"{decay} is a selection. With --selection, give a decay file as the decay.")
+            raise InputError(
+                f"{decay} is a selection. With {option('selection')}, give a decay file as the decay."
+            )
         selection = open_selection(decay, make_job(B_PAIRS, 1, **apparatus).settings.gen)
         if (source := selection.decay) is None:
-            raise InputError(f"{decay} names no decay_file. Give a decay file, and this as --selection.")
+            raise InputError(
+                f"{decay} names no decay_file. Give a decay file, and this as {option('selection')}."
+            )
     else:
         source = decay_source(decay)._replace(name=str(decay))
     if source.is_continuum:

@@ -9,7 +9,7 @@ import numpy as np
 
 from y4s.analysis.fits import open_samples
 from y4s.core.columns import joined, take
-from y4s.core.errors import InputError, blamed_on, did_you_mean
+from y4s.core.errors import InputError, blamed_on, did_you_mean, option
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.decay_rate import WORLD_AVERAGES
 from y4s.fitting.bfactory.kinds import MixingFit
@@ -39,7 +39,7 @@ def _open(samples: Sequence[Any]) -> list[FitSample]:
     sources = open_samples(samples)
     for source in sources:
         if source.description and source.description["stage"] != "full":
-            raise InputError(f"{source.label} was made with --stage gen, so it has no tags.")
+            raise InputError(f"{source.label} was made with {option('stage', 'gen')}, so it has no tags.")
     if len({str(run.get("tagger")) for source in sources for run in source.runs}) > 1:
         raise InputError(
             "The samples were tagged by different taggers, so one calibration cannot describe them."
@@ -117,7 +117,8 @@ def _one_species(tables: list[Columns], charged: bool | None) -> Columns:
     is_charged = columns.get("sig_charge", np.zeros(len(columns["q"]))) != 0
     if charged is None and is_charged.any() and not is_charged.all():
         raise InputError(
-            "The samples hold B0 and B± pairs, whose w differ. Choose with --species b0 or bplus."
+            "The samples hold B0 and B± pairs, whose w differ. "
+            f"Choose with {option('species', 'b0')} or bplus."
         )
     kept = np.ones(len(is_charged), bool) if charged is None else is_charged == charged
     if not kept.any():

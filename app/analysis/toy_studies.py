@@ -10,7 +10,7 @@ from typing import Any
 from y4s.analysis.fits import open_samples, with_papers_model_if_named
 from y4s.analysis.own_resolution import SampleSets
 from y4s.core.columns import flat_name
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 from y4s.core.parallel import ordered_map, split
 from y4s.core.records import Columns
 from y4s.core.threads import checked_threads
@@ -121,9 +121,12 @@ def toys(
     if options.get("like") is not None:
         options["like"], *others = open_samples([options["like"]], columns, tree)
         if others:
-            raise InputError("--like takes one sample")
+            raise InputError(f"{option('like')} takes one sample")
     elif columns or tree or options.get("beta_gamma"):
-        raise InputError("--column, --tree and --beta-gamma describe the file of --like, and there is none")
+        raise InputError(
+            f"{option('columns')}, {option('tree')} and {option('beta_gamma')} describe the file of "
+            f"{option('like')}, and there is none"
+        )
     if options.get("control") is not None:
         options["control"] = whole_number("The control sample's events", options["control"], 1, MOST_EVENTS)
     options = with_papers_model_if_named(chosen, options, fix, free, constrain)

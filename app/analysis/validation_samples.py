@@ -9,7 +9,7 @@ import numpy as np
 
 from y4s.analysis.own_resolution import SampleSets
 from y4s.core.columns import joined, path_of, take
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 from y4s.core.records import Columns
 from y4s.fitting.resolution.components import WINDOW
 from y4s.fitting.resolution.function import Resolution
@@ -234,7 +234,7 @@ class Supplier:
             except InputError as error:
                 raise InputError(
                     f"Cannot make {file.path} again without secondaries. {error}\n"
-                    "Give such a sample with --special."
+                    f"Give such a sample with {option('special')}."
                 ) from None
 
 

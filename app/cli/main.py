@@ -12,7 +12,7 @@ from typing import Any
 import typer
 
 from y4s.cli import commands
-from y4s.core.errors import GenerationError, InputError, Y4SWarning
+from y4s.core.errors import GenerationError, InputError, Y4SWarning, command_line_advice
 from y4s.core.output_files import keeping_inputs
 from y4s.progress import print_above
 
@@ -76,7 +76,7 @@ def run(arguments: list[str]) -> int:
             sys.stderr.write(standard_format(message, category, filename, lineno))
 
     try:
-        with warnings.catch_warnings(), keeping_inputs():
+        with warnings.catch_warnings(), keeping_inputs(), command_line_advice():
             warnings.showwarning = show_warning  # type: ignore[assignment]
             build_app(arguments)(arguments, prog_name="y4s")
     except SystemExit as ending:

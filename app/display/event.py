@@ -8,7 +8,7 @@ import awkward as ak
 import numpy as np
 
 from y4s.core.columns import SIDES
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 from y4s.core.output_files import (
     check_picture_path,
     complete_or_absent,
@@ -127,8 +127,8 @@ def _from_sample(source: str | Path | ak.Array, number: int | None) -> EventDisp
     except InputError as error:
         if not (fields >= set(_NEEDED) and (fields >= set(SIDES) or fields & {"quark", "candidate"})):
             raise InputError(
-                f"The sample was not written with --keep {','.join(_NEEDED)}, and event {events[row].event} "
-                f"cannot be made again. {error}"
+                f"The sample was not written with {option('keep', list(_NEEDED))}, and event "
+                f"{events[row].event} cannot be made again. {error}"
             ) from None
     return EventDisplay((source if isinstance(source, ak.Array) else read(source))[row], description)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 from y4s.core.output_files import keeping_inputs
 from y4s.core.threads import checked_threads
 from y4s.fitting.engine.shown import Shown
@@ -137,5 +137,5 @@ def _require_same_events(others: Mapping[Path, Manifest], wanted: Manifest) -> N
         if differing := differences(events_of(manifest), events_of(wanted)):
             raise InputError(
                 f"{folder} holds other events than this run would make: {'; '.join(differing[:5])}. "
-                "Give another folder, or name that selection too and use --force (force=True in Python)."
+                f"Give another folder, or name that selection too and use {option('force', True)}."
             )

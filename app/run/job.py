@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from y4s.core.errors import InputError, did_you_mean
+from y4s.core.errors import InputError, did_you_mean, option
 from y4s.core.settings import Section
 from y4s.gen.decays.models.own.definition import loaded_model
 from y4s.gen.files.opening import built_in_names
@@ -85,9 +85,7 @@ def make_job(
     if stage == "gen" and checked.background.mode is not None:
         raise InputError("Background is made of measured quantities, so it needs stage 'full'.")
     if reconstruct is None and all_candidates:
-        raise InputError(
-            "Only a selection gives several candidates: add --reconstruct (reconstruct= in Python)."
-        )
+        raise InputError(f"Only a selection gives several candidates: add {option('reconstruct')}.")
     if (reconstruct is not None or daughters) and stage == "gen":
         raise InputError("A candidate is made of tracks and clusters, so it needs stage 'full'.")
     if reconstruct is not None and checked.background.mode is not None:

@@ -14,7 +14,7 @@ from y4s.candidates.selection import Selection
 from y4s.candidates.shapes import event_shapes
 from y4s.candidates.tables import compile_selection, list_order
 from y4s.core.columns import SIDES, take
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 from y4s.core.records import SIGNAL, TAG, Columns, Integers, Jagged, Records
 from y4s.run.selections import open_selection
 from y4s.run.stages import CharmVertexing, Detection, EventBlock, Stage, TruthAlongBoost, Vertexing
@@ -220,7 +220,8 @@ class TrueCandidateColumns(Stage):
         if self.job.daughters:
             if "input" in self.generated:
                 raise InputError(
-                    "A HepMC file has no tree to name the daughters by. Give it a selection: --reconstruct."
+                    "A HepMC file has no tree to name the daughters by. "
+                    f"Give it a selection: {option('reconstruct')}."
                 )
             selection = open_selection(self.job.decay, self.settings.gen).selection
             self._daughters, self._tables = (

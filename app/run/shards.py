@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 from y4s.core.output_files import PARTIAL_SUFFIX, behind_links, check_writable, remove
 from y4s.fitting.engine.shown import Shown
 from y4s.progress import step
@@ -106,7 +106,7 @@ def _prepare_folders(wanted: Mapping[Path, Manifest], force: bool) -> dict[Path,
         elif differing := differences(found.terms, wanted[folder].terms):
             raise InputError(
                 f"{folder} holds a run with other settings: {'; '.join(differing[:5])}. "
-                "Give another folder, or use --force (force=True in Python) to delete its shards."
+                f"Give another folder, or use {option('force', True)} to delete its shards."
             )
     for folder in (folder for folder, found in earlier.items() if found is None):
         _start_anew(folder, wanted[folder])

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 from y4s.core.output_files import complete_or_absent
 from y4s.core.parallel import split
 from y4s.samples.description import Description, check_format
@@ -55,7 +55,8 @@ class Manifest:
             manifest._check()
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise InputError(
-                f"{path} is damaged: {error!r}. To make the sample anew, generate it with --force."
+                f"{path} is damaged: {error!r}. To make the sample anew, "
+                f"generate it with {option('force', True)}."
             ) from None
         check_format(manifest.description, path)
         return manifest

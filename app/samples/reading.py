@@ -14,7 +14,7 @@ from typing import Any
 import awkward as ak
 
 from y4s.core.columns import in_memory
-from y4s.core.errors import InputError, did_you_mean
+from y4s.core.errors import InputError, did_you_mean, option
 from y4s.core.output_files import as_input
 from y4s.fitting.engine.shown import Shown
 from y4s.samples.buffers import concatenate
@@ -63,7 +63,7 @@ def _wanted(available: Iterable[str], columns: Iterable[str] | None, path: Path)
 def _hint(column: str, available: list[str]) -> str:
     group = column.partition(".")[0]
     if group in LISTS and not any(name.startswith(f"{group}.") for name in available):
-        return f" It was written without --keep {group}."
+        return f" It was written without {option('keep', [group])}."
     return did_you_mean(column, available)
 
 

@@ -13,7 +13,7 @@ import awkward as ak
 import numpy as np
 
 from y4s.core.beams import Beams
-from y4s.core.errors import InputError, Y4SWarning
+from y4s.core.errors import InputError, Y4SWarning, option
 from y4s.core.output_files import complete_or_absent, keeping_inputs
 from y4s.names import branch_names, derived_branches
 from y4s.samples.buffers import joined_tables
@@ -59,7 +59,10 @@ class Layout:
 
     def check_lists(self, lists: Iterable[str]) -> None:
         if self.format == "hepmc" and list(lists) != ["mc"]:
-            raise InputError("HepMC holds the particles and no other list: use --keep mc, or --stage gen.")
+            raise InputError(
+                "HepMC holds the particles and no other list: "
+                f"use {option('keep', ['mc'])}, or {option('stage', 'gen')}."
+            )
 
     def open(self, path: Path, description: Description) -> Writer:
         if self.format == "hepmc":

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from y4s.core.columns import NamedColumns, joined
-from y4s.core.errors import InputError, blamed_on
+from y4s.core.errors import InputError, blamed_on, option
 from y4s.core.records import Columns, Floats
 from y4s.fitting.bfactory import plots, sample_checks
 from y4s.fitting.bfactory.backgrounds.treatment import KNOWN_TO_EXIST, rows_and_signal
@@ -84,7 +84,8 @@ class DecayFit(DecayRate, FitKind):
     ) -> DecayLikelihood:
         if not self.tagged and (control or without_vertex or options.get("r_edges") is not None):
             raise InputError(
-                f"--control, --r-edges and --without-vertex are for fits of tags, not '{self.name}'"
+                f"{option('control')}, {option('r_edges')} and {option('without_vertex')} are for "
+                f"fits of tags, not '{self.name}'"
             )
         given = [sample.label for sample in (*samples, *control)]
         samples, control = self._suitable(samples), self.control_kind._suitable(control)
@@ -115,7 +116,9 @@ class DecayFit(DecayRate, FitKind):
             # A signed tag's r is a tagger's raw output, and its w the calibration of that.
             is_trusted = has_signed_tag(sample) or (sample.description and not {"r", "w"} & sample.changed)
             found.add(
-                sample.label, stale_wrong_tags(own, fixed_w and not is_trusted), sample_checks.NEW_W_OR_NO_R
+                sample.label,
+                stale_wrong_tags(own, fixed_w and not is_trusted),
+                sample_checks.new_w_advice(or_no_r=True),
             )
         built.notes += [f"MISMATCH, so the result is biased: {fault}" for fault in found.found]
         built.inputs |= {"mismatches": found.found} if found.found else {}
@@ -180,7 +183,10 @@ class DecayFit(DecayRate, FitKind):
         size = n_events or 3000
         run = simulate(decay or self.usual_decay, size, **settings)
         # Toys from the density cannot have what it lacks.
-        found = Mismatches(allow_mismatch and chain, "To study the bias, give --chain and --allow-mismatch.")
+        found = Mismatches(
+            allow_mismatch and chain,
+            f"To study the bias, give {option('chain', True)} and {option('allow_mismatch', True)}.",
+        )
         made = FitSample(run.inputs["decay"], NamedColumns([], list), run.description, sets=run.sets)
         sample_checks.check_time_dependence(self, made, None, found)
         with blamed_on(made.label):
@@ -197,7 +203,7 @@ class DecayFit(DecayRate, FitKind):
         models, treatments = [model], [treatment]
         if control:
             if not self.tagged:
-                raise InputError(f"--control is for fits of tags, not '{self.name}'")
+                raise InputError(f"{option('control')} is for fits of tags, not '{self.name}'")
             beside = run.beside(self.control_kind.usual_decay)
             made = FitSample("", NamedColumns([], list), beside.description, sets=beside.sets)
             models += choose_models([made], resolution, WINDOW)
@@ -205,7 +211,9 @@ class DecayFit(DecayRate, FitKind):
             maker, treatments = partial(with_control, maker, second, control), [*treatments, treatment]
         if sweights and "sideband" not in treatments:
             raise InputError(
-                "--sweights needs a background: give --background MODE, or a sample with one as --like"
+                f"{option('sweights', True)} needs a background: give "
+                f"{option('settings', **{'background.mode': 'MODE'})}, or a sample with one as "
+                f"{option('like')}"
             )
         treatments = ["sweights" if sweights and each != "none" else each for each in treatments]
         builder = partial(self.toy_likelihood, models, background=treatments)

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from y4s.core.errors import option
 from y4s.core.records import Columns, Floats
 
 _UNLIKELY = math.log(1e-4)  # a bound on the chance of a false alarm from one test; the true one is far less
@@ -43,12 +44,12 @@ def sharp_edge(dt: Floats, window: tuple[float, float], lifetime: float) -> tupl
     if lower or upper:
         # A symmetric cut may show on one side only.
         if abs(first + last) < (0.3 if lower and upper else 1.0) * tau and first < 0 < last:
-            where, given = f"|Δt| = {max(-first, last):g}", f"{max(-first, last):g}"
+            where, given = f"|Δt| = {max(-first, last):g}", option("window", max(-first, last))
         else:
             where = "Δt = " + " and ".join(f"{x:g}" for x, sharp in ((first, lower), (last, upper)) if sharp)
-            given = f"{first if lower else low:g},{last if upper else high:g}"
+            given = option("window", (first if lower else low, last if upper else high))
         fault = f"its events end sharply at {where} ps, far inside the window of the fit."
-        return fault, f" If you cut on Δt, give the cut as the window: --window={given}."
+        return fault, f" If you cut on Δt, give the cut as the window: {given}."
     gaps = np.diff(dt)
     for k in np.flatnonzero(gaps > _NARROWEST_HOLE):
         chance = min(_bunching(dt[: k + 1], gaps[k], tau), _bunching(-dt[:k:-1], gaps[k], tau))

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from y4s.core.columns import joined
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 from y4s.core.records import Columns, Floats
 from y4s.fitting.bfactory.backgrounds.peak import PeakFit
 from y4s.fitting.bfactory.backgrounds.treatment import Background
@@ -127,8 +127,8 @@ class DecayLikelihood(FitLikelihood):
         if unknown and any("w" not in each.selection.columns for each in self.backgrounds):
             raise InputError(
                 "the events have no column 'w', and a tagger's r need not be 1 − 2w. Measure w on "
-                "flavour-specific decays with --control SAMPLE, or give that column, or values for "
-                f"{', '.join(unknown)}"
+                f"flavour-specific decays with {option('control', 'SAMPLE')}, or give that column, or "
+                f"values for {', '.join(unknown)}"
             )
 
     def _describe_events(self, edges: Sequence[float]) -> None:
@@ -170,7 +170,7 @@ class DecayLikelihood(FitLikelihood):
         """A row for each row of the samples, in order. One that was left out has weights of 0."""
         own = [each for each, control in zip(self.backgrounds, self.controls, strict=True) if not control]
         if not all(each.sweights for each in own):
-            raise InputError("sWeights come from a fit with --background sweights")
+            raise InputError(f"sWeights come from a fit with {option('background', 'sweights')}")
         tables = [each.selection.columns for each in own]
         shared = [name for name in tables[0] if all(name in table for table in tables)]
         return joined(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from y4s.core.columns import SIDES
-from y4s.core.errors import InputError, Y4SWarning
+from y4s.core.errors import InputError, Y4SWarning, option
 from y4s.fitting.engine.parameters import Names, Parameter
 from y4s.fitting.engine.samples import FitSample
 from y4s.fitting.resolution.convolution import Window, ends_of
@@ -111,13 +111,14 @@ def choose_models(
             "the samples were made with different detectors, or only some with secondary lifetimes"
         )
     if ours and beta_gamma is not None:
-        raise InputError("a y4s sample carries its own beams; --beta-gamma is for other data")
+        raise InputError(f"a y4s sample carries its own beams; {option('beta_gamma')} is for other data")
     for sample in ours:
         window = _checked_window(window, sample.sets.settings.vertexing.max_dt)  # it has no events beyond
     choice = resolution or "full"
     if choice in (*SMOOTH_FORMS, PAPER) and len(ours) < len(samples):
         raise InputError(
-            "data that y4s did not make need --resolution: a file, or one of " + ", ".join(shipped_sets())
+            f"data that y4s did not make need {option('resolution')}: a file, or one of "
+            + ", ".join(shipped_sets())
         )
     kinematics = ours[0].sets.settings.kinematics if ours else None
     if choice in SMOOTH_FORMS:

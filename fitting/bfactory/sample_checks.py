@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.background import SIDEBAND_HIGH, background_modes
 from y4s.fitting.bfactory.decay_rate import WORLD_AVERAGES, DecayRate
@@ -16,11 +16,6 @@ from y4s.fitting.resolution.parameters import SMOOTH_FORMS
 
 Samples = Sequence[FitSample]
 
-NEW_W = (
-    " Give the wrong-tag probabilities of these tags as w, or leave w out (--column w=) and give the fit a "
-    "value for each of w_1 … w_7."
-)
-NEW_W_OR_NO_R = f"{NEW_W} If w is right, and r is no dilution, leave r out (--column r=)."
 _SEPARATELY = "Give each run to the fit as a sample of its own."
 _NEGLIGIBLE = 0.002  # a share of the events; generic decays have rare modes with their own time dependence
 _W_TOLERANCE = 0.08  # in an asymmetry; a cut on the tag side leaves w that far from its calibration
@@ -32,10 +27,8 @@ _SIGNALS = {
 }
 # The departures that a fit describes only if it knows their values.
 _WITH_VALUES = "dgamma", "z", "q_over_p", "suppressed"
-_TAGGED_FITS = " The fits 'cp' and 'mixing' describe that; --float tau_b0 gives the lifetime."
 _SUPPRESSED_FITS = " The fit 'dstar-pi' gives S_plus and S_minus, and 'mixing' gives Δm."
 _RIGHT_FIT = {
-    **dict.fromkeys(["dgamma", "z", "q_over_p"], _TAGGED_FITS),
     **dict.fromkeys(["suppressed", "both"], _SUPPRESSED_FITS),
     "flavour": " The fit 'mixing' describes that.",
     "cp": " The fit 'cp' describes that.",
@@ -48,9 +41,7 @@ class Mismatches:
 
     def __init__(self, allowed: bool = False, hint: str | None = None) -> None:
         self.allowed = allowed
-        self.hint = (
-            "To study the bias, give --allow-mismatch (allow_mismatch=True)." if hint is None else hint
-        )
+        self.hint = f"To study the bias, give {option('allow_mismatch', True)}." if hint is None else hint
         self.found: list[str] = []
         self.values: dict[str, float] = {}  # generated ones; of several, the first
 
@@ -83,6 +74,12 @@ def groups_of(sample: FitSample, rows: Columns | None) -> Iterator[tuple[dict[st
                 yield group | {"departures": group["departures"] | tag}, own
 
 
+def _right_fit(generated: str) -> str:
+    if generated in ("dgamma", "z", "q_over_p"):
+        return f" The fits 'cp' and 'mixing' describe that; {option('free', 'tau_b0')} gives the lifetime."
+    return _RIGHT_FIT.get(generated, "")
+
+
 def _check_group(
     kind: DecayRate, label: str, group: dict[str, Any], event: Columns, found: Mismatches
 ) -> None:
@@ -91,12 +88,12 @@ def _check_group(
     unknown = [name for name, value in values.items() if value is None]
     for name, words in group["departures"].items():
         if name not in kind.departures:
-            found.add(label, f"{lacking}: {words}.", _RIGHT_FIT.get(name, ""))
+            found.add(label, f"{lacking}: {words}.", _right_fit(name))
         elif name in _WITH_VALUES and unknown:
             remedy = _SUPPRESSED_FITS * (group["kind"] == "both" and not kind.tagged)
             found.add(label, f"{lacking}: {words}, with no single known {unknown[0]}.", remedy)
     if group["kind"] not in (*kind.signals, None) and group["departures"].keys() <= {*kind.departures}:
-        found.add(label, f"{lacking}: {_SIGNALS[group['kind']]}.", _RIGHT_FIT.get(group["kind"], ""))
+        found.add(label, f"{lacking}: {_SIGNALS[group['kind']]}.", _right_fit(group["kind"]))
     for name, value in values.items():
         found.agree(label, name, value)
 
@@ -165,14 +162,14 @@ def check_default_resolution(sample: FitSample, form: str, found: Mismatches) ->
     """For a resolution function that the user did not name, and that was calibrated on y4s's own events."""
     for name in sorted(sample.changed & ({"dt", "dt_err"} if form == "reduced" else {"dt"})):
         fault = f"its {name} was replaced, and the default resolution function describes only that of y4s."
-        found.add(sample.label, fault, " Name a set that describes the new one with --resolution.")
+        found.add(sample.label, fault, f" Name a set that describes the new one with {option('resolution')}.")
     made = sample.description["generated"] if sample.description else {}
     if form in SMOOTH_FORMS and "input" in made and made.get("generic_tag") is False:
         found.add(
             sample.label,
             "its tag B is not a generic one, and y4s cannot make such events to calibrate on.",
             " Make a set from another such sample, with `y4s validate --calibrate-only --form full SAMPLE`, "
-            "and name it with --resolution.",
+            f"and name it with {option('resolution')}.",
         )
 
 
@@ -181,7 +178,8 @@ def check_one_cp(samples: Samples, tables: Sequence[Columns], found: Mismatches)
     if len({"cp_eigenvalue" in rows for rows in tables}) > 1:
         raise InputError("only some of the samples have the column 'cp_eigenvalue'")
     remedy = (
-        " For opposite CP, give the column cp_eigenvalue, or each file's as in --column cp_eigenvalue=-1,1."
+        " For opposite CP, give the column cp_eigenvalue, or each file's as in "
+        f"{option('columns', cp_eigenvalue=(-1, 1))}."
     )
     asymmetries = Mismatches(found.allowed, found.hint)
     for sample, rows in zip(samples, tables, strict=True):
@@ -219,11 +217,20 @@ def check_edges(
             found.add(label, *sharp_edge(dt, window, lifetime))
 
 
+def new_w_advice(or_no_r: bool = False) -> str:
+    return (
+        " Give the wrong-tag probabilities of these tags as w, or leave w out "
+        f"({option('columns', w='')}) and give the fit a value for each of w_1 … w_7."
+    ) + f" If w is right, and r is no dilution, leave r out ({option('columns', r='')})." * or_no_r
+
+
 def without_stale_tags(sample: FitSample, table: Columns, found: Mismatches) -> Columns:
     """Our w and Δw belong to our q. Another q needs its own w, and has no Δw unless it is given one."""
     replaced = sample.changed
     if "q" in replaced and "w" in table and "w" not in replaced:
-        found.add(sample.label, "its q was replaced, but its w is still that of the y4s tagger.", NEW_W)
+        found.add(
+            sample.label, "its q was replaced, but its w is still that of the y4s tagger.", new_w_advice()
+        )
     stale = "q" in replaced and "w" in replaced and "dw" not in replaced
     return {name: column for name, column in table.items() if not (stale and name == "dw")}
 
@@ -235,8 +242,8 @@ def refuse_hidden_background(sample: FitSample, table: Columns) -> None:
     if np.isfinite(table["sig_mbc"]).any() and not (table["sig_mbc"] < SIDEBAND_HIGH).any():
         raise InputError(
             f"{sample.label} has no sideband (M_bc < {SIDEBAND_HIGH} GeV), so the fit cannot tell whether it "
-            f"holds background. Give --background none; or sweights, if ΔE has its sidebands; or a shape: "
-            f"{', '.join(background_modes())}."
+            f"holds background. Give {option('background', 'none')}; or sweights, if ΔE has its sidebands; "
+            f"or a shape: {', '.join(background_modes())}."
         )
 
 

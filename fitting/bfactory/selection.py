@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from y4s.core.columns import SIDES, in_memory, take
 from y4s.core.constants import MAX_H, MAX_XI
-from y4s.core.errors import InputError, blamed_on
+from y4s.core.errors import InputError, blamed_on, option
 from y4s.core.records import Columns, Floats
 from y4s.fitting.bfactory.decay_rate import DecayRate
 from y4s.fitting.engine.events import ALONG_AXIS, Selection, columns_of
@@ -65,7 +65,7 @@ def read_columns(
     """
     with blamed_on(sample.label):
         if sample.description and sample.description["stage"] != "full":
-            raise InputError("it was made with --stage gen, so it has no measured vertices")
+            raise InputError(f"it was made with {option('stage', 'gen')}, so it has no measured vertices")
         if sample.description and model.set.form == "full":
             _require_columns(sample, model)
         table = _read(sample, kind, model)
@@ -142,7 +142,7 @@ def _require_columns(sample: FitSample, model: Resolution) -> None:
         if not (sample.has(name) or name in ALONG_AXIS or name == "r"):
             raise InputError(
                 f"there is no column '{name}', which our resolution model reads. Keep it in the sample, or "
-                "choose a model that reads fewer: --resolution reduced, or paper."
+                f"choose a model that reads fewer: {option('resolution', 'reduced')}, or paper."
             )
 
 

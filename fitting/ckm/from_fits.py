@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 from y4s.core.output_files import as_input
 from y4s.core.settings import MAX_FILE_BYTES
 
@@ -48,7 +48,7 @@ def fit_constraints(fits: Sequence[Any], s_sign: int | None) -> tuple[dict[str, 
         except (KeyError, TypeError, AttributeError, ValueError, RecursionError) as fault:
             raise InputError(f"{label} is no result of `y4s fit --json` ({fault!r}).") from None
     if s_sign is not None and (s_sign not in (-1, 1) or "sin2beta" not in found):
-        raise InputError("--s-sign is +1 or -1, and needs a fit result that has S.")
+        raise InputError(f"{option('s_sign')} is +1 or -1, and needs a fit result that has S.")
     return {
         name: parts[0] if len(parts) == 1 else {"measurements": parts, "average": "plain"}
         for name, parts in found.items()
@@ -70,7 +70,7 @@ def _measurements(fit: Mapping[str, Any], s_sign: int | None) -> dict[str, tuple
     if inputs.get("blind"):
         raise InputError("the fit is blind, so its values are not the measured ones")
     if inputs.get("mismatches"):
-        raise InputError("the fit was made with --allow-mismatch, and is biased")
+        raise InputError(f"the fit was made with {option('allow_mismatch', True)}, and is biased")
     for fitted, name in _FITTED.items():
         # A parameter that floats within a Gaussian mostly repeats that Gaussian.
         if fitted not in fit["parameters"] or fitted in inputs.get("constraints", ()):
@@ -97,13 +97,15 @@ def _sign_of_s(modes: Sequence[Mapping[str, Any]], stated: int | None) -> int:
         raise InputError("it joins decays of opposite CP as if they were alike; fit them with cp_eigenvalue")
     if stated is not None:
         if signs and signs != {stated}:
-            raise InputError(f"its S is {'+' if 1 in signs else '−'}sin 2β, which contradicts --s-sign")
+            raise InputError(
+                f"its S is {'+' if 1 in signs else '−'}sin 2β, which contradicts {option('s_sign')}"
+            )
         return stated
     if others or not signs:
         named = next(filter(None, others), None)
         raise InputError(
             (f"S of B0 → {named} need not be ±sin 2β" if named else "it does not say which decay gave S")
             + ". That holds for a charmonium with a K_S or K_L. If this S is sin 2β, as for J/ψ K_S, give "
-            "--s-sign +1 (s_sign in Python); if it is −sin 2β, give --s-sign -1"
+            f"{option('s_sign', 1)}; if it is −sin 2β, give {option('s_sign', -1)}"
         )
     return signs.pop()

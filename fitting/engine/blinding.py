@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 from y4s.fitting.engine.plots import title_of
 from y4s.fitting.engine.result import FitResult
 
@@ -37,9 +37,9 @@ class BlindResult(FitResult):
 
 def hidden_names(measured: list[str], phrase: Any) -> list[str]:
     if not (isinstance(phrase, str) and phrase.strip()):
-        raise InputError("--blind takes a phrase, which fixes the offsets")
+        raise InputError(f"{option('blind')} takes a phrase, which fixes the offsets")
     if not (names := [name for name in measured if name not in _NEVER_HIDDEN]):
-        raise InputError("--blind hides asymmetries such as S and A, and none floats in this fit")
+        raise InputError(f"{option('blind')} hides asymmetries such as S and A, and none floats in this fit")
     return names
 
 

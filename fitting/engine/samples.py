@@ -11,18 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from y4s.core.columns import NamedColumns, flat_name
-from y4s.core.errors import InputError, Y4SWarning, did_you_mean
+from y4s.core.errors import InputError, Y4SWarning, did_you_mean, option
 from y4s.core.records import Columns, Floats
 from y4s.fitting.engine.events import ALONG_AXIS
 
 TIMES = {"ps": 1.0, "fs": 1e-3, "ns": 1e3, "s": 1e12}
 ENERGIES = {"GeV": 1.0, "MeV": 1e-3}
 EVENT_NAMES = "event", "run", "experiment", "production", "candidate"  # of other people's rows
+_OF_DAUGHTERS = "sig_cos_theta_tr", "sig_m12", "sig_m13", "sig_m23"
 _IF_ABSENT = {
-    **dict.fromkeys(
-        ["sig_cos_theta_tr", "sig_m12", "sig_m13", "sig_m23"],
-        " A y4s sample of such a decay has it if it is generated with --daughters.",
-    ),
     "q": " One signed tag, q × r, may stand for both as the column qr.",
     "sig_flavour": " It is +1 or 511 for a B0, and −1 or −511 for a B̄0.",
     "sig_cos_theta": " If the B's angle was not measured, give sig_cos_theta=nan.",
@@ -105,10 +102,7 @@ class FitSample:
                 found[name] = own
             elif name in required or (name in self.mapping and mapped.column):
                 hint = did_you_mean(mapped.column, self.table.names)
-                raise InputError(
-                    f"there is no column '{mapped.column or name}'.{hint}"
-                    f" Say where it is with --column {name}=COLUMN[:UNIT].{_IF_ABSENT.get(name, '')}"
-                )
+                raise InputError(f"there is no column '{mapped.column or name}'.{hint}{_how_to_give(name)}")
         if main not in found:
             raise InputError(f"{main} must be a column, not a constant")
         distinct = list(dict.fromkeys(found.values()))
@@ -132,6 +126,13 @@ class FitSample:
         positions = np.sort(table["event"][_counted(table)]) - self.description["first_event"]
         outside = (positions < 0) | (positions >= self.description["n_events"])
         return self.description["seed"] is None or bool(outside.any() or (np.diff(positions) == 0).any())
+
+
+def _how_to_give(name: str) -> str:
+    advice = f" Say where it is with {option('columns', **{name: 'COLUMN[:UNIT]'})}."
+    if name in _OF_DAUGHTERS:
+        advice += f" A y4s sample of such a decay has it if generated with {option('daughters', True)}."
+    return advice + _IF_ABSENT.get(name, "")
 
 
 def _counted(table: Columns) -> Any:
@@ -198,7 +199,7 @@ def refuse_duplicates(samples: Sequence[FitSample], tables: Sequence[Columns], m
             if repeats := len(keys) - len(np.unique(keys)):
                 raise InputError(
                     f"{sample.label} repeats {repeats:,} of its events. If that is meant, as in a bootstrap, "
-                    "have the fit ignore their numbers: --column event= (columns={'event': ''} in Python)."
+                    f"have the fit ignore their numbers: {option('columns', event='')}."
                 )
         if sample.description and sample.description["seed"] is not None and "event" in table:
             numbered.append((sample, sample.description, np.sort(table["event"])))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from y4s.core.columns import joined
-from y4s.core.errors import InputError, blamed_on
+from y4s.core.errors import InputError, blamed_on, option
 from y4s.core.records import Columns
 from y4s.fitting.engine.events import cancels, with_weights
 from y4s.fitting.engine.kind import FitKind
@@ -84,9 +84,9 @@ class HadronFit(FitKind):
                 raise InputError("it is a sample of Υ(4S) decays, which the hadron-collider model cannot fit")
             if toys_only and not sample.table.find(DEFAULT_MARK):
                 raise InputError(
-                    "events that are no toy of the default model need --model FILE, since its calibration "
-                    "and shapes are invented. `y4s toys hadron --write-model FILE` writes it out to be "
-                    "edited, and --model default takes it as it is."
+                    f"events that are no toy of the default model need {option('model', 'FILE')}, since its "
+                    "calibration and shapes are invented. `y4s toys hadron --write-model FILE` writes it "
+                    f"out to be edited, and {option('model', 'default')} takes it as it is."
                 )
             table = sample.read([n for n in known if n not in unused], [*known, "weight"], _UNITS)
             categorise(table, model)  # now, while a fault can be laid to its file

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from y4s.core.columns import take
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 from y4s.core.records import Columns, Floats, Integers
 from y4s.fitting.engine.dual import Dual, Number, Values, value_of
 from y4s.fitting.engine.events import ENOUGH_TAGS, Selection, each_or_none
@@ -61,7 +61,7 @@ def categorise(events: Columns, model: HadronModel) -> tuple[Integers, Counter[s
         index[np.all([rows.kept, *tests], axis=0)] = k
     rows.drop((index < 0) & ~np.any(list(fired.values()), axis=0), "untagged, and in no category")
     rows.drop(index < 0, "in no category of the model")
-    rows.require_rows(". Give other units as --column NAME=COLUMN:UNIT.")
+    rows.require_rows(f". Give other units as {option('columns', NAME='COLUMN:UNIT')}.")
     return index, rows.left_out
 
 

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Container
 from dataclasses import replace
 
+from y4s.core.errors import option
 from y4s.gen.decay_table import B0, Channel, DecayTable, Species
 from y4s.gen.decays.hadronisation import flavour
 from y4s.gen.decays.hadronisation.recipes import Hadroniser, is_quark_level
@@ -49,7 +50,7 @@ class Survey:
                 return (
                     f"{channel.where}: y4s only approximates {channel.model} in the signal decay "
                     f"{written(self._table[parent], channel)}: {how}. "
-                    "To accept that, run with --set gen.allow_approximation=true."
+                    f"To accept that, run with gen.allow_approximation=true ({option('settings')})."
                 )
         return None
 

@@ -2,7 +2,7 @@
 
 from particle import PDGID
 
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 from y4s.gen.decay_table import B_MESONS, UPSILON, VIRTUAL_PHOTON
 from y4s.gen.files.opening import ONLY_UPSILON_4S
 from y4s.gen.files.syntax import mistake
@@ -65,5 +65,6 @@ def _width_for_lifetime(plan: Plan) -> None:
             raise mistake(
                 idle.where,
                 f"a width does not set the lifetime of {name}, here or in EvtGen. Write 0 for it, and run "
-                f"with --set gen.{key}={idle.lifetime:.4g}, which is ħ over this width, in ps.",
+                f"with gen.{key}={idle.lifetime:.4g} ({option('settings')}), "
+                "which is ħ over this width, in ps.",
             )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from y4s.core.columns import joined, take
-from y4s.core.errors import InputError, blamed_on
+from y4s.core.errors import InputError, blamed_on, option
 from y4s.core.records import Columns, Floats, Integers
 from y4s.fitting.bfactory.amplitudes.acceptance import Acceptance, final_states
 from y4s.fitting.bfactory.amplitudes.plots import plot_amplitudes
@@ -45,8 +45,9 @@ class AmplitudeLikelihood(DecayLikelihood):
         shaped = [each for each in own if each.parameters and not each.sweights]
         if any(kind.acceptance is None or each.sideband is None for each in shaped):
             raise InputError(
-                f"a background has its own distribution of {', '.join(kind.variables)}. Give --acceptance "
-                "SIMULATION, to find it from the sideband; or subtract it with --background sweights."
+                f"a background has its own distribution of {', '.join(kind.variables)}. Give "
+                f"{option('acceptance', 'SIMULATION')}, to find it from the sideband; or subtract it with "
+                f"{option('background', 'sweights')}."
             )
         if kind.acceptance is None:
             self.notes.append(

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 from y4s.core.records import Columns, Floats
 from y4s.fitting.bfactory.amplitudes.amplitude_fit import AmplitudeFit
 from y4s.fitting.bfactory.general_rate import Coefficients
@@ -75,7 +75,7 @@ class AngularFit(AmplitudeFit):
         for sample in samples:
             vectors = sample.description["generated"].get("two_vectors", {}) if sample.description else {}
             if sample.is_generic and not (vectors := self._generated):
-                remedy = " Give an --acceptance that was generated with the same ones."
+                remedy = f" Give as {option('acceptance')} a sample that was generated with the same ones."
                 found.add(sample.label, "its generic events do not say which amplitudes they have.", remedy)
             elif vectors is None:
                 found.add(sample.label, f"{_NOT_TWO_VECTORS}.")

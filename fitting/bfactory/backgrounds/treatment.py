@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from y4s.core.columns import take
-from y4s.core.errors import InputError, blamed_on, did_you_mean
+from y4s.core.errors import InputError, blamed_on, did_you_mean, option
 from y4s.core.records import Columns, Floats
 from y4s.fitting.bfactory.background import (
     DELTA_E_RANGE,
@@ -110,7 +110,7 @@ class Background:
             where = f"M_bc < {SIDEBAND_HIGH} GeV" if self.peak else f"f_sig < {_MOSTLY_BACKGROUND}"
             raise InputError(
                 f"the sideband ({where}) has {count} events, and the background's shape needs {_FEWEST}. "
-                "Give --background sweights, or none, or one of the paper's shapes: "
+                f"Give {option('background', 'sweights')}, or none, or one of the paper's shapes: "
                 f"{', '.join(background_modes())}."
             )
         fixed = {**signal, **{name: parameter.value for name, parameter in self.parameters.items()}}
@@ -209,7 +209,7 @@ def _fit_peak(
         if name not in columns or not np.isfinite(columns[name][selection.kept]).any():
             raise InputError(
                 f"a background needs the column 'f_sig', or else '{name}'; there is neither. "
-                "For pure signal, give --background none."
+                f"For pure signal, give {option('background', 'none')}."
             )
     columns |= traits
     above, energy = selection.kept & (columns["sig_mbc"] >= MBC_LOW), abs(columns["sig_delta_e"])

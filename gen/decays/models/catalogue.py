@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from decaylanguage.dec.enums import known_decay_models
 
-from y4s.core.errors import did_you_mean
+from y4s.core.errors import did_you_mean, option
 from y4s.gen.decay_table import Channel, DecayTable, Species
 from y4s.gen.decays import layout
 from y4s.gen.decays.hadronisation.recipes import is_parton, is_quark_level, line_fault
@@ -47,7 +47,6 @@ def _form_factors(**counts: tuple[int, ...]) -> Model:
 
 
 _FLAT, _FREE_QUARK = "phase space", "V−A without form factors or spin"
-_OWN = "--models FILE adds a model written in Python."
 _KROLL_WADA = "Kroll and Wada's rate, with more pairs near threshold than EvtGen"
 MODELS: dict[str, Model] = {
     "PHSP": Model(layout.PHASE_SPACE, {"": (0,)}),
@@ -182,6 +181,10 @@ def _rare_fault(channel: Channel, daughters: list[Species]) -> str | None:
     return None
 
 
+def _own_models() -> str:
+    return f"{option('models', 'FILE')} adds a model written in Python."
+
+
 def _stand_in(model: str) -> str:
     if model == "TAUOLA":
         return "Write the τ's channels with TAULNUNU, TAUSCALARNU, TAUVECTORNU and TAUHADNU."
@@ -215,9 +218,9 @@ def _fault(table: DecayTable, parent: Species, channel: Channel, daughters: list
     if channel.own:
         return _own_fault(channel.own, parent, channel, daughters)
     if name not in MODELS and name in known_decay_models:
-        return f"y4s lacks EvtGen's model {name}. {_stand_in(name)} {_OWN}"
+        return f"y4s lacks EvtGen's model {name}. {_stand_in(name)} {_own_models()}"
     if name not in MODELS:
-        return f"y4s has no model {name}.{did_you_mean(name, MODELS)} {_stand_in(name)} {_OWN}"
+        return f"y4s has no model {name}.{did_you_mean(name, MODELS)} {_stand_in(name)} {_own_models()}"
     if len(daughters) > layout.MAX_DAUGHTERS:
         return f"a line may have {layout.MAX_DAUGHTERS} daughters at most. Decay some in a step of their own."
     model = MODELS[name]

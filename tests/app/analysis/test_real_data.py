@@ -13,8 +13,8 @@ import pytest
 import uproot
 
 import y4s
-from y4s.advice import for_python
 from y4s.core.columns import take
+from y4s.core.errors import command_line_advice, option
 from y4s.fitting.engine.events import columns_of
 from y4s.tables import write_table
 
@@ -221,22 +221,30 @@ def test_our_samples_by_pattern_and_as_hepmc(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("command_line", "python"),
+    ("arguments", "entry", "command_line", "python"),
     [
-        ("Say it with --column dt=COLUMN[:UNIT].", 'Say it with columns={"dt": "COLUMN[:UNIT]"}.'),
-        ("leave w out (--column w=) and", 'leave w out (columns={"w": ""}) and'),
-        ("as in --column cp_eigenvalue=-1,1.", 'as in columns={"cp_eigenvalue": (-1, 1)}.'),
-        ("give --allow-mismatch (allow_mismatch=True).", "give allow_mismatch=True."),
-        ("the window: --window=-2.9,70.", "the window: window=(-2.9, 70)."),
-        ("Give --background none; or", 'Give background="none"; or'),
-        ("need --resolution: a file", "need resolution=: a file"),
-        ("with --set gen.fsr=false.", 'with settings={"gen.fsr": False}.'),
-        ("use --keep mc, or --stage gen.", "use keep=['mc'], or stage=\"gen\"."),
-        ("Run `y4s validate --calibrate-only` on 'a --b'", "Run `y4s validate --calibrate-only` on 'a --b'"),
+        (["columns"], {"w": ""}, "--column w=", 'columns={"w": ""}'),
+        (["columns"], {"q": (-1, 1)}, "--column q=-1,1", 'columns={"q": (-1, 1)}'),
+        (["settings"], {"gen.fsr": False}, "--set gen.fsr=false", 'settings={"gen.fsr": False}'),
+        (["allow_mismatch", True], {}, "--allow-mismatch", "allow_mismatch=True"),
+        (["window", (-2.9, 70.0)], {}, "--window=-2.9,70", "window=(-2.9, 70)"),
+        (["s_sign", 1], {}, "--s-sign 1", "s_sign=1"),
+        (["keep", ["mc", "hits"]], {}, "--keep mc,hits", 'keep=["mc", "hits"]'),
+        (["resolution"], {}, "--resolution", "resolution="),
     ],
 )
-def test_advice_in_python(command_line, python):
-    assert for_python(command_line) == python
+def test_an_option_is_spelled_for_its_user(arguments, entry, command_line, python):
+    with command_line_advice():
+        assert option(*arguments, **entry) == command_line
+    assert option(*arguments, **entry) == python
+
+
+def test_advice_leaves_the_users_text_and_the_place_of_a_warning(pure):
+    with pytest.raises(y4s.InputError, match="no column 'a --force b'"):
+        y4s.fit("cp", pure, resolution="belle2", weights="a --force b")
+    with pytest.warns(y4s.Y4SWarning, match="paper's resolution") as caught, pytest.raises(y4s.InputError):
+        y4s.likelihood("cp", pure, fix="s_tail*")
+    assert caught[0].filename == __file__
 
 
 def test_each_caller_gets_its_own_advice(pure, run_y4s, tmp_path):

@@ -52,7 +52,7 @@ def test_the_control_samples_errors_reach_s():
 
 
 def test_r_alone_is_not_taken_for_the_dilution():
-    with pytest.raises(InputError, match=r"need not be 1 − 2w.*--control"):
+    with pytest.raises(InputError, match=r"need not be 1 − 2w.*control="):
         fit_samples("cp", [tagged("cp", 200, 1)], REDUCED)
 
 

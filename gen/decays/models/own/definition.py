@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from y4s.core.errors import InputError
+from y4s.core.errors import InputError, option
 from y4s.core.jit import callbacks
 from y4s.core.output_files import as_input
 from y4s.core.settings import validated
@@ -198,6 +198,6 @@ def loaded_model(description: ModelDescription) -> DecayModel:
     if description not in _LOADED:
         raise InputError(
             f"These events need the model {description.name}, and y4s never runs the text of one from a "
-            "sample or from settings. Give its function to `generate` with --models FILE (models= in Python)."
+            f"sample or from settings. Give its function to `generate` with {option('models')}."
         )
     return _LOADED[description]
