@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from y4s.candidates import parts as part_of
 from y4s.candidates.nodes import attach, classify
 from y4s.candidates.parts import MAX_PHOTONS, MAX_TRACKS, NOTHING, PART, Fitting, Objects, new_fitting
+from y4s.candidates.screening import OPEN, OVER_LIMIT, has_momentum, is_identified, is_near
 from y4s.candidates.selection import MAX_DAUGHTERS, MAX_NODES, Selection
 from y4s.candidates.tables import DELTA_E_MARGIN, MBC_MARGIN, Tables, compile_selection
 from y4s.core.candidates import INVISIBLE, KLONG, NODE, PHOTON, TRACK, Candidates, rows_of
-from y4s.core.fourvector import Vector4, add, dot, minkowski, momentum_of, norm, spatial
-from y4s.core.helix import D0, Z0
+from y4s.core.fourvector import add, dot, minkowski, momentum_of, spatial
 from y4s.core.jit import inlined, kernel, routine
 from y4s.core.jit.prefetch import prefetch_after
 from y4s.core.random import event_key
@@ -23,7 +23,6 @@ from y4s.vertexing.klong import klong_momentum
 from y4s.vertexing.tag_side import pair_mass
 
 MAX_PARTS = 10_000  # in all the lists of one event
-FOUND, OVER_LIMIT = -1, -2  # an event's outcome, which is else the essential list that stayed empty
 _V0_MARGIN = 0.03  # GeV between the mass where two tracks cross and that at their fitted vertex
 _FINE = 1e12  # a momentum's digits down to its inverse make a hash
 
@@ -84,24 +83,30 @@ class Combiner:
         limits = mbc, delta_e, window.cos_theta_by, selection.options.max_combinations, selection.is_b
         self._limits = np.array([limits], _LIMITS)
 
-    def run(self, objects: Objects) -> tuple[Combinations, Integers]:
-        """The combinations, and each event's outcome."""
-        n_events, starts = objects.tracks.n_events, np.zeros(len(self.tables.lists) + 1, np.int64)
-        scratch = _Scratch(np.empty(MAX_PARTS + 1, PART), starts, np.zeros(1, _SEARCH), new_fitting())
-        room, count = 4 * n_events + 1, -1
+    def judge(self, objects: Objects, outcomes: Integers) -> Integers:
+        """Each event's outcome, given those so far. One that stays OPEN has a combination."""
+        return self._search(objects, outcomes, 0)[0].outcomes
+
+    def run(self, objects: Objects, outcomes: Integers | None = None) -> tuple[Combinations, Integers]:
+        """The combinations, and each event's outcome. Events with one of the given `outcomes` are skipped."""
+        outcomes = np.full(objects.tracks.n_events, OPEN) if outcomes is None else outcomes
+        room, count = np.count_nonzero(outcomes == OPEN) + 1, -1
         while count < 0:
-            nodes = Jagged(np.empty(16 * room + MAX_NODES, NODE), np.zeros(room + 1, np.int64))
-            found = np.empty(room, COMBINATION), nodes, np.empty(len(nodes.rows), CHOICE)
-            output = _Output(np.empty(n_events, np.int64), *found)
-            count, room = (
-                _combine(objects, self.tables, self._limits, self._conditions, scratch, output),
-                4 * room,
-            )
+            output, count = self._search(objects, outcomes, room := 4 * room)
+        nodes = output.nodes
         rows, offsets = output.rows[:count], nodes.offsets[: count + 1]
         nodes, event = Jagged(nodes.rows[: offsets[-1]], offsets), rows["event"].copy()
         owned = _owned(nodes, TRACK, objects.tracks, event), _owned(nodes, PHOTON, objects.photons, event)
         choices = Jagged(output.choices[: offsets[-1]], offsets)
         return Combinations(Candidates(event, nodes, *owned), rows, choices), output.outcomes
+
+    def _search(self, objects: Objects, outcomes: Integers, room: int) -> tuple[_Output, int]:
+        starts = np.zeros(len(self.tables.lists) + 1, np.int64)
+        scratch = _Scratch(np.empty(MAX_PARTS + 1, PART), starts, np.zeros(1, _SEARCH), new_fitting())
+        nodes = Jagged(np.empty(16 * room + MAX_NODES, NODE), np.zeros(room + 1, np.int64))
+        choices = np.empty(len(nodes.rows), CHOICE)
+        output = _Output(outcomes.copy(), np.empty(room, COMBINATION), nodes, choices)
+        return output, _combine(objects, self.tables, self._limits, self._conditions, scratch, output)
 
 
 def _owned(nodes: Jagged, kind: int, measured: Jagged, event: Integers) -> Jagged:
@@ -116,13 +121,15 @@ def _owned(nodes: Jagged, kind: int, measured: Jagged, event: Integers) -> Jagge
 def _combine(
     objects: Objects, tables: Tables, limits: Records, conditions: Records, scratch: _Scratch, output: _Output
 ) -> int:
-    """Returns the number of candidates, or −1 if `output` has too little room."""
+    """Returns the number of candidates, or −1 if `output` has too little room. With none, it only judges."""
     count, offsets = 0, output.nodes.offsets
     for event in range(len(output.outcomes)):
+        if output.outcomes[event] != OPEN:
+            continue
         seen = rows_of(objects.tracks, event), rows_of(objects.photons, event), rows_of(objects.klongs, event)
         prefetch_after(seen[0])
         output.outcomes[event] = _fill_lists(seen, tables, limits[0], conditions[0], scratch)
-        if output.outcomes[event] != FOUND:
+        if output.outcomes[event] != OPEN or len(output.rows) == 0:
             continue
         first = count
         for index in range(scratch.starts[-2], scratch.starts[-1]):
@@ -193,7 +200,7 @@ def _fill_lists(seen: Seen, tables: Tables, limits: Record, conditions: Record, 
             return OVER_LIMIT
         if entry.essential and starts[entry.table] == search.n_parts:
             return i
-    return FOUND
+    return OPEN
 
 
 @inlined
@@ -210,7 +217,7 @@ def _add_leaves(entry: Record, source: int, seen: Seen, conditions: Record, scra
     (tracks, photons, klongs), parts, search = seen, scratch.parts, scratch.searches[0]
     if entry.kind == TRACK:
         for i in range(len(tracks)):
-            if _is_identified(tracks[i], entry) & (tracks[i].charge == entry.charge):
+            if is_identified(tracks[i], entry) & (tracks[i].charge == entry.charge):
                 part, p = (
                     parts[search.n_parts],
                     part_of.track_momentum(tracks[i], entry.mass, conditions.alpha),
@@ -218,13 +225,13 @@ def _add_leaves(entry: Record, source: int, seen: Seen, conditions: Record, scra
                 part_of.start(part, TRACK, i, p, entry.mass)
                 if abs(entry.pdg) == 11:
                     part_of.recover_radiation(part, photons, conditions)
-                if _is_near(tracks[i], p, entry, conditions) and _has_momentum(
+                if is_near(tracks[i], p, entry, conditions) and has_momentum(
                     momentum_of(part), entry, conditions
                 ):
                     _accept_leaf(part, entry, source, part.px, search)
     elif entry.kind == PHOTON:
         for i in range(len(photons)):
-            if _has_momentum(momentum_of(photons[i]), entry, conditions):
+            if has_momentum(momentum_of(photons[i]), entry, conditions):
                 part_of.start(parts[search.n_parts], PHOTON, i, momentum_of(photons[i]), 0.0)
                 _accept_leaf(parts[search.n_parts], entry, source, photons[i].px, search)
     elif entry.kind == KLONG:
@@ -240,33 +247,6 @@ def _add_leaves(entry: Record, source: int, seen: Seen, conditions: Record, scra
 def _accept_leaf(part: Record, entry: Record, source: int, measured_value: float, search: Record) -> None:
     part.key, part.source = event_key(entry.table, int(min(abs(measured_value), 1e6) * _FINE)), source
     _accept(search)
-
-
-@inlined
-def _is_identified(track: Record, entry: Record) -> bool:
-    if entry.min_pid == 0.0:
-        return True
-    total = 0.0
-    for i in range(5):
-        total += entry.against[i] * track.pid[i]
-    return track.pid[entry.species] > entry.min_pid * total
-
-
-@inlined
-def _is_near(track: Record, p: Vector4, entry: Record, conditions: Record) -> bool:
-    ip_across = (conditions.x * p[2] - conditions.y * p[1]) / math.sqrt(p[1] ** 2 + p[2] ** 2)
-    return (
-        abs(track.helix[D0] - ip_across) < entry.max_dr and abs(track.helix[Z0] - conditions.z) < entry.max_dz
-    )
-
-
-@routine
-def _has_momentum(p: Vector4, cuts: Record, conditions: Record) -> bool:
-    if not dot(spatial(p), spatial(p)) >= cuts.min_p**2:
-        return False
-    if cuts.min_p_cms == 0.0 and cuts.max_p_cms == math.inf:
-        return True
-    return cuts.min_p_cms <= norm(spatial(in_cms(p, conditions))) <= cuts.max_p_cms
 
 
 @routine
@@ -361,7 +341,7 @@ def _has_kinematics(
     part.mass_chi2 += _pull(difference, channel.nominal_difference, channel.mass_difference) ** 2
     if conditions.mass_constraints:
         part_of.constrain_photon_pair(part, parts, channel.constrained, photons, fitting)
-    return _has_momentum(momentum_of(part), channel, conditions)
+    return has_momentum(momentum_of(part), channel, conditions)
 
 
 @inlined

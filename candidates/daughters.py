@@ -10,6 +10,7 @@ from y4s.candidates import parts as part_of
 from y4s.candidates.nodes import WEAK_DECAYS
 from y4s.candidates.parts import NOTHING, PART, Fitting, Objects, new_fitting
 from y4s.candidates.selection import Selection
+from y4s.candidates.tables import compile_selection
 from y4s.core.candidates import (
     INVISIBLE,
     KLONG,
@@ -73,7 +74,7 @@ class DaughterColumns:
     """The selection says which there are. `sig_d1_d2_p` is of the first daughter's second daughter."""
 
     def __init__(self, selection: Selection, conditions: Records) -> None:
-        places = selection.places()
+        places, self.tables = selection.places(), compile_selection(selection)
         self._conditions = conditions
         self._codes = np.array([int(place or 0) if len(place) < 18 else -1 for place in places])
         self._prefixes = ["sig_" + "".join(f"d{digit}_" for digit in place) for place in places]
@@ -83,13 +84,14 @@ class DaughterColumns:
         ]
 
     def measure(self, candidates: Candidates, objects: Objects, channels: NDArray[np.integer]) -> Columns:
-        """`channels` has the number of each node's."""
+        """`channels` has each node's row in the table of channels, or −1."""
         size = int(np.diff(candidates.nodes.offsets).max(initial=0)) + 2
         values = np.full((len(self._codes), len(candidates.event)), _BLANK)
         scratch = np.zeros(size, PART), np.zeros(size, np.int64), new_fitting(size)
-        _measure(candidates, objects, self._conditions, self._codes, *scratch, values)
+        repeats = self.tables.channels["repeats"][channels]
+        _measure(candidates, objects, self._conditions, self._codes, repeats, *scratch, values)
         columns: Columns = {}
-        numbers = np.append(channels, -1).astype(np.int32)
+        numbers = np.append(self.tables.channels["number"], -1)[np.append(channels, -1)].astype(np.int32)
         for prefix, names, has_channels, rows in zip(
             self._prefixes, self._wanted, self._has_channels, values, strict=True
         ):
@@ -104,6 +106,7 @@ def _measure(
     objects: Objects,
     all_conditions: Records,
     wanted: Integers,
+    repeats: Integers,
     parts: Records,
     codes: Integers,
     fitting: Fitting,
@@ -115,10 +118,12 @@ def _measure(
         tree = rows_of(candidates.nodes, candidate)
         if len(tree) == 0:
             continue
-        _link(tree, parts, codes)
+        _link(tree, parts)
         tracks, photons = rows_of(objects.tracks, event), rows_of(objects.photons, event)
         for i in range(len(tree) - 1, -1, -1):
             _rebuild(tree, i, tracks, photons, conditions, parts, fitting)
+            _order_twins(parts[i], repeats[candidates.nodes.offsets[candidate] + i], parts)
+        _number_places(len(tree), parts, codes)
         cos_theta_by = _complete(tree, rows_of(objects.klongs, event), conditions, parts)
         for i in range(len(tree)):
             for k in range(len(wanted)):
@@ -131,14 +136,32 @@ def _measure(
 
 
 @routine
-def _link(tree: Records, parts: Records, codes: Integers) -> None:
+def _link(tree: Records, parts: Records) -> None:
     for i in range(len(tree)):
-        parts[i].n_daughters, codes[i] = 0, 0
+        parts[i].n_daughters = 0
         if i > 0:
             mother = parts[tree[i].mother]
             mother.daughters[mother.n_daughters] = i
             mother.n_daughters += 1
-            codes[i] = 10 * codes[tree[i].mother] + mother.n_daughters
+
+
+@routine
+def _order_twins(mother: Record, repeats: Integers, parts: Records) -> None:
+    """Daughters from one list go by falling p_y. The order of the tracks and photons would know the truth."""
+    daughters = mother.daughters
+    for place in range(mother.n_daughters):
+        later, earlier = place, repeats[place]
+        while earlier >= 0 and parts[daughters[earlier]].py < parts[daughters[later]].py:
+            daughters[earlier], daughters[later] = daughters[later], daughters[earlier]
+            later, earlier = earlier, repeats[earlier]
+
+
+@routine
+def _number_places(n_parts: int, parts: Records, codes: Integers) -> None:
+    codes[0] = 0
+    for i in range(n_parts):
+        for place in range(parts[i].n_daughters):
+            codes[parts[i].daughters[place]] = 10 * codes[i] + place + 1
 
 
 @routine
@@ -253,6 +276,7 @@ def _set_pair_masses(tree: Records, parts: Records, values: Record) -> None:
         for i in range(1, 4):
             momentum = scaled(spatial(momentum_of(parts[i])), 1.0 + (mass - total) / slope)
             set_momentum(parts[i], on_shell(momentum, parts[i].mass))
-    one, two, three = momentum_of(parts[1]), momentum_of(parts[2]), momentum_of(parts[3])
+    at = parts[0].daughters
+    one, two, three = momentum_of(parts[at[0]]), momentum_of(parts[at[1]]), momentum_of(parts[at[2]])
     values.m12, values.m13 = invariant_mass(add(one, two)), invariant_mass(add(one, three))
     values.m23 = invariant_mass(add(two, three))

@@ -56,7 +56,7 @@ def label(particles: Jagged, objects: Objects, found: Combinations, tables: Tabl
 
 
 def as_selected(particles: Jagged, true: Candidates, tables: Tables) -> tuple[Candidates, Integers]:
-    """Truth-assigned candidates with a selection's trees, and the number of each node's channel.
+    """Truth-assigned candidates with a selection's trees, and each node's row in its table of channels.
 
     The daughters are in its order, and without the resonances that it does not name. A signal that decays
     in another way gets an empty tree.
@@ -64,9 +64,9 @@ def as_selected(particles: Jagged, true: Candidates, tables: Tables) -> tuple[Ca
     nodes = Jagged(
         np.empty_like(true.nodes.rows[: true.nodes.offsets[-1]]), np.zeros_like(true.nodes.offsets)
     )
-    numbers, scratch = np.full(len(nodes.rows), -1), _new_scratch(particles, tables)
-    _rearrange(particles, true, tables, scratch, np.empty((2, len(scratch.queue)), np.int64), nodes, numbers)
-    return true._replace(nodes=nodes), numbers
+    channels, scratch = np.full(len(nodes.rows), -1), _new_scratch(particles, tables)
+    _rearrange(particles, true, tables, scratch, np.empty((2, len(scratch.queue)), np.int64), nodes, channels)
+    return true._replace(nodes=nodes), channels
 
 
 def _new_scratch(particles: Jagged, tables: Tables) -> _Scratch:
@@ -83,7 +83,7 @@ def _rearrange(
     scratch: _Scratch,
     links: Integers,
     nodes: Jagged,
-    numbers: Integers,
+    channels: Integers,
 ) -> None:
     node_of, list_of, particle_of, top = links[0], links[1], scratch.particle_of, len(tables.lists) - 1
     for candidate, event in enumerate(true.event):
@@ -99,9 +99,10 @@ def _rearrange(
         while done < count:
             entry, node = tables.lists[list_of[done]], nodes.rows[first + done]
             node.kind = LOST if entry.kind == SHORT_LIVED else node.kind  # until its channel is found
-            for channel in tables.channels[entry.first_channel : entry.end_channel]:
+            for index in range(entry.first_channel, entry.end_channel):
+                channel = tables.channels[index]
                 if _decays_by(family, particle_of[done], channel, scratch):
-                    node.kind, numbers[first + done] = old[node_of[particle_of[done]]].kind, channel.number
+                    node.kind, channels[first + done] = old[node_of[particle_of[done]]].kind, index
                     for place in range(channel.n_daughters):
                         particle_of[count], list_of[count] = (
                             scratch.daughters[place],

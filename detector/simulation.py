@@ -1,10 +1,12 @@
 """The detector stage: particles in; tracks, hits and clusters out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from y4s.core.records import Jagged
+import numpy as np
+
+from y4s.core.records import Integers, Jagged
 from y4s.detector.calorimeter.clustering import Arrivals, find_clusters
 from y4s.detector.calorimeter.tables import calorimeter_tables
 from y4s.detector.identification.tables import Surroundings, identification_tables
@@ -48,12 +50,23 @@ class Detector:
             settings.calorimeter, settings.klongs, settings.field, settings.tails
         )
 
-    def simulate(self, particles: Jagged, seed: int, first_event: int, keep_hits: bool = False) -> Measured:
-        """Measure each event. A particle's track depends on itself, its index, its event and the seed."""
+    def simulate(
+        self,
+        particles: Jagged,
+        seed: int,
+        first_event: int,
+        keep_hits: bool = False,
+        need_clusters: Callable[[Jagged], Integers] | None = None,
+    ) -> Measured:
+        """Measure each event. A particle's track depends on itself, its index, its event and the seed.
+
+        `need_clusters` gets the tracks, and returns the places of the only events that are to have clusters.
+        """
         charged, neutral = take_in(particles, seed, first_event, self._tracker.layers, self._intake)
         tracked = track(charged, self._tracker, self._identification, keep_hits)
         arrivals = Arrivals(neutral, tracked.radiated, charged, tracked.fates)
-        photons, klongs = find_clusters(arrivals, seed, first_event, self._calorimeter)
+        events = need_clusters(tracked.tracks) if need_clusters else np.arange(particles.n_events)
+        photons, klongs = find_clusters(arrivals, events, seed, first_event, self._calorimeter)
         return Measured(
             tracked.tracks, photons, tracked.hits if keep_hits else None, klongs, self.settings.field
         )

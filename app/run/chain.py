@@ -19,8 +19,10 @@ from y4s.progress import step
 from y4s.run.job import Job
 from y4s.run.particle_source import GENERATOR_ONLY, plan_of
 from y4s.run.processes import Progress as Progress
+from y4s.run.selection_stages import Combining
+from y4s.run.skim import Skim
 from y4s.run.spreading import Spreading
-from y4s.run.stages import BLOCK, EventBlock, Stage, run_block
+from y4s.run.stages import BLOCK, Detection, EventBlock, Stage, run_block
 from y4s.samples.buffers import joined_tables, summed_counts
 from y4s.samples.columns import ChunkColumns
 from y4s.samples.cutflow import count_outcomes, cut_flow, outcomes_of
@@ -105,12 +107,7 @@ class Chain:
         return run_block(self.generator, self.stages, self.job.seed, events)
 
     def simulate(self, events: range) -> EventTable:
-        if self.job.reconstruct:
-            return simulate_together([self], events)[0]
-        chunk = ChunkColumns(len(events), self.job.keep)
-        for part in split(events, BLOCK if self.job.stage == "full" else GEN_BLOCK):
-            _add_block(chunk, self.run(part))
-        return chunk.table()
+        return simulate_together([self], events)[0]
 
     def each_block(
         self, use: Callable[[EventBlock], Result], threads: int, progress: Progress
@@ -137,28 +134,48 @@ def chunks_together(chains: Sequence[Chain], events: range, threads: int) -> Ite
 
 
 def simulate_together(chains: Sequence[Chain], events: range) -> list[EventTable]:
-    """Each chain's candidates, from one pass of the detector. Their jobs differ only in the selection."""
-    first = chains[0]
-    tables: list[list[EventTable]] = [[] for _ in chains]
-    for part in split(events, BLOCK):
-        detected = run_block(first.generator, first.stages[:1], first.job.seed, part)
-        for chain, own in zip(chains, tables, strict=True):
-            combining, *later = chain.stages[1:]
-            block = combining(detected)
-            if own and not len(block.candidates.event):  # the first block gives the columns, even if empty
-                own[-1] = own[-1]._replace(outcomes=summed_counts(own[-1].outcomes, block.lost))
-                continue
-            for stage in later:
+    """Each chain's rows, from one pass of the first stage. Their jobs differ only in the selection."""
+    job = chains[0].job
+    rows = [
+        _CandidateRows(job.keep) if job.reconstruct else _EventRows(len(events), job.keep) for _ in chains
+    ]
+    for blocks in _after_first_stage(chains, events):
+        for chain, block, own in zip(chains, blocks, rows, strict=True):
+            for stage in chain.stages[1:]:
                 block = stage(block)
-            _add_block(rows := ChunkColumns(len(block.candidates.event), chain.job.keep), block)
-            own.append(
-                rows.table()._replace(outcomes=summed_counts(block.lost, count_outcomes(block.columns)))
-            )
-    return [joined_tables(own) for own in tables]
+            own.add(block)
+    return [own.table() for own in rows]
 
 
-def _add_block(chunk: ChunkColumns, block: EventBlock) -> None:
-    chunk.add_flat(block.columns)
-    chunk.add_particles(block.particles)
-    if block.vertexed is not None:
-        chunk.add_measured(block.measured, block.vertexed.roles)
+def _after_first_stage(chains: Sequence[Chain], events: range) -> Iterator[list[EventBlock]]:
+    """The events in blocks, with one for each chain."""
+    job, generator, stage = chains[0].job, chains[0].generator, chains[0].stages[0]
+    combinings = [each for chain in chains for each in chain.stages if isinstance(each, Combining)]
+    if combinings and isinstance(stage, Detection) and not generator.summary.get("has_signal"):
+        return Skim(generator, stage, combinings).blocks(events)
+    parts = split(events, BLOCK if job.stage == "full" else GEN_BLOCK)
+    return ([run_block(generator, [stage], job.seed, part)] * len(chains) for part in parts)
+
+
+class _EventRows(ChunkColumns):
+    def add(self, block: EventBlock) -> None:
+        self.add_flat(block.columns)
+        self.add_particles(block.particles)
+        if block.vertexed is not None:
+            self.add_measured(block.measured, block.vertexed.roles)
+
+
+class _CandidateRows:
+    """Their number is not known in advance, and the events without a row count in the table's outcomes."""
+
+    def __init__(self, keep: Iterable[str]) -> None:
+        self._keep = keep
+        self._tables: list[EventTable] = []
+
+    def add(self, block: EventBlock) -> None:
+        (rows := _EventRows(len(block.candidates.event), self._keep)).add(block)
+        outcomes = summed_counts(block.lost, count_outcomes(block.columns))
+        self._tables.append(rows.table()._replace(outcomes=outcomes))
+
+    def table(self) -> EventTable:
+        return joined_tables(self._tables)

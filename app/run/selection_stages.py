@@ -1,21 +1,21 @@
 """The stages of a chain whose candidates come from a selection. From `Choosing` on, a row is a candidate."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from y4s.candidates.choosing import in_region, ranked, take_combinations, take_lists
-from y4s.candidates.combining import FOUND, OVER_LIMIT, Combiner
+from y4s.candidates.combining import Combiner
 from y4s.candidates.daughters import DaughterColumns
 from y4s.candidates.labels import Source, as_selected, label
 from y4s.candidates.parts import Objects
+from y4s.candidates.screening import OPEN, OVER_LIMIT
 from y4s.candidates.selection import Selection
 from y4s.candidates.shapes import event_shapes
 from y4s.candidates.tables import compile_selection, list_order
 from y4s.core.columns import SIDES, take
 from y4s.core.errors import InputError, option
-from y4s.core.records import SIGNAL, TAG, Columns, Integers, Jagged, Records
+from y4s.core.records import SIGNAL, TAG, Columns, Integers, Records
 from y4s.run.selections import open_selection
 from y4s.run.stages import CharmVertexing, Detection, EventBlock, Stage, TruthAlongBoost, Vertexing
 from y4s.run.tagging_stages import BTagging, D0Tagging
@@ -58,11 +58,11 @@ class Combining(SelectionStage):
         self._reasons[len(self.combiner.tables.lists) - 1] = _outside(self.selection)
 
     def __call__(self, block: EventBlock) -> EventBlock:
-        found, outcomes = self.combiner.run(objects_of(block))
+        found, outcomes = self.combiner.run(objects_of(block), block.outcomes)
         failed = block.truth["gen_status"] != 0
         if failed.any():
             found = take_combinations(found, np.flatnonzero(~failed[found.candidates.event]))
-            outcomes[failed] = FOUND
+            outcomes[failed] = OPEN
         lost = {Status.GENERATOR_FAILED.name: int(failed.sum())}
         lost |= {reason: int(np.count_nonzero(outcomes == code)) for code, reason in self._reasons.items()}
         return replace(block, candidates=found.candidates, combinations=found, lost=lost)
@@ -123,10 +123,9 @@ class Choosing(SelectionStage):
 class Describing(SelectionStage):
     def set_up(self) -> None:
         self._daughters = DaughterColumns(self.selection, self.vertexing_conditions)
-        self._numbers = np.append(compile_selection(self.selection).channels["number"], -1)
 
     def __call__(self, block: EventBlock) -> EventBlock:
-        channels = self._numbers[block.combinations.choices.rows["channel"]]
+        channels = block.combinations.choices.rows["channel"]
         block = block.with_columns(self._daughters.measure(block.candidates, objects_of(block), channels))
         inside = in_region(self.selection.options.signal_region, block.columns, len(block.candidates.event))
         return block.with_columns({"in_signal_region": inside} if self.selection.is_b else {})
@@ -224,17 +223,14 @@ class TrueCandidateColumns(Stage):
                     f"Give it a selection: {option('reconstruct')}."
                 )
             selection = open_selection(self.job.decay, self.settings.gen).selection
-            self._daughters, self._tables = (
-                DaughterColumns(selection, self._conditions),
-                compile_selection(selection),
-            )
+            self._daughters = DaughterColumns(selection, self._conditions)
 
     def __call__(self, block: EventBlock) -> EventBlock:
         if not self.job.daughters:
             return block
         candidates, objects = block.vertexed.candidates, objects_of(block)
         shapes = event_shapes(candidates, objects, self._conditions)
-        candidates, channels = as_selected(block.particles, candidates, self._tables)
+        candidates, channels = as_selected(block.particles, candidates, self._daughters.tables)
         columns = {name: shapes[name] for name in _SHAPES}
         return block.with_columns(columns | self._daughters.measure(candidates, objects, channels))
 
@@ -245,13 +241,8 @@ class EventOfEachRow(Stage):
     def __call__(self, block: EventBlock) -> EventBlock:
         if not self.job.keep:
             return block
-        event, measured = block.candidates.event, vars(block.measured).items()
-        lists: dict[str, Any] = {
-            name: take_lists(each, event) for name, each in measured if isinstance(each, Jagged)
-        }
-        return replace(
-            block, particles=take_lists(block.particles, event), measured=replace(block.measured, **lists)
-        )
+        event = block.candidates.event
+        return block.with_lists({name: take_lists(lists, event) for name, lists in block.lists.items()})
 
 
 def stages_for(selection: Selection) -> tuple[type[Stage], ...]:

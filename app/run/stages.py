@@ -1,6 +1,6 @@
 """The stages of the chain. Each is set up once for a job, and adds its results to a block of events."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from y4s.candidates.combining import Combinations
 from y4s.candidates.truth import true_candidates
 from y4s.core.candidates import Candidates
 from y4s.core.columns import SIDES
-from y4s.core.records import Columns, Jagged
+from y4s.core.records import Columns, Integers, Jagged
 from y4s.detector.simulation import Detector, Measured
 from y4s.fitting.bfactory.background import mix_background
 from y4s.run.job import Job
@@ -31,6 +31,7 @@ class EventBlock:
     particles: Jagged
     truth: Columns  # the generator's
     measured: Measured = _NOT_YET
+    outcomes: Integers | None = None  # of each event in a selection, where a skim has found them already
     candidates: Candidates = _NOT_YET
     combinations: Combinations = _NOT_YET  # where a selection made the candidates
     vertexed: Vertexed = _NOT_YET
@@ -39,6 +40,16 @@ class EventBlock:
 
     def with_columns(self, columns: Columns) -> "EventBlock":
         return replace(self, columns=self.columns | columns)
+
+    @property
+    def lists(self) -> dict[str, Jagged]:
+        """The particles, and all that was measured."""
+        measured = {name: each for name, each in vars(self.measured).items() if isinstance(each, Jagged)}
+        return {"particles": self.particles} | measured
+
+    def with_lists(self, lists: Mapping[str, Jagged]) -> "EventBlock":
+        measured: dict[str, Any] = dict(lists)
+        return replace(self, particles=measured.pop("particles"), measured=replace(self.measured, **measured))
 
 
 class Stage:
@@ -68,9 +79,11 @@ class Detection(Stage):
     def set_up(self) -> None:
         self.detector = Detector(self.settings.detector)
 
-    def __call__(self, block: EventBlock) -> EventBlock:
-        keep_hits = "hits" in self.job.keep
-        measured = self.detector.simulate(block.particles, block.seed, block.events.start, keep_hits)
+    def __call__(
+        self, block: EventBlock, need_clusters: Callable[[Jagged], Integers] | None = None
+    ) -> EventBlock:
+        first, keep_hits = block.events.start, "hits" in self.job.keep
+        measured = self.detector.simulate(block.particles, block.seed, first, keep_hits, need_clusters)
         return replace(block, measured=measured)
 
 

@@ -12,7 +12,7 @@ from y4s.core.fourvector import Vector3, moved, norm, position_of, scaled, unit
 from y4s.core.jit import inlined, kernel, routine
 from y4s.core.jit.lanes import LANES, batch_type, lane, new_batches
 from y4s.core.measured import KLONG, PHOTON
-from y4s.core.records import Jagged, Record, Records, record_type
+from y4s.core.records import Integers, Jagged, Record, Records, record_type
 from y4s.detector.calorimeter import hadrons, klongs
 from y4s.detector.calorimeter.beam_clusters import beam_photon, how_many
 from y4s.detector.calorimeter.geometry import helix_to_crystals, is_sensitive, line_to_crystals
@@ -43,13 +43,15 @@ class _Found(NamedTuple):
 
 
 @kernel
-def _extrapolate(arrivals: Arrivals, tables: CalorimeterTables, batches: Records, impacts: Records) -> None:
-    """Follow each charged particle's first helix. What the tracker's layers did to it is left out."""
+def _extrapolate(
+    arrivals: Arrivals, rows: Integers, tables: CalorimeterTables, batches: Records, impacts: Records
+) -> None:
+    """Follow the first helix of these charged particles. What the tracker's layers did is left out."""
     crystals, helices = tables.crystals[0], batches[0]
-    for start in range(0, len(impacts), LANES):
-        batch = arrivals.charged.rows[start : start + LANES]
+    for start in range(0, len(rows), LANES):
+        batch = rows[start : start + LANES]
         for i in range(len(batch)):
-            helix, particle = lane(helices, i), batch[i]
+            helix, particle = lane(helices, i), arrivals.charged.rows[batch[i]]
             helix.x, helix.y, helix.z = position_of(particle)
             helix.px, helix.py, helix.pz = particle.px, particle.py, particle.pz
             helix.charge = particle.charge
@@ -59,8 +61,8 @@ def _extrapolate(arrivals: Arrivals, tables: CalorimeterTables, batches: Records
             arc, (helix.x, helix.y, helix.z) = helix_to_crystals(crystals, origin, (px, py, pz), helix.charge)
             helix.path = arc * np.sqrt(1.0 + pz * pz / (px * px + py * py))
         for i in range(len(batch)):
-            helix, particle = lane(helices, i), batch[i]
-            impact, fate = impacts[start + i], arrivals.fates[start + i]
+            helix, particle = lane(helices, i), arrivals.charged.rows[batch[i]]
+            impact, fate = impacts[batch[i]], arrivals.fates[batch[i]]
             impact.x, impact.y, impact.z, impact.tracked = helix.x, helix.y, helix.z, fate == TRACKED
             goes_on = (fate != ENDED) & (particle.source != DUPLICATE)
             impact.arrives = goes_on & (helix.path > 0.0) & (helix.path < particle.range)
@@ -155,6 +157,7 @@ def _store_photon(crystals: Record, cluster: Record, photon: Record) -> None:
 def _cluster(
     arrivals: Arrivals,
     impacts: Records,
+    events: Integers,
     seed: int,
     first_event: int,
     tables: CalorimeterTables,
@@ -163,7 +166,7 @@ def _cluster(
     klong_offsets: NDArray[np.int64],
 ) -> None:
     crystals, tally, charged, n_photons = tables.crystals[0], found.tally[0], arrivals.charged, 0
-    for event in range(len(photons.offsets) - 1):
+    for event in events:
         tally.n_clusters, its_charged = 0, range(charged.offsets[event], charged.offsets[event + 1])
         for neutral in (arrivals.neutral, arrivals.radiated):
             for particle in rows_of(neutral, event):
@@ -185,11 +188,13 @@ def _cluster(
 
 
 def find_clusters(
-    arrivals: Arrivals, seed: int, first_event: int, tables: CalorimeterTables
+    arrivals: Arrivals, events: Integers, seed: int, first_event: int, tables: CalorimeterTables
 ) -> tuple[Jagged, Jagged]:
-    """Lists of PHOTON and of KLONG."""
-    impacts = np.empty(len(arrivals.fates), _IMPACT)
-    _extrapolate(arrivals, tables, new_batches(_HELIX), impacts)
+    """Lists of PHOTON and of KLONG, which are empty but for the events at these rising places."""
+    impacts, wanted = np.empty(len(arrivals.fates), _IMPACT), np.zeros(arrivals.charged.n_events, np.bool_)
+    wanted[events] = True
+    rows = np.flatnonzero(np.repeat(wanted, np.diff(arrivals.charged.offsets)))
+    _extrapolate(arrivals, rows, tables, new_batches(_HELIX), impacts)
 
     sizes = np.diff(arrivals.neutral.offsets + arrivals.radiated.offsets + arrivals.charged.offsets)
     most_photons, most_klongs = 2 * sizes + tables.beam["most"], sizes + tables.klongs["most"]
@@ -197,6 +202,8 @@ def find_clusters(
     found = _Found(np.zeros(1, _TALLY), clusters, np.empty(most_klongs.sum(), KLONG))
     photons = Jagged(np.empty(most_photons.sum(), PHOTON), np.zeros_like(arrivals.neutral.offsets))
     offsets = np.zeros_like(photons.offsets)
-    _cluster(arrivals, impacts, seed, first_event, tables, found, photons, offsets)
+    _cluster(arrivals, impacts, events, seed, first_event, tables, found, photons, offsets)
+    for ends in photons.offsets, offsets:
+        np.maximum.accumulate(ends, out=ends)
     klong_list = Jagged(found.klongs[: offsets[-1]], offsets)
     return Jagged(photons.rows[: photons.offsets[-1]], photons.offsets), klong_list

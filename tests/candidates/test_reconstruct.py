@@ -76,7 +76,9 @@ def test_the_order_of_the_tracks_does_not_choose_the_best():
     for stage in chain.stages[1:]:
         again = stage(again)
     assert (block.columns["n_candidates"] > 1).sum() > 10
-    np.testing.assert_allclose(again.columns["sig_d1_p"], block.columns["sig_d1_p"], rtol=1e-6)
+    # Nor does it say which of two photons or pions is the first daughter.
+    for name in "sig_d1_p", "sig_d1_d2_d1_p", "sig_d1_d2_cos_helicity", "sig_d2_d1_d2_p":
+        np.testing.assert_allclose(again.columns[name], block.columns[name], rtol=1e-5, err_msg=name)
 
 
 @pytest.mark.parametrize("decay", ["jpsi-ks", "jpsi-kl", "dstar-pi", "dstar-lnu"])
@@ -132,6 +134,25 @@ def test_several_selections_in_one_pass():
         alone = joined_tables(chain.chunks(range(1000), 1, 300))
         assert table.n_rows and table.outcomes == alone.outcomes
         np.testing.assert_equal(table.flat, alone.flat)
+
+
+@pytest.mark.parametrize("source", ["generic", "jpsi-ks", "dstar-lnu"])
+def test_a_skim_changes_no_row_and_no_cut_flow(source, tmp_path):
+    """The last selection has electrons that pass their cut only with the photons that they radiated."""
+    muons, fast = (r'.*"mu\+ mu-".*\n', ""), (r'(?s)\["mu\+"\].*', "min_p_cms = 1.5")
+    selections = "jpsi-ks", "jpsi-kl", "d0-pi", "dstar-lnu", edited(tmp_path, "jpsi-ks", muons, fast)
+    options = {"seed": 1, "all_candidates": True, "keep": "mc,photons,klongs,hits"}
+    chains = [Chain(make_job(source, 1, reconstruct=each, **options)) for each in selections]
+    events = range(7, 6007 if source == "generic" else 1007)
+    for own in chains[:1], chains[-1:], chains:
+        summary = own[0].generator.summary
+        summary["has_signal"] = False
+        skimmed = simulate_together(own, events)
+        summary["has_signal"] = True
+        for table, plain in zip(skimmed, simulate_together(own, events), strict=True):
+            assert table.outcomes == plain.outcomes
+            np.testing.assert_equal((table.flat, table.lists), (plain.flat, plain.lists))
+    assert sum(table.n_rows for table in skimmed) > 5
 
 
 def test_the_best_candidate_comes_first_and_ignores_the_vertices():
