@@ -7,13 +7,14 @@ import json
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import awkward as ak
 import numpy as np
 import pyhepmc
+from pydantic_core import from_json, to_json  # for the events' rows: several times as fast as `json`
 
 from y4s.core.beams import Beams, collision_momentum
 from y4s.core.columns import flat_name
@@ -36,6 +37,9 @@ _RESERVED = re.compile("mpi|signal_process_id|event_scale|alphaQCD|alphaQED|GenC
 _BLOCK = 1_000  # events that are parsed at a time, so that their text is not copied whole
 _FINAL, _DECAYED, _BEAM = 1, 2, 4  # HepMC's status codes
 _N_BEAMS = 2
+# Of `from_hepevt`, before and after `children`. By name, they would take longer to pass than to use.
+_PARTICLE_ARGUMENTS = "px", "py", "pz", "en", "m", "pid", "status", "parents"
+_POINT_ARGUMENTS = "vx", "vy", "vz", "vt"
 
 
 def _piece_names(name: str) -> Iterator[str]:
@@ -67,7 +71,7 @@ class Writer:
             for event in _as_hepmc(table, self._beams):
                 listing.write(event)
         written = text.getvalue()
-        self._events.write(written[written.index(b"\nE ") + 1 : written.rindex(_END)])
+        self._events.write(memoryview(written)[written.index(b"\nE ") + 1 : written.rindex(_END)])
 
     def finish(self, header: str) -> None:
         with self._path.open("wb") as file:
@@ -133,10 +137,13 @@ def _as_hepmc(table: EventTable, beams: Beams) -> Iterator[Any]:
     numbers = np.where(np.isfinite(numbers), numbers, 0).astype(np.int64) % 2**31  # HepMC's has 32 bits
     rows = zip(numbers.tolist(), *(values.tolist() for values in table.flat.values()), strict=True)
     weights = table.flat.get("weight")
+    arrays, points = ([record[name] for name in names] for names in (_PARTICLE_ARGUMENTS, _POINT_ARGUMENTS))
     for i, (own, (number, *row)) in enumerate(zip(map(slice, [0, *stops], stops), rows, strict=True)):
         event = pyhepmc.GenEvent(pyhepmc.Units.GEV, pyhepmc.Units.CM)
-        event.from_hepevt(number, **{name: values[own] for name, values in record.items()}, fortran=False)
-        event.attributes[DESCRIPTION] = json.dumps(row, separators=(",", ":"))
+        event.from_hepevt(
+            number, *[values[own] for values in arrays], None, *[values[own] for values in points], False
+        )
+        event.attributes[DESCRIPTION] = to_json(row, inf_nan_mode="constants").decode()
         if weights is not None and np.isfinite(weights[i]):  # HepMC could not read another back
             event.weights = [float(weights[i])]
         yield event
@@ -154,15 +161,14 @@ class Reader:
     def header(self) -> str | None:
         return self._json(DESCRIPTION) or None
 
-    def _flat(self, text: Any) -> Columns:
+    def _flat(self, text: Any, names: Container[str]) -> Columns:
         types = json.loads(self._json(_COLUMN_TYPES) or "{}")
-        rows = json.loads(b"[%s]" % b",".join(re.findall(rb"\nA 0 %s (.*)" % DESCRIPTION.encode(), text)))
-        return {
-            name: np.array([row[i] for row in rows], kind) for i, (name, kind) in enumerate(types.items())
-        }
+        rows = from_json(b"[%s]" % b",".join(re.findall(rb"\nA 0 %s (.*)" % DESCRIPTION.encode(), text)))
+        wanted = ((i, name) for i, name in enumerate(types) if name in names)
+        return {name: np.array([row[i] for row in rows], types[name]) for i, name in wanted}
 
     def branches(self, names: Iterable[str]) -> dict[str, Any]:
-        names, flat = list(names), self._flat(self.listing.text)
+        flat = self._flat(self.listing.text, names := list(names))
         lists = {} if set(names) <= set(flat) else {"mc": self._mc()}
         branches = EventTable(flat, lists).branches()
         return {name: ak.Array(branches[name]) for name in names}
@@ -195,8 +201,10 @@ class Reader:
         del fields["status"]
         columns = {"weight": weights}
         if self.description is not None:
-            branches, flat = self.description["stored"]["branches"], self._flat(text)
-            for path in "sig.mode", "sig.flavour", *(["weight"] if np.isnan(weights).all() else []):
+            paths = "sig.mode", "sig.flavour", *(["weight"] if np.isnan(weights).all() else [])
+            branches = self.description["stored"]["branches"]
+            flat = self._flat(text, [*map(branches.get, paths)])
+            for path in paths:
                 if len(values := flat.get(branches.get(path), ())) == len(events):
                     columns[flat_name(path)] = np.asarray(values, float)
         return ForeignEvents(counts, fields, columns)

@@ -14,17 +14,25 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyhepmc
+from numpy.typing import NDArray
+from pyhepmc.io import ReaderAscii, ReaderAsciiHepMC2, pyiostream
 
 from y4s.core.constants import C_LIGHT
 from y4s.core.errors import InputError
-from y4s.core.records import Columns, Floats, Integers
+from y4s.core.jit import kernel, routine
+from y4s.core.records import Columns, Floats, Integers, Record, Records, record_type
 from y4s.samples.events import ListColumns
 from y4s.samples.formats import COMPRESSIONS
 
 _SCANNED = 2**24  # bytes that are searched for events at a time
+_BUFFER = 2**16  # bytes that HepMC's parser takes at a time
 _IN_GEV = {pyhepmc.Units.GEV: 1.0, pyhepmc.Units.MEV: 1e-3}
 _IN_CM = {pyhepmc.Units.CM: 1.0, pyhepmc.Units.MM: 0.1}
 _NOMINAL_WEIGHTS = "0", "default", "weight", "nominal"  # the names that Rivet knows, too
+# Of an event: its size, where its links end among all, its units in ours, and its position.
+_HEAD = record_type(
+    ("n_particles", "i8"), ("links_end", "i8"), ("gev", "f8"), ("cm", "f8"), ("position", "f8", 4)
+)
 
 
 class _Index(NamedTuple):
@@ -118,75 +126,105 @@ class Listing:
         text = b"".join([self.preamble, body, self.text[self._end :]])
         if b"\r" in text:  # a search for one byte is ten times as fast as `replace`
             text = text.replace(b"\r\n", b"\n")
-        parts, cause = [], ""
+        records, cause = _Records(), ""
         try:
-            with pyhepmc.open(io.BytesIO(text)) as listing:
-                for event in listing:
-                    parts.append(data := pyhepmc.GenEventData())
-                    event.write_data(data)
+            records.read(text)
         except RuntimeError as error:
             cause = f" {error}"
-        if len(parts) != len(events):
+        if (n_read := len(records.heads)) != len(events):
             raise InputError(
-                f"{self.path} is damaged at event {events.start + len(parts)}, counted from 0.{cause}"
+                f"{self.path} is damaged at event {events.start + n_read}, counted from 0.{cause}"
             )
-        return Parsed(_link(parts), _nominal_weights(parts, event.run_info), text)
+        return Parsed(records.particles(), records.nominal_weights(), text)
 
 
-def _nominal_weights(events: list[Any], run: Any) -> Floats:
-    """Of several weights, the one that is named as nominal, or else the first."""
-    names = [name.lower() for name in run.weight_names] if run else []
-    place = next((i for i, name in enumerate(names) if name in _NOMINAL_WEIGHTS), 0)
-    weights = (event.weights for event in events)
-    return np.array([each[place] if len(each) > place else np.nan for each in weights])
+class _Records:
+    """HepMC's own arrays, for many events at once."""
+
+    def __init__(self) -> None:
+        self.heads: list[tuple[Any, ...]] = []  # as in _HEAD
+        self._data = pyhepmc.GenEventData()
+        self._weights: list[list[float]] = []
+        self._weight_names: list[str] = []
+
+    def read(self, text: bytes) -> None:
+        data, end, stream = self._data, 0, pyiostream(io.BytesIO(text), _BUFFER)
+        with (ReaderAscii if b"HepMC::Asciiv3" in text[:1000] else ReaderAsciiHepMC2)(stream) as reader:
+            while not reader.failed() and reader.read_event(event := pyhepmc.GenEvent()):
+                event.write_data(data)  # it appends
+                start, end, at = end, len(data.particles), data.event_pos
+                if end == start:  # HepMC also reports success where it finds no event
+                    break
+                units = _IN_GEV[event.momentum_unit], _IN_CM[event.length_unit]
+                self.heads.append((end - start, len(data.links1), *units, (at.x, at.y, at.z, at.t)))
+                self._weights.append(event.weights)
+                run = event.run_info
+        self._weight_names = run.weight_names if self.heads and run else []
+
+    def nominal_weights(self) -> Floats:
+        """Of several weights, the one that is named as nominal, or else the first."""
+        place = next((i for i, name in enumerate(self._weight_names) if name.lower() in _NOMINAL_WEIGHTS), 0)
+        return np.array([each[place] if len(each) > place else np.nan for each in self._weights])
+
+    def particles(self) -> ListColumns:
+        data, heads = self._data, np.array(self.heads, _HEAD)
+        particles, counts = data.particles, heads["n_particles"].copy()
+        mother, points = np.full(len(particles), -1, np.int32), np.zeros((len(particles), 4))
+        places = np.column_stack([data.vertices[name] for name in "xyzt"])
+        if _link(heads, data.links1, data.links2, places, mother, points) != len(places):
+            raise InputError("A HepMC event has a vertex without particles.")
+        # HepMC's own `set_units` would leave out the event's position.
+        gev, cm = np.repeat(heads["gev"], counts), np.repeat(heads["cm"], counts)
+        fields: Columns = {
+            "pdg": particles["pid"].copy(),
+            "mother": mother,
+            "status": particles["status"].copy(),
+        }
+        fields |= {name: gev * particles[name] for name in ("e", "px", "py", "pz", "mass")}
+        x, y, z, ct = (cm * coordinate for coordinate in points.T)
+        return ListColumns(counts, fields | {"x": x, "y": y, "z": z, "t": ct / C_LIGHT})
 
 
-def _joined(events: Any, name: str) -> tuple[Any, Integers]:
-    """One array of all events, and each one's length. As bytes: `np.concatenate` would compare all fields."""
-    parts = [getattr(event, name) for event in events]
-    return np.frombuffer(b"".join([part.tobytes() for part in parts]), parts[0].dtype), np.array(
-        [*map(len, parts)]
-    )
+@kernel
+def _link(
+    heads: Records, sources: NDArray[np.int32], targets: NDArray[np.int32], places: Floats,
+    mother: NDArray[np.int32], points: Floats,
+) -> int:  # fmt: skip
+    """Give each particle its production point and, as its mother, the first particle to enter that vertex.
+
+    A link joins a particle (from 1 on) and a vertex (below 0). They come vertex by vertex, those that enter
+    first, in the order of `places`, which need not be that of the ids. Returns how many vertices have links.
+    """
+    first, first_link, n_vertices = 0, 0, 0
+    for head in heads:
+        vertex, entering = 0, -1
+        for link in range(first_link, head.links_end):
+            own, particle = min(sources[link], targets[link]), max(sources[link], targets[link]) - 1
+            if own != vertex:
+                vertex, entering, n_vertices = own, -1, n_vertices + 1
+            if not (0 <= particle < head.n_particles and 0 < n_vertices <= len(places)):
+                return -1
+            if sources[link] > 0:
+                entering = particle if entering < 0 else min(entering, particle)
+            else:
+                mother[first + particle] = entering
+                for axis in range(4):
+                    points[first + particle, axis] = places[n_vertices - 1, axis]
+        end = first + head.n_particles
+        _inherit(head, mother[first:end], points[first:end])
+        first, first_link = end, head.links_end
+    return n_vertices
 
 
-def _link(events: Any) -> ListColumns:
-    """Give each particle its production point and, as its mother, the first particle to enter that vertex."""
-    (particles, counts), (vertices, _) = _joined(events, "particles"), _joined(events, "vertices")
-    (source, n_links), (target, _) = _joined(events, "links1"), _joined(events, "links2")  # a vertex is < 0
-    first_particle = np.repeat(np.cumsum(counts) - counts, n_links)
-
-    # The links come vertex by vertex, in the order of `vertices`, which need not be that of their ids.
-    vertex = np.cumsum(np.diff([np.minimum(source, target), first_particle], prepend=0).any(axis=0)) - 1
-    if vertex.max(initial=-1) + 1 != len(vertices):
-        raise InputError("A HepMC event has a vertex without particles.")
-
-    enters, leaves = source > 0, source < 0
-    mother_at = np.full(len(vertices), counts.max())
-    np.minimum.at(mother_at, vertex[enters], source[enters] - 1)
-    mother_at[mother_at == counts.max()] = -1
-    made, where = first_particle[leaves] + target[leaves] - 1, vertex[leaves]
-
-    fields: Columns = {"pdg": particles["pid"].copy(), "mother": np.full(len(particles), -1, np.int32)}
-    fields["mother"][made] = mother_at[where]
-    fields["status"] = particles["status"].copy()
-    # HepMC's own `set_units` would leave out the event's position.
-    gev = np.repeat([_IN_GEV[event.momentum_unit] for event in events], counts)
-    cm = np.repeat([_IN_CM[event.length_unit] for event in events], counts)
-    fields |= {name: gev * particles[name] for name in ("e", "px", "py", "pz", "mass")}
-    points, origins = np.zeros((4, len(particles))), [event.event_pos for event in events]
-    points[:, made] = [vertices[name][where] for name in "xyzt"]
-    points = _inherited(points, fields["mother"], counts, [(at.x, at.y, at.z, at.t) for at in origins])
-    x, y, z, ct = cm * points
-    return ListColumns(counts, fields | {"x": x, "y": y, "z": z, "t": ct / C_LIGHT})
-
-
-def _inherited(points: Any, mother: Any, counts: Any, origins: Any) -> Any:
+@routine
+def _inherit(head: Record, mother: NDArray[np.int32], points: Floats) -> None:
     """In HepMC, a vertex at zero stands where its mother was made, and the first at the event's position."""
-    is_root = mother < 0
-    holder = np.arange(len(mother))
-    inherits = ~points.any(axis=0) & ~is_root
-    holder[inherits] = (mother + np.repeat(np.cumsum(counts) - counts, counts))[inherits]
-    for _ in range(16):  # each pass doubles the generations skipped
-        holder = holder[holder]
-    points[:, is_root] = np.repeat(origins, counts, axis=0)[is_root].T
-    return points[:, holder]
+    for particle in range(len(mother)):
+        holder = particle
+        for _ in range(len(mother)):  # a damaged event may run in a circle
+            at = points[holder]
+            if mother[holder] < 0 or at[0] != 0.0 or at[1] != 0.0 or at[2] != 0.0 or at[3] != 0.0:
+                break
+            holder = mother[holder]
+        for axis in range(4):
+            points[particle, axis] = head.position[axis] if mother[holder] < 0 else points[holder, axis]
