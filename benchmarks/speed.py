@@ -156,7 +156,7 @@ def vertex_fit(n_events, rounds):
 
     works = {
         "a 4-track vertex fit through `y4s.fit_vertices`, all in one call": in_calls_of(n_events),
-        f"the same in calls of {CHUNK:,}": in_calls_of(CHUNK),
+        "the same in calls of 20,000": in_calls_of(20_000),
     }
     beside("Delphes's VertexFit", delphes, works, n_events, rounds)
 

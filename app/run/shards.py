@@ -176,9 +176,8 @@ def _write_shard(
             writers = []
             for folder, file in files.items():
                 # Replacing is safe: a shard that a lost worker finished after all holds these very events.
-                writer = table_writer(
-                    file, manifests[folder].description_of(shard), manifests[folder].layout, force=True
-                )
+                description, layout = manifests[folder].description_of(shard), manifests[folder].layout
+                writer = table_writer(file, description, layout, force=True, is_shard=True)
                 writers.append(stack.enter_context(writer))
             for tables in chunks_together([*chains.values()], shard, threads):
                 for each, table in zip(writers, tables, strict=True):

@@ -11,7 +11,7 @@ from y4s.run.stages import BLOCK
 
 Result = TypeVar("Result")
 
-CHUNK = 20_000  # events a task, and a basket in the file
+CHUNK = 40_000  # events a task, and a basket in the file: uproot takes 4 ms for any row of baskets
 LIST_CHUNK = 8_000  # with lists, so that malloc reuses a chunk's memory instead of asking the system anew
 _MIXED_CHUNK = 200_000  # two processes both make the runs of Pythia that straddle their chunks of a data set
 # The events that pay for a process: where threads would do nearly as well, and where they would take turns.

@@ -118,12 +118,12 @@ class Manifest:
 
 def differences(old: Any, new: Any, key: str = "") -> list[str]:
     """Where two descriptions differ, in words."""
+    if old == new:
+        return []
     if isinstance(old, dict) and isinstance(new, dict):
         return [
             line for name in old | new for line in differences(old.get(name), new.get(name), f"{key}.{name}")
         ]
-    if old == new:
-        return []
     if len(f"{old}{new}") > 120:
         return [f"{key[1:]} differs"]
     return [f"{key[1:]} is {new}, not {old}"]

@@ -81,10 +81,12 @@ def _read_file(path: Path, columns: Iterable[str] | None) -> EventTable:
                 )
             group, _, field = column.partition(".")
             if group in stored["lists"]:
-                lists = table.lists.setdefault(group, ListColumns(ak.num(values).to_numpy(), {}))
-                lists.fields[field] = ak.flatten(values).to_numpy(allow_missing=False)
+                if group not in table.lists:
+                    table.lists[group] = ListColumns(ak.num(values).to_numpy(), {})
+                table.lists[group].fields[field] = ak.flatten(values).to_numpy(allow_missing=False)
             else:
-                table.flat[column] = values.to_numpy(allow_missing=False)
+                is_awkward = isinstance(values, ak.Array)
+                table.flat[column] = values.to_numpy(allow_missing=False) if is_awkward else values
     return table
 
 
@@ -93,18 +95,17 @@ def _header(path: Path) -> Description:
         return description
 
 
-def _files(path: Path) -> tuple[list[Path], Description]:
-    """A sample's files in order, and the description of the whole."""
+def _files(path: Path) -> tuple[dict[Path, dict[str, Any]], Description]:
+    """A sample's files in order, each with what it stores; and the description of the whole."""
     if not path.is_dir():
         description = _header(path)
-        rows = description.pop("stored")["rows"]
-        return [path], for_rows(description, rows)
+        stored = description.pop("stored")
+        return {path: stored}, for_rows(description, stored["rows"])
     manifest = Manifest.load(path := one_sample(path))
     as_input(path / MANIFEST)
-    files = manifest.complete_files(path)
+    files = {}
     outcomes: Counter[str] = Counter()
-    rows = 0
-    for file, shard in zip(map(as_input, files), manifest.shards, strict=True):
+    for file, shard in zip(map(as_input, manifest.complete_files(path)), manifest.shards, strict=True):
         try:
             header = _header(file)
             manifest.check_shard(file, shard, header)
@@ -112,8 +113,13 @@ def _files(path: Path) -> tuple[list[Path], Description]:
             remedy = "Delete that shard and run the same command again."
             raise InputError(f"{str(error).rstrip('.')}. {remedy}") from error
         outcomes.update(header.get("outcomes", {}))
-        rows += header["stored"]["rows"]
+        files[file] = header["stored"]
+    rows = _rows_in(files)
     return files, with_outcomes(manifest.description, outcomes, rows) if outcomes else manifest.description
+
+
+def _rows_in(files: dict[Path, dict[str, Any]]) -> int:
+    return sum(stored["rows"] for stored in files.values())
 
 
 def paths_of(given: str | Path | Iterable[str | Path]) -> list[Path]:
@@ -152,8 +158,7 @@ def read(path: str | Path | Iterable[str | Path], columns: Iterable[str] | None 
 
 def _read_sample(path: Path, columns: list[str] | None) -> ak.Array:
     files, description = _files(path)
-    n_rows = sum(_header(file)["stored"]["rows"] for file in files)
-    return concatenate((_read_file(file, columns) for file in files), n_rows).to_awkward(description)
+    return concatenate((_read_file(file, columns) for file in files), _rows_in(files)).to_awkward(description)
 
 
 @dataclass(frozen=True)
@@ -175,12 +180,11 @@ class SampleInfo(Shown):
 def info(path: str | Path) -> SampleInfo:
     """How a stored sample was made, its counts and its cut flow."""
     files, description = _files(Path(path))
-    stored: list[dict[str, Any]] = [_header(file)["stored"] for file in files]
-    columns = list(stored[0]["branches"])
+    columns = list(next(iter(files.values()))["branches"])
     counted: Counter[str] = Counter()
     for file in files:  # reading a column also checks the rows against the header
         counted.update(
             count_outcomes(_read_file(file, ["status"] if "status" in columns else columns[:1]).flat)
         )
     outcomes = description.get("outcomes", dict(counted))
-    return SampleInfo(description, sum(file["rows"] for file in stored), columns, outcomes)
+    return SampleInfo(description, _rows_in(files), columns, outcomes)

@@ -64,10 +64,10 @@ class Layout:
                 f"use {option('keep', ['mc'])}, or {option('stage', 'gen')}."
             )
 
-    def open(self, path: Path, description: Description) -> Writer:
+    def open(self, path: Path, description: Description, is_shard: bool) -> Writer:
         if self.format == "hepmc":
             return load_format("hepmc").Writer(path, Beams(**description["settings"]["beams"]))
-        options = {"rntuple": True} if self.format == "rntuple" else {}
+        options = {"root": {"indexed": is_shard}, "rntuple": {"rntuple": True}}.get(self.format, {})
         return load_format(self.module).Writer(path, **options)
 
 
@@ -108,9 +108,14 @@ class TableWriter:
 
 
 @contextmanager
-def table_writer(path: Path, description: Description, layout: Layout, force: bool) -> Iterator[TableWriter]:
+def table_writer(
+    path: Path, description: Description, layout: Layout, force: bool, is_shard: bool = False
+) -> Iterator[TableWriter]:
     """For one or more tables. The file appears if the block ends well."""
-    with complete_or_absent(path, force) as partial, closing(layout.open(partial, description)) as opened:
+    with (
+        complete_or_absent(path, force) as partial,
+        closing(layout.open(partial, description, is_shard)) as opened,
+    ):
         yield (writer := TableWriter(opened, layout))
         writer.finish(description)
 

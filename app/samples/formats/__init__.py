@@ -29,7 +29,7 @@ class Reader(Protocol):
     def header(self) -> str | None: ...
 
     def branches(self, names: Iterable[str]) -> dict[str, Any]:
-        """Whole branches, as awkward arrays."""
+        """Whole branches, as awkward arrays; a flat one may be NumPy's."""
 
     def close(self) -> None: ...
 

@@ -10,6 +10,7 @@ import uproot
 
 from y4s.samples.description import DESCRIPTION
 from y4s.samples.events import EventTable, list_layout
+from y4s.samples.formats import baskets
 
 TREE = "events"
 _COMPRESSION = uproot.LZ4(1)  # of a TTree: five times as fast as ZSTD, for a file up to a tenth larger
@@ -27,12 +28,16 @@ def _keep_freed_memory() -> None:
     np.empty(_LARGEST_RECYCLED, np.uint8)
 
 
+def _open(path: Path) -> Any:
+    return uproot.open(path.open("rb"), array_cache=None, use_threads=False)
+
+
 class Writer:
-    def __init__(self, path: Path, rntuple: bool = False) -> None:
+    def __init__(self, path: Path, rntuple: bool = False, indexed: bool = False) -> None:
         _keep_freed_memory()
         self._stream = path.open("w+b")  # uproot would read a colon in a name as part of a URL
         self._file = uproot.recreate(self._stream, compression=uproot.ZSTD(1) if rntuple else _COMPRESSION)
-        self._rntuple = rntuple
+        self._path, self._rntuple, self._indexed = path, rntuple, indexed
         self._events: Any = None
 
     def append(self, table: EventTable) -> None:
@@ -66,6 +71,11 @@ class Writer:
 
     def finish(self, header: str) -> None:
         self._file[DESCRIPTION] = header
+        if self._indexed:
+            self._stream.flush()
+            with _open(self._path) as written:
+                if index := baskets.index_of(written, TREE):
+                    self._file[baskets.INDEX] = index
 
     def close(self) -> None:
         with self._stream:
@@ -74,7 +84,7 @@ class Writer:
 
 class Reader:
     def __init__(self, path: Path) -> None:
-        self._file = uproot.open(path.open("rb"), array_cache=None)
+        self._file = _open(path)
         if self._file.file.fEND > path.stat().st_size:
             self.close()
             raise EOFError(f"it has {path.stat().st_size:,} of its {self._file.file.fEND:,} bytes")
@@ -83,12 +93,11 @@ class Reader:
         return str(self._file[DESCRIPTION]) if DESCRIPTION in self._file else None
 
     def branches(self, names: Iterable[str]) -> dict[str, Any]:
-        """By whole names: uproot's own lookup takes a slash for a path."""
-        events, wanted = self._file[TREE], list(names)
-        if events.classname == "TTree":
-            stored = {branch.name: branch for branch in events.branches}
-            return {name: stored[name].array() for name in wanted}
-        fields = events.arrays(filter_field=lambda field: field.name in wanted)
+        wanted = list(names)
+        if self._file.classname_of(TREE) == "TTree":
+            indexed = baskets.read_indexed(self._file, TREE, wanted)
+            return indexed or baskets.read_branches(self._file[TREE], wanted)
+        fields = self._file[TREE].arrays(filter_field=lambda field: field.name in wanted)
         return {name: fields[name] for name in wanted}
 
     def close(self) -> None:

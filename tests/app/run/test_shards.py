@@ -11,7 +11,9 @@ import time
 import warnings
 
 import dask
+import numpy as np
 import pytest
+import uproot
 from decay_text import MASTER
 from distributed import Client, LocalCluster
 from samples import assert_same_events
@@ -20,7 +22,7 @@ import y4s
 from y4s.run.dask_cluster import as_finished, connected
 from y4s.run.job import make_job
 from y4s.run.shards import _remote_shard
-from y4s.samples.formats import root
+from y4s.samples.formats import baskets, root
 from y4s.settings import detector_file
 
 
@@ -159,6 +161,17 @@ def test_a_fit_reads_only_its_columns_of_the_shards(tmp_path, monkeypatch):
     assert y4s.fit("cp", tmp_path).valid
     assert "dt" in asked
     assert not [name for name in asked if name.startswith("mc") or name.endswith("_true")]
+
+
+def test_a_small_shard_is_read_without_its_tree_until_that_changes(events, tmp_path, monkeypatch):
+    produce(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.delattr(baskets, "read_branches")
+        flat = [name for name in events.fields if name != "mc"]
+        assert_same_events(y4s.read(tmp_path, flat), events[flat])
+    with uproot.update(shard := min(tmp_path.glob("*.root"))) as file:
+        file.mktree("events", {"dt": "f8"}).extend({"dt": np.arange(400.0)})
+    assert y4s.read(shard, "dt").dt.tolist() == list(range(400))
 
 
 def local_cluster(n_workers):
