@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from y4s.core.records import Columns
 from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import load_set
+from y4s.validation.blurred import for_time_fits
 from y4s.validation.calibration import Calibration, calibrate
 from y4s.validation.estimates import Estimate
 from y4s.validation.findings import Band, Quantity, ReportTable, Section, quoted
@@ -43,7 +44,7 @@ def run_study(
     """
     main, published = modes[0], published_for(setup.judged_as)
     alone = [calibrate([mode], setup, threads) for mode in modes]
-    together = calibrate(modes, setup, threads) if len(modes) > 1 else alone[0]
+    together = for_time_fits(calibrate(modes, setup, threads) if len(modes) > 1 else alone[0], modes)
     resolution, edges = Resolution(together.parameter_set(source)), residual_edges(main.nominal)
     sections = [
         vertex_section(main.nominal, setup, seven_modes),
@@ -113,7 +114,7 @@ def _outlier_section(together: Calibration, modes: Sequence[Mode]) -> Section:
 
 def _parameter_section(together: Calibration, alone: Sequence[Calibration], modes: Sequence[Mode]) -> Section:
     own = {"resolution.toml": together}
-    if len(modes) > 1:
+    if together is not alone[0]:
         own |= {mode.nominal.name: calibration for mode, calibration in zip(modes, alone, strict=True)}
     belle = {name: load_set(name).values for name in _BELLE_SETS[together.setup.form]}
     rows = [
@@ -126,8 +127,10 @@ def _parameter_section(together: Calibration, alone: Sequence[Calibration], mode
     ]
     return Section(
         "Fitted parameters",
-        "resolution.toml is fitted to all the decays together; give it to y4s fit --resolution. The last "
-        "columns are Belle's fits to its own simulation. Times are in ps. A value without an error is at a "
-        "limit or not determined.",
+        "resolution.toml is fitted to all the decays together; give it to y4s fit --resolution. Each decay's "
+        "own column follows the paper's procedure. In ξ, and with enough events, resolution.toml has one "
+        "step more: R_np and the scale factors are fitted again to the residuals, blurred as in a Δt fit. "
+        "The last columns are Belle's fits to its own simulation. Times are in ps. A value without an error "
+        "is at a limit or not determined.",
         tables=[ReportTable("", ["Parameter", *own, *belle], rows)],
     )

@@ -20,6 +20,7 @@ from y4s.run.job import Job, make_job, whole_number
 from y4s.samples.reading import read
 from y4s.settings import DEFAULT_DETECTOR
 from y4s.validation import calibration
+from y4s.validation.blurred import for_time_fits
 from y4s.validation.report import BELLE, Report
 from y4s.validation.samples import Mode
 from y4s.validation.study import run_study
@@ -222,7 +223,7 @@ def _calibrate_ours(
 def _calibrate_papers(inputs: _Inputs) -> ParameterSet:
     supplier, modes = inputs.supplier, inputs.modes(with_tracks=False)
     supplier.progress("Fitting")
-    fitted = calibration.calibrate(modes, supplier.setup, supplier.threads)
+    fitted = for_time_fits(calibration.calibrate(modes, supplier.setup, supplier.threads), modes)
     if faults := [*supplier.mistakes, *fitted.failures]:
         raise InputError(f"The calibration is invalid. {faults[0]}")
     return fitted.parameter_set(inputs.source)

@@ -173,6 +173,11 @@ def _warn_of_differences(chosen: ParameterSet, samples: Sequence[FitSample], pro
             "The sample's tag B or its tagger is not the usual one. Unless the resolution set was calibrated "
             "on such events, the result may be biased; the default set is."
         )
+    elif prompt and chosen.form == "xi":
+        notices.append(
+            "The sample has no secondary lifetimes, and the set's s0_tag may have been fitted together with "
+            "R_np. Unless s0_tag floats, the result may be biased; with the default set it is not."
+        )
     elif unusual and not prompt:
         notices.append(
             "The tag B does not decay as in the default table, on which R_np is calibrated. The result may "

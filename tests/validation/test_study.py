@@ -8,12 +8,13 @@ import pytest
 from y4s.core.columns import joined, take
 from y4s.core.errors import InputError
 from y4s.fitting.resolution.function import Resolution
+from y4s.validation.blurred import for_time_fits
 from y4s.validation.calibration import calibrate
 from y4s.validation.report import BELLE, judge, published_for
 from y4s.validation.samples import FULL_SIZE, Mode
 from y4s.validation.sections.closure import closure_section
 from y4s.validation.sections.own_model import own_model_section
-from y4s.validation.sections.proper_time import proper_time_section
+from y4s.validation.sections.proper_time import drawn_residuals, proper_time_section
 from y4s.validation.sections.tagging import tagging_section
 from y4s.validation.sections.vertices import vertex_section
 from y4s.validation.study import run_study
@@ -103,6 +104,27 @@ def test_the_calibration_recovers_known_parameters(mode, setup):
     assert all(abs(pull) < 3.5 for pull in pulls.values()), pulls
     assert found.errors["s0_sig"] < 0.01
     assert not any("bplus" in name for name in found.parameter_set().values)  # no Belle value is left in
+
+    blurred = for_time_fits(found, [drawn])  # where the model is true, the blur costs precision alone
+    assert blurred.failures == []
+    assert blurred.errors["s0_tag"] > found.errors["s0_tag"]
+    pulls = {name: (blurred.values[name] - value) / blurred.errors[name] for name, value in truth.items()}
+    assert all(abs(pull) < 3.5 for pull in pulls.values()), pulls
+
+
+def test_the_blurred_fit_gives_precise_vertices_their_tails(mode, setup, report):
+    events = mode.nominal.selected
+    precise = take(events, (events["tag_z_err"] < 0.006) & (events["sig_z_err"] < 0.006))
+    residuals = precise["dt"] - precise["dt_true"]
+    seen = np.mean((abs(residuals) > 3) & (abs(residuals) < 10))
+
+    def missing(chosen):
+        drawn = abs(drawn_residuals(precise, Resolution(chosen), mode.nominal.lifetime, 500_000))
+        return seen - np.mean((drawn > 3) & (drawn < 10))
+
+    papers = calibrate([mode], setup, threads=1).parameter_set()
+    assert missing(papers) > 0.15 * seen
+    assert abs(missing(report.resolution)) < 0.6 * missing(papers)
 
 
 def test_the_model_in_h_calibrates_too(mode, setup):
