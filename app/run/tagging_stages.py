@@ -41,7 +41,7 @@ from y4s.tagging.conditions import Conditions
 from y4s.tagging.settings import DATA, shipped_taggers
 
 # The decays that give w. They have a real signal, whose debris lowers the dilution by 0.6%.
-NEUTRAL, CHARGED, CHARM_CONTROL = "jpsi-ks", str(DATA / "bplus-munu.dec"), "ccbar-kpi"
+NEUTRAL, CHARGED, CHARM_CONTROL = str(DATA / "b0-jpsi-ks.dec"), str(DATA / "bplus-munu.dec"), "ccbar-kpi"
 W_SEED = 0  # of the events that give w
 REFERENCE_EVENTS = {NEUTRAL: 250_000, CHARGED: 50_000}  # the first of them, which are made again on first use
 _CHARM_EVENTS = 100_000
