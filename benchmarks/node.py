@@ -4,8 +4,9 @@
 
 The serial share is the part of a run's CPU time that only one core can do. With worker processes, that is all
 the time of the main process, writer included. With threads, it is all the time outside the kernels, which
-alone are sure to release Python's lock. Neither needs idle cores; the speed-up, by the wall clock, does.
-The cost of a run of 100 events is taken off all times, but for the speed-up of the whole call.
+alone are sure to release Python's lock. It is counted from the first finished chunk to the end of the call.
+It needs no idle cores, but the speed-up does. That is by the wall clock: once less the time of a run of 100
+events, which is the set-up, and once for the whole call.
 """
 
 import shutil
@@ -25,36 +26,27 @@ FEW = 100  # events
 OUT = FOLDER / "out"
 
 
-def file(decay, **options):
-    return lambda n, threads, _: y4s.produce(decay, n, OUT / "a.root", seed=1, threads=threads, **options)
+def to_file(decay, **options):
+    return lambda n, shard_size, **run: y4s.produce(decay, n, OUT / "a.root", **options, **run)
 
 
-def folder(decay, **options):
-    def work(n, threads, shard_size):
-        y4s.produce(decay, n, OUT / "a", seed=1, threads=threads, shard_size=shard_size, **options)
-
-    return work
+def to_shards(decay, **options):
+    return lambda n, **run: y4s.produce(decay, n, OUT / "a", **options, **run)
 
 
-def memory(n, threads, _):
-    y4s.generate("jpsi-ks", n, seed=1, threads=threads)
-
-
-def experiment(n, threads, shard_size):
-    luminosity = n / (EVENTS_PER_NB * sum(cross_sections().values()))
-    y4s.experiment("jpsi-ks", luminosity, OUT / "a", seed=1, threads=threads, shard_size=shard_size)
+def experiment(n, **run):
+    y4s.experiment("jpsi-ks", n / (EVENTS_PER_NB * sum(cross_sections().values())), OUT / "a", **run)
 
 
 # Label, share of the large size, and work.
 GROUPS = {
-    "pairs": ("`jpsi-ks`, to shards", 1, folder("jpsi-ks")),
-    "continuum": ("`ccbar-kpi`, to shards", 0.2, folder("ccbar-kpi")),
-    "lists": ("`jpsi-ks` with `mc,tracks`, to shards", 0.4, folder("jpsi-ks", keep="mc,tracks")),
+    "pairs": ("`jpsi-ks`, to shards", 1, to_shards("jpsi-ks")),
+    "continuum": ("`ccbar-kpi`, to shards", 0.2, to_shards("ccbar-kpi")),
+    "lists": ("`jpsi-ks` with `mc,tracks`, to shards", 0.5, to_shards("jpsi-ks", keep="mc,tracks")),
     "experiment": ("`experiment jpsi-ks`", 0.2, experiment),
-    "pairs-file": ("`jpsi-ks`, to one file", 1, file("jpsi-ks")),
-    "continuum-file": ("`ccbar-kpi`, to one file", 0.2, file("ccbar-kpi")),
-    "lists-file": ("`jpsi-ks` with `mc,tracks`, to one file", 0.4, file("jpsi-ks", keep="mc,tracks")),
-    "memory": ("`jpsi-ks`, into memory", 1, memory),
+    "pairs-file": ("`jpsi-ks`, to one file", 1, to_file("jpsi-ks")),
+    "continuum-file": ("`ccbar-kpi`, to one file", 0.2, to_file("ccbar-kpi")),
+    "lists-file": ("`jpsi-ks` with `mc,tracks`, to one file", 0.5, to_file("jpsi-ks", keep="mc,tracks")),
 }
 
 
@@ -78,49 +70,54 @@ def timed_kernels(spent):
     return patches
 
 
-def measure(work, *arguments):
-    """Wall and CPU seconds; of those, the main process's, and its time outside the kernels."""
+def measure(work, n_events, threads, n_shards=1):
+    """Wall seconds; CPU seconds; the serial share; and whether there were worker processes."""
+    in_kernels, reports = [], []
+
+    def clocks():
+        return np.array([time.process_time(), sum(in_kernels)])
+
+    def progress(done):
+        if done:
+            reports.append((done, clocks()))
+
     OUT.mkdir()
-    start, in_kernels = time.process_time(), []
+    run = {"seed": 1, "threads": threads, "shard_size": -(-n_events // n_shards), "progress": progress}
     with timed_kernels(in_kernels):
-        wall, cpu = seconds(work, *arguments)
-    main = time.process_time() - start
+        wall, cpu = seconds(lambda: work(n_events, **run))
+    first_events, at_first = reports[0]
+    main, kernels = clocks() - at_first
     shutil.rmtree(OUT)
-    return np.array([wall, cpu, main, main - sum(in_kernels)])
+    has_workers, later_cpu = threads > 1 and main < cpu / 4, cpu * (1 - first_events / n_events)
+    return wall, cpu, (main - kernels) / (later_cpu if has_workers else main), has_workers
 
 
 def one_round(work, n_events, threads):
-    fixed, one, many = (
-        measure(work, n, cores, -(-n // shards))
-        for n, cores, shards in ((FEW, 1, 1), (n_events, 1, threads), (n_events, threads, threads))
-    )
-    (wall_of_one, cpu_of_one, _, python), (wall, cpu, main, _) = one - fixed, many - fixed
-    has_workers = main < 0.9 * cpu
-    serial = main / cpu if has_workers else python / cpu_of_one
-    return has_workers, cpu_of_one / n_events, cpu / n_events, serial, wall_of_one / wall, one[0] / many[0]
+    set_up, *_ = measure(work, FEW, 1)
+    alone, cpu_alone, *_ = measure(work, n_events, 1, threads)
+    wall, cpu, serial, has_workers = measure(work, n_events, threads, threads)
+    return (alone - set_up) / (wall - set_up), alone / wall, cpu_alone, cpu, serial, has_workers
 
 
 def report(label, n_events, work, threads, rounds):
-    OUT.mkdir()
-    work(10 * FEW, 1, None)  # loads the kernels
-    shutil.rmtree(OUT)
+    measure(work, FEW, 1)  # loads the kernels
     results = np.array([one_round(work, n_events, threads) for _ in range(rounds)])
-    has_workers, alone, together, serial, speed_up, whole_call = np.median(results, axis=0)
+    speed_up, whole_call, cpu_alone, cpu, serial, has_workers = np.median(results, axis=0)
     row(
         label,
         f"{n_events:,}",
         "processes" if has_workers else "threads",
-        f"{1e6 * alone:.1f}; {1e6 * together:.1f}",
+        f"{1e6 * cpu_alone / n_events:.1f}; {1e6 * cpu / n_events:.1f}",
         f"{serial:.1%}",
-        f"{speed_up:.2f} ({results[:, 4].min():.2f}–{results[:, 4].max():.2f}); {whole_call:.2f}",
+        f"{speed_up:.2f} ({results[:, 0].min():.2f}–{results[:, 0].max():.2f}); {whole_call:.2f}",
         f"{1 / (serial + (1 - serial) / NODE):.0f}×",
     )
 
 
 if __name__ == "__main__":
-    parser = command_line(__doc__, GROUPS, large=600_000)
+    parser = command_line(__doc__, GROUPS, large=1_000_000)
     parser.add_argument("--threads", type=int, default=2, metavar="T", help="default 2")
-    parser.add_argument("--rounds", type=int, default=3, metavar="R", help="default 3; the median is shown")
+    parser.add_argument("--rounds", type=int, default=2, metavar="R", help="default 2; the median is shown")
     asked = parser.parse_args()
     heading(
         "Run",

@@ -15,7 +15,7 @@ import threading
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager
@@ -94,7 +94,7 @@ def process_map(function: Callable[[Item], Result], items: Iterable[Item], count
 
 
 def for_each(
-    work: Callable[[Item, Progress], None], items: Sequence[Item], count: int, progress: Progress
+    work: Callable[[Item, Progress], None], items: Iterable[Item], count: int, progress: Progress
 ) -> None:
     """For long tasks that give nothing back. What they report of their progress is passed on here."""
     done, reported = multiprocessing.get_context("fork").Value("q", 0), 0
@@ -103,7 +103,7 @@ def for_each(
         with done.get_lock():
             done.value += amount
 
-    with _workers(lambda item: work(item, report), min(count, len(items))) as submit:
+    with _workers(lambda item: work(item, report), count) as submit:
         for task in [*map(submit, items)]:
             is_finished = False
             while not is_finished:
@@ -131,6 +131,7 @@ def _start(work: Callable[..., None], lifeline: Connection, parents_end: Connect
     global _work
     _work = work
     gc.freeze()  # the parent's garbage may own files
+    gc.enable()  # a command starts without it
     logging.disable()  # the parent has said that it compiles
     # A thread of a progress bar or a notebook may have held the streams' locks at the fork.
     sys.stdout = sys.stderr = open(2, "w", buffering=1, closefd=False)  # noqa: SIM115

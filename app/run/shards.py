@@ -23,7 +23,6 @@ from y4s.samples.reading import info
 from y4s.samples.writing import Layout, table_writer
 
 SHARD_SIZE = 1_000_000
-_CORES_A_WRITER = 8  # that it keeps up with: more for flat samples, fewer with lists
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ def fill_folders(
         step("Generating", total := len(next(iter(chains.values())).job.events))
         progress(total - sum(map(len, missing)))
 
-        def write(shard: range, threads: int, progress: Progress) -> None:
+        def write(shard: range, progress: Progress, threads: int) -> None:
             own = {folder: chain for folder, chain in chains.items() if shard in lacking[folder]}
             _write_shard(shard, own, manifests, threads, progress)
 
@@ -144,23 +143,28 @@ def _has_our_manifest(folder: Path) -> bool:
 
 def _write_here(
     shards: list[range],
-    write: Callable[[range, int, Progress], None],
+    write: Callable[..., None],
     chains: list[Chain],
     threads: int,
     progress: Progress,
 ) -> None:
     """Each process writes shards of its own, since one writer cannot keep up with many cores.
 
-    The few shards that would leave most of them idle at the end are shared by all, one after the other.
+    The shards of a last, incomplete round share all cores among them.
     """
     processes = chains[0].spreading.processes(sum(map(len, shards)), threads)
-    left_over = len(shards) % processes if processes else len(shards)
-    n_whole = len(shards) if processes and left_over >= _CORES_A_WRITER else len(shards) - left_over
-    if n_whole:
-        warm_up(partial(simulate_together, chains) if chains[1:] else chains[0].simulate, shards[0])
-        for_each(lambda shard, report: write(shard, 1, report), shards[:n_whole], processes, progress)
-    for shard in shards[n_whole:]:
-        write(shard, threads, progress)
+    if not processes:
+        for shard in shards:
+            write(shard, progress, threads)
+        return
+    warm_up(partial(simulate_together, chains) if chains[1:] else chains[0].simulate, shards[0])
+    n_in_full_rounds = len(shards) - len(shards) % processes
+    for group in filter(None, (shards[:n_in_full_rounds], shards[n_in_full_rounds:])):
+        writers = min(processes, len(group))
+        if writers == 1:
+            write(group[0], progress, threads)
+        else:
+            for_each(partial(write, threads=threads // writers), group, writers, progress)
 
 
 def _write_shard(

@@ -14,8 +14,9 @@ Result = TypeVar("Result")
 CHUNK = 40_000  # events a task, and a basket in the file: uproot takes 4 ms for any row of baskets
 LIST_CHUNK = 8_000  # with lists, so that malloc reuses a chunk's memory instead of asking the system anew
 _MIXED_CHUNK = 200_000  # two processes both make the runs of Pythia that straddle their chunks of a data set
-# The events that pay for a process: where threads would do nearly as well, and where they would take turns.
-WORTH_A_PROCESS, WORTH_A_PROCESS_IF_LOCKED = 50_000, 4_000
+# A process costs 0.1 s. Where threads run side by side, only a long run wins that back.
+LONG_RUN, EVENTS_A_PROCESS = 500_000, 20_000
+EVENTS_A_PROCESS_IF_LOCKED = 4_000
 _WARM_UP = 100  # events
 
 
@@ -34,10 +35,11 @@ class Spreading:
     def processes(self, n_events: int, threads: int) -> int:
         """How many to start; 0 to stay with threads."""
         if self._is_locked:
-            count = min(threads, n_events // WORTH_A_PROCESS_IF_LOCKED)
+            worthwhile = n_events // EVENTS_A_PROCESS_IF_LOCKED
         else:
-            count = threads if n_events >= threads * WORTH_A_PROCESS else 0
-        return min(count, MOST_WORKERS) if count > 1 and can_fork() else 0
+            worthwhile = n_events // EVENTS_A_PROCESS if n_events >= LONG_RUN else 0
+        count = min(threads, worthwhile, MOST_WORKERS)
+        return count if count > 1 and can_fork() else 0
 
     def map(
         self, make: Callable[[range], Result], events: range, threads: int, size: int | None = None

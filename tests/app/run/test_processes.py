@@ -1,3 +1,4 @@
+import functools
 import multiprocessing
 import os
 import signal
@@ -21,8 +22,8 @@ pytestmark = pytest.mark.skipif(not processes.can_fork(), reason="only threads h
 def pools(monkeypatch):
     """Small runs use processes too. Gives the number of workers of each pool that has started."""
     counts, start = [], processes._workers
-    monkeypatch.setattr(spreading, "WORTH_A_PROCESS", 100)
-    monkeypatch.setattr(spreading, "WORTH_A_PROCESS_IF_LOCKED", 100)
+    for name in "LONG_RUN", "EVENTS_A_PROCESS", "EVENTS_A_PROCESS_IF_LOCKED":
+        monkeypatch.setattr(spreading, name, 100)
     monkeypatch.setattr(processes, "_workers", lambda work, count: counts.append(count) or start(work, count))
     return counts
 
@@ -75,6 +76,7 @@ def test_processes_change_no_bit(pools, decay, options):
     assert_same_events(one, three)
 
 
+@pytest.mark.filterwarnings("ignore:Flavour tags are drawn from a table")
 def test_an_own_model_runs_in_the_workers(pools, tmp_path):
     power = 2.0
 
@@ -90,18 +92,18 @@ def test_an_own_model_runs_in_the_workers(pools, tmp_path):
     assert_same_events(one, two)
 
 
-def test_workers_write_whole_shards_and_share_the_last(pools, tmp_path):
-    done, options = [], {"seed": 1, "shard_size": 1600}
-    y4s.experiment(["d0-pi", "d-pi"], 0.001, tmp_path / "one", threads=1, **options)
-    made = y4s.experiment(
-        ["d0-pi", "d-pi"], 0.001, tmp_path / "two", threads=2, progress=done.append, **options
-    )
-    assert 3000 < sum(done) == sum(made.events.values()) < 4800  # three shards
-    assert pools == [2, 2]
+@pytest.mark.filterwarnings("ignore:No event of")
+def test_workers_write_whole_shards_and_share_the_cores_for_the_last(pools, tmp_path):
+    """Of six shards, four get a core each. The others get two, and so their workers have workers."""
+    done, run = [], functools.partial(y4s.experiment, ["d0-pi", "d-pi"], 0.001, seed=1)
+    run(tmp_path / "one", threads=1)
+    made = run(tmp_path / "four", threads=4, shard_size=800, progress=done.append)
+    assert 5 * 800 < sum(done) == sum(made.events.values()) <= 6 * 800
+    assert pools == [4, 2]
     for name in made.samples:
-        one, two = (y4s.read(tmp_path / folder / name) for folder in ("one", "two"))
-        assert_same_events(one, two)
-        assert y4s.describe(one) == y4s.describe(two)
+        one, four = (y4s.read(tmp_path / folder / name) for folder in ("one", "four"))
+        assert_same_events(one, four)
+        assert y4s.describe(one) == y4s.describe(four)
 
 
 def test_a_daemon_stays_with_threads(pools, monkeypatch):
