@@ -17,6 +17,7 @@ from y4s.fitting.resolution.components import Components
 from y4s.fitting.resolution.function import Resolution
 
 WORLD_AVERAGES = {"tau_b0": 1.5113, "tau_bplus": 1.637, "delta_m": 0.5068}  # ps and /ps, PDG 2026
+_BLOCK = 12_000  # events; with fewer Python's own time counts, and with more the processor's cache
 
 
 class DecayBlock(NamedTuple):
@@ -29,7 +30,7 @@ class DecayBlock(NamedTuple):
 
 def blocks_of(columns: Columns, model: Resolution, background: str | None) -> list[DecayBlock]:
     parts = model.components
-    groups = (group if group.timeless else parts.prepared(group) for group in split(columns))
+    groups = (group if group.timeless else parts.prepared(group) for group in split(columns, _BLOCK))
     return [DecayBlock(group, parts, background, {}) for group in groups]
 
 

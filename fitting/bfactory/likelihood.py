@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 
 from y4s.core.columns import joined
 from y4s.core.errors import InputError, option
-from y4s.core.records import Columns, Floats
+from y4s.core.records import Columns, Floats, Integers
 from y4s.fitting.bfactory.backgrounds.peak import PeakFit
 from y4s.fitting.bfactory.backgrounds.treatment import Background
 from y4s.fitting.bfactory.decay_rate import DecayBlock, DecayRate, blocks_of
@@ -29,6 +29,7 @@ from y4s.fitting.resolution.parameters import SCALE_FACTORS, SMOOTH_SCALES, SPEC
 
 _SHAPE_TOLERANCE = 0.07  # for an imperfect resolution function
 _FLIPPED, _FEW_SIGNED = 0.1, 1000  # see _with_blurred_tags; the effective events from which S is safe without
+_FLIPPED_STORE = "flipped"
 _FROM_CONTROL = "w_*", "dw_*", "mu_*"  # what a control sample measures, beside the resolution's scales
 
 
@@ -145,6 +146,14 @@ class DecayLikelihood(FitLikelihood):
             self.inputs["events_without_vertex"] = count
             self.notes.append(f"{count:,} of the events have no Δt, and count by their tags alone.")
 
+    def _gradient_nearby(self, x: Floats, among: Integers) -> Floats:
+        """No other derivative is computed, and the stores go on holding the terms of the centre."""
+        unwanted = {name: float(x[k]) for k, name in enumerate(self.names) if k not in among}
+        varied = copy.copy(self)
+        varied.density = lambda p, block: self.density({**p, **unwanted}, _with_terms_lent(block))
+        self.calls += 1
+        return varied._compute(x).gradient[among]
+
     def outside_scatter(self, result: FitResult) -> list[Floats]:
         """From each background's fits to its peak and its sideband, which are independent of this one."""
         found, weights = super().outside_scatter(result), iter(self.weights)
@@ -197,7 +206,7 @@ class DecayLikelihood(FitLikelihood):
             return ""
         free = [k for k, name in enumerate(self.names) if name not in result.held]
         curvatures = np.linalg.pinv(self.inverse_hessian[np.ix_(free, free)]).diagonal()
-        squares = self.evaluate(result.point).information.diagonal()
+        squares = self.at_minimum.information.diagonal()
         for k, curvature in zip(free, curvatures, strict=True):
             if (name := self.names[k]) not in ("tau_b0", "tau_bplus") or name in result.profile:
                 continue
@@ -241,12 +250,17 @@ def _with_blurred_tags(kind: DecayRate, p: Values, block: DecayBlock) -> Number:
     poles lie beyond the physical range. The errors follow from its gradient as for any weighted fit.
     """
     columns, given = block.group.columns, _density(kind, p, block)
-    store = block.store.setdefault("flipped", {})
+    store = block.store.setdefault(_FLIPPED_STORE, {})
     store |= {name: kept for name, kept in block.store.items() if "terms" in name}
     flipped = block._replace(group=block.group._replace(columns=columns | {"q": -columns["q"]}), store=store)
     other = _density(kind, p, flipped)
     moved = _FLIPPED * (other - given)
     return exp((1.0 - _FLIPPED) * log(given + moved) + _FLIPPED * log(other - moved))
+
+
+def _with_terms_lent(block: DecayBlock) -> DecayBlock:
+    """What is added to this one's store does not reach the block's own."""
+    return block._replace(store={name: kept for name, kept in block.store.items() if name != _FLIPPED_STORE})
 
 
 def _with_floating_peak(peak: PeakFit | None, block: DecayBlock) -> DecayBlock:

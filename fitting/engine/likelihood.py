@@ -57,6 +57,7 @@ class Likelihood:
     """
 
     errordef = 0.5  # for iminuit
+    at_minimum: Evaluation  # as `minimise` leaves it, within a small share of the errors
     linear: Collection[str] = ()  # parameters in which the density is jointly linear; it saves evaluations
 
     def __init__(
@@ -109,14 +110,20 @@ class Likelihood:
         indices = np.array(range(len(x)) if among is None else among)
         curved = np.array([self.signed or self.names[k] not in self.linear for k in indices])
         matrix = centre.information[np.ix_(indices, indices)]  # exact among the linear parameters
-        for row, k in zip(np.flatnonzero(curved), indices[curved], strict=True):
+        for row in np.flatnonzero(curved):
+            k = indices[row]
             step = 1e-4 * min(1.0, max(centre.information[k, k], _SMALLEST) ** -0.5)
             step = max(step, np.spacing(abs(x[k])))  # a handful of events can give a huge curvature
             shifted = x.copy()
             shifted[k] += step if x[k] + step < self.limits[k][1] else -step
-            matrix[row] = (self._compute(shifted).gradient - centre.gradient)[indices] / (shifted[k] - x[k])
-        matrix[np.ix_(~curved, curved)] = matrix[np.ix_(curved, ~curved)].T
-        return 0.5 * (matrix + matrix.T)
+            unknown = ~curved | (np.arange(len(indices)) >= row)  # the matrix is symmetric
+            change = self._gradient_nearby(shifted, indices[unknown]) - centre.gradient[indices[unknown]]
+            matrix[row, unknown] = matrix[unknown, row] = change / (shifted[k] - x[k])
+        return matrix
+
+    def _gradient_nearby(self, x: Floats, among: Integers) -> Floats:
+        """Some of its entries, at a point that differs from the last one evaluated in a single parameter."""
+        return self._compute(x).gradient[among]
 
     def evaluate(self, x: ArrayLike) -> Evaluation:
         x = np.asarray(x, float)

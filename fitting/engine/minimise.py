@@ -1,4 +1,7 @@
-"""Minimise a Likelihood: Fisher scoring to come close in a few evaluations, then Migrad and Hesse."""
+"""Minimise a Likelihood: Fisher scoring to come close in a few evaluations, then one step with the Hessian.
+
+Where scoring does not come close enough, Migrad and Hesse take over.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,7 +17,9 @@ from y4s.fitting.engine.likelihood import Evaluation, Likelihood
 from y4s.fitting.engine.result import FitResult
 
 ALL_HELD = "no floating parameter has a minimum within its limits"
-_CLOSE = 2e-5  # in −ln L; a tenth of what Migrad asks
+_CLOSE = 1e-4  # in −ln L, as Migrad asks
+_SAME_CURVATURE = 0.05  # standard deviations, within which one Hessian holds
+_TOUCHING = 0.01  # standard deviations from a limit
 _SCORING_STEPS, _ATTEMPTS = 50, 4
 _NO_INFORMATION = 1e-10
 _FLAT = 1e-5  # a curvature, in units of the parameters' own, that the differences cannot tell from zero
@@ -162,12 +167,12 @@ class _Reduced:
         return self.likelihood.gradient(self.full(y))[self.free]
 
     def hessian(self, y: Floats) -> Floats:
-        """It costs an evaluation a parameter, so it is kept within 0.05 standard deviations.
+        """It costs an evaluation a parameter, so it is kept nearby.
 
         Minuit cannot take a negative curvature from us. It gets the size, and `convex` keeps the sign.
         """
         moved = y - self._curvature[0] if self._curvature else y
-        if self._curvature is None or moved @ self._curvature[1] @ moved > 0.05**2:
+        if self._curvature is None or moved @ self._curvature[1] @ moved > _SAME_CURVATURE**2:
             scale = np.outer(self.steps, self.steps)
             scaled = self.likelihood.hessian(self.full(y), list(self.free)) * scale
             curvatures, axes = np.linalg.eigh(np.nan_to_num(scaled))
@@ -186,34 +191,52 @@ class _Reduced:
 
 class _Minimum(NamedTuple):
     x: Floats
+    at: Evaluation  # there, or within _SAME_CURVATURE of it
     held: dict[int, str]
-    minuit: Any  # None if every parameter is held
+    covariance: Any  # of the others; None if there is none
+    edm: float
     fault: str
 
 
-def _migrad(likelihood: Likelihood, x: Floats) -> _Minimum:
-    """Migrad and Hesse, again if they fail or if a parameter reaches or leaves a limit meanwhile."""
+def _last_step(reduced: _Reduced, held: dict[int, str]) -> _Minimum | None:
+    """Newton's, if it is so short that its end needs no evaluation, and stays clear of the limits."""
+    y, at = reduced.x[reduced.free], reduced.likelihood.evaluate(reduced.x)
+    scale = np.outer(reduced.steps, reduced.steps)
+    covariance = np.linalg.inv(reduced.hessian(y) * scale) * scale
+    step = -covariance @ at.gradient[reduced.free]
+    edm = -0.5 * float(step @ at.gradient[reduced.free])
+    low, high = np.transpose(reduced.likelihood.limits)[:, reduced.free]
+    is_clear = np.all(np.minimum(y + step - low, high - y - step) > _TOUCHING * reduced.steps)
+    if not (reduced.convex and is_clear and 2.0 * edm < _SAME_CURVATURE**2):
+        return None
+    return _Minimum(reduced.full(y + step), at._replace(value=at.value - edm), held, covariance, edm, "")
+
+
+def _finish(likelihood: Likelihood, x: Floats) -> _Minimum:
+    """One step, or else Migrad and Hesse: again if they fail or if a parameter reaches or leaves a limit meanwhile."""
     low, high = np.reshape(likelihood.limits, (-1, 2)).T
     for attempt in range(_ATTEMPTS):
-        held = _held(likelihood, x, likelihood.evaluate(x))
+        held = _held(likelihood, x, at := likelihood.evaluate(x))
         if len(held) == len(x):
-            return _Minimum(x, held, None, ALL_HELD)
+            return _Minimum(x, at, held, None, math.nan, ALL_HELD)
         reduced = _Reduced(likelihood, x, _free(x, held))
         if attempt:  # Migrad's own estimate of the Hessian is the safer one far from the minimum
             reduced.x = reduced.full(reduced.minuit(exact_hessian=False).migrad(1000, iterate=1).values)
+        elif found := _last_step(reduced, held):
+            return found
         minuit = reduced.minuit(exact_hessian=True).migrad(300, iterate=1).hesse()
         x = reduced.full(minuit.values)
         # Minuit only ever comes close to a limit.
         touching = np.zeros(len(x))
-        touching[reduced.free] = 0.01 * reduced.steps
+        touching[reduced.free] = _TOUCHING * reduced.steps
         snapped = np.where(x - low < touching, low, np.where(high - x < touching, high, x))
-        x = snapped if likelihood(snapped) < likelihood(x) + _CLOSE else x
+        x = snapped if likelihood(snapped) < likelihood(x) + 0.2 * _CLOSE else x
         fault = _fault(minuit, reduced.convex)
-        if _held(likelihood, x, likelihood.evaluate(x)).keys() != held.keys():
+        if _held(likelihood, x, at := likelihood.evaluate(x)).keys() != held.keys():
             fault = fault or "parameters keep reaching and leaving their limits"
         if not fault:
             break
-    return _Minimum(x, held, minuit, fault)
+    return _Minimum(x, at, held, minuit.covariance, minuit.fmin.edm, fault)
 
 
 def _fault(minuit: Any, convex: bool) -> str:
@@ -230,11 +253,11 @@ def minimise(likelihood: Likelihood, start: Floats | None = None) -> FitResult:
     if not names:
         raise InputError("every parameter is fixed, so there is nothing to fit")
     near, _ = approach(likelihood, likelihood.start if start is None else start, _SCORING_STEPS, _CLOSE)
-    x, held, minuit, reason = _migrad(likelihood, near)
-    at, free = likelihood.evaluate(x), _free(x, held)
+    x, at, held, of_free, edm, reason = _finish(likelihood, near)
+    likelihood.at_minimum, free = at, _free(x, held)
     covariance = np.full((len(x), len(x)), np.nan)
-    if minuit is not None and minuit.covariance is not None:
-        covariance[np.ix_(free, free)] = minuit.covariance
+    if of_free is not None:
+        covariance[np.ix_(free, free)] = of_free
     errors = np.sqrt(covariance.diagonal())
     if at.impossible:
         reason = f"the density is not positive for {at.impossible} events"
@@ -244,7 +267,7 @@ def minimise(likelihood: Likelihood, start: Floats | None = None) -> FitResult:
         dict(zip(names, errors.tolist(), strict=True)),
         covariance / np.outer(errors, errors),
         at.value,
-        math.nan if minuit is None else minuit.fmin.edm,
+        edm,
         {names[k]: why for k, why in held.items()},
         n_events=likelihood.n_events,
         likelihood=likelihood,

@@ -14,7 +14,15 @@ from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats
 from y4s.fitting.engine.dual import Number, Values, choose, clip, hypot
 from y4s.fitting.engine.events import Group
-from y4s.fitting.resolution.convolution import Flight, Smearing, Terms, Window, convolve, ends_of
+from y4s.fitting.resolution.convolution import (
+    Flight,
+    Part,
+    Smearing,
+    Terms,
+    Window,
+    convolve_mixture,
+    ends_of,
+)
 from y4s.fitting.resolution.parameters import Kinematics
 from y4s.fitting.resolution.special import gauss, gauss_cdf, tail_gauss
 
@@ -47,7 +55,7 @@ class Components(ABC):
 
     @abstractmethod
     def both(self, p: Values, group: Group) -> Mixture:
-        """The density of δz_tag − δz_sig."""
+        """The density of δz_tag − δz_sig. It knows the group's column `is_wrong_tag`, if there is one."""
 
     def dt_error(self, columns: Columns) -> Floats:
         if "dt_err" in self.columns():
@@ -73,10 +81,6 @@ class Components(ABC):
         decays = np.diff([0.5 * np.sign(end) * -np.expm1(-abs(end) / _TYPICAL_WIDTH) for end in (low, high)])
         return share * kept / (share * kept + (1.0 - share) * float(decays[0]))
 
-    def given_tag(self, p: Values, group: Group, wrong: Floats) -> Mixture:
-        """`both`, knowing whether each tag is wrong (1) or right (0)."""
-        return self.both(p, group)
-
     def waving(self, p: Values, group: Group, mixture: Mixture) -> Mixture:
         """`both`, which is given, for the cosine and sine terms: a wrong tag counts against a right one."""
         return mixture
@@ -94,22 +98,19 @@ class Components(ABC):
         omega: Number = 0.0,
         follows_tag: bool = False,
     ) -> tuple[Terms, Number]:
-        """The terms of `convolve` at the group's `dt`, and the integral of the first within the window.
+        """What `convolve_mixture` gives at the group's `dt`: the terms, and the first one's integral.
 
-        With `follows_tag`, the first term changes sign with the tag, as the cosine and the sine do.
+        With `follows_tag`, the first term changes sign with the tag, as the cosine and the sine do. Summed
+        over the tags, its integral is then 0.
         """
         group = self.prepared(group)
         tau = tau * self.lifetime_ratio(group)
-        dt, mixture, parts = group.columns["dt"], self.both(p, group), []
+        mixture = self.both(p, group)
         waves = self.waving(p, group, mixture) if follows_tag or delta_m is not None else mixture
-        for (weight, smearing), (wave_weight, waving), flight in zip(
-            waves if follows_tag else mixture, waves, self.flights(group), strict=False
-        ):
-            terms, inside = convolve(dt, smearing, tau, delta_m, flight, self.window, waving, omega)
-            waved = [] if delta_m is None else [wave_weight * terms.cos, wave_weight * terms.sin]
-            parts.append([weight * terms.exp, *waved, weight * inside])
-        *sums, inside = (sum(rest, first) for first, *rest in zip(*parts, strict=True))
-        return Terms(sums[0], 0.0, 0.0) if delta_m is None else Terms(*sums), inside
+        each = zip(self.flights(group), waves if follows_tag else mixture, waves, strict=False)
+        parts = [Part(flight, *plain, *waving) for flight, plain, waving in each]
+        terms, inside = convolve_mixture(group.columns["dt"], parts, tau, delta_m, self.window, omega)
+        return terms, 0.0 if follows_tag else inside
 
     def terms(self, p: Values, group: Group, tau: Number, delta_m: Number | None) -> Terms:
         """The convolved terms at the group's `dt`, over the integral of the first within the window."""

@@ -258,11 +258,9 @@ class Resolution:
                 for a, c, c_max, spread in parts.flights(group)
             )
             mixture = parts.both(self.values, group)
-            if wrong is not None:
-                mixture = parts.given_tag(self.values, group, group.columns["wrong"])
             return -draw_residuals(mixture, size, rng, (-centre for centre in flown))
 
-        given = {"dt_true": dt_true, "tau": tau} | ({} if wrong is None else {"wrong": wrong})
+        given = {"dt_true": dt_true, "tau": tau} | ({} if wrong is None else {"is_wrong_tag": wrong})
         return by_group(self.columns(events) | {n: np.asarray(v, float) for n, v in given.items()}, draw)[0]
 
 

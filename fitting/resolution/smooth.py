@@ -218,31 +218,29 @@ class SmoothComponents(Components):
         if "core_a" in group.columns:
             return group
         own = {name: group.columns[name] for name in (*self.columns(), "sig_charge")}
-        error = self.dt_error(own)
+        error, r = self.dt_error(own), tag_quality(own)
         quantities = self.quantities(features(self.form, own, error))
         added = {"outlier_odds": np.exp(quantities["outlier_log_odds"])}
         added["lifetime_ratio"] = 1.0 + np.clip(quantities["longer_lived"], -0.2, 0.2)
-        r = tag_quality(own)
-        right_tags = 1.0 + np.clip(quantities["right_tags"], -0.7, 3.0) * room_to_vary(r)
-        added["wrong_share"] = 0.5 * (1.0 - np.minimum(r * right_tags, 1.0))
         added["dilution_ratio"] = 1.0 + np.clip(quantities["clearer_tags"], -0.5, 0.3) * room_to_vary(r)
-        flights = flights_of(quantities, own, self.kinematics, has_angles(self._ranges))
-        for part, flight in zip(PARTS, flights, strict=True):
-            added |= {f"{part}_{name}": getattr(flight, name) + 0.0 * error for name in ("a", "c", "spread")}
+        core, wide, _ = flights_of(quantities, own, self.kinematics, has_angles(self._ranges))
+        added |= {"flight_c": core.c, "core_a": core.a, "core_spread": core.spread}
+        added |= {"wide_a": wide.a, "wide_spread": wide.spread}
         right, wrong = (mixture_of(quantities, error, wrong_r) for wrong_r in (0.0, r))
-        for part, (weight, one), (wrong_weight, other) in zip(PARTS, right, wrong, strict=True):
-            added |= {f"{part}_{name}": getattr(one, name) for name in ("sigma", "tau_p", "tau_n")}
-            for name, of_right, of_wrong in (
-                ("share", weight, wrong_weight),
-                ("share_p", weight * one.weight_p, wrong_weight * other.weight_p),
-                ("share_n", weight * one.weight_n, wrong_weight * other.weight_n),
-            ):
-                added |= {f"{part}_{name}": of_right, f"{part}_{name}_wrong": of_wrong - of_right}
-        return group._replace(columns=group.columns | added)
+        for part, (_, smearing) in zip(PARTS, right, strict=True):
+            added |= {f"{part}_{name}": getattr(smearing, name) for name in ("sigma", "tau_p", "tau_n")}
+        right_tags = 1.0 + np.clip(quantities["right_tags"], -0.7, 3.0) * room_to_vary(r)
+        w = 0.5 * (1.0 - np.minimum(r * right_tags, 1.0))  # the true one of such events
+        added["usual_core"] = right[0][0] + w * (wrong[0][0] - right[0][0])
+        shares = {"": group.columns.get("is_wrong_tag", w), "wave_": -w / (1.0 - 2.0 * w)}
+        return group._replace(columns=group.columns | added | _blended(right, wrong, shares))
 
     def flights(self, group: Group) -> Iterable[Flight]:
         columns, c_max = self.prepared(group).columns, self.kinematics.boost_ratio(group.charged)[1]
-        return [Flight(columns[f"{n}_a"], columns[f"{n}_c"], c_max, columns[f"{n}_spread"]) for n in PARTS]
+        core, wide = (
+            Flight(columns[f"{n}_a"], columns["flight_c"], c_max, columns[f"{n}_spread"]) for n in PARTS[:2]
+        )
+        return [core, wide, wide._replace(spread=0.0)]
 
     def lifetime_ratio(self, group: Group) -> Number:
         return self.prepared(group).columns["lifetime_ratio"]
@@ -254,29 +252,44 @@ class SmoothComponents(Components):
         return 1.0 - 1.0 / (1.0 + p["scale_outliers"] * self.prepared(group).columns["outlier_odds"])
 
     def both(self, p: Values, group: Group) -> Mixture:
-        return self.given_tag(p, group, self.prepared(group).columns["wrong_share"])
+        columns = self.prepared(group).columns
+        sigmas = (p["scale_core"] * columns[f"{part}_sigma"] for part in PARTS)
+        taus_p = p["scale_shift"] * columns["core_tau_p"], columns["wide_tau_p"], columns["far_tau_p"]
+        shapes = [
+            Smearing(sigma, tau_p=tau_p, tau_n=columns[f"{part}_tau_n"])
+            for part, sigma, tau_p in zip(PARTS, sigmas, taus_p, strict=True)
+        ]
+        return _weighted(shapes, columns, "", p["scale_tail"], 1.0)
 
     def waving(self, p: Values, group: Group, mixture: Mixture) -> Mixture:
         """[(1 − w) R_right − w R_wrong] / (1 − 2w), with such events' true w, times `dilution_ratio`."""
-        w, ratio = self.prepared(group).columns["wrong_share"], self.dilution_ratio(group)
-        return [(ratio * weight, part) for weight, part in self.given_tag(p, group, -w / (1.0 - 2.0 * w))]
+        columns, shapes = self.prepared(group).columns, [shape for _, shape in mixture]
+        return _weighted(shapes, columns, "wave_", p["scale_tail"], columns["dilution_ratio"])
 
-    def given_tag(self, p: Values, group: Group, wrong: Floats) -> Mixture:
-        """It is linear in `wrong`, which may be any share of wrong tags."""
-        columns = self.prepared(group).columns
 
-        def share(name: str) -> Floats:
-            return columns[name] + wrong * columns[f"{name}_wrong"]
+def _blended(right: Mixture, wrong: Mixture, shares: Columns) -> Columns:
+    """The weights of the parts and of their tails. Each share of wrong tags gives its name as a prefix."""
+    columns = {}
+    for part, *pair in zip(PARTS, right, wrong, strict=True):
+        of_right, of_wrong = (np.array([w, w * own.weight_p, w * own.weight_n]) for w, own in pair)
+        for prefix, share in shares.items():
+            whole, tail_p, tail_n = of_right + share * (of_wrong - of_right)
+            columns |= {
+                f"{prefix}{part}_weight_p": tail_p / whole,
+                f"{prefix}{part}_weight_n": tail_n / whole,
+            }
+            columns |= {} if part == "core" else {f"{prefix}{part}_weight": whole.copy()}
+    return columns
 
-        def smearing(part: str, shift: Number) -> Smearing:
-            whole = share(f"{part}_share")
-            weights = share(f"{part}_share_p") / whole, share(f"{part}_share_n") / whole
-            sigma, tau_p = p["scale_core"] * columns[f"{part}_sigma"], shift * columns[f"{part}_tau_p"]
-            return Smearing(sigma, *weights, tau_p, columns[f"{part}_tau_n"])
 
-        # The norm is that for the tags as they come, so that all stays linear in `wrong`.
-        usual = columns["core_share"] + columns["wrong_share"] * columns["core_share_wrong"]
-        norm = 1.0 / (usual + p["scale_tail"] * (1.0 - usual))
-        wide, far = (norm * p["scale_tail"] * share(f"{part}_share") for part in PARTS[1:])
-        core = smearing("core", p["scale_shift"])
-        return [(1.0 - wide - far, core), (wide, smearing("wide", 1.0)), (far, smearing("far", 1.0))]
+def _weighted(
+    shapes: Sequence[Smearing], columns: Columns, prefix: str, scale: Number, total: Number
+) -> Mixture:
+    """With one set of `_blended`'s weights, summing to `total`. `scale` is on the odds against the core."""
+    # The norm is that for the tags as they come, so that all stays linear in the share of wrong ones.
+    gain = total * scale / (scale + (1.0 - scale) * columns["usual_core"])
+    wide, far = (gain * columns[f"{prefix}{part}_weight"] for part in PARTS[1:])
+    return [
+        (weight, shape._replace(**{n: columns[f"{prefix}{part}_{n}"] for n in ("weight_p", "weight_n")}))
+        for part, weight, shape in zip(PARTS, (total - (wide + far), wide, far), shapes, strict=True)
+    ]
