@@ -134,13 +134,13 @@ def _combine(
         first = count
         for index in range(scratch.starts[-2], scratch.starts[-1]):
             part = scratch.parts[index]
-            if _is_repeat(part, output.rows[first:count]):
+            flavour = tables.channels[part.channel].flavour
+            if _is_repeat(part, flavour, output.rows[first:count]):
                 continue
             if count == len(output.rows) or offsets[count] + MAX_NODES > len(output.choices):
                 return -1
             row, at = output.rows[count], offsets[count]
-            row.event, row.key, row.mass_chi2 = event, part.key, part.mass_chi2
-            row.flavour = tables.channels[part.channel].flavour
+            row.event, row.key, row.mass_chi2, row.flavour = event, part.key, part.mass_chi2, flavour
             offsets[count + 1] = at + _write_tree(
                 index, tables, scratch, output.nodes.rows[at:], output.choices[at:]
             )
@@ -149,11 +149,11 @@ def _combine(
 
 
 @routine
-def _is_repeat(part: Record, earlier: Records) -> bool:
-    """As when D0 → K+ K− makes both a B0 and a B̄0. That candidate shows no flavour."""
+def _is_repeat(part: Record, flavour: int, earlier: Records) -> bool:
+    """As when K+ K− is both a D0 and a D̄0. If that makes both a B0 and a B̄0, it shows no flavour."""
     for i in range(len(earlier)):
         if earlier[i].key == part.key:
-            earlier[i].flavour = 0
+            earlier[i].flavour *= earlier[i].flavour == flavour
             return True
     return False
 

@@ -28,6 +28,15 @@ def _rising(window: tuple[float, float]) -> tuple[float, float]:
     return window
 
 
+def _species(given: Any) -> tuple[str, ...]:
+    """One name or several, in either case."""
+    known = {name.lower(): name for name in PID_SPECIES}
+    names = [str(each) for each in (given if isinstance(given, list | tuple) else [given])]
+    if unknown := [name for name in names if name.lower() not in known]:
+        raise ValueError(f"the species are {', '.join(map(repr, PID_SPECIES))}, and not '{unknown[0]}'")
+    return tuple(known[name.lower()] for name in names)
+
+
 GeV = Annotated[float, AfterValidator(_in_gev)]
 Momentum = Annotated[float, Field(ge=0), AfterValidator(_in_gev)]
 Window = Annotated[tuple[GeV, GeV], BeforeValidator(_two), AfterValidator(_rising)]
@@ -54,7 +63,7 @@ class MomentumCuts(NoCuts):
 
 class TrackCuts(MomentumCuts):
     min_pid: Fraction = 0.0  # its own likelihood, over the sum of that and those of `pid_against`
-    pid_against: tuple[Literal["e", "mu", "pi", "K", "p"], ...] = ("e", "mu", "pi", "K", "p")
+    pid_against: Annotated[tuple[str, ...], BeforeValidator(_species)] = PID_SPECIES
     max_dr: PositiveFloat | None = None  # of the perigee from the IP
     max_dz: PositiveFloat | None = None
 

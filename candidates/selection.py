@@ -6,13 +6,23 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from y4s.candidates.cuts import PID_SPECIES, DecayCuts, DecayTable, MomentumCuts, NoCuts, Options, TrackCuts
+from y4s.candidates.cuts import (
+    PID_SPECIES,
+    DecayCuts,
+    DecayTable,
+    MomentumCuts,
+    NoCuts,
+    Options,
+    Region,
+    TrackCuts,
+)
 from y4s.core.candidates import INVISIBLE, KLONG, PHOTON, SHORT_LIVED, TRACK
 from y4s.core.constants import TRACKED_MASSES
 from y4s.core.errors import InputError, blamed_on, did_you_mean
 from y4s.core.settings import validated
 
 MAX_DAUGHTERS, MAX_NODES, MAX_TABLES = 8, 64, 200
+_NARROW = 1e-3  # GeV of natural width
 _EXAMPLES = " Such names are K+, K_S0, pi0, gamma, J/psi, D*- and anti-D0."
 _KINDS = (
     dict.fromkeys(TRACKED_MASSES, TRACK) | {22: PHOTON, 130: KLONG} | dict.fromkeys((12, 14, 16), INVISIBLE)
@@ -133,7 +143,8 @@ class _Resolver:
         if (particle := particle_of(name)) not in self._particles:
             known = [*self._particles, *others]
             near = [each for each in (f"{particle}0", f"{particle}+") if each in known]
-            hint = did_you_mean(particle, near) or did_you_mean(particle, known) or _EXAMPLES
+            typed = particle.replace("−", "-")  # as copied from a paper
+            hint = did_you_mean(particle, near) or did_you_mean(typed, known) or _EXAMPLES
             raise InputError(f"{where}: '{particle}' is no particle's EvtGen name.{hint}")
 
     def _add(self, name: str, above: tuple[str, ...]) -> None:
@@ -174,12 +185,17 @@ class _Resolver:
             cuts = validated(_LEAF_CUTS[species.kind], table)
             if isinstance(cuts, TrackCuts) and {*cuts.pid_against} <= {PID_SPECIES[species.likelihood]}:
                 raise InputError("pid_against must name another species than its own.")
+            if "pid_against" in table and "min_pid" not in table:
+                raise InputError("pid_against does nothing without min_pid.")
             return cuts, []
         if isinstance(table.get("decays"), str):
             table["decays"] = [table["decays"]]
         lines = validated(DecayTable, table).decays
         shared = {key: value for key, value in table.items() if key != "decays"}
         channels = [self._channel(name, number, line, shared) for number, line in enumerate(lines)]
+        for key in shared:
+            if all(isinstance(line, dict) and key in line for line in lines):
+                raise InputError(f"every channel has its own {key}, so the table's would do nothing.")
         for channel in channels:
             if any(sorted(c.daughters) == sorted(channel.daughters) for c in channels[: channel.number]):
                 raise InputError(f"decays has '{' '.join(channel.daughters)}' twice.")
@@ -209,15 +225,26 @@ class _Resolver:
         unmeasured = sum(each.kind in (KLONG, INVISIBLE) for each in daughters)
         if unmeasured > mother.is_b:
             raise InputError("a candidate can have one K_L0 or one neutrino, as a daughter of the B itself.")
-        least = sum(each.mass for each in daughters if each.kind == TRACK)
-        if channel.cuts.mass and channel.cuts.mass[1] <= least:
-            raise InputError(f"mass is the window itself, in GeV, and these daughters weigh {least:.3f}.")
-        heaviest = max(daughters, key=lambda each: each.mass)
-        least -= heaviest.mass * (heaviest.kind == TRACK)
-        if channel.cuts.mass_difference and channel.cuts.mass_difference[1] <= least:
-            raise InputError(f"mass_difference is the window itself, in GeV, and starts at {least:.4f}.")
+        _check_windows(channel.cuts, mother, daughters)
         if channel.cuts.needs_vertex and not any(each.kind in (TRACK, SHORT_LIVED) for each in daughters):
             raise InputError("photons give no vertex to cut on.")
+
+
+def _check_windows(cuts: DecayCuts, mother: Species, daughters: list[Species]) -> None:
+    """A window is often written as the distance from the nominal value."""
+    least = sum(each.mass for each in daughters if each.kind == TRACK)
+    if cuts.mass and cuts.mass[1] <= least:
+        raise InputError(f"mass is the window itself, in GeV, and these daughters weigh {least:.3f}.")
+    is_far = cuts.mass and (cuts.mass[1] < mother.mass / 2 or cuts.mass[0] > 2 * mother.mass)
+    if is_far and mother.width < _NARROW and cuts.mass_constraint is not False:
+        raise InputError(
+            f"mass is the window itself, in GeV, and this particle weighs {mother.mass:.4f}. "
+            "For a window so far from that, add mass_constraint = false."
+        )
+    heaviest = max(daughters, key=lambda each: each.mass)
+    least -= heaviest.mass * (heaviest.kind == TRACK)
+    if cuts.mass_difference and cuts.mass_difference[1] <= least:
+        raise InputError(f"mass_difference is the window itself, in GeV, and starts at {least:.4f}.")
 
 
 def _check_signals(selection: Selection) -> None:
@@ -256,6 +283,12 @@ def _check_regions(options: Options) -> None:
         least, most = getattr(options.window, name)
         if high <= least or low >= most:
             raise InputError(f"signal_region.{name} lies outside window.{name}, so it would be empty.")
+        is_wider = low < least or (high > most and not (name == "mbc" and most >= Region().mbc[1]))
+        if is_wider and name in options.signal_region.model_fields_set:
+            raise InputError(
+                f"signal_region.{name} reaches beyond window.{name} = [{least:g}, {most:g}], outside which "
+                "no candidate is kept. Widen the window."
+            )
     if options.window.mbc[1] < 5.0:
         raise InputError("window.mbc is the window itself, in GeV, such as [5.2, 5.3].")
     if options.continuum.min_score and not options.continuum.suppression:

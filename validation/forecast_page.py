@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from y4s.fitting.sensitivity.forecast import Projection
-from y4s.fitting.sensitivity.result import LIMIT, SOURCES, Sensitivity, rounded, sigma
+from y4s.fitting.sensitivity.result import LIMIT, SOURCES, Sensitivity, error_text, rounded, sigma
 from y4s.validation.findings import Plot, ReportTable
 from y4s.validation.page import details, document, element, figure_of, table_of
 
@@ -83,7 +83,7 @@ def _errors(result: Sensitivity) -> Figure:
         low, high = error.without_background * fall, error.limit * fall
         axes.fill_between(luminosities, low, high, color=_COLOURS["signal"], alpha=0.2, linewidth=0)
         axes.plot(luminosities, error.value * fall, color=_COLOURS["signal"], linewidth=1.9)
-        label = f"{rounded(error.value, error.uncertainty)} at {result.luminosity:,g} /fb"
+        label = f"{result.luminosity:,g} /fb: {error_text(error)}"
         axes.plot(result.luminosity, error.value, "ko", label=label)
         axes.set(xscale="log", yscale="log", xlim=luminosities[[0, -1]])
         axes.set(xlabel="Luminosity (/fb)", ylabel=sigma(name))
@@ -140,17 +140,18 @@ def _yields(result: Sensitivity) -> list[str]:
 
 
 def _precision(result: Sensitivity) -> list[str]:
-    names = list(result.forecast.errors)
+    errors = result.forecast.errors
     rows = [
         [f"{row['luminosity']:,g}", rounded(row["n_signal"])]
-        + [rounded(row["errors"][name], row["errors_uncertainty"][name]) for name in names]
+        + [error_text(error, row["luminosity"] / result.luminosity) for error in errors.values()]
         for row in result.by_luminosity()
     ]
     text = (
         "These are the statistical errors of an unbinned fit in the signal region, with known resolution and "
-        "background. The uncertainty on each comes from the size of the simulation."
+        "background. The uncertainty on each comes from the size of the simulation; where it is large, the "
+        f"upper limit {LIMIT} is given."
     )
-    header = ["Luminosity, /fb", "Signal", *map(sigma, names)]
+    header = ["Luminosity, /fb", "Signal", *map(sigma, errors)]
     return [element("h2", "Expected errors"), element("p", text), table_of(ReportTable("", header, rows))]
 
 

@@ -103,8 +103,8 @@ def sensitivity(
         signal = samples.simulate_signal(chain, threads)
         scores = _scores(kinds, signal, made, threads, remarks)
         trained = None
-        if suppression and not stored and len(sections) > 1 and not made["selection"]["suppression"]:
-            trained = _trained(job, seconds, apparatus, threads, progress, remarks)
+        if suppression and len(sections) > 1 and not made["selection"]["suppression"]:
+            trained = _trained(job, None if stored else seconds, apparatus, threads, progress, remarks)
         if trained:
             job, mixed = (_with_suppression(each, trained) for each in (job, mixed))
             signal = samples.simulate_signal(Chain(job, generator=chain.generator), threads)
@@ -275,14 +275,17 @@ def _scores(
 
 def _trained(
     job: Job,
-    seconds: float,
+    seconds: float | None,
     apparatus: dict[str, Any],
     threads: int,
     progress: Callable[[str], None],
     remarks: list[str],
 ) -> Suppression | None:
+    """`seconds` is the budget, or None with a stored background."""
     assert job.reconstruct is not None
     try:
+        if seconds is None:
+            raise InputError("A data set has scores only if its selection names a suppression.")
         if seconds < LEAST_BUDGET_TO_TRAIN:
             raise InputError(f"That needs a budget of {LEAST_BUDGET_TO_TRAIN:g} s.")
         progress("Training the continuum suppression")

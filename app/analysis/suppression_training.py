@@ -63,7 +63,7 @@ def train_suppression(
 ) -> TrainedSuppression:
     """Train on `n_events` continuum events and a fifth as many of the selection's signal.
 
-    `options` are `detector`, `config` and `settings`. It needs scikit-learn and Pythia.
+    `options` are `detector`, `config`, `settings` and `models`. It needs scikit-learn and Pythia.
     """
     classifier_type()
     job, threads = (

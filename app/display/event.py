@@ -75,7 +75,7 @@ def event_display(source: str | Path | ak.Array, event: float | None = None, **o
 
     `event` is a value of the `event` column; by default it is the first selected event. Of its candidates,
     the sample's first is shown. A decay takes the
-    options seed, detector, config and settings, as in `generate`.
+    options seed, detector, config, settings and models, as in `generate`.
     """
     number = None if event is None else whole_number("event", event, 0, MAX_EVENT - 1)
     if isinstance(source, ak.Array) or _is_sample(source):

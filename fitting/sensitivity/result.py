@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from y4s.core.errors import option
 from y4s.fitting.engine.shown import Shown, heading, paragraphs, table
-from y4s.fitting.sensitivity.forecast import Forecast
+from y4s.fitting.sensitivity.forecast import ExpectedError, Forecast
 from y4s.fitting.sensitivity.yields import CONFIDENCE, Yield, upper_limit
 
 # By the names in the `source` column: the kind of candidate, and a label.
@@ -35,6 +36,14 @@ def rounded(value: float, error: float | None = None) -> str:
     size = error or value / 10
     digits = 1 - math.floor(math.log10(size)) if size > 0 else 0
     return " ± ".join(f"{round(x, digits):,.{max(digits, 0)}f}" for x in (value, error) if x is not None)
+
+
+def error_text(error: ExpectedError, factor: float = 1.0) -> str:
+    """At this factor on the luminosity. A large uncertainty reaches only upward, so a limit stands for it."""
+    value, uncertainty, limit, _ = (each / math.sqrt(factor) for each in error)
+    if uncertainty <= _GOOD_ERROR * value:
+        return rounded(value, uncertainty)
+    return f"{rounded(value)}, or up to {rounded(limit)}"
 
 
 def sigma(name: str) -> str:
@@ -109,13 +118,14 @@ class Sensitivity(Shown):
         if self.enough_background:
             return ""
         kinds = {"B pairs": self.forecast.yields.b_pairs, "the continuum": self.forecast.yields.continuum}
-        counts = " and ".join(f"{each.simulated or 'none'} of {kind}" for kind, each in kinds.items())
-        text = f"Too little background was simulated. Of its candidates, the estimate rests on {counts}. "
+        counts = " and ".join(f"{each.simulated:,} from {kind}" for kind, each in kinds.items())
+        text = f"Too little background was simulated. The estimate rests on few candidates: {counts}. "
         text += f"The background is below {rounded(self.n_background_limit)} events {LIMIT}"
         for name, error in list(self.forecast.errors.items())[:1]:
             text += f", and {sigma(name)} between {rounded(error.without_background)} (with no background) "
             text += f"and {rounded(error.limit)}" + ", which is well enough known" * self._knows_errors
-        return f"{text}. Raise --budget, or give a data set of `y4s experiment` as --background."
+        budget, background = option("budget"), option("background")
+        return f"{text}. Raise {budget}, or give a data set of `y4s experiment` as {background}."
 
     @property
     def notes(self) -> list[str]:
@@ -164,15 +174,19 @@ class Sensitivity(Shown):
 
     def headline(self) -> list[tuple[str, str]]:
         limit, counted = self.n_background_limit, self.n_background
-        background = f"{rounded(counted, self.n_background_error)}; " if counted else "none seen; "
+        is_seen = self.forecast.yields.b_pairs.simulated or self.forecast.yields.continuum.simulated
+        error = self.n_background_error if is_seen else None
+        background = (
+            f"{rounded(counted, error)}{'' if is_seen else ' of cross-feed'}; " if counted else "none seen; "
+        )
         rows = [
             ("Efficiency", f"{rounded(100 * self.efficiency, 100 * self.efficiency_error)} %"),
             ("Signal", rounded(self.n_signal, self.forecast.yields.signal.error)),
             ("Background", f"{background}below {rounded(limit)} {LIMIT}"),
         ]
-        for name, error in self.forecast.errors.items():
-            bound = f"; below {rounded(error.limit)} {LIMIT}" * (not self._knows_errors)
-            rows.append((sigma(name), rounded(error.value, error.uncertainty) + bound))
+        for name, each in self.forecast.errors.items():
+            is_open = each.uncertainty > _GOOD_ERROR * each.value
+            rows.append((sigma(name), error_text(each) + f" {LIMIT}" * is_open))
         return rows
 
     def yield_rows(self) -> list[tuple[str, str, str, str]]:

@@ -50,6 +50,11 @@ def test_cheap_lists_come_first():
         ("min_pid = 0.5", "mass = [0.4, 0.6]", "Unknown setting 'mass'"),
         ("min_pid = 0.5", 'pid_against = ["pion"]', "'pi'"),
         ("min_pid = 0.5", 'pid_against = ["K"]', "another species"),
+        ("min_pid = 0.5", 'pid_against = "PI"', "without min_pid"),
+        ('"K- pi+ pi+"', '{ daughters = "K- pi+ pi+", mass = [1.8, 1.9] }', "every channel has its own mass"),
+        ('"D- pi+"]', '"D- pi+ pi0"]\n[pi0]\ndecays = "gamma gamma"\nmass = [-0.01, 0.01]', "weighs 0.1350"),
+        ("D- pi+", "D− pi+", "Did you mean 'D-'"),
+        ('signal = "B0"', 'signal = "B0"\nsignal_region.delta_e = [-0.3, 0.1]', "Widen the window"),
         ("min_pid = 0.5", "min_p_cms = 2.0\nmax_p_cms = 1.0", "above max_p_cms"),
         ("min_pid = 0.5", 'decays = ["pi+ pi0"]', "takes no key 'decays'"),
         ("[1.85, 1.89]", "[1850, 1890]", "The unit is GeV"),
@@ -125,6 +130,13 @@ def test_a_final_state_that_both_flavours_reach_comes_once(tmp_path):
     right = events[events.is_signal]
     assert len(set(right.event.tolist())) == len(right) > 50
     assert ak.all((right.sig.flavour == 0) == (right.sig.d1_channel == 0))
+
+
+def test_a_candidate_that_two_channels_of_one_flavour_give_keeps_it(tmp_path):
+    text = 'signal = "B+"\n"B+".decays = ["anti-D0 pi+", "D0 pi+"]\nD0.decays = "pi+ pi-"'
+    (tmp_path / "a.toml").write_text(text)
+    events = y4s.generate("d0-pi", 300, seed=1, reconstruct=tmp_path / "a.toml")
+    assert len(events) > 30 and ak.all(events.sig.flavour == events.sig.charge)
 
 
 def test_a_decay_file_gives_a_selection_that_can_be_saved(tmp_path, run_y4s, monkeypatch):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from y4s.cli.options import ConfigOption, ForceOption, SetOption, count
+from y4s.cli.options import ConfigOption, ForceOption, ModelsOption, SetOption, count
 from y4s.core.output_files import check_picture_path
 
 
@@ -28,6 +28,7 @@ def command(
     ] = None,
     config: ConfigOption = None,
     assignments: SetOption = None,
+    models: ModelsOption = None,
     force: ForceOption = False,
 ) -> None:
     """Print one event's decay tree and vertices, and draw it."""
@@ -37,7 +38,13 @@ def command(
     if output is not None:
         check_picture_path(output, force)
     settings = parse_assignments(assignments) if assignments else None
-    options = {"seed": seed, "detector": detector, "config": config, "settings": settings}
+    options = {
+        "seed": seed,
+        "detector": detector,
+        "config": config,
+        "settings": settings,
+        "models": models or None,
+    }
     shown = event_display(
         source, event, **{name: value for name, value in options.items() if value is not None}
     )

@@ -10,6 +10,7 @@ from y4s.cli.options import (
     ConfigOption,
     DetectorOption,
     ForceOption,
+    ModelsOption,
     SetOption,
     ThreadsOption,
     count,
@@ -84,6 +85,7 @@ def train_continuum(
     detector: DetectorOption = "belle-svd1",
     config: ConfigOption = None,
     assignments: SetOption = None,
+    models: ModelsOption = None,
     threads: ThreadsOption = None,
     force: ForceOption = False,
 ) -> None:
@@ -91,7 +93,7 @@ def train_continuum(
     from y4s.analysis.suppression_training import train_suppression
 
     options = _options(seed, detector, config, assignments, threads)
-    print(train_suppression(selection, output, n_events, force=force, **options))
+    print(train_suppression(selection, output, n_events, force=force, models=models, **options))
     print(f"Wrote {output}. Name it as `suppression` in the selection's [continuum] table, with a min_score.")
 
 

@@ -31,6 +31,7 @@ def test_the_command_gives_a_page_the_numbers_and_an_honest_bound(run_y4s, tmp_p
     arguments = "sensitivity", decay, "--luminosity", 100, "--branching", JPSI_KS, "--seed", 1, *outputs
     status, out, err = run_y4s(*arguments, "--budget", 0.01)
     assert status == 0 and "σ(S)" in out and "Too little background" in err
+    assert re.search(r"σ\(S\) +[\d.]+, or up to [\d.]+ at 90%", out)  # and not 0.06 ± 0.5
     found = json.loads((tmp_path / "report" / "out.json").read_text())
 
     signal = y4s.generate(decay, 10_000, reconstruct=decay, seed=1)
