@@ -1,6 +1,6 @@
-"""A long run of generic events with every event checked, through the whole chain or the generator alone.
+"""A long run of generic events with every event checked: the whole chain, the generator, or a selection.
 
-python benchmarks/soak.py 1e8 [full|gen]
+python benchmarks/soak.py 3e7 [full|gen|SELECTION]
 """
 
 import resource
@@ -73,7 +73,8 @@ class CheckedGenerator:
 
 
 def main(n_events, stage):
-    job = make_job("generic", n_events, seed=2027, stage=stage)
+    options = {"stage": stage} if stage in ("full", "gen") else {"reconstruct": stage}
+    job = make_job("generic", n_events, seed=2027, **options)
     chain = Chain(replace(job, keep=()))  # the particles are checked where they are made
     chain.generator = checked = CheckedGenerator(chain.generator)
 

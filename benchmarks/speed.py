@@ -3,7 +3,7 @@
     Y4S_PEERS=FOLDER python benchmarks/speed.py [GROUP ...] [--large N] [--rounds R]
 
 Times are CPU times with the kernels compiled. A machine's speed drifts, so the sides of a ratio take turns
-and each is given its best round; the ratios of the single rounds show the drift.
+and the ratio is the median of the rounds; their range shows the drift.
 features.py times all the other features.
 """
 
@@ -31,6 +31,7 @@ from measuring import (
 
 import y4s
 from y4s.core.parallel import split
+from y4s.gen.continuum.pythia import pythia_module
 from y4s.run.chain import BLOCK, Chain, simulate_together
 from y4s.run.job import make_job
 from y4s.run.spreading import CHUNK
@@ -59,12 +60,35 @@ def iterated(n_events):
         pass
 
 
-def to_root(n_events, threads=1, **options):
-    y4s.produce("jpsi-ks", n_events, FOLDER / "a.root", seed=1, threads=threads, force=True, **options)
+def to_root(n_events, threads=1, decay="jpsi-ks", **options):
+    y4s.produce(decay, n_events, FOLDER / "a.root", seed=1, threads=threads, force=True, **options)
 
 
 def evtgen(dec=None, photos=False):
     return lambda: 1e6 / load_peer().run(3000 if photos else 10_000, dec=dec and str(dec), photos=photos)
+
+
+def pythia_decays():
+    """Generic B pairs by Pythia's own table, with no coherence. It writes nothing."""
+    pythia = pythia_module().Pythia("", False)
+    for line in "Print:quiet = on", "ProcessLevel:all = off", "Check:event = off":
+        pythia.readString(line)
+    pythia.init()
+    event, mass = pythia.event, 10.58
+
+    def work(n_events):
+        for _ in range(n_events):
+            event.reset()
+            event.append(300553, 1, 0, 0, 0.0, 0.0, 0.0, mass, mass)
+            pythia.moreDecays()
+
+    return lambda: 1e6 * seconds(work, 10_000)[1] / 10_000
+
+
+def pythia_hadrons(decay):
+    """Pythia as y4s sets it up, making the primary hadrons and no more."""
+    pythia = Chain(make_job(decay, 1, stage="gen")).generator._primaries._pythia
+    return lambda: 1e6 * seconds(lambda: [pythia.next() for _ in range(10_000)])[1] / 10_000
 
 
 def delphes():
@@ -77,7 +101,7 @@ _peer_heading = functools.cache(lambda: heading("Work", "µs an event", "Peer", 
 
 
 def _spread(ratios):
-    return f"{ratios.min():.3g}–{ratios.max():.3g}, median {np.median(ratios):.3g}"
+    return f"{ratios.min():.3g}–{ratios.max():.3g}"
 
 
 def beside(peer_name, peer, works, n_events, rounds):
@@ -91,8 +115,8 @@ def beside(peer_name, peer, works, n_events, rounds):
     theirs, *ours = np.transpose([one_round() for _ in range(rounds)])
     _peer_heading()
     for label, costs in zip(works, ours, strict=True):
-        best, peer_best, spread = costs.min(), theirs.min(), _spread(theirs / costs)
-        row(label, f"{best:.2f}", peer_name, f"{peer_best:.0f}", f"{peer_best / best:.1f}×", spread)
+        ratios, peers = theirs / costs, f"{np.median(theirs):.0f}"
+        row(label, f"{np.median(costs):.2f}", peer_name, peers, f"{np.median(ratios):.3g}×", _spread(ratios))
 
 
 def generator(n_events, rounds):
@@ -101,6 +125,22 @@ def generator(n_events, rounds):
         "the same, copied into awkward arrays by `y4s.iterate`": iterated,
     }
     beside("EvtGen", evtgen(), works, n_events, rounds)
+
+
+def pythia(n_events, rounds):
+    works = {"generic events, no radiation": generator_alone("generic", NO_RADIATION)}
+    beside("Pythia alone", pythia_decays(), works, n_events, rounds)
+
+
+def continuum(n_events, rounds):
+    for decay in "ccbar", "uds":
+        works = {
+            f"`{decay}` through the `{name}` selection, to ROOT": functools.partial(
+                to_root, decay=decay, reconstruct=name
+            )
+            for name in ("jpsi-ks", "d0-pi")
+        }
+        beside("Pythia's hadrons alone", pythia_hadrons(decay), works, n_events // 10, rounds)
 
 
 def radiation(n_events, rounds):
@@ -123,10 +163,7 @@ def chain(n_events, rounds):
 
 
 def selections(n_events, rounds):
-    def one(n_events):
-        y4s.produce(
-            "generic", n_events, FOLDER / "a.root", seed=1, threads=1, force=True, reconstruct="jpsi-ks"
-        )
+    one = functools.partial(to_root, decay="generic", reconstruct="jpsi-ks")
 
     def seven(n_events):
         chains = [Chain(make_job("generic", 1, seed=1, reconstruct=name)) for name in PAPERS_MODES]
@@ -184,8 +221,8 @@ def stages(n_events, rounds):
         job = make_job(decay, 1, seed=1, **options)
         Chain(job).simulate(range(SMALL))
         for size, repeats in (SMALL, rounds), (n_events, 1):
-            best = np.min([_stage_seconds(Chain(job), size) for _ in range(repeats)], axis=0)
-            row(label, f"{size:,}", *(f"{1e6 * spent / size:.1f}" for spent in best))
+            typical = np.median([_stage_seconds(Chain(job), size) for _ in range(repeats)], axis=0)
+            row(label, f"{size:,}", *(f"{1e6 * spent / size:.1f}" for spent in typical))
 
 
 def threads(n_events, rounds):
@@ -199,12 +236,24 @@ def threads(n_events, rounds):
 def start_up(_, rounds):
     command = ["generate", "jpsi-ks", "-n", SMALL, "-o", "first.root", "--force"]
     cold, *warm = (shell(command, cache=FOLDER / "cache")[0] for _ in range(1 + rounds))
-    print(f"\n{SMALL:,} events from the shell: {cold:.0f} s the first time, then {min(warm):.2f} s")
+    print(f"\n{SMALL:,} events from the shell: {cold:.0f} s the first time, then {np.median(warm):.2f} s")
 
 
 GROUPS = {
     group.__name__: group
-    for group in (generator, radiation, untuned, chain, selections, vertex_fit, stages, threads, start_up)
+    for group in (
+        generator,
+        pythia,
+        radiation,
+        untuned,
+        chain,
+        selections,
+        continuum,
+        vertex_fit,
+        stages,
+        threads,
+        start_up,
+    )
 }
 
 if __name__ == "__main__":
