@@ -2,6 +2,7 @@
 
 import array
 import csv
+import hashlib
 import importlib
 import itertools
 import re
@@ -95,12 +96,16 @@ def chained(tables: dict[str, NamedColumns]) -> NamedColumns:
     """Tables by their labels, one after the other, as numbers. Each must have the columns that are read."""
 
     def read(names: list[str]) -> list[Any]:
-        parts = []
+        parts, owners = [], dict[bytes, str]()
         for label, table in tables.items():
             with blamed_on(label) if len(tables) > 1 else nullcontext():
                 if absent := [name for name in names if name not in table.names]:
                     raise InputError(f"it lacks the column '{absent[0]}', which other files have")
-                parts.append(list(map(as_numbers, table.read(names), names)))
+                parts.append(part := list(map(as_numbers, table.read(names), names)))
+                if len(tables) > 1 and len(part) > 1 and len(part[0]):
+                    first = owners.setdefault(hashlib.sha256(np.array(part).data).digest(), label)
+                    if first != label:
+                        raise InputError(f"it holds the same events as {first}")
         return parts[0] if len(parts) == 1 else list(map(np.concatenate, zip(*parts, strict=True)))
 
     return NamedColumns(list(dict.fromkeys(name for table in tables.values() for name in table.names)), read)

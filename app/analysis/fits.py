@@ -47,6 +47,17 @@ def _with_time_dependence(made: dict[str, Any]) -> dict[str, Any]:
     return made | others | {"generated": made["generated"] | {"time_dependence": time_dependence(made)}}
 
 
+def _final_states(made: dict[str, Any]) -> list[str]:
+    """Those of the B in a sample's selection, each with its particles in alphabetical order."""
+    from y4s.candidates.selection import particle_of
+    from y4s.run.job import stored_settings
+    from y4s.run.selections import stored_selection
+
+    selection = stored_selection(made["selection"], stored_settings(made).gen).selection
+    channels = (channel for name in selection.signals for channel in selection.lists[name].channels)
+    return sorted({" ".join(sorted(map(particle_of, channel.daughters))) for channel in channels})
+
+
 def _open(given: Any, tree: str | None) -> tuple[NamedColumns, dict[str, Any] | None]:
     """Its columns, and its description if y4s made it."""
     if not isinstance(given, Path):
@@ -93,9 +104,9 @@ def _samples_in(given: Any, label: str, tree: str | None, threads: int | None) -
             others[name] = table
             continue
         require_b_pairs(made := _with_time_dependence(made), name)
-        samples.append(
-            FitSample(name, _with_vertex_flag(chained({name: table})), made, sets=SampleSets(made, threads))
-        )
+        table = _with_vertex_flag(chained({name: table}))
+        samples.append(sample := FitSample(name, table, made, sets=SampleSets(made, threads)))
+        sample.final_states = _final_states(made) if sample.is_generic else ()
     if others:
         first, more = next(iter(others)), len(others) - 1
         samples.append(FitSample(first + f" and {more} more" * bool(more), with_basf2_names(chained(others))))
@@ -175,6 +186,9 @@ def likelihood(
     if "control" in options and "sig_flavour" not in getattr(chosen, "required", ()):
         for sample in [*opened, *options.get("simulation", ())[: len(opened)]]:
             sample.mapping.pop("sig_flavour", None)  # it is the control sample's
+    for sample in options.get("control", ()):  # it has no angles, nor whatever else only the signal needs
+        for name in {*getattr(chosen, "required", ())} - {"q", "sig_flavour"}:
+            sample.mapping.pop(name, None)
     roles = (options.get(role, ()) for role in ("fix", "free", "constrain"))
     built = chosen.likelihood(opened, **with_papers_model_if_named(chosen, options, *roles))
     built.inputs["samples"] = [sample.label for sample in opened]

@@ -11,9 +11,9 @@ import numpy as np
 
 from y4s.core.columns import NamedColumns, joined
 from y4s.core.errors import InputError, blamed_on, option
-from y4s.core.records import Columns, Floats
+from y4s.core.records import Columns
 from y4s.fitting.bfactory import plots, sample_checks
-from y4s.fitting.bfactory.backgrounds.treatment import KNOWN_TO_EXIST, rows_and_signal
+from y4s.fitting.bfactory.backgrounds.treatment import KNOWN_TO_EXIST, Embedding, embedding_of
 from y4s.fitting.bfactory.decay_rate import DecayRate
 from y4s.fitting.bfactory.distributions import stale_wrong_tags
 from y4s.fitting.bfactory.general_rate import Coefficients
@@ -32,6 +32,7 @@ from y4s.fitting.bfactory.toys import PdfToys
 from y4s.fitting.engine.dual import Values
 from y4s.fitting.engine.events import with_weights
 from y4s.fitting.engine.kind import FitKind
+from y4s.fitting.engine.likelihood import scale_of
 from y4s.fitting.engine.result import FitResult
 from y4s.fitting.engine.samples import FitSample, refuse_duplicates, with_families
 from y4s.fitting.engine.toy_ensemble import ToyFit
@@ -101,13 +102,14 @@ class DecayFit(DecayRate, FitKind):
             sample_checks.check_flavour_shares(sample, own, model.ends, found)
             if resolution in (None, *SMOOTH_FORMS, PAPER):
                 sample_checks.check_default_resolution(sample, model.set.form, found)
-        tables = with_families(everything, with_weights(tables))
+        tables = with_families(everything, _with_control_weighted(with_weights(tables), len(samples)))
         models = choose_models(everything, resolution, window, beta_gamma)
         runs = _by_background(everything, kinds, tables, models, background)
         firsts, simulated = [run[0] for run in runs.values()], _simulated(simulation, samples, kinds, model)
         options["physics"] = found.values
         options["background"] = [choice for _, choice in runs]
         options["controls"] = [kinds[k] if k >= len(samples) else None for k in firsts]
+        options["labels"] = [everything[k].label for k in firsts]
         options["simulations"] = [simulated.get(k) for k in firsts]
         parts = [joined([tables[k] for k in run]) for run in runs.values()]
         built = self.likelihood_type(self, parts, [models[k] for k in firsts], **options)
@@ -196,8 +198,8 @@ class DecayFit(DecayRate, FitKind):
         (model,) = choose_models([like or made], resolution, WINDOW, beta_gamma)
         maker: Any
         if like and not background.mode and (embedding := self._embedding(like, model)):
-            maker, treatment = partial(EmbeddedToys, self, *embedding, model), "sideband"
-            size = n_events or in_signal_region(embedding[0])
+            maker = partial(EmbeddedToys, self, embedding.rows, embedding.signal, model)
+            size, treatment = n_events or in_signal_region(embedding.rows), embedding.treatment
         else:
             maker, treatment = self._toy_maker(run, model, chain, like)
         models, treatments = [model], [treatment]
@@ -209,14 +211,16 @@ class DecayFit(DecayRate, FitKind):
             models += choose_models([made], resolution, WINDOW)
             second, treatment = self.control_kind._toy_maker(beside, models[1], chain)
             maker, treatments = partial(with_control, maker, second, control), [*treatments, treatment]
-        if sweights and "sideband" not in treatments:
+        if sweights and {*treatments} == {"none"}:
             raise InputError(
                 f"{option('sweights', True)} needs a background: give "
                 f"{option('settings', **{'background.mode': 'MODE'})}, or a sample with one as "
                 f"{option('like')}"
             )
         treatments = ["sweights" if sweights and each != "none" else each for each in treatments]
-        builder = partial(self.toy_likelihood, models, background=treatments)
+        # A toy whose sideband comes out too small takes sWeights, as a fit by default does.
+        choices = [KNOWN_TO_EXIST if each == "sideband" else each for each in treatments]
+        builder = partial(self.toy_likelihood, models, background=choices)
         inputs = run.inputs | {
             "chain": chain,
             "resolution": label_of(models, resolution),
@@ -235,13 +239,12 @@ class DecayFit(DecayRate, FitKind):
         template = select(read_columns(like or run.template(), self, model)[0], self, model).rows()
         return partial(PdfToys, self, template, model, background=run.background), treatment
 
-    def _embedding(self, like: FitSample, model: Resolution) -> tuple[Columns, Floats] | None:
-        """The rows of a sample that shows a background, and each one's chance of being signal."""
+    def _embedding(self, like: FitSample, model: Resolution) -> Embedding | None:
         if like.has("f_sig") or (like.description and not has_background(like)):
             return None
         table = read_columns(like, self, model)[0]
         table |= like.read(["source"], [], {}, ignored=like.mapping) if like.has("source") else {}
-        return rows_and_signal(select(table, self, model), model)
+        return embedding_of(select(table, self, model), model)
 
     def toy_likelihood(
         self,
@@ -274,6 +277,16 @@ class TaggedFit(DecayFit):
 
     def plot(self, result: FitResult) -> Any:
         return plots.plot_by_tag(result)
+
+
+def _with_control_weighted(tables: list[Columns], n_samples: int) -> list[Columns]:
+    """The unit of the signal's weights must not decide how much a control sample counts, nor the reverse."""
+    own, control = tables[:n_samples], tables[n_samples:]
+    if not control or "weight" not in own[0]:
+        return tables
+    weights = (np.concatenate([table["weight"] for table in each]) for each in (control, own))
+    scales = [scale_of(each[np.isfinite(each)]) for each in weights]
+    return own + [table | {"weight": table["weight"] * (scales[0] / scales[1])} for table in control]
 
 
 def _simulated(

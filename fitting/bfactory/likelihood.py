@@ -15,7 +15,7 @@ from y4s.core.errors import InputError, option
 from y4s.core.records import Columns, Floats, Integers
 from y4s.fitting.bfactory.backgrounds.peak import PeakFit
 from y4s.fitting.bfactory.backgrounds.treatment import Background
-from y4s.fitting.bfactory.decay_rate import DecayBlock, DecayRate, blocks_of
+from y4s.fitting.bfactory.decay_rate import WORLD_AVERAGES, DecayBlock, DecayRate, blocks_of
 from y4s.fitting.bfactory.general_rate import is_usual
 from y4s.fitting.bfactory.resolution_model import beyond_lifetimes, resolution_parameters
 from y4s.fitting.bfactory.selection import select
@@ -30,6 +30,7 @@ from y4s.fitting.resolution.parameters import SCALE_FACTORS, SMOOTH_SCALES, SPEC
 _SHAPE_TOLERANCE = 0.07  # for an imperfect resolution function
 _FLIPPED, _FEW_SIGNED = 0.1, 1000  # see _with_blurred_tags; the effective events from which S is safe without
 _FLIPPED_STORE = "flipped"
+_REVERSED = 3.0  # standard deviations by which the floating w lie above a half
 _FROM_CONTROL = "w_*", "dw_*", "mu_*"  # what a control sample measures, beside the resolution's scales
 
 
@@ -40,6 +41,7 @@ class DecayLikelihood(FitLikelihood):
     background   "auto", "none", "sideband", "sweights" or a mode of Table 4; one for all tables, or one each
     controls     for each table, None, or the kind of fit that describes it as a control sample
     simulations  for each table, None, or a simulated one that gives its peaking background
+    labels       the tables' names, for the result's notes
     """
 
     tests_shape = False  # whether a Δt distribution of the wrong shape makes the fit invalid
@@ -54,6 +56,7 @@ class DecayLikelihood(FitLikelihood):
         background: str | Sequence[str] = "auto",
         controls: Sequence[DecayRate | None] | None = None,
         simulations: Sequence[Any] | None = None,
+        labels: Sequence[str] = (),
         r_edges: Any = None,
         threads: int | None = None,
         **options: Any,
@@ -107,7 +110,7 @@ class DecayLikelihood(FitLikelihood):
         is_tagger_free = any(name in wrong_tags for name in self.names)
         if kind.tagged and self.signed and (is_tagger_free or self.effective_events < _FEW_SIGNED):
             self.density = partial(_with_blurred_tags, kind)
-        self._describe_events(edges)
+        self._describe_events(edges, labels)
         started = self.duals(self.start)
         if is_usual(started) and not any(started[name] for name in fnmatch.filter(wrong_tags, "mu_*")):
             self.linear = [name for name in self.names if _matches(name, kind.linear)]
@@ -132,9 +135,11 @@ class DecayLikelihood(FitLikelihood):
                 f"values for {', '.join(unknown)}"
             )
 
-    def _describe_events(self, edges: Sequence[float]) -> None:
+    def _describe_events(self, edges: Sequence[float], labels: Sequence[str]) -> None:
         for number, (each, control) in enumerate(zip(self.backgrounds, self.controls, strict=True), 1):
             which = f" of {'control ' * bool(control)}sample {number}" if len(self.backgrounds) > 1 else ""
+            if which and labels and not labels[number - 1].startswith(("sample ", "control ")):
+                which += f" ({labels[number - 1]})"
             self.notes.append(f"Background{which}: {each.how}.")
         self.left_out = sum((each.selection.left_out for each in self.backgrounds), Counter[str]())
         self.inputs["window"] = self.model.window if sum(self.model.ends) == 0 else list(self.model.ends)
@@ -195,7 +200,16 @@ class DecayLikelihood(FitLikelihood):
 
     def fault(self, result: FitResult) -> str:
         beyond = beyond_lifetimes(self.model, result.values, result.errors)
-        return ((beyond or self._wrong_shape(result)) if self.tests_shape else "") or super().fault(result)
+        mismatch = self.tests_shape and (beyond or self._wrong_shape(result) or self._reversed_tags(result))
+        return mismatch or super().fault(result)
+
+    def _reversed_tags(self, result: FitResult) -> str:
+        """A floating w can make up for a reversed flavour by becoming 1 − w, which turns every asymmetry."""
+        names = [name for name in fnmatch.filter(self.names, "w_*") if name not in result.held]
+        excess = [(result.values[name] - 0.5) / result.errors[name] for name in names]
+        if {*self.measured} <= WORLD_AVERAGES.keys() or sum(excess) <= _REVERSED * len(names) ** 0.5:
+            return ""
+        return "most tags come out wrong, so the sign of the tag or of the flavour is reversed; +1 is a B0"
 
     def _wrong_shape(self, result: FitResult) -> str:
         """If the model is true, the curvature in τ equals the summed squares of the events' scores.

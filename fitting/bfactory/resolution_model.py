@@ -84,8 +84,9 @@ def with_reduced_if_needed(
     quality = [f"{side}_{name}" for side in SIDES for name in ("xi", "h")]
     if not any(each.has("dt_err") and not any(map(each.has, quality)) for each in samples):
         return resolution
-    if resolution is None and has_control and not any(each.description for each in samples):
-        return _FOR_CONTROL
+    if resolution is None and has_control and not all(each.description for each in samples):
+        named = [f"{each.description['detector']}-reduced" for each in samples if each.description]
+        return next((name for name in named if name in shipped_sets()), _FOR_CONTROL)
     if not isinstance(resolution, str):
         return resolution
     detector = load_set(resolution).detector if resolution in shipped_sets() else resolution

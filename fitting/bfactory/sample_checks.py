@@ -1,5 +1,6 @@
 """What our samples were generated with, and so whether they belong in one fit."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -60,18 +61,33 @@ class Mismatches:
 
 def groups_of(sample: FitSample, rows: Columns | None) -> Iterator[tuple[dict[str, Any], Any]]:
     """The generated time dependence of each group of signal modes among these rows, and which rows it has."""
-    for run in () if sample.is_generic else sample.runs:
-        for group in (run["generated"].get("time_dependence") or {}).get("signal", ()):
-            own = np.isin(rows["sig_mode"], group["modes"]) if rows and "sig_mode" in rows else None
-            # A few events of a rare mode may pass that share by chance.
-            share = group["share"] if own is None else own.mean() - min(3 / len(own), 0.02)
-            if share > _NEGLIGIBLE:
-                tag = (
-                    {}
-                    if group["kind"] == "charged"
-                    else run["generated"]["time_dependence"]["tag"]["departures"]
-                )
-                yield group | {"departures": group["departures"] | tag}, own
+    for run in sample.runs:
+        if not (made := run["generated"].get("time_dependence")):
+            continue
+        found = _selected_groups(sample, rows) if sample.is_generic else _present_groups(made["signal"], rows)
+        for group, own in found:
+            tag = {} if group["kind"] == "charged" else made["tag"]["departures"]
+            yield group | {"departures": group["departures"] | tag}, own
+
+
+def _present_groups(groups: list[dict[str, Any]], rows: Columns | None) -> Iterator[tuple[Any, Any]]:
+    for group in groups:
+        own = np.isin(rows["sig_mode"], group["modes"]) if rows and "sig_mode" in rows else None
+        # A few events of a rare mode may pass that share by chance.
+        if (group["share"] if own is None else own.mean() - min(3 / len(own), 0.02)) > _NEGLIGIBLE:
+            yield group, own
+
+
+def _selected_groups(sample: FitSample, rows: Columns | None) -> list[tuple[Any, None]]:
+    """Among generic events: by the selection's final states, since the rows' truth is not to be read."""
+    generated = sample.runs[0]["generated"]
+    modes = {k for k, mode in enumerate(generated["modes"]) if _final_state(mode) in sample.final_states}
+    groups = generated["time_dependence"]["signal"]
+    found = [group for group in groups if modes.intersection(group["modes"])]
+    if not found and rows and np.any((rows.get("sig_flavour", 0) != 0) & (rows["sig_charge"] == 0)):
+        # The table has the decay under an alias, as J/ψ K*0T. Such decays mix as most do.
+        found = sorted((g for g in groups if g["kind"] == "flavour"), key=lambda g: g["share"])[-1:]
+    return [(group, None) for group in found]
 
 
 def _right_fit(generated: str) -> str:
@@ -182,9 +198,14 @@ def check_one_cp(samples: Samples, tables: Sequence[Columns], found: Mismatches)
         f"{option('columns', cp_eigenvalue=(-1, 1))}."
     )
     asymmetries = Mismatches(found.allowed, found.hint)
+    states = sorted({state for sample in samples for state in sample.final_states})
     for sample, rows in zip(samples, tables, strict=True):
         name, given = "−cp_eigenvalue × S" if "cp_eigenvalue" in rows else "S", rows.get("cp_eigenvalue")
-        for group, own in groups_of(sample, rows):
+        groups = list(groups_of(sample, rows))
+        if given is None and sample.is_generic and not groups and len(states) > 1:
+            fault = f"its S need not be that of the other selections, of {', '.join(states)}."
+            asymmetries.add(sample.label, fault, remedy)
+        for group, own in groups:
             eigenvalues = [-1.0] if given is None else np.unique(given if own is None else given[own])
             for eigenvalue in eigenvalues if group["S"] is not None else ():
                 asymmetries.agree(sample.label, name, -eigenvalue * group["S"], remedy)
@@ -251,6 +272,10 @@ def fitted_modes(samples: Samples, tables: Sequence[Columns]) -> list[dict[str, 
     """Each final state, with the CP eigenvalue that the fit took for it. Other people's data have no name."""
     found: dict[tuple[str | None, int], None] = {}
     for sample, table in zip(samples, tables, strict=True):
+        if sample.is_generic:
+            eigenvalues = np.unique(table.get("cp_eigenvalue", -1)).astype(int).tolist()
+            found |= dict.fromkeys(itertools.product(sample.final_states, eigenvalues))
+            continue
         made = sample.description
         rows = np.isfinite(table["dt"]) & (table.get("is_background", 0) == 0)
         # As complex numbers: NumPy takes a second to find the distinct rows among a million.
@@ -265,7 +290,7 @@ def fitted_modes(samples: Samples, tables: Sequence[Columns]) -> list[dict[str, 
     return [{"final_state": name, "cp_eigenvalue": eigenvalue} for name, eigenvalue in found]
 
 
-def _final_state(mode: str, decay_text: str) -> str:
+def _final_state(mode: str, decay_text: str = "") -> str:
     """ "B0sig -> MyPsi K_S0sig" gives "J/psi K_S0". The master table's own aliases end in "sig"."""
     originals: dict[str, str] = {}
     for alias, name in re.findall(r"^\s*Alias\s+(\S+)\s+([^\s#;]+)", decay_text or "", re.MULTILINE):

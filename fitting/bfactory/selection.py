@@ -34,6 +34,7 @@ _OUR_COLUMNS: tuple[str, ...] = (
 _OUR_COLUMNS += ("no_signal_vertex",)
 _MARKS = {"further_candidate": "further candidates of an event", "in_sideband": "outside the signal region"}
 _OF_VERTICES = "dt", "_err", "_xi", "_h", "_n_tracks", "_has_lepton"  # how such columns' names end
+_B0, _B_PLUS = 511, 521
 _NO_TAG = -2  # basf2's signed tag of an event without tracks
 _MANY_TIMELESS = 0.1  # a share of the events
 
@@ -99,6 +100,8 @@ def _read(sample: FitSample, kind: DecayRate, model: Resolution) -> Columns:
         stand_ins = {"r": "w"}
     if "sig_flavour" in required and not sample.has("sig_flavour") and sample.has("sig_code"):
         stand_ins["sig_flavour"] = "sig_code"
+    if "sig_charge" in required and not sample.has("sig_charge") and sample.has("sig_code"):
+        stand_ins["sig_charge"] = "sig_code"
     stand_ins = {name: other for name, other in stand_ins.items() if name in (*required, *optional)}
     required, optional = ([stand_ins.get(name, name) for name in names] for names in (required, optional))
     known = [*_CHOICES, "r", "w", "dw", "qr", "source", *_OUR_COLUMNS, *EVENT_NAMES]
@@ -106,9 +109,21 @@ def _read(sample: FitSample, kind: DecayRate, model: Resolution) -> Columns:
     if "qr" in table:
         table |= {name: column for name, column in _split_tag(table.pop("qr")).items() if name in stand_ins}
     table |= {"r": abs(1 - 2 * table["w"])} if stand_ins.get("r") == "w" else {}
-    if (flavour := table.pop(stand_ins.get("sig_flavour", "sig_flavour"), None)) is not None:
-        table["sig_flavour"] = np.where(np.isin(abs(flavour), (511, 521)), np.sign(flavour), flavour)
-    return table
+    if (code := table.pop("sig_code", None)) is not None:
+        table |= {name: code for name, other in stand_ins.items() if other == "sig_code"}
+    return table | _from_pdg_codes(table)
+
+
+def _from_pdg_codes(table: Columns) -> Columns:
+    """A flavour or a charge may be given as the B's code. That of a B± says that it does not mix."""
+    found = {}
+    if (code := table.get("sig_charge")) is not None and (abs(code) > 1).any():
+        found["sig_charge"] = np.select([abs(code) == _B0, abs(code) == _B_PLUS], [0, np.sign(code)], code)
+    if (code := table.get("sig_flavour")) is not None and (abs(code) > 1).any():
+        found["sig_flavour"] = np.where(np.isin(abs(code), (_B0, _B_PLUS)), np.sign(code), code)
+        charge = (table | found).get("sig_charge", 0.0)
+        found["sig_charge"] = np.where(abs(code) == _B_PLUS, np.sign(code), charge)
+    return found
 
 
 def has_signed_tag(sample: FitSample) -> bool:

@@ -45,7 +45,8 @@ class EmbeddedToys:
         signal = PdfToys(self.kind, template, self.model, self.truth, int(is_signal.sum()))(seed, index)
         signal |= {name: signal[f"own_{name}"] for name in _OF_PEAK}
         picks = picks[~is_signal]
-        stand_ins = rng.choice(np.flatnonzero(rows["sig_mbc"] < SIDEBAND_HIGH), len(picks))
+        sideband = np.flatnonzero(rows["sig_mbc"] < SIDEBAND_HIGH)
+        stand_ins = rng.choice(sideband, len(picks)) if len(sideband) else picks
         background = take(rows, np.where(self.signal[picks] == 0, picks, stand_ins))
         background |= {name: rows[name][picks] for name in _OF_PEAK}
         if (

@@ -85,7 +85,7 @@ class Likelihood:
         self.weighted = self.signed = False
         if weights is not None and np.any((joined := np.concatenate(weights)) != 1):
             self.weighted, self.signed = True, bool(joined.min() < 0)
-            self.weight_scale = _scale_of(joined)
+            self.weight_scale = scale_of(joined)
             self.weights = [self.weight_scale * part for part in weights]
         # SWeights that are among the weights: with the places of their events here, and in their own table.
         self.subtractions: list[tuple[Any, Integers, Integers]] = []
@@ -222,7 +222,7 @@ class Likelihood:
         return float(weights.sum() ** 2 / (weights @ weights)) if bearing.any() else 0.0
 
 
-def _scale_of(weights: Floats) -> float:
+def scale_of(weights: Floats) -> float:
     if not weights.sum() > 0:
         raise InputError("the weights must add up to a positive number")
     relative = weights / (largest := abs(weights).max())  # their squares might overflow

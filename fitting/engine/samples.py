@@ -18,10 +18,11 @@ from y4s.fitting.engine.events import ALONG_AXIS
 TIMES = {"ps": 1.0, "fs": 1e-3, "ns": 1e3, "s": 1e12}
 ENERGIES = {"GeV": 1.0, "MeV": 1e-3}
 EVENT_NAMES = "event", "run", "experiment", "production", "candidate"  # of other people's rows
+_STRETCH = 8  # rows
 _OF_DAUGHTERS = "sig_cos_theta_tr", "sig_m12", "sig_m13", "sig_m23"
 _IF_ABSENT = {
     "q": " One signed tag, q × r, may stand for both as the column qr.",
-    "sig_flavour": " It is +1 or 511 for a B0, and −1 or −511 for a B̄0.",
+    "sig_flavour": " It is +1 or 511 for a B0, and −1 or −511 for a B̄0; basf2 stores it as PDG.",
     "sig_cos_theta": " If the B's angle was not measured, give sig_cos_theta=nan.",
     "sig_charge": " For a file of B0 give sig_charge=0, and for one of B± give sig_charge=1.",
 }
@@ -57,6 +58,7 @@ class FitSample:
     description: dict[str, Any] | None = None  # for one of our own samples
     mapping: dict[str, Mapped] = field(default_factory=dict)
     sets: Any = None  # for one of our own samples, what finds the resolution sets that go with it
+    final_states: Sequence[str] = ()  # that a selection seeks among generic events, as "J/psi K_S0"
 
     @property
     def runs(self) -> list[dict[str, Any]]:
@@ -152,16 +154,43 @@ def further_candidates(sample: FitSample, table: Columns) -> NDArray[np.bool_]:
     if sample.description:
         return further
     numbers = {name: table.pop(name) for name in EVENT_NAMES if name in table}
+    is_plain = "weight" not in table  # weights may add and subtract one event on purpose
     if len(further) and np.ptp(numbers.get("event", 0)) > 0:
+        if is_plain and (repeated := _repeated_rows(table["dt"], numbers["event"])):
+            raise InputError(
+                f"it repeats about {repeated:,} rows with their event numbers, as if a file stood in it "
+                f"twice. If that is meant, have the fit ignore the numbers: {option('columns', event='')}."
+            )
         further = _of_the_same_event(np.array(list(numbers.values())), rank, sample.label)
     elif rank is not None:
         further[1:] = np.diff(rank) > 0
+    elif is_plain and (repeated := _repeated_rows(table["dt"])):
+        _warn(
+            f"{sample.label} repeats about {repeated:,} rows in their order, as if a file stood in it twice. "
+            "The fit counts them as other events, so its errors are too small."
+        )
     if further.any():
         _warn(
             f"{sample.label} has events with several candidates. The fit takes the first of each, and "
             f"leaves out {further.sum():,} rows. Choose a best candidate yourself to keep more signal."
         )
     return further
+
+
+def _repeated_rows(*columns: Floats) -> int:
+    """About how many rows repeat others in the same order, as after a file was joined twice.
+
+    Whole stretches are compared, since single rounded values are equal by chance.
+    """
+    dt = columns[0]
+    rows = np.flatnonzero(np.isfinite(dt) & (np.diff(dt, prepend=np.nan) != 0))
+    if len(rows) < _STRETCH or np.diff(np.sort(dt[rows])).all():
+        return 0
+    mixture = np.random.default_rng(0).random
+    keys = sum(mixture() * np.nan_to_num(column[rows]) for column in columns)
+    stretches = sum(mixture() * keys[k : len(rows) - _STRETCH + 1 + k] for k in range(_STRETCH))
+    repeats = len(stretches) - len(np.unique(stretches))
+    return repeats + _STRETCH - 1 if repeats > _STRETCH else 0
 
 
 def _of_the_same_event(numbers: Floats, rank: Floats | None, label: str) -> NDArray[np.bool_]:

@@ -1,6 +1,7 @@
 """How a fit deals with one sample's background: not at all, with a density for it, or by sWeights."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -137,12 +138,17 @@ class Background:
         )
 
 
-def rows_and_signal(selection: Selection, model: Resolution) -> tuple[Columns, Floats] | None:
-    """For toys: the rows, and each one's chance of being signal, by its `source` if it has one.
+class Embedding(NamedTuple):
+    """A sample with background, as toys take it."""
 
-    None if the rows have no sideband to speak of.
-    """
-    if _resolved("auto", selection) != "sideband":
+    rows: Columns
+    signal: Floats  # each row's chance of being signal, by its `source` if it has one
+    treatment: str  # that of a fit to the sample itself
+
+
+def embedding_of(selection: Selection, model: Resolution) -> Embedding | None:
+    """None if the rows have no sideband to speak of."""
+    if (treatment := _resolved("auto", selection)) == "none":
         return None
     peak = _fit_peak(selection, model, 1, _traits(selection, model))
     rows = selection.rows()
@@ -150,7 +156,7 @@ def rows_and_signal(selection: Selection, model: Resolution) -> tuple[Columns, F
         signal = np.where(rows.pop("source") <= CROSS_FEED, 1.0, 0.0)
     else:
         signal = 1.0 - rows.pop("is_background") if "is_background" in rows else peak.fractions(rows)["f_sig"]
-    return {name: column for name, column in rows.items() if not name.startswith(TRAIT)}, signal
+    return Embedding({n: column for n, column in rows.items() if not n.startswith(TRAIT)}, signal, treatment)
 
 
 def _resolved(choice: str, selection: Selection) -> str:
