@@ -42,7 +42,7 @@ def dstar_pi_file(folder):
 
 def toys(kind, decay, values, options):
     settings = {f"gen.{name}": value for name, value in values.items()}
-    shared = {"seed": 1, "threads": options.threads, "resolution": options.resolution}
+    shared = {"seed": options.seed, "threads": options.threads, "resolution": options.resolution}
     study = y4s.toys(
         kind, options.toys, options.events or 3000, decay=decay, settings=settings, free=[*values], **shared
     )
@@ -117,6 +117,7 @@ if __name__ == "__main__":
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     parser.add_argument("-n", "--events", type=float)
     parser.add_argument("--toys", type=int, default=300)
+    parser.add_argument("--seed", type=int, default=1, help="of the toys")
     parser.add_argument("--resolution")
     parser.add_argument("--threads", type=int)
     options = parser.parse_intermixed_args()

@@ -7,7 +7,8 @@
 
 `ntuple` fits five of basf2's columns of `belle2` candidates by one command. The signal is forced and goes
 through its selection. Real backgrounds for that much signal would take days, so they come from a small
-luminosity through wider cuts on identification and masses. `--worse` scales the errors of the silicon's hits.
+luminosity through wider cuts on identification and masses. They are few beside the whole signal, so small parts
+of it are also fitted with and without them. `--worse` scales the errors of the silicon's hits.
 """
 
 import argparse
@@ -30,6 +31,7 @@ from y4s.settings import load_settings
 from y4s.tables import write_table
 
 MODES = {"jpsi-ks": 6, "d-pi": 6}  # with the step to which each selection is loosened for its background
+PARTS = {"jpsi-ks": 2000, "d-pi": 3000}  # signal candidates that leave a purity near 0.8
 TRUE = {"gen.S": 0.6, "gen.A": 0.2}
 
 
@@ -60,15 +62,15 @@ def as_basf2(events, flavoured):
 def ntuple(options, folder):
     made = {"detector": "belle2", "settings": worse_hits(options.worse), "threads": options.threads}
     y4s.experiment(list(map(with_wider_cuts, MODES)), options.luminosity, folder / "data", seed=1, **made)
+    tables = {}
     for seed, mode in enumerate(MODES, 2):
         if not (path := folder / f"{mode}-signal.root").exists():
-            y4s.produce(mode, options.events or 2e5, path, seed=seed, reconstruct=mode, **made)
+            y4s.produce(mode, options.events or 5e5, path, seed=seed, reconstruct=mode, **made)
         background = y4s.read(folder / "data" / mode)
         background = background[background.source > y4s.Source.CROSS_FEED]
-        parts = [as_basf2(events, mode == "d-pi") for events in (y4s.read(path), background)]
+        tables[mode] = parts = [as_basf2(events, mode == "d-pi") for events in (y4s.read(path), background)]
         print(f"{mode}: {len(parts[0]['Mbc']):,} signal and {len(parts[1]['Mbc']):,} background candidates")
-        table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        write_table(table, folder / f"{mode}.root", force=True)
+        write_table(joined(parts), folder / f"{mode}.root", force=True)
     command = (
         "fit cp jpsi-ks.root --control d-pi.root --resolution belle2 --json fit.json --plot fit.png --force"
     )
@@ -76,7 +78,28 @@ def ntuple(options, folder):
     fitted = json.loads((folder / "fit.json").read_text())["parameters"]["S"]
     miss = fitted["value"] - y4s.info(folder / "jpsi-ks-signal.root").description["generated"]["S"]
     print(f"S − generated = {miss:+.4f} ± {fitted['error']:.4f}")
+    shifts = [shift_by_backgrounds(tables, k, options.threads) for k in range(2 * options.pairs)]
+    error = np.std(pairs := np.reshape(shifts, (-1, 2)).mean(axis=1), ddof=1) / len(pairs) ** 0.5
+    print(f"In {len(shifts)} small parts, the backgrounds move S by {np.mean(shifts):+.4f} ± {error:.4f}")
     return abs(miss) < 0.005 + 2 * fitted["error"]
+
+
+def shift_by_backgrounds(tables, part, threads):
+    """All parts share the backgrounds. In odd ones, those have the other flavours and tags, so that their own
+    chance asymmetry cancels."""
+    alone, mixed = [], []
+    for mode, (signal, background) in tables.items():
+        own = take(signal, slice(part * PARTS[mode], (part + 1) * PARTS[mode]))
+        turned = {n: (-1) ** part * background[n] for n in {"FBDT_qrCombined", "PDG"} & background.keys()}
+        mixed.append(joined([own, background | turned]))
+        alone.append(take(own, (abs(own["deltaE"]) < 0.1) & (own["Mbc"] > 5.27)))
+    shared = {"resolution": "belle2", "threads": threads}
+    pure = y4s.fit("cp", alone[0], control=alone[1], background="none", **shared)
+    full = y4s.fit("cp", mixed[0], control=mixed[1], **shared)
+    assert pure.valid and full.valid, (pure.reason, full.reason)
+    if not part:
+        print("\n".join(note for note in full.notes if note.startswith("Background")))
+    return full.values["S"] - pure.values["S"]
 
 
 def embedded(options, folder):
@@ -136,6 +159,7 @@ def main():
     parser.add_argument("--events", type=float, help="generated, of each decay")
     parser.add_argument("--luminosity", type=float, default=0.3, help="/fb, of the backgrounds")
     parser.add_argument("--worse", type=float, default=1.0)
+    parser.add_argument("--pairs", type=int, default=8, help="of small parts")
     parser.add_argument("--toys", type=int, default=300)
     parser.add_argument("--threads", type=int)
     parser.add_argument("--folder", type=Path, help="keeps the samples, for a second run")

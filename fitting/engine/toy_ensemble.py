@@ -76,6 +76,8 @@ class ToyFit:
         result = likelihood.fit()
         true = {name: self.truth.get(name, likelihood.parameters[name].value) for name in likelihood.names}
         information = likelihood.evaluate(list(true.values())).information
+        if likelihood.signed:  # signed weights make no likelihood, and so have no bound
+            information = np.zeros_like(information)
         values, pulls = {n: result.values[n] for n in true}, {n: _pull(result, n, true[n]) for n in true}
         return Toy(result.reason, values, result.errors, true, pulls, information)
 

@@ -41,6 +41,45 @@ def test_each_fit_takes_the_selections_that_suit_it(samples, kind, true, skipped
         assert result.values[name] == pytest.approx(value, abs=3 * result.errors[name])
 
 
+def described(sample, final_state=None, **settings):
+    """As if another selection had found these rows, or the generic events had other settings."""
+    made = y4s.describe(sample)
+    if settings:
+        other = y4s.describe(y4s.generate("generic", 1, seed=1, stage="gen", settings=settings))
+        made = made | {"generated": other["generated"]}
+    if final_state:
+        text = f'signal = "B0"\ndecay_file = "jpsi-ks"\n[B0]\ndecays = ["{final_state}"]\n'
+        text += '["J/psi"]\ndecays = ["mu+ mu-"]\n' + '[pi0]\ndecays = ["gamma gamma"]\n' * (
+            "pi0" in final_state
+        )
+        made = made | {"selection": made["selection"] | {"text": text}}
+    return ak.Array(sample, attrs={"y4s": made})
+
+
+def test_selections_with_different_s_are_not_averaged(samples):
+    first, second = samples[0][:4000], samples[0][4000:]
+    for state, message in ("J/psi gamma", "need not be that of"), ("J/psi pi0", "S = -0.70328"):
+        with pytest.raises(y4s.InputError, match=message):
+            y4s.likelihood("cp", first, described(second, state))
+
+
+def test_a_fit_of_candidates_knows_its_decay_and_the_generated_mixing(samples):
+    modes = y4s.likelihood("cp", samples[0], background="none").inputs["modes"]
+    assert modes == [{"final_state": "J/psi K_S0", "cp_eigenvalue": -1}]
+    wider = described(samples[1], **{"gen.dgamma_over_gamma": 0.2})
+    assert y4s.likelihood("mixing", wider, background="none").values["dgamma_over_gamma"] == pytest.approx(
+        0.2
+    )
+    with pytest.raises(y4s.InputError, match="does not describe what was generated"):
+        y4s.likelihood("cp", described(samples[0], **{"gen.tag_interference": 0.1}))
+
+
+def test_toys_keep_a_background_whose_sideband_is_small():
+    sample, is_background = as_candidates("jpsi-ks", 1500, 0)
+    sample = sample[~is_background | (np.cumsum(is_background) < 40)]
+    assert y4s.toys("cp", 2, like=sample, seed=1).inputs["background"] == ["sweights"]
+
+
 def test_candidates_cut_to_the_peak_are_not_taken_as_pure(samples):
     with pytest.raises(y4s.InputError, match="no sideband"):
         y4s.fit("cp", samples[0][samples[0]["sig.mbc"] > 5.27])

@@ -108,6 +108,65 @@ def test_several_candidates_count_once(pure, plain):
         assert same_fit(pure | {"__event__": np.arange(1500) % 100}, plain)
 
 
+def test_a_file_that_stands_twice_in_the_data(pure, plain, tmp_path):
+    twice = take(pure | {"__event__": np.arange(1500)}, np.r_[0:1500, 200:700])
+    with pytest.raises(y4s.InputError, match="repeats about 500 rows"):
+        y4s.fit("cp", twice, **BELLE2)
+    with pytest.warns(y4s.Y4SWarning, match="repeats about 500 rows"):
+        y4s.likelihood("cp", twice, columns={"event": ""}, **BELLE2)
+    for name in "a.csv", "a (copy).csv":
+        write_table(pure, tmp_path / name)
+    with pytest.raises(y4s.InputError, match="holds the same events as"):
+        y4s.fit("cp", tmp_path / "a*.csv", **BELLE2)
+
+
+@pytest.mark.filterwarnings("error::y4s.Y4SWarning")
+def test_rounded_or_sorted_rows_are_no_repeats(pure):
+    rounded = take(
+        pure | {"DeltaT": pure["DeltaT"].round(1)}, np.random.default_rng(0).integers(1500, size=50_000)
+    )
+    for table in rounded, take(rounded, np.argsort(rounded["DeltaT"])):
+        y4s.likelihood("cp", table, allow_mismatch=True, **BELLE2)
+
+
+@pytest.fixture(scope="module")
+def control():
+    own, theirs = ntuple("d-pi", 8000, 2)
+    return take(
+        {name: theirs[name] for name in ("DeltaT", "DeltaTErr", "FBDT_qrCombined", "PDG")},
+        ~own["is_background"],
+    )
+
+
+def with_control(signal, control, **options):
+    return y4s.fit("cp", signal, control=control, r_edges=[0.5], fix=["scale_*", "mu_*", "dw_*"], **options)
+
+
+def test_a_control_sample_with_the_wrong_flavours(pure, control):
+    right = with_control(pure, control)
+    assert right.valid and right.values["S"] > 0.4
+    assert "is reversed" in with_control(pure, control | {"PDG": -control["PDG"]}).reason
+    charged = take(control, np.r_[0 : len(control["PDG"]), 0:300])
+    charged["PDG"][-300:], charged["DeltaT"][-300:] = 521, charged["DeltaT"][-300:] + 0.01
+    result = with_control(pure, charged)
+    assert result.left_out == {"with a charged B, which does not mix": 300} and result.values == right.values
+    lifetime = y4s.likelihood("lifetime", charged, **BELLE2)
+    assert lifetime.names == ["tau_b0", "tau_bplus"]
+    with pytest.raises(y4s.InputError, match="basf2 stores it as PDG"):
+        with_control(pure, {name: control[name] for name in control if name != "PDG"})
+
+
+def test_the_unit_of_the_weights_does_not_outweigh_a_control_sample(pure, control):
+    plain, heavy = (with_control(pure | extra, control) for extra in ({}, {"weight": np.full(1500, 1e3)}))
+    assert heavy.point == pytest.approx(plain.point, abs=1e-3)
+    assert heavy.errors["S"] == pytest.approx(plain.errors["S"], rel=0.03)
+
+
+def test_our_own_sample_as_the_control_of_an_ntuple(pure):
+    result = with_control(pure, y4s.generate("d-pi", 3000, seed=2, detector="belle2"))
+    assert result.valid and result.inputs["resolution"] == "belle2-reduced"
+
+
 def test_many_events_without_a_vertex_count_and_a_few_do_not(pure):
     lost = pure | {n: np.where(np.arange(1500) % 2, np.nan, pure[n]) for n in ("DeltaT", "DeltaTErr")}
     both, timed = (y4s.fit("cp", lost, without_vertex=choice, **BELLE2) for choice in (None, False))
