@@ -7,8 +7,8 @@
 
 `ntuple` fits five of basf2's columns of `belle2` candidates by one command. The signal is forced and goes
 through its selection. Real backgrounds for that much signal would take days, so they come from a small
-luminosity through wider cuts on identification and masses. They are few beside the whole signal, so small parts
-of it are also fitted with and without them. `--worse` scales the errors of the silicon's hits.
+luminosity through wider cuts on identification and masses. They are few beside the whole signal, so small
+parts of it are also fitted with and without them. `--worse` scales the errors of the silicon's hits.
 """
 
 import argparse

@@ -1,7 +1,9 @@
 """Errors and warnings that are addressed to the user."""
 
 import difflib
+import inspect
 import json
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -20,6 +22,14 @@ class GenerationError(RuntimeError):
 
 class Y4SWarning(UserWarning):
     """Something that the user should know about a run that goes on."""
+
+
+def warn(notice: str) -> None:
+    """A Y4SWarning at the user's own line, however deep in y4s it arose."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_back and frame.f_globals.get("__name__", "").startswith(("y4s.", "contextlib")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(notice, Y4SWarning, stacklevel=level)
 
 
 @contextmanager

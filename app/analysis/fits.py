@@ -1,7 +1,6 @@
 """Fits of samples, files and tables."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 
 from y4s.analysis.own_resolution import SampleSets
 from y4s.core.columns import NamedColumns, flat_name, in_memory
-from y4s.core.errors import InputError, Y4SWarning, blamed_on, option
+from y4s.core.errors import InputError, blamed_on, option, warn
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.resolution_model import PAPER, names_papers_parameter
 from y4s.fitting.engine.blinding import blinded, hidden_names
@@ -146,11 +145,9 @@ def _open_beside(
 def with_papers_model_if_named(kind: FitKind, options: dict[str, Any], *roles: Names) -> dict[str, Any]:
     """To fix, float or constrain one of its parameters is a way to choose the paper's resolution function."""
     if "resolution" in kind.options and not options.get("resolution") and names_papers_parameter(*roles):
-        warnings.warn(
+        warn(
             "The fit takes the paper's resolution function, as one of its parameters is named. It is less "
-            f"exact than our own, whose parameters are {', '.join(SMOOTH_SCALES)}.",
-            Y4SWarning,
-            stacklevel=3,
+            f"exact than our own, whose parameters are {', '.join(SMOOTH_SCALES)}."
         )
         return options | {"resolution": PAPER}
     return options

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +14,7 @@ import numpy as np
 
 from y4s.core.columns import joined, take
 from y4s.core.constants import MAX_XI
-from y4s.core.errors import InputError, Y4SWarning, option
+from y4s.core.errors import InputError, option, warn
 from y4s.core.records import Columns
 from y4s.core.threads import checked_threads
 from y4s.core.version import VERSION
@@ -128,12 +127,10 @@ class SampleSets:
         what = "the Δt resolution for this detector and decay"
         found = calibrated(what, terms, lambda: self._calibrate(form, kind, settings))
         if found["events"] < _FEW_EVENTS or self.description["n_events"] > _LARGE_SAMPLE:
-            warnings.warn(
+            warn(
                 f"The resolution was calibrated on {found['events']:,} selected events. That leaves about "
                 f"{_NOISE / found['events'] ** 0.5:.3f} ps on τ, which the fit's errors do not include. "
-                f"`y4s validate --calibrate-only --form {form}` calibrates on more, or on another sample.",
-                Y4SWarning,
-                stacklevel=2,
+                f"`y4s validate --calibrate-only --form {form}` calibrates on more, or on another sample."
             )
         names = self.description["detector"], self.description["changed"]
         detector, decay = (

@@ -3,7 +3,6 @@
 import json as json_format
 import math
 import time
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,7 +17,7 @@ from y4s.analysis.report_folder import PAGE, RESULTS, check_folder, write_folder
 from y4s.analysis.suppression_training import train_suppression
 from y4s.candidates.labels import Source
 from y4s.core.columns import take
-from y4s.core.errors import InputError, Y4SWarning, option
+from y4s.core.errors import InputError, option, warn
 from y4s.core.output_files import behind_links, check_writable, complete_or_absent, keeping_inputs
 from y4s.core.records import Columns
 from y4s.core.threads import checked_threads
@@ -121,7 +120,7 @@ def sensitivity(
     result = _scaled_up(job, signal, produced, found, scores, inputs, remarks)
     _save(result, trained, output, json, force)
     for note in result.notes:
-        warnings.warn(note, Y4SWarning, stacklevel=3)
+        warn(note)
     return result
 
 

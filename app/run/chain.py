@@ -1,7 +1,6 @@
 """A job's generator and its stages in a row."""
 
 import json
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from y4s.core.errors import GenerationError, Y4SWarning
+from y4s.core.errors import GenerationError, warn
 from y4s.core.jit.installed import code_hash
 from y4s.core.parallel import split
 from y4s.core.version import VERSION
@@ -50,7 +49,7 @@ class Chain:
 
     def warn(self) -> None:
         for notice in self.notices:
-            warnings.warn(notice, Y4SWarning, stacklevel=3)
+            warn(notice)
 
     @property
     def description(self) -> Description:
@@ -101,7 +100,7 @@ class Chain:
             steps = sorted(cut_flow(outcomes), key=lambda step: -step[1])
             losses = "; ".join(f"in {lost:,}, {reason}" for reason, lost, _ in steps[:3])
             by = f" by {self.job.reconstruct.selection.name}" if self.job.reconstruct else ""
-            warnings.warn(f"No event of {len(events):,} is selected{by}: {losses}.", Y4SWarning, stacklevel=4)
+            warn(f"No event of {len(events):,} is selected{by}: {losses}.")
 
     def run(self, events: range) -> EventBlock:
         return run_block(self.generator, self.stages, self.job.seed, events)

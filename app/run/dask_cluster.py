@@ -4,14 +4,13 @@ import logging
 import pickle
 import queue
 import threading
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from y4s.core.errors import InputError, Y4SWarning
+from y4s.core.errors import InputError, warn
 
 try:
     import distributed
@@ -75,7 +74,7 @@ def _next_finished(client: Any, finished: "queue.SimpleQueue[Any]") -> Any:
             return finished.get(timeout=_QUIET_SECONDS)
         with suppress(OSError):  # a lost scheduler cancels the futures
             if has_workers and not (has_workers := bool(client.nthreads())):
-                warnings.warn("The Dask cluster has no workers; waiting for one.", Y4SWarning, stacklevel=2)
+                warn("The Dask cluster has no workers; waiting for one.")
 
 
 def as_finished(

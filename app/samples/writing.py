@@ -1,7 +1,6 @@
 """Writing a sample to one file."""
 
 import json
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -13,7 +12,7 @@ import awkward as ak
 import numpy as np
 
 from y4s.core.beams import Beams
-from y4s.core.errors import InputError, Y4SWarning, option
+from y4s.core.errors import InputError, option, warn
 from y4s.core.output_files import complete_or_absent, keeping_inputs
 from y4s.names import branch_names, derived_branches
 from y4s.samples.buffers import joined_tables
@@ -149,7 +148,7 @@ def write(
         notice = (
             "These rows come from more than one run. The file gets the first run's settings, and no seed."
         )
-        warnings.warn(notice, Y4SWarning, stacklevel=2)
+        warn(notice)
     has_lists = any(events[name].ndim > 1 for name in events.fields)
     size = ROWS_PER_BASKET_WITH_LISTS if has_lists else ROWS_PER_BASKET
     starts = range(0, max(len(events), 1), size)

@@ -1,7 +1,6 @@
 """The resolution function as the fits see it: which one goes with the samples, and its parameters."""
 
 import fnmatch
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from y4s.core.columns import SIDES
-from y4s.core.errors import InputError, Y4SWarning, option
+from y4s.core.errors import InputError, option, warn
 from y4s.fitting.engine.parameters import Names, Parameter
 from y4s.fitting.engine.samples import FitSample
 from y4s.fitting.resolution.convolution import Window, ends_of
@@ -185,7 +184,7 @@ def _warn_of_differences(chosen: ParameterSet, samples: Sequence[FitSample], pro
             "be biased; float the parameters of R_np, such as 'f_delta_*'."
         )
     for notice in notices:
-        warnings.warn(notice, Y4SWarning, stacklevel=5)
+        warn(notice)
 
 
 def label_of(models: Sequence[Resolution], resolution: ResolutionChoice) -> str:

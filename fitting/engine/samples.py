@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from y4s.core.columns import NamedColumns, flat_name
-from y4s.core.errors import InputError, Y4SWarning, did_you_mean, option
+from y4s.core.errors import InputError, did_you_mean, option, warn
 from y4s.core.records import Columns, Floats
 from y4s.fitting.engine.events import ALONG_AXIS
 
@@ -165,12 +164,12 @@ def further_candidates(sample: FitSample, table: Columns) -> NDArray[np.bool_]:
     elif rank is not None:
         further[1:] = np.diff(rank) > 0
     elif is_plain and (repeated := _repeated_rows(table["dt"])):
-        _warn(
+        warn(
             f"{sample.label} repeats about {repeated:,} rows in their order, as if a file stood in it twice. "
             "The fit counts them as other events, so its errors are too small."
         )
     if further.any():
-        _warn(
+        warn(
             f"{sample.label} has events with several candidates. The fit takes the first of each, and "
             f"leaves out {further.sum():,} rows. Choose a best candidate yourself to keep more signal."
         )
@@ -201,15 +200,11 @@ def _of_the_same_event(numbers: Floats, rank: Floats | None, label: str) -> NDAr
     if rank is not None and np.diff(rank[order])[again].all():
         further[order] = np.append(False, again)
     elif apart := again.sum() - further.sum():
-        _warn(
+        warn(
             f"{label}: {apart:,} rows have the event number of a row elsewhere, and count as other events. "
             "If they are further candidates of one event, keep one row of each, or the errors are too small."
         )
     return further
-
-
-def _warn(notice: str) -> None:
-    warnings.warn(notice, Y4SWarning, stacklevel=3)
 
 
 def refuse_duplicates(samples: Sequence[FitSample], tables: Sequence[Columns], main: str) -> None:

@@ -1,13 +1,12 @@
 """Kinds of signal vertex. Decays of one kind share a resolution set, named after a built-in decay."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
 
-from y4s.core.errors import Y4SWarning
+from y4s.core.errors import warn
 from y4s.core.records import SIGNAL, Jagged, Records
 
 Vertex = tuple[int, ...]  # a key of _WITH_LEPTONS, or else the sorted codes of all the signal's particles
@@ -60,10 +59,8 @@ def guessed_kind(mode: str) -> str:
     if any(code in _CHARMONIA for code in daughters):
         charged = sum(code in _CHARGED_HADRONS for code in daughters) % 2
         return "jpsi-k" if charged else "jpsi-kl" if 130 in daughters else "jpsi-ks"
-    warnings.warn(
+    warn(
         f"The resolution is that of d-pi, as y4s cannot simulate the HepMC file's signal ({mode}) again. "
-        "`y4s validate --calibrate-only --form full SAMPLE` calibrates on another such sample.",
-        Y4SWarning,
-        stacklevel=2,
+        "`y4s validate --calibrate-only --form full SAMPLE` calibrates on another such sample."
     )
     return "d-pi"

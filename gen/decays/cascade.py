@@ -1,6 +1,5 @@
 """Decays everything below an event's heads: the two B mesons, or the primary hadrons of the continuum."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from y4s.core import random
 from y4s.core.constants import C_LIGHT
-from y4s.core.errors import Y4SWarning
+from y4s.core.errors import warn
 from y4s.core.fourvector import boost_from, momentum_of, moved, position_of, set_momentum, spatial
 from y4s.core.jit import inlined, kernel
 from y4s.core.jit.prefetch import prefetch_after
@@ -366,5 +365,5 @@ class Cascade:
         self.violations += (violations := int(work["violations"][0]))
         for count, message in (violations, _ABOVE_MAXIMUM), (work["redrawn"][0], _REDRAWN):
             if count > 2 + _TOLERATED * n_events:
-                warnings.warn(message, Y4SWarning, stacklevel=2)
+                warn(message)
         return Jagged(rows[: offsets[-1]], offsets), status

@@ -58,7 +58,7 @@ def described(sample, final_state=None, **settings):
 
 def test_selections_with_different_s_are_not_averaged(samples):
     first, second = samples[0][:4000], samples[0][4000:]
-    for state, message in ("J/psi gamma", "need not be that of"), ("J/psi pi0", "S = -0.70328"):
+    for state, message in ("J/psi gamma gamma", "need not be that of"), ("J/psi pi0", "S = -0.70328"):
         with pytest.raises(y4s.InputError, match=message):
             y4s.likelihood("cp", first, described(second, state))
 
