@@ -65,19 +65,20 @@ class MixingFit(TaggedFit):
     floating: tuple[str, ...] = ("delta_m", "w_*")
     linear = ("*w_?",)
     background_asymmetry = True
+    prefix = ""  # of the names in `parameters`
 
     def unusable(self, columns: Columns) -> dict[str, Any]:
         eigenstate = {"with a CP eigenstate, which shows no flavour": columns["sig_flavour"] == 0}
         return super().unusable(columns) | eigenstate
 
     def generated(self, group: Mapping[str, Any], event: Columns) -> dict[str, float | None]:
-        names = [name for name in self.parameters if "dgamma" not in name or _shows_sinh(group)]
-        own = {name: group.get(name) for name in names} if group["kind"] != "cp" else {}
+        names = [name for name in MixingFit.parameters if "dgamma" not in name or _shows_sinh(group)]
+        own = {self.prefix + name: group.get(name) for name in names} if group["kind"] != "cp" else {}
         return super().generated(group, event) | own
 
     def coefficients(self, p: Values, columns: Columns) -> Coefficients:
         def by_state(name: str) -> Number:
-            both = p[f"{name}_minus"], p[f"{name}_plus"]
+            both = p[f"{self.prefix}{name}_minus"], p[f"{self.prefix}{name}_plus"]
             return 0.0 if both == (0, 0) else choose((columns["sig_flavour"] < 0).view(np.int8), both)
 
         return Coefficients(1.0, by_state("A_dgamma"), by_state("A"), by_state("S"))
@@ -88,6 +89,14 @@ class MixingFit(TaggedFit):
 
     def plot(self, result: FitResult) -> Any:
         return plots.plot_mixing(result)
+
+
+class ControlFit(MixingFit):
+    """A control sample is another decay, so it must not share S± and A± with a signal that has them."""
+
+    name = "control"
+    prefix = "control_"
+    parameters = {f"control_{name}": entry for name, entry in MixingFit.parameters.items()}  # noqa: RUF012
 
 
 class DstarPiFit(MixingFit):
@@ -166,7 +175,7 @@ def _shows_sinh(group: Mapping[str, Any]) -> bool:
 
 
 DECAY_FITS = {kind.name: kind for kind in (LifetimeFit(), MixingFit(), CPFit(), DstarPiFit())}
-DecayFit.control_kind = MixingFit()
+DecayFit.control_kind = ControlFit()
 
 
 def fit_samples(

@@ -28,8 +28,8 @@ from y4s.fitting.resolution.function import Resolution
 from y4s.fitting.resolution.parameters import SCALE_FACTORS, SMOOTH_SCALES, SPECIES
 
 _SHAPE_TOLERANCE = 0.07  # for an imperfect resolution function
-_FLIPPED, _FEW_SIGNED = 0.1, 1000  # see _with_blurred_tags; the effective events from which S is safe without
 _FLIPPED_STORE = "flipped"
+_FLIPPED = 0.1  # see _with_blurred_tags
 _REVERSED = 3.0  # standard deviations by which the floating w lie above a half
 _FROM_CONTROL = "w_*", "dw_*", "mu_*"  # what a control sample measures, beside the resolution's scales
 
@@ -45,6 +45,7 @@ class DecayLikelihood(FitLikelihood):
     """
 
     tests_shape = False  # whether a Δt distribution of the wrong shape makes the fit invalid
+    few_signed = 1000.0  # effective events; with more, signed weights need no blurred tags
 
     def __init__(
         self,
@@ -108,7 +109,7 @@ class DecayLikelihood(FitLikelihood):
         super().__init__(kind, partial(_density, kind), blocks, parameters, threads=threads, **options)
         self._require_w(fnmatch.filter(wrong_tags, "w_*"))
         is_tagger_free = any(name in wrong_tags for name in self.names)
-        if kind.tagged and self.signed and (is_tagger_free or self.effective_events < _FEW_SIGNED):
+        if kind.tagged and self.signed and (is_tagger_free or self.effective_events < self.few_signed):
             self.density = partial(_with_blurred_tags, kind)
         self._describe_events(edges, labels)
         started = self.duals(self.start)

@@ -38,6 +38,7 @@ class AmplitudeLikelihood(DecayLikelihood):
     """Once the backgrounds are known, the acceptance gets their cuts, and they get their shapes over it."""
 
     kind: "AmplitudeFit"
+    few_signed = np.inf  # somewhere in the phase space, the asymmetry is near 1
 
     def __init__(self, kind: "AmplitudeFit", *arguments: Any, **options: Any) -> None:
         super().__init__(kind := copy.copy(kind), *arguments, **options)

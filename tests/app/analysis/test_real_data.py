@@ -162,6 +162,17 @@ def test_the_unit_of_the_weights_does_not_outweigh_a_control_sample(pure, contro
     assert heavy.errors["S"] == pytest.approx(plain.errors["S"], rel=0.03)
 
 
+def test_a_control_sample_does_not_share_the_signals_s_plus(control):
+    """Shared, they would be drawn toward the control sample's 0, with too small errors."""
+    signal, rest = take(control, slice(800)), take(control, slice(800, None))
+    result = y4s.fit("dstar-pi", signal, control=rest, r_edges=[0.5], fix=["scale_*", "mu_*", "dw_*"])
+    known = {name: result.values[name] for name in ("w_1", "w_2")}
+    alone = y4s.fit("dstar-pi", signal, r_edges=[0.5], fix=known, **BELLE2)
+    for name in "S_plus", "S_minus":
+        assert result.values[name] == pytest.approx(alone.values[name], abs=0.003)
+        assert result.errors[name] == pytest.approx(alone.errors[name], rel=0.03)
+
+
 def test_our_own_sample_as_the_control_of_an_ntuple(pure):
     result = with_control(pure, y4s.generate("d-pi", 3000, seed=2, detector="belle2"))
     assert result.valid and result.inputs["resolution"] == "belle2-reduced"
