@@ -32,6 +32,7 @@ class BlindResult(FitResult):
         likelihood = self._stand_in.likelihood
         figure = likelihood.kind.plot_blind(self._stand_in)
         figure.suptitle(f"BLIND:  {title_of(self, likelihood.measured)}")
+        figure.set_figwidth(max(figure.get_figwidth(), 2.3 * len(likelihood.measured)))  # for that title
         return figure
 
 
