@@ -3,12 +3,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 FOLDERS := app core gen detector candidates vertexing tagging fitting validation
 
-.PHONY: demo test lint install calibrate
+# A strict editable install links each file, so it is redone when the list of files changes.
+SOURCES := $(shell find $(FOLDERS) -type f -not -path '*/__pycache__/*' | sort | cksum | cut -d' ' -f1)
 
-demo: install
+.PHONY: demo test lint docs install calibrate
+
+# A CP fit of signal events; the B+ lifetime from generic B pairs, found without the truth; and the report.
+demo: .venv/installed-$(SOURCES)-plain
 	mkdir -p demo
 	$(BIN)/y4s generate jpsi-ks -n 1e5 --seed 1 -o demo/sample.root --force
-	$(BIN)/y4s fit cp demo/sample.root
+	$(BIN)/y4s fit cp demo/sample.root --plot demo/cp.png --force
+	$(BIN)/y4s generate generic --reconstruct d0-pi -n 2e6 --seed 1 -o demo/candidates.root --force
+	$(BIN)/y4s fit lifetime demo/candidates.root --plot demo/lifetime.png --force
 	$(BIN)/y4s validate -o demo/report --force
 
 test: install
@@ -20,13 +26,16 @@ lint: install
 	$(BIN)/mypy -p y4s
 	$(BIN)/lint-imports
 
-# A strict editable install links each file, so it is redone when the list of files changes.
-SOURCES := $(shell find $(FOLDERS) -type f -not -path '*/__pycache__/*' | sort | cksum | cut -d' ' -f1)
-install: .venv/installed-$(SOURCES)
+# A broken link or anchor is an error.
+docs: .venv/installed-$(SOURCES)-docs
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs site
 
-.venv/installed-$(SOURCES): pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet -e ".[dev]" --config-settings editable_mode=strict
-	rm -f .venv/installed-*
+install: .venv/installed-$(SOURCES)-dev
+
+# The last word names the extra, or is "plain" for none.
+.venv/installed-$(SOURCES)-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet -e ".$(if $(filter-out plain,$*),[$*])" --config-settings editable_mode=strict
+	rm -f $(filter-out .venv/installed-$(SOURCES)-%,$(wildcard .venv/installed-*))
 	touch $@
 
 $(BIN)/pip:

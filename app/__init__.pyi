@@ -24,25 +24,33 @@ from .core.errors import (
     InputError as InputError,
     Y4SWarning as Y4SWarning,
 )
-from .display.event import event_display as event_display
+from .display.event import EventDisplay as EventDisplay, event_display as event_display
 from .fitting.bfactory.amplitudes.amplitude_fit import AmplitudeFit as AmplitudeFit
 from .fitting.bfactory.decay_fit import TaggedFit as TaggedFit
 from .fitting.bfactory.general_rate import Coefficients as Coefficients
+from .fitting.ckm.result import Triangle as Triangle
 from .fitting.engine.parameters import Parameter as Parameter
+from .fitting.engine.result import FitResult as FitResult
+from .fitting.engine.toy_ensemble import ToyStudy as ToyStudy
 from .fitting.registry import register_fit as register_fit
 from .fitting.resolution.function import Resolution as Resolution
-from .fitting.resolution.parameters import load_set as load_set
+from .fitting.resolution.parameters import ParameterSet as ParameterSet, load_set as load_set
+from .fitting.sensitivity.result import Sensitivity as Sensitivity
 from .gen.decays.models.own.definition import decay_model as decay_model
+from .gen.report import DecayReport as DecayReport
 from .precompile import warmup as warmup
 from .run.decay_check import check as check
-from .run.experiment import experiment as experiment
+from .run.experiment import Experiment as Experiment, experiment as experiment
 from .run.in_memory import generate as generate, iterate as iterate
 from .run.selections import selection_text as selection_text
+from .run.shards import Production as Production
 from .run.to_disk import produce as produce
 from .samples.description import describe as describe
 from .samples.frames import to_pandas as to_pandas
-from .samples.reading import info as info, read as read
+from .samples.reading import SampleInfo as SampleInfo, info as info, read as read
 from .samples.writing import write as write
+from .tagging.calibration import Calibration as Calibration
+from .validation.report import Report as Report
 from .vertexing.arrays import fit_vertices as fit_vertices
 from .vertexing.status import FitStatus as FitStatus, Role as Role, Status as Status
 

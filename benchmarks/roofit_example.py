@@ -1,4 +1,4 @@
-"""Run the RooFit example of docs/fitting.md, and compare its S with that of `y4s fit`.
+"""Run the RooFit example of docs/tutorials/ntuple.md, and compare its S with that of `y4s fit`.
 
     python benchmarks/roofit_example.py PYTHON_WITH_ROOT [ARGUMENT ...]
 
@@ -13,11 +13,11 @@ from pathlib import Path
 
 import y4s
 
-PAGE = Path(__file__).parents[1] / "docs" / "fitting.md"
+PAGE = Path(__file__).parents[1] / "docs" / "tutorials" / "ntuple.md"
 
 
 def main(python):
-    example = re.search(r"```python\n(import ROOT\n.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)[1]
+    example = re.search(r"```python3\n(import ROOT\n.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)[1]
     with tempfile.TemporaryDirectory() as folder:
         y4s.produce("jpsi-ks", 20_000, Path(folder) / "ks.root", seed=1)
         ours = y4s.fit("cp", Path(folder) / "ks.root")

@@ -20,9 +20,9 @@ from y4s.run.job import MAX_SEED, whole_number
 def hadron_likelihood(*samples: Any, mass_only: bool = False, **options: Any) -> FitLikelihood:
     """The extended −ln L of the hadron-collider model. The arguments are those of `fit`, and:
 
-    model      a model's file, or "default" for the illustrative one; only its own toys can do without
-    background "auto", "none" for the signal's t and tags alone, or "sweights"
-    mass_only  fit the mass alone, as sWeights need
+    model       a model's file, or "default" for the illustrative one; only its own toys can do without
+    background  "auto", "none" for the signal's t and tags alone, or "sweights"
+    mass_only   fit the mass alone, as sWeights need
     """
     return likelihood("hadron-mass" if mass_only else "hadron", *samples, **options)
 

@@ -101,7 +101,7 @@ def validate(
     force: bool = False,
     **options: Any,
 ) -> Report:
-    """Repeat the Belle paper's resolution study, and write the report into the folder `output`, if given.
+    """Repeat Belle's resolution study, and write the report into the folder `output`, if given.
 
     samples         nominal samples, as files or folders of shards; by default they are generated
     special         their twins with gen.secondary_lifetimes = false; by default they are generated

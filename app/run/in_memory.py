@@ -17,7 +17,7 @@ from y4s.samples.description import with_outcomes
 
 @with_progress("Generating")
 def generate(decay: str | Path, n_events: float, *, threads: int | None = None, **options: Any) -> ak.Array:
-    """Generate events as an awkward array, one row an event, failures included.
+    """Generate events as an awkward array, one row for each event, failures included.
 
     `decay` is a built-in name such as "jpsi-ks", an EvtGen file, or a HepMC3 file. The options are:
 

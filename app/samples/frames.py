@@ -36,7 +36,7 @@ class _Origin(str):
 
 
 def to_pandas(events: ak.Array) -> "pandas.DataFrame":
-    """The columns with one value a row, under their names in a file: `sig.z` becomes `sig_z`.
+    """The columns with one value in each row, under their names in a file: `sig.z` becomes `sig_z`.
 
     Lists are left out; `awkward.to_dataframe(events.tracks)` converts one. `y4s.fit` takes the frame.
     """

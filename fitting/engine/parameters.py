@@ -21,6 +21,8 @@ Names = str | Iterable[str] | Mapping[str, Any]  # names or patterns such as "w_
 
 
 class Parameter(NamedTuple):
+    """One parameter of a kind of fit. A fit is invalid if a `measured` one ends without an error."""
+
     value: float
     limits: Limits = UNLIMITED  # within which it has a meaning
     floats: bool = False  # unless the user says otherwise

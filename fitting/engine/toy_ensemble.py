@@ -241,7 +241,7 @@ class ToyStudy(Shown):
         panels = figure.subplots(1, count, squeeze=False)[0]
         for axes, name in zip(panels, names, strict=False):
             pulls, x = self.ensemble.pulls(name), np.linspace(-5, 5, 201)
-            axes.hist(np.clip(pulls, -5, 5), 25, (-5, 5), color=COLOURS[0], alpha=0.6)
+            axes.hist(np.clip(pulls, -5, 5), 25, range=(-5, 5), color=COLOURS[0], alpha=0.6)
             axes.plot(x, 0.4 * len(pulls) * np.exp(-0.5 * x * x) / np.sqrt(2 * np.pi), "k", lw=1.2)
             axes.set_title(_PULLS.format(**summary[name]), fontsize=10)
             axes.set(xlabel=f"Pull of {SYMBOLS.get(name, [name])[0]}", ylabel="Toys / 0.4", xlim=(-5, 5))

@@ -301,8 +301,7 @@ def test_examples_in_the_docs(page, sample, monkeypatch):
     monkeypatch.chdir(sample.parent)
     names = {}
     for example in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL):
-        if "import ROOT" not in example:
-            exec(example, names)
+        exec(example, names)
     if page == "resolution.md":
         assert np.trapezoid(names["curve"], names["dz"]) == pytest.approx(1, abs=0.01)
     elif page == "fitting.md":
