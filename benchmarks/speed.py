@@ -87,7 +87,7 @@ def pythia_decays():
 
 def pythia_hadrons(decay):
     """Pythia as y4s sets it up, making the primary hadrons and no more."""
-    pythia = Chain(make_job(decay, 1, stage="gen")).generator._primaries._pythia
+    pythia = Chain(make_job(decay, 1, stage="gen")).generator._pythia._pythia
     return lambda: 1e6 * seconds(lambda: [pythia.next() for _ in range(10_000)])[1] / 10_000
 
 
