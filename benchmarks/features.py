@@ -27,6 +27,7 @@ from measuring import (
 )
 
 import y4s
+from y4s.gen.mixture import EVENTS_PER_NB, cross_sections
 from y4s.tables import write_table
 from y4s.tagging.d0_toys import D0Toys
 
@@ -61,15 +62,39 @@ SAMPLES = {
     "all.parquet": ("Parquet, all lists", 0.1, "dstar-rho", {"keep": ALL_LISTS}),
     "cc.root": ("`ccbar-kpi` in `belle2`", 0.05, "ccbar-kpi", {"detector": "belle2"}),
     "gen.hepmc": ("HepMC3, `--stage gen`", 0.03, "jpsi-ks", {"stage": "gen"}),
+    "clusters.root": ("TTree, `--keep photons,klongs`", 0.1, "jpsi-kl", {"keep": "photons,klongs"}),
+    "angles.root": ("`jpsi-kstar0-cp` with `--daughters`", 0.2, "jpsi-kstar0-cp", {"daughters": True}),
+    "own.root": ("a model of one's own", 0.2, "own.dec", {"models": "own.py"}),
+    "found.root": ("`jpsi-ks` through its selection", 0.2, "jpsi-ks", {"reconstruct": "jpsi-ks"}),
+    "bb.root": ("`generic` through `jpsi-ks`'s", 0.2, "generic", {"reconstruct": "jpsi-ks"}),
+    "every.root": (
+        "`generic` through `untuned.dec`'s, with all candidates",
+        0.2,
+        "generic",
+        {"reconstruct": UNTUNED_DECAY, "all_candidates": True},
+    ),
+    "uds.root": ("`uds` through `dstar-rho`'s", 0.05, "uds", {"reconstruct": "dstar-rho"}),
 }
 READ = ["cp.root", "shards", "all.root", "rn.root", "rn-all.root", "flat.parquet", "all.parquet", "gen.hepmc"]
-ONLY_USED = {"b0.root": ("", 1, "d-pi", {}), "bplus.root": ("", 1, "d0-pi", {})}
+ONLY_USED = {
+    "b0.root": ("", 1, "d-pi", {}),
+    "bplus.root": ("", 1, "d0-pi", {}),
+    "dstar.root": ("", 1, "dstar-pi", {}),
+    "accepted.root": ("", 1, "jpsi-kstar0-cp", {"daughters": True, "seed": 2}),
+    "impure.root": ("", 1, "jpsi-ks", {"settings": {"background.mode": "jpsi-ks"}}),
+}
+OWN_FILES = {
+    "own.dec": "Decay D0\n1.0 K- pi+ pi0 SOFT_KAON 2.0;\nEnddecay\nCDecay anti-D0\nEnd\n",
+    "own.py": "import y4s\n@y4s.decay_model\ndef soft_kaon(p, args):\n    return p[0, 0] ** -args[0]\n",
+}
+EVENTS_PER_FB = EVENTS_PER_NB * sum(cross_sections().values())
+SELECTIONS = "jpsi-ks", "d-pi", "d0-pi"
 
 
 def produce(name, n_events):
     _, _, decay, options = (SAMPLES | ONLY_USED)[name]
     sharding = {"shard_size": n_events // 4} if name == "shards" else {}
-    y4s.produce(decay, n_events, f"{n_events}-{name}", seed=1, force=True, **options, **sharding)
+    y4s.produce(decay, n_events, f"{n_events}-{name}", force=True, **{"seed": 1} | options | sharding)
 
 
 def files(*names):
@@ -82,9 +107,17 @@ def files(*names):
     return paths
 
 
+def as_words(options):
+    """Python's options as the command line spells them."""
+    for key, value in options.items():
+        yield f"--{'float' if key == 'free' else key.replace('_', '-')}"
+        if value is not True:
+            yield ",".join(value) if isinstance(value, list) else str(value)
+
+
 def making(name):
     label, share, decay, options = SAMPLES[name]
-    words = [decay, *(word for key, value in options.items() for word in (f"--{key}", value))]
+    words = [decay, *as_words(options)]
     words += ["--shard-size", "{quarter}"] if name == "shards" else []
     command = f"generate {shlex.join(map(str, words))} -n {{n}} --seed 1 -o {{n}}-{name} --force"
     return Feature(label, functools.partial(produce, name), command, share=share)
@@ -95,8 +128,21 @@ def reading(name):
     return Feature(f"`read`: {label}", lambda n, path: y4s.read(path), "", files(name), share)
 
 
-def fitting(kind, name):
-    return Feature(f"`fit {kind}`", lambda n, path: y4s.fit(kind, path), f"fit {kind} {{0}}", files(name))
+def fitting(kind, name, beside=None, share=1.0, fewest=SMALL, **options):
+    """`beside` is an option that takes a second sample, and that one's name."""
+    role, other = beside or (None, None)
+
+    def call(n, path, *second):
+        return y4s.fit(kind, path, **options, **dict(zip([role], second, strict=False)))
+
+    words = [*as_words(options), *as_words({role: "{1}"} if beside else {})]
+    label = f"`{' '.join(['fit', kind, *words]).removesuffix(' {1}')}`"
+    inputs = files(name, other) if beside else files(name)
+    return Feature(label, call, f"fit {kind} {{0}} {shlex.join(words)}", inputs, share, fewest)
+
+
+def data_set(n_events):
+    y4s.experiment(SELECTIONS, n_events / EVENTS_PER_FB, "data", seed=1, force=True)
 
 
 def loaded(name):
@@ -140,6 +186,7 @@ GROUPS = {
         Feature(
             "`write`", lambda n, events: y4s.write(events, "out.root", force=True), "", loaded("cp.root")
         ),
+        Feature("`to_pandas`", lambda n, events: y4s.to_pandas(events), "", loaded("cp.root")),
         Feature("`info`", lambda n, path: y4s.info(path), "info {0}", files("cp.root")),
         Feature(
             "`display`",
@@ -160,6 +207,21 @@ GROUPS = {
         fitting("lifetime", "b0.root"),
         fitting("mixing", "b0.root"),
         fitting("cp", "cp.root"),
+        fitting("cp", "cp.root", resolution="reduced"),
+        fitting("cp", "cp.root", blind="owls"),
+        fitting("cp", "cp.root", share=0.2, free=["dgamma_over_gamma", "re_z", "im_z"]),
+        fitting("cp", "cp.root", ("control", "b0.root"), share=0.2, fewest=5000),
+        fitting("cp", "impure.root", share=0.2, fewest=5000, background="sideband"),
+        fitting("cp", "impure.root", share=0.2, fewest=5000, background="sweights"),
+        fitting("dstar-pi", "dstar.root"),
+        fitting("angular", "angles.root", ("acceptance", "accepted.root"), share=0.2, fewest=5000),
+        Feature(
+            "`fit cp` of a selection's candidates",
+            lambda n, path: y4s.fit("cp", path),
+            "fit cp {0}",
+            files("found.root"),
+            share=0.2,
+        ),
         Feature(
             "`fit cp` of a CSV file",
             lambda n, path: y4s.fit("cp", path, resolution="belle-svd1"),
@@ -241,6 +303,29 @@ GROUPS = {
             fewest=10_000,
         ),
     ],
+    "studies": [
+        Feature(
+            "`experiment` with three selections",
+            data_set,
+            f"experiment {' '.join(SELECTIONS)} --luminosity {{luminosity}} --seed 1 -o data --force",
+            share=0.2,
+        ),
+        Feature(
+            "`sensitivity`, by background events",
+            lambda n: y4s.sensitivity("jpsi-ks", 100, 3.6e-5, background_events=n, suppression=False, seed=1),
+            "sensitivity jpsi-ks --luminosity 100 --branching 3.6e-5 --background-events {n} "
+            "--no-suppression --seed 1",
+            share=0.2,
+            fewest=20_000,
+        ),
+        Feature(
+            "`tagger train-continuum`",
+            lambda n: y4s.train_suppression("d0-pi", "trees.npz", n, force=True),
+            "tagger train-continuum d0-pi -n {n} -o trees.npz --force",
+            share=0.3,
+            fewest=20_000,
+        ),
+    ],
     "report": [
         Feature(
             "`validate` for `belle2`, by its `-n`",
@@ -264,6 +349,7 @@ def measure(feature, n_events, warm_up=False):
         "quarter": n_events // 4,
         "toys": n_events // 500,
         "hadron_toys": n_events // 10_000,
+        "luminosity": n_events / EVENTS_PER_FB,
     }
     words = [word.format(*inputs, **sizes) for word in shlex.split(feature.command)]
     # Samples this small may fail the report's checks.
@@ -288,6 +374,8 @@ if __name__ == "__main__":
     parser.add_argument("--full", action="store_true", help="give every feature the whole large size")
     asked = parser.parse_args()
     os.chdir(FOLDER)
+    for file, text in OWN_FILES.items():
+        (FOLDER / file).write_text(text)
     heading("Feature", "Events", "Python, s", "CPU µs an event", "Command, s", "Its peak MB")
     for group in asked.groups or GROUPS:
         for each in GROUPS[group]:

@@ -100,7 +100,7 @@ def _check_whole(mc: ListColumns) -> None:
         raise InputError("HepMC needs whole decay trees, but `mc` was filtered or reordered.")
 
 
-def _hepevt(mc: ListColumns, beams: Beams) -> Columns:
+def hepevt_of(mc: ListColumns, beams: Beams) -> Columns:
     """The arguments of `from_hepevt`, with the beams before each event.
 
     They are the nominal beams, without their spread, as Rivet wants the same ones in every event.
@@ -132,7 +132,10 @@ def _hepevt(mc: ListColumns, beams: Beams) -> Columns:
 
 
 def _as_hepmc(table: EventTable, beams: Beams) -> Iterator[Any]:
-    record, stops = _hepevt(table.lists["mc"], beams), np.cumsum(table.lists["mc"].counts + _N_BEAMS).tolist()
+    record, stops = (
+        hepevt_of(table.lists["mc"], beams),
+        np.cumsum(table.lists["mc"].counts + _N_BEAMS).tolist(),
+    )
     numbers = table.flat.get("event", np.arange(table.n_rows))
     numbers = np.where(np.isfinite(numbers), numbers, 0).astype(np.int64) % 2**31  # HepMC's has 32 bits
     rows = zip(numbers.tolist(), *(values.tolist() for values in table.flat.values()), strict=True)
