@@ -21,11 +21,13 @@ from y4s.fitting.registry import fit_kind
 from y4s.progress import advance, step, with_progress
 from y4s.run.chain import Chain
 from y4s.run.job import MAX_EVENT, MAX_SEED, Job, make_job, whole_number
+from y4s.run.processes import process_map, worker_count
 from y4s.samples.buffers import concatenate
 from y4s.samples.description import require_b_pairs
 
 MOST_EVENTS, _MOST_TOYS = 10**7, 10**6
 _TEMPLATE_EVENTS = 30_000  # of the full chain, whose vertex errors and tags the toys of a density borrow
+TOYS_A_PROCESS = 25  # that pay for one. Threads take turns at Minuit, which holds Python's lock
 _MOST_BATCHES = 500  # each carries the template to its worker
 
 
@@ -150,9 +152,11 @@ def _fit_batch(indices: range, toy: ToyFit) -> list[Toy]:
 def _fitted(
     toy: ToyFit, indices: range, threads: int, client: Any, progress: Callable[[int], None]
 ) -> Iterator[Toy]:
-    """The toys in order, from this process's threads or from a cluster."""
+    """The toys in order, from this machine or from a cluster."""
     if client is None:
-        for fitted in ordered_map(toy, indices, threads):
+        if processes := worker_count(threads, len(indices) // TOYS_A_PROCESS):
+            toy(indices[0])  # the workers inherit its kernels
+        for fitted in (process_map if processes else ordered_map)(toy, indices, processes or threads):
             progress(1)
             yield fitted
         return

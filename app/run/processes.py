@@ -27,16 +27,19 @@ Result = TypeVar("Result")
 Progress = Callable[[int], None]  # called with each number of events finished
 Task = Future[list[tuple[Warning, type[Warning], str, int]]]  # gives the worker's warnings
 
-MOST_WORKERS = 192  # each costs four of the 1,024 files that a process may usually have open
+_MOST_WORKERS = 192  # each costs four of the 1,024 files that a process may usually have open
 _GRACE_SECONDS = 3  # for a worker that is told to stop, to remove its unfinished files
 _REPORT_SECONDS = 0.2
 _SHOWN: dict[Any, Any] = {}  # Python's record of the warnings that it need not repeat
 _work: Callable[..., None]  # in a worker
 
 
-def can_fork() -> bool:
-    """macOS's libraries do not survive it, and a worker of multiprocessing or Dask may have no children."""
-    return sys.platform == "linux" and not multiprocessing.current_process().daemon
+def worker_count(threads: int, worthwhile: int) -> int:
+    """How many processes to start for work that would pay for `worthwhile`; 0 to stay with threads."""
+    # macOS's libraries do not survive a fork, and a worker of multiprocessing or Dask may have no children.
+    can_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
+    count = min(threads, worthwhile, _MOST_WORKERS)
+    return count if can_fork and count > 1 else 0
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from y4s.core.parallel import ordered_map, split, tapered
 from y4s.run.job import Job
-from y4s.run.processes import MOST_WORKERS, can_fork, process_map
+from y4s.run.processes import process_map, worker_count
 from y4s.run.stages import BLOCK
 
 Result = TypeVar("Result")
@@ -35,11 +35,8 @@ class Spreading:
     def processes(self, n_events: int, threads: int) -> int:
         """How many to start; 0 to stay with threads."""
         if self._is_locked:
-            worthwhile = n_events // EVENTS_A_PROCESS_IF_LOCKED
-        else:
-            worthwhile = n_events // EVENTS_A_PROCESS if n_events >= LONG_RUN else 0
-        count = min(threads, worthwhile, MOST_WORKERS)
-        return count if count > 1 and can_fork() else 0
+            return worker_count(threads, n_events // EVENTS_A_PROCESS_IF_LOCKED)
+        return worker_count(threads, n_events // EVENTS_A_PROCESS) if n_events >= LONG_RUN else 0
 
     def map(
         self, make: Callable[[range], Result], events: range, threads: int, size: int | None = None

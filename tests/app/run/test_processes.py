@@ -12,10 +12,11 @@ import pytest
 from samples import assert_same_events
 
 import y4s
+from y4s.analysis import toy_studies
 from y4s.run import processes, spreading
 from y4s.run.processes import for_each, process_map
 
-pytestmark = pytest.mark.skipif(not processes.can_fork(), reason="only threads here")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only threads here")
 
 
 @pytest.fixture
@@ -104,6 +105,14 @@ def test_workers_write_whole_shards_and_share_the_cores_for_the_last(pools, tmp_
         one, four = (y4s.read(tmp_path / folder / name) for folder in ("one", "four"))
         assert_same_events(one, four)
         assert y4s.describe(one) == y4s.describe(four)
+
+
+def test_toys_are_the_same_from_processes(pools, monkeypatch):
+    monkeypatch.setattr(toy_studies, "TOYS_A_PROCESS", 2)
+    monkeypatch.setattr(spreading, "LONG_RUN", 10**9)
+    one, two = (y4s.toys("cp", 4, 300, seed=1, threads=n) for n in (1, 2))
+    assert pools == [2]
+    assert str(one) == str(two)
 
 
 def test_a_daemon_stays_with_threads(pools, monkeypatch):
