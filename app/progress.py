@@ -19,7 +19,7 @@ Item = TypeVar("Item")
 
 DELAY, INTERVAL = 2.0, 0.25  # seconds before the line appears, and between its updates
 _WITH_TOTAL = "{desc}: {percentage:3.0f}%|{bar}| {n:,} of {total:,} {unit}, {remaining} left"
-_WITH_COUNT = "{desc}: {n:,} {unit}, {elapsed}"
+_WITH_COUNT = "{desc}: {elapsed}, {unit} so far: {n:,}"
 _WITH_CLOCK = "{desc}: {elapsed}"
 
 

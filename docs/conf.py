@@ -9,6 +9,7 @@ project, release = "y4s", y4s.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx_copybutton"]
 source_suffix = {".md": "markdown"}
 html_theme, html_title = "furo", f"y4s {release}"
+html_static_path, html_css_files = ["site.css"], ["site.css"]
 html_show_copyright = html_copy_source = False
 myst_heading_anchors = 3  # named as GitHub names them
 smartquotes = False  # it would turn the -- of an option into a dash
@@ -18,6 +19,7 @@ autodoc_inherit_docstrings = False
 toc_object_entries_show_parents = "hide"
 
 ROOT = Path(__file__).parents[1]
+_MEMBERS = "   :members:\n   :undoc-members:\n   :exclude-members: model_config, dtype\n"
 _API_ROW = re.compile(r"^\| `(y4s\.[\w.]+)` \|", re.MULTILINE)
 _OPTION = re.compile(r"(\w+(?:, \w+)*)(?: {2,}|: )(\S.*)")
 
@@ -31,7 +33,7 @@ def with_docstrings(page):
             found = getattr(found, part)
         if not isinstance(found, type):
             return f".. autofunction:: {name}\n"
-        members = "" if issubclass(found, BaseException) else "   :members:\n   :undoc-members:\n"
+        members = "" if issubclass(found, BaseException) else _MEMBERS
         return f".. autoclass:: {name}\n{members}"
 
     sections = []

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
-_CELL = 'style="text-align: left; white-space: nowrap"'
+_CELL = 'style="text-align: left; padding: 0.2em 0.7em"'
 
 
 class Shown:
@@ -44,7 +44,7 @@ def heading(text: str, is_bad: bool = False) -> str:
 
 
 def paragraphs(texts: Iterable[str]) -> str:
-    return "\n".join(f"<p>{_text(text)}</p>" for text in texts)
+    return "<p>" + "<br>\n".join(map(_text, texts)) + "</p>"
 
 
 def preformatted(text: str) -> str:

@@ -119,7 +119,7 @@ def test_progress_follows_the_innermost_task(in_jupyter, capsys):
         wait_for("1,000 of 4,000 events", capsys)
         with progress.task("Calibrating"):
             progress.advance(7)
-            wait_for("Calibrating: 7 events", capsys)
+            wait_for("events so far: 7", capsys)
         wait_for("1,000 of 4,000 events", capsys)
     assert capsys.readouterr().err.endswith("\r")
 
