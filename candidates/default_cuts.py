@@ -7,6 +7,7 @@ from typing import Any
 from y4s.candidates.nodes import WEAK_DECAYS
 from y4s.candidates.selection import Species
 from y4s.core.candidates import INVISIBLE, KLONG, PHOTON, SHORT_LIVED, TRACK
+from y4s.core.fourvector import breakup_momentum
 
 Keys = dict[str, Any]  # of a table or a channel
 
@@ -45,17 +46,22 @@ def leaf_cuts(
         keys = _PID.get(abs(species.pdg), {}) | ({} if label else _PROMPT)
     elif species.kind == PHOTON:
         label, keys = ("", {"min_p": 0.05}) if mother.pdg == 111 else ("hard", {"min_p": 0.1})
-    is_fast = keys and mother.is_b and len(sisters) == 1
-    if is_fast and (least := _least_momentum(mother.mass, species.mass, sisters[0].mass)) > 1.0:
-        return "fast", keys | {"min_p_cms": least}
-    return label, keys
+    fast = keys and momentum_cut(species, mother, sisters)
+    return ("fast", keys | fast) if fast else (label, keys)
 
 
-def _least_momentum(mass: float, own: float, other: float) -> float:
-    """In the cms, of one of two daughters of any candidate in the window. To cut there only saves time."""
-    squared = (mass**2 - (own + other) ** 2) * (mass**2 - (own - other) ** 2)
-    p = math.sqrt(max(squared, 0.0)) / (2 * mass)
-    return round(p - 0.2 * math.hypot(p, own) - 0.3, 1)
+def momentum_cut(species: Species, mother: Species, sisters: Sequence[Species]) -> Keys:
+    """For one of a B's two daughters: what any candidate in the window passes. It only saves time."""
+    if not (mother.is_b and len(sisters) == 1):
+        return {}
+    own, other = (each.mass + _natural_window(each) for each in (species, sisters[0]))
+    p = breakup_momentum(mother.mass, own, other)
+    least = round(p - 0.2 * math.hypot(p, own) - 0.3, 1)
+    return {"min_p_cms": least} if least > 1.0 else {}
+
+
+def _natural_window(species: Species) -> float:
+    return min(2.0 * species.width, max(species.width, 0.15))
 
 
 def decay_cuts(
@@ -68,9 +74,8 @@ def decay_cuts(
     is_cascade = daughters[core].kind == SHORT_LIVED and masses[core] > max(1.0, 0.8 * species.mass)
     is_neutral = any(has for i, has in enumerate(has_photons) if not (is_cascade and i == core))
     three_sigma = 0.002 + 0.014 * math.sqrt(max(species.mass - sum(masses), 0.0)) + 0.01 * is_displaced
-    natural = min(2.0 * species.width, max(species.width, 0.15))
     scales = (3.0, 2.0) if is_neutral else (1.0, 1.0)
-    general = [math.hypot(natural, scale * three_sigma) for scale in scales]
+    general = [math.hypot(_natural_window(species), scale * three_sigma) for scale in scales]
     below, above = _WINDOWS.get((abs(species.pdg), abs(daughters[0].pdg)), general)
     is_light = is_displaced and is_neutral  # its photons are seen from the origin
     centre = species.mass - masses[core] * is_cascade

@@ -172,9 +172,9 @@ class _Tree:
             return self._named(particle, label, _Table(cuts, {}))
         if not (lines := self._lines_of(name, above)):
             raise _Unusable(f"no decay of {particle} can be rebuilt")
-        return self._named(
-            particle, "", _Table({}, {line: self._cuts(particle, line, is_displaced) for line in lines})
-        )
+        fast = default_cuts.momentum_cut(species, above[-1], sisters)
+        channels = {line: self._cuts(particle, line, is_displaced) | fast for line in lines}
+        return self._named(particle, "", _Table({}, channels))
 
     def _cuts(self, particle: str, line: Line, is_displaced: bool) -> Keys:
         photons = [self.has_photons(name) for name in line]

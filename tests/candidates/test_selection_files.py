@@ -154,6 +154,24 @@ def test_a_decay_file_gives_a_selection_that_can_be_saved(tmp_path, run_y4s, mon
     assert ak.mean(events.is_signal) > 0.7
 
 
+@pytest.mark.parametrize("line", ["K_S0 pi0", "a_1- pi+", "anti-D0 eta", "rho0 K*0", "D_2*- pi+"])
+def test_the_derived_cuts_on_the_momentum_lose_no_candidate(line, tmp_path):
+    """Each daughter is slowest when it flies against a fast and light B, and both are heavy."""
+    (tmp_path / "a.dec").write_text(signal(f"1 {line} PHSP"))
+    selection = open_selection(tmp_path / "a.dec").selection
+    window = selection.options.window
+    entries = [selection.lists[name] for name in selection.lists["B0"].channels[0].daughters]
+    cuts = [entry.channels[0].cuts if entry.channels else entry.cuts for entry in entries]
+    masses = [(getattr(c, "mass", None) or [e.species.mass])[-1] for c, e in zip(cuts, entries, strict=True)]
+    energy, momentum = 5.29 + window.delta_e[0], np.sqrt(5.29**2 - window.mbc[0] ** 2)
+    mass = np.sqrt(energy**2 - momentum**2)
+    for each, own, other in zip(cuts, masses, masses[::-1], strict=True):
+        at_rest = (mass**2 + own**2 - other**2) / (2 * mass)
+        slowest = (energy * np.sqrt(at_rest**2 - own**2) - momentum * at_rest) / mass
+        assert each.min_p_cms < slowest - 0.05
+    assert max(each.min_p_cms for each in cuts) > 1.0
+
+
 def test_pair_masses_keep_the_order_of_the_b0s_line(tmp_path):
     """The B̄0's daughters come in the other order, and the K_S from a K0."""
     (path := tmp_path / "a.dec").write_text(signal("1 K0 pi+ pi- PHSP"))
