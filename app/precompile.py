@@ -35,7 +35,7 @@ def warmup(*decays: str | Path) -> Path:
         for decay in decays or built_in_names():
             generate(decay, 1, seed=1)
         events = generate("jpsi-ks", 2000, seed=1, keep="mc,tracks,hits")
-        generate("jpsi-ks", 20, seed=1, reconstruct="jpsi-ks")
+        generate("generic", 20, seed=1, reconstruct="jpsi-ks")
         generate("jpsi-ks", 1, seed=1, daughters=True)
         generate("jpsi-ks", 1, seed=1, settings={"tagging.tagger": "trees"})
         with decay_file(_OWN_DECAY) as path:

@@ -90,7 +90,7 @@ class Combiner:
     def run(self, objects: Objects, outcomes: Integers | None = None) -> tuple[Combinations, Integers]:
         """The combinations, and each event's outcome. Events with one of the given `outcomes` are skipped."""
         outcomes = np.full(objects.tracks.n_events, OPEN) if outcomes is None else outcomes
-        room, count = np.count_nonzero(outcomes == OPEN) + 1, -1
+        room, count = int(np.count_nonzero(outcomes == OPEN)) + 1, -1
         while count < 0:
             output, count = self._search(objects, outcomes, room := 4 * room)
         nodes = output.nodes

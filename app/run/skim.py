@@ -48,9 +48,8 @@ class Skim:
             screened.extend(self._screen.run(tracks))
             return _open_in_any(screened)
 
-        block = self._detection(
-            run_block(self._generator, (), self._detection.job.seed, events), need_clusters
-        )
+        generated = run_block(self._generator, (), self._detection.job.seed, events)
+        block = self._detection(generated, need_clusters)
         objects = objects_of(block)
         outcomes = [each.judge(objects, own) for each, own in zip(self._combiners, screened, strict=True)]
         kept = _open_in_any(outcomes)

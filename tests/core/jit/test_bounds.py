@@ -104,6 +104,7 @@ def selections(_):
         name: y4s.generate(name, 300, reconstruct=name, **options)
         for name in ("dstar-rho", "jpsi-ks", "jpsi-kl")
     }
+    found["skimmed"] = y4s.generate("generic", 3000, reconstruct="d0-pi", **options)
     found["by truth"] = y4s.generate("dstar-lnu", 300, seed=7, daughters=True)
     return {name + path: values for name, each in found.items() for path, values in columns_of(each).items()}
 
