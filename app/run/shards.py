@@ -18,6 +18,7 @@ from y4s.run.processes import for_each
 from y4s.run.spreading import warm_up
 from y4s.samples.cutflow import cut_flow_text
 from y4s.samples.description import Description
+from y4s.samples.formats import load_format
 from y4s.samples.manifest import MANIFEST, MAX_SHARDS, Manifest, differences, shard_files
 from y4s.samples.reading import info
 from y4s.samples.writing import Layout, table_writer
@@ -78,6 +79,7 @@ def fill_folders(
             _write_shard(shard, own, manifests, threads, progress)
 
         if client is None:
+            load_format(layout.module)  # once, and not in each worker
             _write_here(missing, write, [*chains.values()], threads, progress)
         else:
             jobs = {folder.absolute(): chain.job.with_absolute_paths() for folder, chain in chains.items()}
