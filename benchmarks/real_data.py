@@ -61,7 +61,8 @@ def as_basf2(events, flavoured):
 
 def ntuple(options, folder):
     made = {"detector": "belle2", "settings": worse_hits(options.worse), "threads": options.threads}
-    y4s.experiment(list(map(with_wider_cuts, MODES)), options.luminosity, folder / "data", seed=1, **made)
+    if not (folder / "d-pi.root").exists():  # else an earlier run has finished its backgrounds
+        y4s.experiment(list(map(with_wider_cuts, MODES)), options.luminosity, folder / "data", seed=1, **made)
     tables = {}
     for seed, mode in enumerate(MODES, 2):
         if not (path := folder / f"{mode}-signal.root").exists():
