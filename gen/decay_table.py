@@ -47,6 +47,7 @@ class Channel:
     isobars: IsobarModel | None = None  # PTO3P's arguments
     own: ModelDescription | None = None  # if the model is the user's
     is_mirrored: bool = False  # CDecay made the line, so the user's model describes its CP conjugate
+    has_flag: bool = False  # the line itself says PHOTOS or FSR
 
 
 @dataclass
@@ -70,6 +71,11 @@ class Species:
     barrier_radius: float = 3.0  # 1/GeV, of the Blatt–Weisskopf factors
     partial_waves: dict[tuple[str, ...], int] = field(default_factory=dict)  # sorted daughters → forced L
     channels: list[Channel] = field(default_factory=list)  # none: the generator does not decay it
+
+    def copy(self) -> "Species":
+        return Species(
+            **vars(self) | {"partial_waves": dict(self.partial_waves), "channels": [*self.channels]}
+        )
 
 
 DecayTable = dict[str, Species]

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,12 +14,12 @@ from y4s.core.beams import Beams
 from y4s.core.errors import InputError
 from y4s.core.records import PARTICLE, SIGNAL, Columns, Jagged
 from y4s.gen.decays.cascade import Cascade
-from y4s.gen.decays.layout import B_DECAY
+from y4s.gen.decays.layout import B_DECAY, appended
 from y4s.gen.failures import TIMES_FAILED
-from y4s.gen.files.opening import Source, decay_source, master_source
+from y4s.gen.files.opening import Master, Source, decay_source, master_source
 from y4s.gen.pair import drawing
 from y4s.gen.settings import GenSettings
-from y4s.gen.table_cache import Arrays, as_text, stored
+from y4s.gen.table_cache import Arrays, as_text, shared, stored
 
 if TYPE_CHECKING:
     from y4s.gen.pair.plan import Plan
@@ -29,6 +30,7 @@ class _Builder:
 
     def __init__(self, master: Source, user: Source, settings: GenSettings, plan: "Plan | None") -> None:
         self._inputs, self._given = (master, user, settings), plan
+        self.master = Master.under(user, master, settings)
 
     @functools.cached_property
     def _plan(self) -> "Plan":
@@ -47,10 +49,16 @@ class _Builder:
         text = as_text(notices=notices_about(self._plan), summary=self._plan.summary)
         return pair_tables(self._plan) | {"text": text}
 
-    def cascade_tables(self) -> Arrays:
+    def generic_tables(self) -> Arrays:
+        from y4s.gen.pair.generic import generic_tables
+
+        return generic_tables(self.master)
+
+    def own_tables(self, generic: Arrays) -> Arrays:
         from y4s.gen.decays.compiler import compile_table
 
-        return compile_table(self._plan.survey.checked_table(), self._plan.production.mesons)
+        survey, mesons = self._plan.survey, self._plan.production.mesons
+        return compile_table(survey.checked_table(), mesons, generic, survey.unchanged)
 
 
 class Generator:
@@ -67,7 +75,7 @@ class Generator:
         master, user = master_source(settings.master_table), decay_source(decay)
         builder = _Builder(master, user, settings, plan)
         shaping = settings.model_dump(exclude={"fsr", "isr", "secondary_lifetimes"})
-        tables = stored(("pairs", master, user, shaping), builder.pair_tables)
+        tables = stored(("pairs", builder.master.key, user, shaping), builder.pair_tables)
         text = json.loads(tables["text"].tobytes())
         self.decay_text = user.text
         self.notices: list[str] = text["notices"]
@@ -82,9 +90,13 @@ class Generator:
                 f"the beams give {beams.sqrt_s:.4f}."
             )
         mesons = sorted(tables["mesons"]["species"].tolist())
-        inputs = master, user.text, mesons, settings.ckm_angles, settings.only_additions()
-        cascade = stored(("cascade", *inputs), builder.cascade_tables)
-        self._cascade = Cascade(cascade, settings.secondary_lifetimes, settings.fsr, settings.models)
+        generic = shared(("generic tables", builder.master.key), builder.generic_tables)
+        places = zlib.crc32(generic["channels"].tobytes()) if generic else 0  # on which the later rows rely
+        inputs = builder.master.key, places, user.text, mesons, settings.only_additions()
+        own = stored(("cascade", *inputs), lambda: builder.own_tables(generic))
+        self._cascade = Cascade(
+            appended(generic, own), settings.secondary_lifetimes, settings.fsr, settings.models
+        )
 
     def generate(self, seed: int, first_event: int, n_events: int) -> tuple[Jagged, Columns]:
         """The particles of each event, and the truth about its two Bs."""

@@ -4,15 +4,17 @@ import csv
 import functools
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from importlib import resources
-
-from particle import Particle
+from typing import TYPE_CHECKING
 
 from y4s.core.constants import HBAR
 from y4s.core.errors import InputError
 from y4s.gen.decay_table import DecayTable, Species
 from y4s.gen.settings import DeclaredParticle
+from y4s.gen.table_cache import stored
+
+if TYPE_CHECKING:
+    from particle import Particle
 
 LINE_SHAPE_WIDTHS = 15.0  # EvtGen's reach of a line shape on either side of the mass
 NARROWEST_WIDTH = 1e-5  # GeV; a narrower particle has a fixed mass
@@ -31,7 +33,7 @@ def mass_range(mass: float, width: float, below: float | None = None) -> tuple[f
     return max(mass - (below or reach), 0.0), mass + reach
 
 
-def _published(particle: Particle | None) -> dict[str, float]:
+def _published(particle: "Particle | None") -> dict[str, float]:
     if particle is None or particle.mass is None or particle.J is None or particle.three_charge is None:
         return {}
     values: dict[str, float] = {"mass": particle.mass / 1000}
@@ -85,7 +87,7 @@ def _declare(table: DecayTable, particle: DeclaredParticle, default_code: int) -
 
 def known_particles(declared: Iterable[DeclaredParticle] = ()) -> DecayTable:
     """Those that have an EvtGen name and a mass, and the user's, without decays. The caller may change it."""
-    table = {name: replace(species, channels=[], partial_waves={}) for name, species in _known().items()}
+    table = {name: species.copy() for name, species in _known().items()}
     for code, particle in enumerate(declared, FIRST_DECLARED_CODE):
         _declare(table, particle, code)
     return table
@@ -107,6 +109,12 @@ def codes_of(names: Iterable[str]) -> list[int]:
 
 @functools.cache
 def _known() -> DecayTable:
+    return stored("particles", _read_particles)
+
+
+def _read_particles() -> DecayTable:
+    from particle import Particle  # slow to import
+
     published = {int(particle.pdgid): particle for particle in Particle.all()}
     own = own_values()
     names = {int(row["PDGID"]): row["STR"] for row in _rows("particle", "pdgid_to_evtgenname.csv")}

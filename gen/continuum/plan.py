@@ -13,7 +13,7 @@ from y4s.gen.decay_table import VIRTUAL_PHOTON, Species
 from y4s.gen.decays.compiler import compile_table
 from y4s.gen.files.checks import Survey
 from y4s.gen.files.opening import ONLY_UPSILON_4S, Source
-from y4s.gen.files.reader import Reader
+from y4s.gen.files.reader import read_files
 from y4s.gen.files.syntax import mistake
 from y4s.gen.settings import GenSettings
 from y4s.gen.table_cache import Arrays, as_text
@@ -37,7 +37,7 @@ class ContinuumPlan:
 
     def __init__(self, master: Source, user: Source, settings: GenSettings) -> None:
         self.settings, self._name, self._master = settings, user.name, master
-        self.reader = reader = Reader(master, user, settings)
+        self.reader = reader = read_files(master, user, settings)
         self.table = table = reader.table
         self.shares = self._quark_shares()
         self.signals = self._signals()

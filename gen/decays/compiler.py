@@ -1,10 +1,10 @@
 """From a resolved decay table to the plain arrays that the cascade reads."""
 
+import collections
 import itertools
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from y4s.core.errors import InputError
 from y4s.core.records import Floats, Record
@@ -13,26 +13,27 @@ from y4s.gen.decays import layout, lineshape
 from y4s.gen.decays.curves import INTEGRAL, Store, X, alias_table
 from y4s.gen.decays.hadronisation.flavour import ENDS, TRIPLETS
 from y4s.gen.decays.hadronisation.recipes import Hadroniser, is_quark_level
-from y4s.gen.decays.hadronisation.strings import compile_hadronisation
+from y4s.gen.decays.hadronisation.strings import compile_hadronisation, count_lines
 from y4s.gen.decays.models.compiling import ChannelCompiler
 from y4s.gen.decays.models.helicity import PHOTON
+from y4s.gen.table_cache import Arrays
 
 _QUANTILES = (np.arange(24) + 0.5) / 24  # of a broad daughter's mass
 
 
 class _Compiler:
-    def __init__(self, table: DecayTable) -> None:
-        self._table = table
+    def __init__(self, table: DecayTable, earlier: Arrays) -> None:
+        self._table, self._earlier = table, earlier
         self._index = {name: i for i, name in enumerate(table)}
         self._species = np.zeros(len(table), layout.SPECIES)
-        self._channels = np.zeros(sum(len(s.channels) for s in table.values()), layout.CHANNEL)
+        self._n_channels = first = len(earlier["channels"])
+        self._channels = np.zeros(first + sum(len(s.channels) for s in table.values()), layout.CHANNEL)
+        self._channels[:first].view(np.uint8)[:] = earlier["channels"].view(np.uint8)
         self._tickets = np.zeros(len(self._channels), layout.TICKET)
-        self._n_channels = 0
-        self._store = Store()
+        self._store = Store(earlier)
         self._hadroniser = Hadroniser(table)
         self._quark_lines: list[tuple[Species, Channel]] = []
         self._added: set[str] = set()
-        self._joint_states: dict[str, int] = {}  # the most in a particle's decays that read its spin
         for species, row in zip(table.values(), self._species, strict=True):
             is_broad = species.width > 0 and species.mass_max > species.mass_min
             row.mass, row.width = species.mass, species.width * is_broad
@@ -43,6 +44,11 @@ class _Compiler:
 
     def _row(self, name: str) -> Record:
         return self._species[self._index[name]]
+
+    def keep(self, name: str) -> None:
+        """Take a species as it was compiled earlier."""
+        self._species[self._index[name]] = self._earlier["species"][self._index[name]]
+        self._added.add(name)
 
     def add(self, name: str) -> None:
         """Compile the decays of a species, after those of its descendants."""
@@ -78,7 +84,10 @@ class _Compiler:
         channel.daughters[: len(daughters)] = [self._index[name] for name in line.daughters]
         channel.line_shape = channel.curve = -1
         if is_quark_level(self._table, line):
-            channel.kind, channel.start = layout.HADRONISE, len(self._quark_lines)
+            channel.kind, channel.start = (
+                layout.HADRONISE,
+                count_lines(self._earlier) + len(self._quark_lines),
+            )
             channel.radiates = line.radiates
             channel.threshold = self._hadroniser.lightest_mass(parent, line)
             self._quark_lines.append((parent, line))
@@ -100,8 +109,8 @@ class _Compiler:
         """The earlier daughters' spins wait, entangled, while a later daughter's chain decays."""
         most = waiting = 1
         for name in line.daughters:
-            if channel.gives_spin and name in self._joint_states:
-                most = max(most, waiting * self._joint_states[name])
+            if channel.gives_spin and (joint := int(self._row(name).joint_states)):
+                most = max(most, waiting * joint)
                 waiting *= self._table[name].two_spin + 1
         if most > layout.MAX_JOINT_STATES:
             raise InputError(
@@ -109,8 +118,8 @@ class _Compiler:
                 f"spin states; the limit is {layout.MAX_JOINT_STATES:,}. Decay one of the chain by PHSP."
             )
         if channel.reads_spin:
-            known = self._joint_states.get(parent.name, parent.two_spin + 1)
-            self._joint_states[parent.name] = max(most, known)
+            row = self._row(parent.name)
+            row.joint_states = max(most, row.joint_states, parent.two_spin + 1)
 
     def _add_model(self, parent: Species, line: Channel, channel: Record) -> None:
         floors = [self._floor(line.daughters[0]), *(self._row(name).mass_min for name in line.daughters[1:])]
@@ -157,14 +166,16 @@ class _Compiler:
         cumulative = np.concatenate([[0.0], np.cumsum(weights)])
         return np.interp(_QUANTILES * cumulative[-1], cumulative, nodes)
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        count = self._n_channels
-        own = {"species": self._species, "channels": self._channels[:count], "tickets": self._tickets[:count]}
-        return own | self._store.arrays() | compile_hadronisation(self._table, self._quark_lines)
+    def arrays(self) -> Arrays:
+        new = slice(len(self._earlier["channels"]), self._n_channels)
+        own = {"species": self._species, "channels": self._channels[new], "tickets": self._tickets[new]}
+        return (
+            own | self._store.arrays() | compile_hadronisation(self._table, self._quark_lines, self._earlier)
+        )
 
     def add_hadrons(self) -> None:
         """Add what hadronisation can make, if any line needs it."""
-        if not self._quark_lines:
+        if not (self._quark_lines or count_lines(self._earlier)):
             return
         made = [hadron for end in ENDS for hadron, _, _ in self._hadroniser.breaks(end)]
         for one, other in itertools.product(TRIPLETS, repeat=2):
@@ -173,12 +184,17 @@ class _Compiler:
             self.add(hadron.name)
 
 
-def compile_table(table: DecayTable, roots: list[str]) -> dict[str, NDArray[Any]]:
+def compile_table(
+    table: DecayTable, roots: list[str], earlier: Arrays | None = None, unchanged: Iterable[str] = ()
+) -> Arrays:
     """The arrays for `Cascade`, for the decays that `roots` can reach. Their lines must have passed `review`.
 
-    A species' index is its place in the table, and its channels keep their order.
+    A species' index is its place in the table, and its channels keep their order. With `earlier` arrays,
+    which hold for the `unchanged` species, the result has only the rows to append; see `layout.appended`.
     """
-    compiler = _Compiler(table)
+    compiler = _Compiler(table, earlier or collections.defaultdict(lambda: np.zeros(0)))
+    for name in unchanged if earlier else ():
+        compiler.keep(name)
     for name in roots:
         compiler.add(name)
     compiler.add_hadrons()

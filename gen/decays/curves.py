@@ -4,6 +4,7 @@ A curve is three rows: nodes, the density at them (linear in between), and its i
 """
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -40,9 +41,10 @@ def alias_table(fractions: list[float]) -> tuple[list[float], list[int]]:
 
 
 class Store:
-    """Collects the rows of `ModelTables` for all channels. Equal entries are kept once."""
+    """Collects the rows of `ModelTables` that follow the `earlier` ones. Equal entries are kept once."""
 
-    def __init__(self) -> None:
+    def __init__(self, earlier: Mapping[str, Records]) -> None:
+        self._earlier = earlier
         self.known: dict[object, tuple[int, int]] = {}  # a model's inputs → its first curve and row
         self._contents = {name: bytearray() for name in MODEL_TYPES}
         self._places: dict[tuple[str, bytes], int] = {}
@@ -52,7 +54,7 @@ class Store:
         records = np.zeros(len(rows), MODEL_TYPES[table])  # zeroed, since the padding is part of the key
         records[:] = rows
         if (key := (table, records.tobytes())) not in self._places:
-            self._places[key] = len(self._contents[table]) // records.itemsize
+            self._places[key] = len(self._earlier[table]) + len(self._contents[table]) // records.itemsize
             self._contents[table] += key[1]
         return self._places[key]
 
@@ -60,7 +62,10 @@ class Store:
         return self.extend(table, list(rows))
 
     def curve(self, index: int) -> Floats:
-        return np.frombuffer(self._contents["curves"], MODEL_TYPES["curves"])["nodes"][index].T.copy()
+        curves = self._earlier["curves"]
+        if index >= len(curves):
+            curves, index = self.arrays()["curves"], index - len(curves)
+        return curves["nodes"][index].T.copy()
 
     def add_curves(self, *curves: Floats) -> int:
         guides = (c[INTEGRAL, :-1].searchsorted(np.arange(GUIDES) / GUIDES, "right") - 1 for c in curves)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from y4s.core.records import Records, record_type
 
 MAX_DAUGHTERS = 12  # on a line of a decay file
@@ -31,6 +33,7 @@ SPECIES = record_type(
     ("line_shape", "i8"),  # the curve of its mass in its likeliest channel; −1 if the mass is fixed
     ("charge", "i1"),
     ("two_spin", "i8"),
+    ("joint_states", "i8"),  # the most in those of its decays that read its spin; 0 if none does
 )
 
 # Walker's alias method: a species has a ticket for each channel, all equally likely.
@@ -164,6 +167,15 @@ MODEL_TYPES: dict[str, Any] = dict(zip(ModelTables._fields, _TYPES, strict=True)
 
 def model_tables(arrays: Mapping[str, Records]) -> ModelTables:
     return ModelTables(*(arrays[name].view(dtype) for name, dtype in MODEL_TYPES.items()))
+
+
+def appended(earlier: Mapping[str, Records], later: Mapping[str, Records]) -> dict[str, Records]:
+    """One compiled table from two. The later one has all the species."""
+    return dict(later) | {
+        name: np.concatenate([earlier[name].view(np.uint8), rows.view(np.uint8)]).view(rows.dtype)
+        for name, rows in later.items()
+        if name != "species" and name in earlier
+    }
 
 
 WORK = record_type(

@@ -208,15 +208,20 @@ def with_isobars(table: DecayTable, channel: Channel) -> Channel:
     return replace(channel, isobars=three_pions.rho_pi(codes, *channel.arguments))
 
 
+def _counts_with_twin(table: DecayTable, channel: Channel) -> tuple[int, ...]:
+    codes = sorted(table[name].pdg for name in channel.daughters)
+    is_eigenstate = codes == sorted(table[table[name].conjugate].pdg for name in channel.daughters)
+    return (12, 14) if is_eigenstate else (8, 12, 14)
+
+
 def with_conjugate_states(
     table: DecayTable, channels: list[Channel], conjugate: Callable[[str, str], str]
 ) -> list[Channel]:
     """An SSD_CP line to a state that is no CP eigenstate also makes its conjugate: give each a channel."""
     expanded = []
     for channel in channels:
-        arguments, codes = channel.arguments, sorted(table[name].pdg for name in channel.daughters)
-        eigenstate = codes == sorted(table[table[name].conjugate].pdg for name in channel.daughters)
-        if channel.model != "SSD_CP" or len(arguments) not in ((12, 14) if eigenstate else (8, 12, 14)):
+        arguments = channel.arguments
+        if channel.model != "SSD_CP" or len(arguments) not in _counts_with_twin(table, channel):
             expanded.append(channel)
             continue
         mixing, own, cpt = arguments[:4], arguments[4:8], arguments[12:]

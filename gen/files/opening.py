@@ -11,6 +11,7 @@ from typing import NamedTuple
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.output_files import as_input
 from y4s.gen.decay_table import UPSILON, VIRTUAL_PHOTON
+from y4s.gen.settings import GenSettings
 
 MAX_FILE_BYTES = 5_000_000  # six times Belle II's master table
 ONLY_UPSILON_4S = (
@@ -88,10 +89,35 @@ def decay_source(decay: str | Path) -> Source:
     return _read(path, str(decay))
 
 
-def master_source(path: str | None) -> Source:
-    """A user's own master table, or else Belle II's, found without importing decaylanguage."""
-    if path is not None:
-        return _read(Path(path).expanduser(), path)
+def decaylanguage_file(name: str) -> Path:
+    """Found without importing that package, which is slow."""
     package = importlib.util.find_spec("decaylanguage")
     assert package is not None and package.origin is not None
-    return _read(Path(package.origin).with_name("data") / "DECAY_BELLE2.DEC", "DECAY_BELLE2.DEC")
+    return Path(package.origin).with_name("data") / name
+
+
+def master_source(path: str | None) -> Source:
+    """A user's own master table, or else Belle II's."""
+    if path is not None:
+        return _read(Path(path).expanduser(), path)
+    return _read(decaylanguage_file("DECAY_BELLE2.DEC"), "DECAY_BELLE2.DEC")
+
+
+class Master(NamedTuple):
+    """A master table, with the settings that change its meaning. All files on top of it share its work."""
+
+    source: Source
+    settings: GenSettings
+
+    @classmethod
+    def under(cls, user: Source, source: Source, settings: GenSettings) -> "Master":
+        models = tuple(model for model in settings.models if model.name in source.text)
+        apex = settings.model_dump(include={"rho_bar", "eta_bar"})
+        name = "master table" if source.name == user.name else source.name
+        return cls(
+            Source(name, source.text), GenSettings(particles=settings.particles, models=models, **apex)
+        )
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return self.source.name, self.source.checksum, self.settings

@@ -1,29 +1,28 @@
 """Apply the statements of decay files in order, as EvtGen does: the master table, then the user's file."""
 
+import copy
 import math
 import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from decaylanguage.dec.enums import known_decay_models
-
 from y4s.core.errors import InputError, did_you_mean
 from y4s.gen.decay_table import B_MESONS, Channel, DecayTable, Species
-from y4s.gen.decays.models.catalogue import MODELS
+from y4s.gen.decays.models.catalogue import MODELS, evtgen_models
 from y4s.gen.files import particle_shapes
 from y4s.gen.files.cp_models import CP_MODELS
 from y4s.gen.files.isobar_syntax import IsobarParser
-from y4s.gen.files.opening import Source, decay_source, hint_for, master_source
+from y4s.gen.files.opening import Master, Source, decay_source, hint_for, master_source
 from y4s.gen.files.syntax import Line, Statement, mistake, parse
 from y4s.gen.particles import known_particles
 from y4s.gen.settings import GenSettings
+from y4s.gen.table_cache import shared
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _FLAGS = ("PHOTOS", "FSR", "VERBOSE", "SUMMARY")  # may stand between the daughters and the model
 _LINKS = ("Decay", "CDecay", "CopyDecay", "ChargeConj")  # statements that name further particles
 _READ_MODELS = {*MODELS, *CP_MODELS, "VSS_BMIX", "VSS_MIX"}
-_MODEL_NAMES = {*known_decay_models, *_READ_MODELS}
 MAX_ALIASES = 2000
 MAX_CHANNELS = 100_000  # written or copied, over both files; Belle II's master table has 10,000
 WHOLE_TABLE_BLOCKS = 150  # Decay blocks from which on a user's file may be a master table
@@ -43,23 +42,22 @@ def _is_whole_table(statements: list[Statement]) -> bool:
 
 
 class Reader:
-    """Reads both files into `table`, and remembers where each thing was said.
+    """Holds the `table` that the statements so far give, and remembers where each thing was said.
 
     The settings add particles and models, and their CKM angles replace the master table's symbols for those.
     """
 
-    def __init__(self, master: Source, user: Source, settings: GenSettings | None = None) -> None:
-        settings = settings or GenSettings()
+    def __init__(self, settings: GenSettings) -> None:
         self.table = known_particles(settings.particles)
         self._own_models = {model.name: model for model in settings.models}
-        for name in self._own_models.keys() & {*_READ_MODELS, *_FLAGS, *self.table}:
-            raise InputError(f"The model {name} needs another name: y4s has a model or a particle called so.")
+        self.notices: list[str] = []
+        self.has_statements = False  # on top of the master table
         self.user_file: str | None = None
         self.blocks: dict[str, str] = {}  # particle → where its decays were last set
         self.aliases: dict[str, str] = {}  # alias → where it was declared
         self.changed: dict[str, str] = {}  # particle → where its mass, width or range was last changed
         # A master table may hold particles that we lack. Its mistakes count once an event can reach them.
-        self.faults: dict[str, InputError] = {}
+        self.faults: dict[str, str] = {}
         self.emptied: set[str] = set()  # left undecayed on purpose, by an empty block
         self.originals: dict[str, str] = {}  # alias → its particle
         self.idle_symbols: dict[str, str] = {}  # a symbol's new value that no later line uses → where
@@ -77,14 +75,20 @@ class Reader:
         self._tuning: list[str] = []
         self._said: set[str] = set()
         self._n_channels = 0
-        statements, notices = parse(user.text, user.name)
-        self.notices, self.has_statements = list(notices), False  # on top of the master table
-        if _is_whole_table(statements):
-            self.notices.append(f"{user.name} is a whole decay table, and is read as the master table.")
-        else:
-            first, notices = parse(master.text, master.name if master.name != user.name else "master table")
-            statements, self.notices = first + statements, notices + self.notices
-            self.user_file, self.has_statements = user.name, len(statements) > len(first)
+
+    def continued(self, user_file: str, settings: GenSettings) -> "Reader":
+        """A copy, for a user's file on top of what has been read."""
+        new = copy.copy(self)
+        vars(new).update({name: copy.copy(value) for name, value in vars(self).items()})
+        new.table = {name: species.copy() for name, species in self.table.items()}
+        new.user_file, new._own_models = user_file, {model.name: model for model in settings.models}
+        return new
+
+    def read(self, statements: list[Statement], notices: list[str]) -> None:
+        for name in self._own_models.keys() & {*_READ_MODELS, *_FLAGS, *self.table}:
+            raise InputError(f"The model {name} needs another name: y4s has a model or a particle called so.")
+        self.notices += notices
+        self.has_statements = bool(self.user_file and statements)
         for statement in statements:
             try:
                 self._apply(statement)
@@ -92,8 +96,8 @@ class Reader:
                 changes_particle = statement.keyword not in _LINKS and statement.words[0] in self.table
                 if self.is_users(statement.where) or changes_particle:
                     raise
-                self.faults[statement.words[0]] = error
-        self._finish()
+                self.faults[statement.words[0]] = str(error)
+        self._switch_radiation()
 
     def is_users(self, where: str) -> bool:
         """Whether a statement stands in the user's file on top of the master table."""
@@ -114,7 +118,7 @@ class Reader:
     def require(self, name: str) -> Species:
         """A particle that an event can reach."""
         if name in self.faults:
-            raise self.faults[name]
+            raise InputError(self.faults[name])
         return self.table[name]
 
     def notify(self, where: str, message: str, once: str | None = None) -> None:
@@ -129,7 +133,7 @@ class Reader:
                 remark = f"this width does not give {name} a lifetime of {idle.lifetime:.4g} ps"
                 self.notify(idle.where, f"{remark}, here or in EvtGen.", once=f"width {idle.where}")
 
-    def _finish(self) -> None:
+    def finish(self) -> None:
         """Apply what holds for the whole table wherever it stands."""
         if self._tuning:
             self.notices.append(
@@ -140,10 +144,14 @@ class Reader:
             if remark := particle_shapes.settle_range(self.table[name], where):
                 self.notify(where, remark)
         self._share_pythia_codes()
-        if self._radiation != "normal":
-            radiates = self._radiation == "yes"
-            for species in self.table.values():
-                species.channels = [replace(channel, radiates=radiates) for channel in species.channels]
+
+    def _switch_radiation(self) -> None:
+        """The last switch holds for every line, wherever it stands."""
+        always, if_flagged = self._radiation == "yes", self._radiation != "no"
+        for species in self.table.values():
+            for i, line in enumerate(species.channels):
+                if line.radiates != (always or (if_flagged and line.has_flag)):
+                    species.channels[i] = replace(line, radiates=not line.radiates)
 
     def _share_pythia_codes(self) -> None:
         """Give the master table's PYTHIA lines of an antiparticle the codes of the particle's.
@@ -298,13 +306,15 @@ class Reader:
 
     def _notify_replaced(self, species: Species, channels: list[Channel], where: str) -> None:
         """The last block wins. One that the user has written should not vanish unseen."""
-        earlier, copy = self.blocks.get(species.name, ""), self._conjugated.pop(species.name, None)
+        earlier, cdecay = self.blocks.get(species.name, ""), self._conjugated.pop(species.name, None)
         if not (self.is_users(earlier) and species.channels):
             return
         if [replace(c, where="") for c in species.channels] != [replace(c, where="") for c in channels]:
             remark = f"this replaces the decays of {species.name} from line {_line(earlier)}, as in EvtGen."
-            if copy and self.blocks.get(species.conjugate) == copy:
-                remark += f" {species.conjugate} keeps the earlier ones, by the CDecay in line {_line(copy)}."
+            if cdecay and self.blocks.get(species.conjugate) == cdecay:
+                remark += (
+                    f" {species.conjugate} keeps the earlier ones, by the CDecay in line {_line(cdecay)}."
+                )
             self.notify(where, remark)
 
     def _copy_decays(self, new: Species, old: Species, channels: list[Channel], where: str) -> None:
@@ -365,24 +375,26 @@ class Reader:
                     where, "this channel runs into the next. Add ';' after its model and arguments."
                 )
         name, *arguments = self._model_aliases.get(model[0], model[:1]) + model[1:]
-        radiates = "PHOTOS" in rest or "FSR" in rest
+        flag = "PHOTOS" in rest or "FSR" in rest
         if not daughters and not self._is_model(model[0]):
             raise mistake(where, f"'{name}' is neither a particle nor a model.{hint_for(name, self.table)}")
         if not daughters and name in _READ_MODELS - {"PYTHIA"}:  # Pythia, like TAUOLA, may choose them itself
             raise mistake(where, "this channel has no daughters. Its form is 'FRACTION DAUGHTERS MODEL;'.")
         if name == "PTO3P":
             parser = IsobarParser(arguments, where, self.table, lambda word: self._number(word, where))
-            return Channel(float(first), tuple(daughters), name, (), radiates, where, parser.model())
+            return Channel(
+                float(first), tuple(daughters), name, (), flag, where, parser.model(), has_flag=flag
+            )
         own = self._own_models.get(name)
-        if (
-            name not in _READ_MODELS and not own
-        ):  # it may take words, and is refused by name if an event can reach it
+        if name not in _READ_MODELS and not own:  # it may take words; it is refused if an event can reach it
             arguments = [word for word in arguments if word in self._symbols or _NUMBER.fullmatch(word)]
         values = tuple(self._number(word, where) for word in arguments)
-        return Channel(float(first), tuple(daughters), name, values, radiates, where, own=own)
+        return Channel(float(first), tuple(daughters), name, values, flag, where, own=own, has_flag=flag)
 
     def _is_model(self, word: str) -> bool:
-        return word in _MODEL_NAMES or word in self._model_aliases or word in self._own_models
+        return any(
+            word in names for names in (_READ_MODELS, evtgen_models(), self._model_aliases, self._own_models)
+        )
 
     def _change(self, keyword: str, species: Species, words: list[str], where: str) -> None:
         if self.is_users(where):
@@ -409,6 +421,29 @@ class Reader:
             self.changed[species.name] = where
 
 
+def read_master(master: Master) -> Reader:
+    """Shared by all files on top of it; see `Reader.continued`."""
+
+    def build() -> Reader:
+        (reader := Reader(master.settings)).read(*parse(master.source.text, master.source.name))
+        return reader
+
+    return shared(("master table", master.key), build)
+
+
+def read_files(master: Source, user: Source, settings: GenSettings | None = None) -> Reader:
+    settings = settings or GenSettings()
+    statements, notices = parse(user.text, user.name)
+    if _is_whole_table(statements):
+        reader = Reader(settings)
+        notices.append(f"{user.name} is a whole decay table, and is read as the master table.")
+    else:
+        reader = read_master(Master.under(user, master, settings)).continued(user.name, settings)
+    reader.read(statements, notices)
+    reader.finish()
+    return reader
+
+
 def decay_table(decay: str | Path = "generic") -> DecayTable:
     """The whole table that a built-in name or a file gives on top of Belle II's, unchecked."""
-    return Reader(master_source(None), decay_source(decay)).table
+    return read_files(master_source(None), decay_source(decay)).table

@@ -1,13 +1,15 @@
 """The text of an EvtGen decay file, cut into statements by decaylanguage's grammar."""
 
 import functools
+import io
 import re
 from typing import NamedTuple
 
 import lark
-from decaylanguage import data
 
 from y4s.core.errors import InputError, did_you_mean
+from y4s.gen.files.opening import decaylanguage_file
+from y4s.gen.table_cache import stored
 
 # Where EvtGen accepts more than that grammar. A channel stays one token, since only the particle table can
 # tell its daughters from a private model's name; like a ModelAlias, it runs over line ends up to its `;`.
@@ -74,8 +76,12 @@ def mistake(where: str, message: str) -> InputError:
 
 @functools.cache
 def _parser() -> lark.Lark:
-    grammar = (data.basepath / "decfile.lark").read_text(encoding="utf-8")
-    return lark.Lark(grammar + _AMENDMENTS, parser="lalr", keep_all_tokens=True)
+    def build() -> bytes:
+        grammar = decaylanguage_file("decfile.lark").read_text(encoding="utf-8")
+        lark.Lark(grammar + _AMENDMENTS, parser="lalr", keep_all_tokens=True).save(saved := io.BytesIO())
+        return saved.getvalue()
+
+    return lark.Lark.load(io.BytesIO(stored(("parser", lark.__version__), build)))
 
 
 def _words(token: str) -> list[str]:
@@ -141,9 +147,8 @@ def _check_line(line: str, where: str) -> None:
         )
 
 
-@functools.lru_cache(maxsize=4)  # a scan reads the same master table again and again
 def parse(text: str, name: str) -> tuple[list[Statement], list[str]]:
-    """The statements up to `End`, in order, and notices; leave both unchanged. `name` is for messages."""
+    """The statements up to `End`, in order, and notices. `name` is for messages."""
     lines = [" ".join(line.partition("#")[0].split()) for line in text.split("\n")]
     end = next((index for index, line in enumerate(lines) if _first_word(line) == "End"), len(lines))
     if sum(max(line.count(";"), 1) for line in lines if line) > MAX_STATEMENTS:

@@ -99,7 +99,7 @@ def _number_of(species: Species) -> str | None:
 def _broken_numbers(plan: Plan) -> None:
     """Searches break them on purpose, but more often a neutrino or a baryon lacks its "anti-"."""
     reader, table = plan.reader, plan.table
-    for parent in map(table.__getitem__, plan.survey.order):
+    for parent in map(table.__getitem__, filter(reader.is_own, plan.survey.order)):
         for channel in parent.channels:
             daughters = [table[name] for name in channel.daughters]
             if not reader.is_users(channel.where) or not daughters or any(map(is_parton, daughters)):

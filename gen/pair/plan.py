@@ -5,11 +5,11 @@ import functools
 from typing import Any, NamedTuple
 
 from y4s.gen.files.checks import Survey
-from y4s.gen.files.cp_models import with_conjugate_states, with_isobars
-from y4s.gen.files.opening import Source
-from y4s.gen.files.reader import Reader
+from y4s.gen.files.opening import Master, Source
+from y4s.gen.files.reader import read_files
 from y4s.gen.files.syntax import mistake
 from y4s.gen.pair.channels import BChannels
+from y4s.gen.pair.generic import expand_cp_models, generic_findings
 from y4s.gen.pair.production import PairProduction
 from y4s.gen.pair.time_dependence import common, described
 from y4s.gen.pair.two_vectors import two_vectors
@@ -28,14 +28,12 @@ class Plan:
 
     def __init__(self, master: Source, user: Source, settings: GenSettings) -> None:
         self.settings, self._master = settings, master
-        self.reader = reader = Reader(master, user, settings)
-        self.table = table = reader.table
+        self.reader = reader = read_files(master, user, settings)
+        self.table = reader.table
         self.production = PairProduction(reader, settings)
-        for name in self.production.mesons:
-            # The master table's own BTO3PI_CP line is too rare to pay for its waves in every run.
-            lines = [with_isobars(table, c) if reader.is_own(name) else c for c in table[name].channels]
-            table[name].channels = with_conjugate_states(table, lines, reader.conjugate)
-        self.survey = Survey(reader, self.production.mesons)
+        expand_cp_models(reader, self.production.mesons)
+        usual = generic_findings(Master.under(user, master, settings)) if reader.user_file else None
+        self.survey = Survey(reader, self.production.mesons, usual)
         self.channels = BChannels(reader, self.production, settings)
         self.approximations = self._approximations()
         signals = dict.fromkeys(pair.names[0] for pair in self.production.pairs)
@@ -77,13 +75,13 @@ class Plan:
     def tag_mesons(self) -> set[str]:
         return {name for pair in self.production.pairs for name in (pair.names[1], pair.opposites[1]) if name}
 
-    @property
+    @functools.cached_property
     def tag_side(self) -> set[str]:
         """The tag Bs and every particle below them."""
         reached = {*self.tag_mesons, *self.survey.hadrons}
         for name in reversed(self.survey.order):
             if name in reached:
-                reached.update(d for channel in self.table[name].channels for d in channel.daughters)
+                reached.update(self.survey.findings[name].daughters)
         return reached
 
     def _check_angles(self) -> None:

@@ -96,26 +96,39 @@ def _recipe_row(model: Hadroniser, recipe: Recipe, index: Mapping[str, int]) -> 
     return row
 
 
-def compile_hadronisation(table: DecayTable, lines: Sequence[tuple[Species, Channel]]) -> dict[str, Records]:
-    """The arrays behind `hadronise`. A species' index is its position in the table."""
-    model = Hadroniser(table)
-    index = {name: i for i, name in enumerate(table)}
-    lotteries = [_break_outcomes(model, index, end, popcorn) for popcorn in (True, False) for end in ENDS]
-    lotteries += [
+def _quark_lotteries(model: Hadroniser, index: Mapping[str, int]) -> list[list[Outcome]]:
+    breaks = [_break_outcomes(model, index, end, popcorn) for popcorn in (True, False) for end in ENDS]
+    return breaks + [
         [(index[hadron.name], 0, weight) for hadron, weight in model.joins(one, -other)]
         for one in TRIPLETS
         for other in TRIPLETS
     ]
+
+
+def count_lines(arrays: Mapping[str, Records]) -> int:
+    return max(len(arrays["hadron_lotteries"]) - _FIRST_LINE, 0)
+
+
+def compile_hadronisation(
+    table: DecayTable, lines: Sequence[tuple[Species, Channel]], earlier: Mapping[str, Records] | None = None
+) -> dict[str, Records]:
+    """The rows behind `hadronise`, after the `earlier` ones. A species' index is its place in the table."""
+    model, index = Hadroniser(table), {name: i for i, name in enumerate(table)}
+    n_tickets, n_recipes = (
+        len(earlier[f"hadron_{name}"]) if earlier else 0 for name in ("tickets", "recipes")
+    )
+    lotteries = [] if n_tickets else _quark_lotteries(model, index)
     rows: list[Records] = []
     for parent, channel in lines:
         recipes = [r for r in model.recipes(parent, channel) if model.threshold(r) < math.inf]
-        lotteries.append([(len(rows) + i, 0, recipe.share) for i, recipe in enumerate(recipes)])
+        lotteries.append([(n_recipes + len(rows) + i, 0, recipe.share) for i, recipe in enumerate(recipes)])
         rows += [_recipe_row(model, recipe, index) for recipe in recipes]
 
     tickets = [_tickets(outcomes) for outcomes in lotteries]
     counts = [len(lottery) for lottery in tickets]
+    firsts = n_tickets + np.cumsum(counts, dtype=int) - counts
     return {
-        "hadron_lotteries": np.array(list(zip(np.cumsum(counts) - counts, counts, strict=True)), LOTTERY),
+        "hadron_lotteries": np.array(list(zip(firsts, counts, strict=True)), LOTTERY),
         "hadron_tickets": np.array([ticket for lottery in tickets for ticket in lottery], TICKET),
         "hadron_recipes": np.array([row[0] for row in rows or [np.zeros(1, RECIPE)]], RECIPE),
     }

@@ -1,9 +1,8 @@
 """The decay models that we know: what each takes, and how it departs from EvtGen's, if it does."""
 
+import functools
 from dataclasses import dataclass
 from typing import NamedTuple
-
-from decaylanguage.dec.enums import known_decay_models
 
 from y4s.core.errors import did_you_mean, option
 from y4s.gen.decay_table import Channel, DecayTable, Species
@@ -17,6 +16,7 @@ from y4s.gen.decays.models.inclusive import b_to_s_gamma
 from y4s.gen.decays.models.own.tabulating import spin_states
 from y4s.gen.particles import is_declared
 from y4s.gen.settings import ModelDescription
+from y4s.gen.table_cache import stored
 
 LEPTONS, TAU = (11, 13, 15), 15
 _INCLUSIVE = 43, 44, 30343, 30353, 30363, 30643, 30653  # the codes of Xu, Xs and Xd
@@ -114,6 +114,18 @@ MODELS: dict[str, Model] = {
     "VVPIPI": Model(layout.DIPION, {"VVSS": (0,)}),
     "YMSTOYNSPIPICLEOBOOST": Model(layout.DIPION, {"VVSS": ()}, "VVPIPI"),
 }
+
+
+@functools.cache
+def evtgen_models() -> set[str]:
+    """Their names, whether we have them or not."""
+
+    def build() -> set[str]:
+        from decaylanguage.dec.enums import known_decay_models  # slow to import
+
+        return set(known_decay_models)
+
+    return stored("EvtGen's models", build)
 
 
 def _is(species: Species, letter: str) -> bool:
@@ -217,7 +229,7 @@ def _fault(table: DecayTable, parent: Species, channel: Channel, daughters: list
     name, arguments = channel.model, channel.arguments
     if channel.own:
         return _own_fault(channel.own, parent, channel, daughters)
-    if name not in MODELS and name in known_decay_models:
+    if name not in MODELS and name in evtgen_models():
         return f"y4s lacks EvtGen's model {name}. {_stand_in(name)} {_own_models()}"
     if name not in MODELS:
         return f"y4s has no model {name}.{did_you_mean(name, MODELS)} {_stand_in(name)} {_own_models()}"

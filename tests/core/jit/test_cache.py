@@ -154,7 +154,7 @@ def test_damaged_tables_are_built_again(monkeypatch, tmp_path, damage):
         return bool(built)
 
     assert [is_built(), is_built()] == [True, False]
-    (file,) = tmp_path.glob("*.npz")
+    (file,) = tmp_path.glob("*.pickle")
     whole = file.read_bytes()
     for at in range(0, len(whole), 7):
         file.write_bytes(damaged := damage(whole, at))

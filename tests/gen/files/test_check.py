@@ -121,9 +121,28 @@ def test_cached_tables_follow_the_file_and_survive_damage(tmp_path, monkeypatch)
 
     assert daughters(block("B+sig", "1 K+ eta PHSP")) == [321, 221]
     assert daughters(block("B+sig", "1 pi+ eta PHSP")) == [211, 221]
-    for path in tmp_path.glob("tables-*.npz"):
+    for path in tmp_path.glob("tables-*.pickle"):
         path.write_bytes(path.read_bytes()[:300])
     assert daughters(block("B+sig", "1 K+ eta PHSP")) == [321, 221]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "Alias MyPhi phi\nCopyDecay MyPhi phi\n" + signal("1 MyPhi K0 SVS", "1 D- u anti-d PYTHIA 48", "1 D*- e+ nu_e ISGW2"),
+        block("K_S0", "1 pi+ pi- PHSP") + "Particle rho0 0.5 0.05\n",
+    ],
+)
+def test_the_master_tables_shared_work_changes_no_event(tmp_path, monkeypatch, change):
+    def events(name):
+        (tmp_path / name).write_text(f"# {name}\n{change}")
+        rows = Generator(tmp_path / name, KEKB).generate(1, 0, 2000)[0].rows
+        return [rows[field] for field in rows.dtype.names]
+
+    with_sharing = events("a.dec")
+    monkeypatch.setattr("y4s.gen.generator.shared", lambda *_: {})
+    monkeypatch.setattr("y4s.gen.pair.plan.generic_findings", lambda _: {})
+    np.testing.assert_equal(events("b.dec"), with_sharing)
 
 
 def test_a_warm_start_reads_no_particle_data():

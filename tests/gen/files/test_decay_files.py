@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from y4s.core.errors import InputError
 from y4s.gen.files.opening import MAX_FILE_BYTES, Source, decay_source
-from y4s.gen.files.reader import Reader
+from y4s.gen.files.reader import read_files
 from y4s.gen.pair.likely_mistakes import notices_about
 from y4s.gen.settings import GenSettings
 
@@ -23,7 +23,7 @@ FULL = (
 
 
 def table(text, master=MASTER):
-    return Reader(Source("master.dec", master), Source("my.dec", text)).table
+    return read_files(Source("master.dec", master), Source("my.dec", text)).table
 
 
 def meaning(species):
