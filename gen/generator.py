@@ -28,16 +28,16 @@ if TYPE_CHECKING:
 class _Builder:
     """Does the work that the cache saves. Its imports are slow, so they wait until it is needed."""
 
-    def __init__(self, master: Source, user: Source, settings: GenSettings, plan: "Plan | None") -> None:
-        self._inputs, self._given = (master, user, settings), plan
+    def __init__(self, master: Source, user: Source, settings: GenSettings) -> None:
+        self._inputs = master, user, settings
         self.master = Master.under(user, master, settings)
 
     @functools.cached_property
     def _plan(self) -> "Plan":
-        from y4s.gen.pair.plan import Plan
+        from y4s.gen.pair.plan import plan_of
         from y4s.gen.pair.refusals import refuse_misleading
 
-        refuse_misleading(plan := self._given or Plan(*self._inputs))
+        refuse_misleading(plan := plan_of(*self._inputs))
         if plan.refusal:
             raise InputError(plan.refusal)
         return plan
@@ -65,15 +65,12 @@ class Generator:
     """Makes any range of events of one decay file. Several threads may share one.
 
     `notices` lists what the user should know about the file; `summary` has the values that are generated.
-    A `plan` that was already made from the same file and settings saves reading them again.
     """
 
-    def __init__(
-        self, decay: str | Path, beams: Beams, settings: GenSettings | None = None, plan: "Plan | None" = None
-    ) -> None:
+    def __init__(self, decay: str | Path, beams: Beams, settings: GenSettings | None = None) -> None:
         settings = settings or GenSettings()
         master, user = master_source(settings.master_table), decay_source(decay)
-        builder = _Builder(master, user, settings, plan)
+        builder = _Builder(master, user, settings)
         shaping = settings.model_dump(exclude={"fsr", "isr", "secondary_lifetimes"})
         tables = stored(("pairs", builder.master.key, user, shaping), builder.pair_tables)
         text = json.loads(tables["text"].tobytes())

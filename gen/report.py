@@ -1,5 +1,8 @@
 """What `y4s check` prints: the resolved decays, their CP parameters, the approximations and the notices."""
 
+import copy
+import functools
+import html
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +14,7 @@ from y4s.gen.files.cp_models import has_twin
 from y4s.gen.files.opening import decay_source, master_source
 from y4s.gen.pair.channels import FinalState
 from y4s.gen.pair.likely_mistakes import notices_about
-from y4s.gen.pair.plan import Approximation, Plan
+from y4s.gen.pair.plan import Approximation, Plan, plan_of
 from y4s.gen.pair.refusals import refuse_misleading
 from y4s.gen.settings import GenSettings
 
@@ -68,7 +71,7 @@ class DecayReport:
     ) -> None:
         settings = settings or GenSettings()
         master, user = master_source(settings.master_table), decay_source(decay)
-        self.plan = plan = (ContinuumPlan if user.is_continuum else Plan)(master, user, settings)
+        self.plan = plan = (ContinuumPlan if user.is_continuum else plan_of)(master, user, settings)
         if isinstance(plan, Plan):
             refuse_misleading(plan)
         for name in show:
@@ -77,20 +80,34 @@ class DecayReport:
                 raise InputError(f"No decay reaches '{name}'.{hint}")
         self._show = show
         self._states = plan.channels.states if isinstance(plan, Plan) else {}
-        self.summary: dict[str, Any] = plan.summary
-        self.approximations: list[Approximation] = plan.approximations if isinstance(plan, Plan) else []
+        self.summary: dict[str, Any] = copy.deepcopy(plan.summary)
+        self.approximations: list[Approximation] = [*plan.approximations] if isinstance(plan, Plan) else []
         self.notices: list[str] = notices_about(plan) if isinstance(plan, Plan) else [*plan.reader.notices]
         self.notices += filter(None, [plan.summary.get("approximated")])
         self.refusal: str | None = plan.refusal
 
     def __repr__(self) -> str:
+        return self._text
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self._text)}</pre>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has the findings, without the plan."""
+        return {
+            name: getattr(self, name) for name in ("_text", "summary", "approximations", "notices", "refusal")
+        }
+
+    @functools.cached_property
+    def _text(self) -> str:
         if isinstance(plan := self.plan, Plan):
             tops = sorted(self._states, key=lambda name: name not in plan.channels.signals)
             sections = [self._pairs(plan), self._trees(tops), self._values(), self._approximated()]
         else:
             tops = [*plan.signals, *filter(plan.reader.is_own, plan.primaries)]
             sections = [self._quarks(plan), self._trees(tops)]
-        return "\n\n".join(text for section in (*sections, self._remarks()) if (text := "\n".join(section)))
+        whole = "\n\n".join(text for section in (*sections, self._remarks()) if (text := "\n".join(section)))
+        return "".join(c if c.isprintable() or c == "\n" else "?" for c in whole)  # as from a file's name
 
     def _quarks(self, plan: ContinuumPlan) -> Iterator[str]:
         yield f"{VIRTUAL_PHOTON} -> continuum, with no B pair"

@@ -34,7 +34,7 @@ def checked_report(decay: str | Path, loaded: Settings, show: Sequence[str]) -> 
     report = DecayReport(decay, loaded.gen, show)
     if report.refusal is None:  # some mistakes show only when the tables are built
         if isinstance(report.plan, Plan):
-            Generator(decay, loaded.beams, loaded.gen, report.plan)
+            Generator(decay, loaded.beams, loaded.gen)
         else:
             continuum_tables(decay_source(decay), loaded.gen)
     return report

@@ -140,9 +140,9 @@ def derived_text(decay: Source, gen: GenSettings | None = None) -> str:
 
     def make() -> dict[str, Any]:
         from y4s.gen.continuum.plan import ContinuumPlan
-        from y4s.gen.pair.plan import Plan
+        from y4s.gen.pair.plan import Plan, plan_of
 
-        plan = (ContinuumPlan if decay.is_continuum else Plan)(master, decay, additions)
+        plan = (ContinuumPlan if decay.is_continuum else plan_of)(master, decay, additions)
         signals, reader = plan.own_signals if isinstance(plan, Plan) else plan.signals, plan.reader
         decays = {
             name: Decaying(

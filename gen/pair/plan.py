@@ -138,3 +138,9 @@ class Plan:
         whose = "Generic decays" if is_generic else "The master table's decays below the signal"
         more = f" and {len(models) - 3} more" if len(models) > 3 else ""
         return f"{whose} approximate {', '.join(models[:3])}{more}; `y4s check` gives their shares."
+
+
+@functools.lru_cache(maxsize=1)
+def plan_of(master: Source, user: Source, settings: GenSettings) -> Plan:
+    """The report, the tables and the selection of one file share its plan. Leave it unchanged."""
+    return Plan(master, user, settings)

@@ -1,5 +1,6 @@
 """`y4s check`, the built-in decays on Belle II's table, and the cache of compiled tables."""
 
+import pickle
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from y4s.gen import table_cache
 from y4s.gen.files.opening import built_in_names, master_source
 from y4s.gen.generator import Generator
 from y4s.gen.report import DecayReport
+from y4s.gen.settings import GenSettings
 from y4s.run.decay_check import check
 
 APPROXIMATED = "K- mu+ nu_mu ISGW2"
@@ -129,20 +131,30 @@ def test_cached_tables_follow_the_file_and_survive_damage(tmp_path, monkeypatch)
 @pytest.mark.parametrize(
     "change",
     [
-        "Alias MyPhi phi\nCopyDecay MyPhi phi\n" + signal("1 MyPhi K0 SVS", "1 D- u anti-d PYTHIA 48", "1 D*- e+ nu_e ISGW2"),
+        "Alias MyPhi phi\nCopyDecay MyPhi phi\n"
+        + signal("1 MyPhi K0 SVS", "1 D- u anti-d PYTHIA 48", "1 D*- e+ nu_e ISGW2"),
         block("K_S0", "1 pi+ pi- PHSP") + "Particle rho0 0.5 0.05\n",
     ],
 )
 def test_the_master_tables_shared_work_changes_no_event(tmp_path, monkeypatch, change):
     def events(name):
         (tmp_path / name).write_text(f"# {name}\n{change}")
-        rows = Generator(tmp_path / name, KEKB).generate(1, 0, 2000)[0].rows
+        rows = (
+            Generator(tmp_path / name, KEKB, GenSettings(allow_approximation=True))
+            .generate(1, 0, 2000)[0]
+            .rows
+        )
         return [rows[field] for field in rows.dtype.names]
 
     with_sharing = events("a.dec")
     monkeypatch.setattr("y4s.gen.generator.shared", lambda *_: {})
     monkeypatch.setattr("y4s.gen.pair.plan.generic_findings", lambda _: {})
     np.testing.assert_equal(events("b.dec"), with_sharing)
+
+
+def test_a_report_can_be_sent_and_shown_in_a_notebook():
+    report = pickle.loads(pickle.dumps(check("jpsi-ks")))
+    assert repr(report) == repr(check("jpsi-ks")) and "-&gt; signal B" in report._repr_html_()
 
 
 def test_a_warm_start_reads_no_particle_data():

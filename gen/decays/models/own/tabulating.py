@@ -114,7 +114,9 @@ class _Line(NamedTuple):
         row["address"], row["n_arguments"] = loaded_model(self.model).address(), len(self.arguments)
         vectors, counts = np.zeros((*points.shape, 4)), np.zeros(len(u), np.int64)
         values = np.zeros((len(u), self.n_values), complex)
-        evaluate(row, np.array(self.arguments, float), points, vectors, values, counts)
+        evaluate(row, arguments := np.array(self.arguments, float), points, vectors, values, counts)
+        if tuple(arguments) != self.arguments:
+            raise ValueError(f"the model {self.model.name} writes into `args`. Let it change a copy")
         with np.errstate(all="ignore"):
             rates = (np.abs(values) ** 2).sum(axis=1)
         if self.is_weight:
@@ -171,6 +173,12 @@ def _largest(line: _Line, ranges: Ranges, basis: tuple[complex, ...]) -> tuple[f
         parts = np.einsum("pft,fi->pit", values, np.reshape(basis, (2, 2))[: values.shape[1]])
         return (np.abs(parts) ** 2).sum(axis=(1, 2)), density
 
+    probes = np.random.default_rng(1).random((_CLIMBERS, dimensions))
+    if not np.array_equal(line.values(ranges, probes)[0], line.values(ranges, probes)[0]):
+        raise ValueError(
+            f"the model {line.model.name} gives two results for one point, so a seed would not fix its events. "
+            "It must not draw random numbers"
+        )
     best, heights, means = np.zeros((0, dimensions)), np.zeros(0), []
     for _ in range(math.ceil(line.model.search_points / _BATCH)):
         found, density = rates(u := rng.random((_BATCH, dimensions)), True)
