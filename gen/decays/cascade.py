@@ -29,6 +29,7 @@ from y4s.gen.decays.models.inclusive.b_to_u import draw_b_to_u
 from y4s.gen.decays.models.own.drawing import draw_own
 from y4s.gen.decays.models.own.tabulating import police, with_addresses
 from y4s.gen.decays.models.partial_waves import draw_waves
+from y4s.gen.decays.models.tau import draw_pions
 from y4s.gen.decays.models.weighted import flat_q2, lepton_pair, weighted
 from y4s.gen.decays.phase_space import back_to_back, phase_space
 from y4s.gen.decays.radiation import radiate
@@ -205,6 +206,8 @@ def _draw_momenta(tables: Tables, channel: Record, mass: float, n: int, scratch:
         else:
             q = draw_mesons(rng, tables.models, channel, states, mass, products, work)
         return draw_leptons(rng, work, channel, states, q, products, terms)
+    elif channel.kind == layout.TAU_PIONS:
+        return draw_pions(rng, tables.models, channel, mass, products, terms, work)
     elif channel.kind == layout.FLAT_Q2:
         flat_q2(rng, channel, mass, products)
     else:

@@ -107,7 +107,13 @@ OWN_MODEL = record_type(
     ("is_mirrored", "?"),
 )
 POLYNOMIAL = record_type(("largest", "f8"), ("y_scale", "f8"), *((name, "f8") for name in "abcdef"))
-TAU_CURRENT = record_type(("largest", "f8"), ("beta", "f8"), ("masses", "f8", (3,)), ("widths", "f8", (3,)))
+TAU_CURRENT = record_type(
+    ("grid", "i8"),
+    ("first_ceiling", "i8"),  # in `numbers`
+    ("beta", "f8"),
+    ("masses", "f8", (3,)),
+    ("widths", "f8", (3,)),
+)
 DALITZ_PLOT = record_type(("first", "i8"), ("n_isobars", "i8"), ("first_cell", "i8"), ("n_cells", "i8"))
 CELL = record_type(("keep", "f8"), ("other", "i8"), ("largest", "f8"), ("low", "f8"), ("span", "f8"))
 ISOBAR = record_type(

@@ -210,8 +210,10 @@ class ChannelCompiler:
         like = [i for i, code in enumerate(codes) if codes.count(code) == 2]
         order = [*like, 3 - sum(like)] if like else [0, 1]
         self.channel.roles = order[0], order[1], order[-1]
-        current = tau.current_row(self.line.arguments, self.parent.mass, [self._masses[i] for i in order])
-        self.channel.start = self.store.add("tau_currents", current)
+        arguments, mass, masses = self.line.arguments, self.parent.mass, [self._masses[i] for i in order]
+        self._once(
+            ("τ", arguments, mass, *masses), lambda: (-1, tau.tabulate(self.store, arguments, mass, masses))
+        )
         self.channel.sign, self.channel.reads_spin = 1 if self.parent.pdg > 0 else -1, True
 
     def tau_hadrons(self) -> None:

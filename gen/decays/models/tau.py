@@ -1,6 +1,10 @@
 """TAUHADNU: τ → 2π ν and 3π ν through the ρ, ρ′ and a₁, in Kühn and Santamaria's model.
 
 Its arguments are β, then the mass and width of the ρ, the ρ′ and the a₁.
+
+Phase space would fail a hundred times for each decay to three pions. So the hadrons are proposed from a grid
+in their mass and their Dalitz plot. Each node holds a ceiling of the rate under its tent, against which a
+point is accepted. The tents add up to 1, so the grid's coarseness leaves no trace in the events.
 """
 
 import math
@@ -8,12 +12,28 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from y4s.core.fourvector import Vector4, add, minkowski, momentum_of, subtract
+from y4s.core.fourvector import (
+    Vector4,
+    add,
+    boost_from,
+    breakup_momentum,
+    minkowski,
+    momentum_of,
+    on_shell,
+    scaled,
+    set_momentum,
+    subtract,
+)
 from y4s.core.jit import routine
-from y4s.core.records import Record, Records
-from y4s.gen.decays.layout import TAU_CURRENT
+from y4s.core.random import direction, uniform
+from y4s.core.records import Floats, Record, Records
+from y4s.gen.decays.curves import Store
+from y4s.gen.decays.grids import add_grid, draw_point
+from y4s.gen.decays.layout import TAU_CURRENT, ModelTables
 from y4s.gen.decays.lineshape import momentum
+from y4s.gen.decays.phase_space import back_to_back, place_three
 from y4s.gen.decays.spin import set_term, squared
 
 _MARGIN = 1.05
@@ -48,32 +68,52 @@ def _a1_squared(model: Record, q2: Any, pion: float) -> Any:
     return 1.0 / ((pole * pole - q2) ** 2 + (pole * width) ** 2)
 
 
-def current_row(arguments: Sequence[float], tau: float, masses: list[float]) -> Record:
-    """The weight is at most (m² − Q²) max(m²/Q², 2) |J|², for the current J in the hadrons' rest frame."""
+def _two_pions(model: Record, q: Floats, m1: float, m2: float) -> Floats:
+    """|J|² in the hadrons' rest frame, times their phase space."""
+    p = momentum(q, m1, m2)
+    size = 2 * p + abs(m1**2 - m2**2) / q  # unequal masses add a small timelike part to the current
+    return np.asarray(p * np.abs(_pion_form_factor(model, q**2, m1, m2) * size) ** 2)
+
+
+def _three_pions(model: Record, q: Floats, share: Floats, cosine: Floats, masses: list[float]) -> Floats:
+    """Likewise. `share` is of the range of mass of the first and the odd pion; `cosine` is the odd one's."""
+    m1, m2, m3 = masses
+    pair = m1 + m3 + (q - sum(masses)) * share
+    inner, outer = momentum(pair, m1, m3), momentum(q, pair, m2)
+    e3 = (np.hypot(outer, pair) * np.hypot(inner, m3) + outer * inner * cosine) / pair
+    z3 = (outer * np.hypot(inner, m3) + np.hypot(outer, pair) * inner * cosine) / pair
+    x3 = inner * np.sqrt(1 - cosine**2)
+    s23 = m2**2 + m3**2 + 2 * (np.hypot(outer, m2) * e3 + outer * z3)
+    f1, f2 = _pion_form_factor(model, pair**2, m1, m3), _pion_form_factor(model, s23, m2, m3)
+    current = np.abs(f1 * (outer - 2 * z3) - f2 * (outer + z3)) ** 2 + np.abs((2 * f1 + f2) * x3) ** 2
+    return np.asarray(current * _a1_squared(model, q**2, m1) * (q - sum(masses)) * inner * outer)
+
+
+def _ceilings(values: Floats) -> Floats:
+    """For every second node, the largest of the values under its tent."""
+    windows = sliding_window_view(np.pad(values, 2, "edge"), (5,) * values.ndim)
+    every_second = windows[(slice(None, None, 2),) * values.ndim]
+    return np.asarray(_MARGIN * every_second.max(axis=tuple(range(-values.ndim, 0))))
+
+
+def tabulate(store: Store, arguments: Sequence[float], tau: float, masses: list[float]) -> int:
+    """The row of `tau_currents`. The rate is at most (m² − Q²) max(m²/Q², 2) |J|²."""
     if min(arguments[1:]) <= 0:
         raise ValueError("a resonance's mass or width is not positive")
     beta, *resonances = *arguments, 0.0, 0.0  # two pions have no a₁
-    model = np.array([(0.0, beta, resonances[:6:2], resonances[1:6:2])], TAU_CURRENT)[0]
-    q = np.linspace(sum(masses) + 1e-6, tau, 200 if len(masses) == 2 else 60)
-    if len(masses) == 2:
-        form_factor = _pion_form_factor(model, q**2, *masses)
-        # Unequal masses add a small timelike part to the current.
-        size = 2 * momentum(q, *masses) + abs(masses[0] ** 2 - masses[1] ** 2) / q
-        current = np.abs(form_factor * size) ** 2
-    else:
-        m1, m2, m3 = masses
-        q, cosine = q[:, None, None], np.linspace(-1, 1, 31)
-        pair = m1 + m3 + (q - sum(masses)) * np.linspace(0, 1, 60)[:, None]
-        inner, outer = momentum(pair, m1, m3), momentum(q, pair, m2)
-        e3 = (np.hypot(outer, pair) * np.hypot(inner, m3) + outer * inner * cosine) / pair
-        z3 = (outer * np.hypot(inner, m3) + np.hypot(outer, pair) * inner * cosine) / pair
-        x3 = inner * np.sqrt(1 - cosine**2)
-        s23 = m2**2 + m3**2 + 2 * (np.hypot(outer, m2) * e3 + outer * z3)
-        f1, f2 = _pion_form_factor(model, pair**2, m1, m3), _pion_form_factor(model, s23, m2, m3)
-        current = np.abs(f1 * (outer - 2 * z3) - f2 * (outer + z3)) ** 2 + np.abs((2 * f1 + f2) * x3) ** 2
-        current *= _a1_squared(model, q**2, m1)
-    model.largest = _MARGIN * ((tau**2 - q**2) * np.maximum(tau**2 / q**2, 2) * current).max()
-    return model
+    model = np.array([(0, 0, beta, resonances[:6:2], resonances[1:6:2])], TAU_CURRENT)[0]
+    axes = (
+        [np.linspace(0, 1, 201)]
+        if len(masses) == 2
+        else [*[np.linspace(0, 1, 61)] * 2, np.linspace(-1, 1, 31)]
+    )
+    share, *plot = np.ix_(*axes)
+    q = sum(masses) + 1e-6 + (tau - sum(masses) - 1e-6) * share
+    hadrons = _three_pions(model, q, plot[0], plot[1], masses) if plot else _two_pions(model, q, *masses)
+    ceilings = _ceilings(momentum(tau, q, 0.0) * (tau**2 - q**2) * np.maximum(tau**2 / q**2, 2) * hadrons)
+    model.grid = add_grid(store, ceilings, *(axis[::2] for axis in axes))
+    model.first_ceiling = store.extend("numbers", ceilings.ravel())
+    return store.add("tau_currents", model)
 
 
 @routine
@@ -83,8 +123,8 @@ def _transverse(p: Vector4, total: Vector4) -> Vector4:
 
 
 @routine
-def pions_weight(model: Record, channel: Record, mass: float, products: Records, terms: Records) -> float:
-    """The weight over its maximum, and the two terms. The roles are the like pions, then the odd one."""
+def _rate(model: Record, channel: Record, mass: float, products: Records, terms: Records) -> float:
+    """It fills the two terms. The roles are the like pions, then the odd one."""
     n = channel.n_daughters
     one, odd = products[channel.roles[0]], products[channel.roles[2]]
     pair, v1 = add(momentum_of(one), momentum_of(odd)), subtract(momentum_of(one), momentum_of(odd))
@@ -105,4 +145,44 @@ def pions_weight(model: Record, channel: Record, mass: float, products: Records,
     norm = 1.0 / math.sqrt(2.0 * down + 1e-300)
     set_term(terms[0], 0, 0, 0, (up * (time + z) + down * (x + 1j * y)) * norm)
     set_term(terms[1], 1, 0, 0, (up * (x - 1j * y) + down * (time - z)) * norm)
-    return mass * scale * (squared(terms[0].value) + squared(terms[1].value)) / model.largest
+    return mass * scale * (squared(terms[0].value) + squared(terms[1].value))
+
+
+@routine
+def draw_pions(
+    rng: Record, models: ModelTables, channel: Record, mass: float, products: Records, terms: Records,
+    work: Record,
+) -> int:  # fmt: skip
+    """Returns the count of terms, or −1 on failure."""
+    model, n = models.tau_currents[channel.start], channel.n_daughters
+    one, two, odd = products[channel.roles[0]], products[channel.roles[1]], products[channel.roles[2]]
+    neutrino, lightest = products[n - 1], one.mass + odd.mass + two.mass * (n == 4)
+    for _ in range(100_000):
+        share, pair_share, cosine, node = draw_point(rng, models, model.grid)
+        q = lightest + share * (mass - neutrino.mass - lightest)
+        if n == 4:
+            pair = one.mass + odd.mass + pair_share * (q - lightest)
+            place_three(rng, q, pair, cosine, odd, one, two)
+            space = (
+                (q - lightest)
+                * breakup_momentum(q, pair, two.mass)
+                * breakup_momentum(pair, one.mass, odd.mass)
+            )
+        else:
+            back_to_back(one, odd, q, direction(rng))
+            space = breakup_momentum(q, one.mass, odd.mass)
+        p = breakup_momentum(mass, q, neutrino.mass)
+        hadrons = on_shell(scaled(direction(rng), p), q)
+        for i in range(n - 1):
+            set_momentum(products[i], boost_from(momentum_of(products[i]), hadrons, q))
+        set_momentum(neutrino, subtract((mass, 0.0, 0.0, 0.0), hadrons))
+        weight = (
+            p
+            * space
+            * _rate(model, channel, mass, products, terms)
+            / models.numbers[model.first_ceiling + node]
+        )
+        work.violations += weight > 1.0
+        if uniform(rng) < weight:
+            return 2
+    return -1

@@ -24,7 +24,6 @@ from y4s.gen.decays import layout
 from y4s.gen.decays.curves import draw, draw_cosine, make_curve
 from y4s.gen.decays.layout import NODES, ModelTables
 from y4s.gen.decays.lineshape import momentum
-from y4s.gen.decays.models.tau import pions_weight
 from y4s.gen.decays.phase_space import phase_space, place_three
 from y4s.gen.decays.spin import set_term, spherical
 
@@ -111,9 +110,6 @@ def weighted(
             weight, n_terms = _free_quark(channel, mass, products, terms), 2
         elif channel.kind == layout.DIPION:
             weight, n_terms = _dipion(mass, products, terms), 9
-        elif channel.kind == layout.TAU_PIONS:
-            current = models.tau_currents[channel.start]
-            weight, n_terms = pions_weight(current, channel, mass, products, terms), 2
         else:  # TAU_HADRONS: the neutrino's spectrum for a constant spectral function
             x = 2.0 * products[channel.roles[0]].e / mass
             top = min(1.0 - (1.0 - released / mass) ** 2, 0.75)

@@ -208,6 +208,10 @@ def faulty(p, args):
         return 0j
     if args[0] == 5:
         return 1 / (p[0, 0] - 2.5) ** 2 + 0j
+    if args[0] == 7:
+        return np.random.random() + 0j  # noqa: NPY002
+    if args[0] == 8:
+        args[1] += 1
     is_rare = abs(p[0, 0] - 2.5) < 1e-6  # the search does not find this strip, but many events do
     return complex(args[1] if is_rare else 1.0)
 
@@ -221,6 +225,8 @@ def faulty(p, args):
         ("BAD 3", "complex number in place of a weight"),
         ("BAD 4", "model BAD is zero"),
         ("BAD 5", "maximum of the model BAD is over"),
+        ("BAD 7", "model BAD gives two results for one point"),
+        ("BAD 8 1", "model BAD writes into `args`"),
         ("MY_DLNU", "MY_DLNU takes 1 arguments, not 0"),
         ("MY_TWO_VECTORS 1 1 1", "takes 2 daughters"),
         ("MY_CP dm beta", "CDecay cannot give the amplitudes of MY_CP"),

@@ -176,7 +176,7 @@ def _largest(line: _Line, ranges: Ranges, basis: tuple[complex, ...]) -> tuple[f
     probes = np.random.default_rng(1).random((_CLIMBERS, dimensions))
     if not np.array_equal(line.values(ranges, probes)[0], line.values(ranges, probes)[0]):
         raise ValueError(
-            f"the model {line.model.name} gives two results for one point, so a seed would not fix its events. "
+            f"the model {line.model.name} gives two results for one point, so no seed fixes its events. "
             "It must not draw random numbers"
         )
     best, heights, means = np.zeros((0, dimensions)), np.zeros(0), []
