@@ -82,6 +82,18 @@ def exponential(rng: Record) -> float:
     return -math.log(uniform(rng))
 
 
+@inlined
+def poisson(rng: Record, mean: float, chance_of_none: float, most: int) -> int:
+    """From one random number, for a small mean. `chance_of_none` is exp(−mean), worked out once."""
+    count, term = 0, chance_of_none
+    left = uniform(rng) - term
+    while left > 0.0 and count < most:
+        count += 1
+        term *= mean / count
+        left -= term
+    return count
+
+
 def _ziggurat_edges() -> Floats:
     """Half-widths of 256 equal-area slices of exp(−x²/2), base first (Marsaglia and Tsang's method)."""
     tail = 3.6541528853610088
@@ -142,36 +154,42 @@ def normal_pair(rng: Record) -> tuple[float, float]:
     return radius * cosine, radius * sine
 
 
-@routine
-def _point_in_disc(rng: Record) -> tuple[float, float, float]:
-    """(u, v, u² + v²), flat in the unit disc: cheaper than a sine and a cosine."""
-    # Each try succeeds 79% of the time, whatever the event. With a count, LLVM vectorises it 5 times slower.
-    while True:
-        x, y = uniform_pair(rng)
-        u, v = 2.0 * x - 1.0, 2.0 * y - 1.0
-        if u * u + v * v < 1.0:
-            return u, v, u * u + v * v
+_SECTORS = 128
+_MIDDLES = np.exp(2j * math.pi * (np.arange(_SECTORS) + 0.5) / _SECTORS)
 
 
-@routine
+@inlined
+def phase(turns: float) -> complex:
+    """exp(2πi turns), for 0 ≤ turns < 1: the middle of a sector, times a short series for the rest.
+
+    Rejection in a disc has a branch that the processor mispredicts, and an event needs forty angles in a row.
+    """
+    sector = int(turns * _SECTORS)
+    angle = (turns * _SECTORS - sector - 0.5) * (2.0 * math.pi / _SECTORS)
+    x = angle * angle
+    cosine = 1.0 - 0.5 * x + x * x * (1 / 24 - x * (1 / 720))
+    sine = angle + angle * x * (-1 / 6 + x * (1 / 120 - x * (1 / 5040)))
+    return complex(_MIDDLES[np.uint64(sector)]) * complex(cosine, sine)
+
+
+@inlined
 def azimuth(rng: Record) -> tuple[float, float]:
     """(cos φ, sin φ) for a flat φ."""
-    u, v, r2 = _point_in_disc(rng)
-    return (u * u - v * v) / r2, 2.0 * u * v / r2
+    around = phase(uniform(rng))
+    return around.real, around.imag
 
 
-@routine
-def rotation(rng: Record) -> tuple[complex, complex]:
-    """The first column of a random rotation's spin-½ matrix: a point on the sphere in four dimensions."""
-    x, y, first = _point_in_disc(rng)
-    u, v, second = _point_in_disc(rng)
-    stretch = math.sqrt((1.0 - first) / second)
-    return complex(x, y), complex(u * stretch, v * stretch)
-
-
-@routine
+@inlined
 def direction(rng: Record) -> Vector3:
     """An isotropic unit vector."""
-    u, v, r2 = _point_in_disc(rng)
-    stretch = 2.0 * math.sqrt(1.0 - r2)
-    return u * stretch, v * stretch, 1.0 - 2.0 * r2
+    height, turns = uniform_pair(rng)
+    sine, around = 2.0 * math.sqrt(height * (1.0 - height)), phase(turns)
+    return sine * around.real, sine * around.imag, 2.0 * height - 1.0
+
+
+@inlined
+def rotation(rng: Record) -> tuple[complex, complex]:
+    """The first column of a random rotation's spin-½ matrix: a point on the sphere in four dimensions."""
+    share, (first, second) = uniform(rng), uniform_pair(rng)
+    a, b, size_a, size_b = phase(first), phase(second), math.sqrt(share), math.sqrt(1.0 - share)
+    return complex(size_a * a.real, size_a * a.imag), complex(size_b * b.real, size_b * b.imag)

@@ -10,14 +10,7 @@ from y4s.detector.calorimeter.geometry import line_to_crystals
 
 @inlined
 def how_many(background: Record, rng: Record) -> int:
-    """Poisson's distribution, from one random number."""
-    count, term = 0, background.none
-    left = random.uniform(rng) - term
-    while left > 0.0 and count < background.most:
-        count += 1
-        term *= background.rate / count
-        left -= term
-    return count
+    return random.poisson(rng, background.rate, background.none, background.most)
 
 
 @inlined

@@ -56,11 +56,10 @@ def _beam_particle(setup: Record, rng: Record, particle: Record) -> None:
 def beam_background(key: np.uint64, event: int, setup: Record, rng: Record, particles: Records) -> int:
     """Put an event's beam background at the start of `particles`. Returns its number, which is Poisson's."""
     random.start_in(rng, key, random.BEAM_TRACKS, 0)
-    count, product = 0, random.uniform(rng)
-    while product > setup.beam_none and count < MAX_BEAM_TRACKS:
-        particle = particles[count]
+    count = random.poisson(rng, setup.beam_rate, setup.beam_none, MAX_BEAM_TRACKS)
+    for i in range(count):
+        particle = particles[i]
         particle.key, particle.event, particle.mc, particle.range = key, event, -1, math.inf
-        particle.source, particle.stream = BEAM, stream_of(BEAM, count, 0)
+        particle.source, particle.stream = BEAM, stream_of(BEAM, i, 0)
         _beam_particle(setup, rng, particle)
-        count, product = count + 1, product * random.uniform(rng)
     return count

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from y4s.core.jit.prefetch import CACHE_LINE
 from y4s.core.records import Records, record_type
 
 MAX_DAUGHTERS = 12  # on a line of a decay file
@@ -39,19 +40,20 @@ SPECIES = record_type(
 # Walker's alias method: a species has a ticket for each channel, all equally likely.
 TICKET = record_type(("keep", "f8"), ("choices", "i4", (2,)))  # `keep` is the first choice's probability
 
+# It fills one cache line.
 CHANNEL = record_type(
     ("threshold", "f8"),  # the lightest parent that can decay so, GeV
-    ("line_shape", "i8"),  # the curve of the parent's mass; −1 if it is fixed
-    ("curve", "i8"),  # the model's first curve; −1 if it has none
-    ("start", "i8"),  # its first row in its model's own table; for HADRONISE, the quark line
+    ("line_shape", "i4"),  # the curve of the parent's mass; −1 if it is fixed
+    ("curve", "i4"),  # the model's first curve; −1 if it has none
+    ("start", "i4"),  # its first row in its model's own table; for HADRONISE, the quark line
     ("daughters", "i2", (MAX_DAUGHTERS,)),
-    ("n_daughters", "i8"),
+    ("n_daughters", "i4"),
     ("kind", "i1"),
     ("roles", "i1", (3,)),  # the places of the daughters that the model singles out
     ("n_terms", "i1"),  # of a two-body amplitude
     ("n_hands", "i1"),  # of the leptons that a current reaches: 1 for V−A, 2 if also right-handed ones
     ("sign", "i1"),  # +1 with ℓ⁻ ν̄ or from a τ⁻, −1 for the conjugate
-    ("orbital", "i8"),  # the lowest L of a two-body decay
+    ("orbital", "i1"),  # the lowest L of a two-body decay
     ("feels_birth", "?"),  # the parent's line shape has the momentum factor of its own production
     ("has_broad", "?"),  # some daughter has a line shape
     ("sets_mass", "?"),  # the model gives the mass of an inclusive hadron, the first daughter
@@ -176,12 +178,21 @@ def model_tables(arrays: Mapping[str, Records]) -> ModelTables:
 
 
 def appended(earlier: Mapping[str, Records], later: Mapping[str, Records]) -> dict[str, Records]:
-    """One compiled table from two. The later one has all the species."""
-    return dict(later) | {
-        name: np.concatenate([earlier[name].view(np.uint8), rows.view(np.uint8)]).view(rows.dtype)
-        for name, rows in later.items()
-        if name != "species" and name in earlier
+    """One compiled table from two; the later one has all the species.
+
+    Its arrays share one block of memory, which is large enough to get huge pages.
+    """
+    parts = {
+        name: [earlier.get(name, rows[:0])] * (name != "species") + [rows] for name, rows in later.items()
     }
+    memory = np.empty(sum(part.nbytes + CACHE_LINE for both in parts.values() for part in both), np.uint8)
+    joined = {}
+    for name, both in parts.items():
+        start = -memory.ctypes.data % CACHE_LINE
+        end = start + sum(part.nbytes for part in both)
+        np.concatenate([part.view(np.uint8) for part in both], out=memory[start:end])
+        joined[name], memory = memory[start:end].view(later[name].dtype), memory[end:]
+    return joined
 
 
 WORK = record_type(

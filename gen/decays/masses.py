@@ -28,15 +28,14 @@ class Tables(NamedTuple):
 
 @inlined
 def pick_channel(rng: Record, tables: Tables, species: Record, mass: float) -> int:
-    """One of the channels that are open at that mass."""
-    if species.n_channels == 0:
-        return STABLE
+    """One of the channels that are open at that mass. A stable particle draws too, which spares a branch."""
+    is_stable = species.n_channels == 0
     for _ in range(10_000):
         place = uniform(rng) * species.n_channels
         ticket = tables.tickets[species.first_channel + int(place)]
         chosen = int(np.int64(ticket.choices[int(place - int(place) >= ticket.keep)]))
-        if tables.channels[chosen].threshold < mass:
-            return chosen
+        if is_stable | (tables.channels[chosen].threshold < mass):
+            return chosen | (STABLE * is_stable)
     return CLOSED
 
 

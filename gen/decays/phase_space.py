@@ -24,7 +24,7 @@ from y4s.core.fourvector import (
     subtract,
 )
 from y4s.core.jit import inlined, routine
-from y4s.core.random import azimuth, direction, uniform, uniform_pair
+from y4s.core.random import azimuth, direction, phase, uniform, uniform_pair
 from y4s.core.records import Record, Records
 
 
@@ -51,9 +51,8 @@ def _share_energy(rng: Record, products: Records, n: int) -> float:
     """Put a Gamma(3/2) number in the `e` of each daughter but the first, and return their sum."""
     total = 0.0
     for i in range(1, n, 2):  # two at once: a Gamma(3) number, split by the abscissa of a point in a disc
-        x, y = uniform_pair(rng)
-        while y * y > 4.0 * x * (1.0 - x):
-            x, y = uniform_pair(rng)
+        area, turns = uniform_pair(rng)
+        x = 0.5 + 0.5 * math.sqrt(area) * phase(turns).real
         both = 1.0 if n == 3 else -math.log(uniform(rng) * uniform(rng) * uniform(rng))
         last = min(i + 1, n - 1)
         products[last].e, products[i].e = both * (1.0 - x), both * x

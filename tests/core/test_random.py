@@ -62,3 +62,23 @@ def test_neighbouring_events_and_seeds_are_independent(draws):
     pairs += [(flat, draw(len(flat), seed)[0]) for seed in (2, 1 + 2**32)]
     for a, b in pairs:
         assert abs(np.corrcoef(a, b)[0, 1]) < 4 / np.sqrt(len(a))
+
+
+def test_the_phase_has_every_digit():
+    turns = np.append(np.linspace(0, 1, 1024, endpoint=False), 1 - 2.0**-53)
+    assert np.abs([*map(random.phase, turns)] - np.exp(2j * np.pi * turns)).max() < 2e-15
+
+
+def test_directions_and_rotations_are_flat_on_their_spheres():
+    rng, n = random.new_streams()[0], 4000
+    with np.errstate(over="ignore"):
+        spheres = (
+            np.array([random.direction(rng) for _ in range(n)]),
+            np.array([random.rotation(rng) for _ in range(n)]),
+        )
+    for points in (sphere.view(float) for sphere in spheres):
+        size = points.shape[1]
+        assert np.abs((points**2).sum(axis=1) - 1).max() < 1e-14
+        assert np.abs(points.mean(axis=0)).max() < 0.035
+        assert np.abs(points.T @ points / n - np.eye(size) / size).max() < 0.02
+        assert np.abs((points**4).mean(axis=0) - 3 / (size * (size + 2))).max() < 0.017

@@ -94,7 +94,7 @@ def weighted(
     products: Records, terms: Records, work: Record,
 ) -> int:  # fmt: skip
     """Accept a phase-space point by the channel's weight. Returns the count of terms, or −1 on failure."""
-    n, released = channel.n_daughters, mass
+    n, released = int(np.int64(channel.n_daughters)), mass
     for i in range(n):
         released -= products[i].mass
     for _ in range(100_000):

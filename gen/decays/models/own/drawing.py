@@ -75,7 +75,7 @@ def draw_own(
     products: Records, terms: Records, work: Record,
 ) -> int:  # fmt: skip
     """`state` weights the two parts of a time-dependent model. Returns the count of terms, or −1."""
-    model, n = models.own_models[channel.start], channel.n_daughters
+    model, n = models.own_models[channel.start], int(np.int64(channel.n_daughters))
     for _ in range(model.tries):
         if work.faulty_model > 0 or not phase_space(rng, mass, products, n):
             break
