@@ -38,7 +38,6 @@ def intake_table(settings: DetectorSettings) -> Records:
     converts, chamber = settings.tails and settings.conversions, settings.chamber
     return single_record(
         **fakes.model_dump(),
-        beam_rate=fakes.beam_rate,
         beam_none=math.exp(-fakes.beam_rate),  # the chance of no beam background
         beam_radius=settings.layers[0].radius * (1 + 1e-9),
         converting_material=sum(layer.material for layer in settings.cylinders) * converts,

@@ -66,7 +66,14 @@ def replaced_columns(flat: Columns, parts: Sequence[Fingerprints]) -> list[str]:
     selected = np.asarray(flat.get("selected", True), bool)
     tagged = selected & (flat.get("q", 1) != 0)  # taking poor tags away leaves the others ours
 
+    # Most columns stand as they were beside their Δt, and one search shows that for all of them.
+    usual = _places(now, parts, "dt", "event") if {"dt", "event"} <= shared else np.array([-1])
+
     def is_ours(name: str, beside: str | None) -> bool:
+        if usual.min(initial=0) >= 0:
+            known = np.concatenate([part.columns[name] for part in parts])
+            if np.array_equal(known[usual], now.columns[name]):
+                return True
         rows = selected if name.startswith("dt") else tagged
         return not np.any(rows & (_places(now, parts, name, beside) < 0))
 

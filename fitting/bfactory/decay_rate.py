@@ -153,8 +153,8 @@ class DecayRate:
             0.0,
         )
         if not block.group.timeless:
-            f_ol = block.resolution.outliers_in_window(p, block.group)
-            outliers = once(store, "outliers", lambda: f_ol * block.resolution.outliers(p, columns["dt"]))
+            f_ol = once(store, "f_ol", lambda: block.resolution.outliers_in_window(p, block.group))
+            outliers = f_ol * once(store, "outliers", lambda: block.resolution.outliers(p, columns["dt"]))
             rest = 1.0 - f_ol
         if block.background is None:
             return rest * signal, 0.0, outliers

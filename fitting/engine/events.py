@@ -62,7 +62,7 @@ class Selection:
 
     def rows(self) -> Columns:
         self.require_rows()
-        return take(self.columns, np.flatnonzero(self.kept))
+        return take(self.columns, slice(None) if self.kept.all() else np.flatnonzero(self.kept))
 
 
 def each_or_none(tables: Sequence[Columns], name: str) -> list[Any] | None:

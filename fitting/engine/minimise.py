@@ -4,7 +4,7 @@ Where scoring does not come close enough, Migrad and Hesse take over.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ ALL_HELD = "no floating parameter has a minimum within its limits"
 _CLOSE = 1e-4  # in −ln L, as Migrad asks
 _SAME_CURVATURE = 0.05  # standard deviations, within which one Hessian holds
 _TOUCHING = 0.01  # standard deviations from a limit
+_FAR = 100.0  # in −ln L
 _SCORING_STEPS, _ATTEMPTS = 50, 4
 _NO_INFORMATION = 1e-10
 _FLAT = 1e-5  # a curvature, in units of the parameters' own, that the differences cannot tell from zero
@@ -36,21 +37,24 @@ def _held(likelihood: Likelihood, x: Floats, at: Evaluation) -> dict[int, str]:
     return held
 
 
-def _free(x: Floats, held: dict[int, str]) -> Integers:
+def _free(x: Floats, held: Collection[int]) -> Integers:
     return np.array([k for k in range(len(x)) if k not in held], np.int64)
 
 
-def approach(likelihood: Likelihood, start: Floats, steps: int, close: float) -> tuple[Floats, float]:
+def approach(
+    likelihood: Likelihood, start: Floats, steps: int, close: float, still: Collection[int] = ()
+) -> tuple[Floats, float]:
     """Damped Newton steps within the limits, with Fisher's matrix for the Hessian.
 
-    Gives the point reached, and by how much the next step promised to lower −ln L.
+    Gives the point reached, and by how much the next step promised to lower −ln L. The parameters with
+    the indices `still` do not move.
     """
     low, high = np.reshape(likelihood.limits, (-1, 2)).T
     x = np.clip(start, low, high)
     at, damping, promised = likelihood.evaluate(x), 1e-9, math.inf
     secants: list[tuple[Floats, Floats]] = []
     for _ in range(steps):
-        free = _free(x, _held(likelihood, x, at))
+        free = _free(x, {*still, *_held(likelihood, x, at)})
         scale = np.sqrt(at.information.diagonal()[free])
         if not np.isfinite(scale).all():
             break
@@ -213,7 +217,7 @@ def _last_step(reduced: _Reduced, held: dict[int, str]) -> _Minimum | None:
 
 
 def _finish(likelihood: Likelihood, x: Floats) -> _Minimum:
-    """One step, or else Migrad and Hesse: again if they fail or if a parameter reaches or leaves a limit meanwhile."""
+    """One step, or else Migrad and Hesse: again if they fail, or if a parameter reaches or leaves a limit."""
     low, high = np.reshape(likelihood.limits, (-1, 2)).T
     for attempt in range(_ATTEMPTS):
         held = _held(likelihood, x, at := likelihood.evaluate(x))
@@ -252,7 +256,14 @@ def minimise(likelihood: Likelihood, start: Floats | None = None) -> FitResult:
     names = likelihood.names
     if not names:
         raise InputError("every parameter is fixed, so there is nothing to fit")
-    near, _ = approach(likelihood, likelihood.start if start is None else start, _SCORING_STEPS, _CLOSE)
+    near = likelihood.start if start is None else start
+    # A step in the linear parameters alone is cheap, and while S and A are 0 the events say nothing of Δm.
+    if curved := [k for k, name in enumerate(names) if name not in likelihood.linear]:
+        near, _ = approach(likelihood, near, 1, _FAR, still=curved)
+    # The more events there are, the less the curvature changes over a share of the errors.
+    likelihood.evaluate(near)
+    close = _CLOSE * min(max(likelihood.effective_events / 10_000, 1.0), 5.0)
+    near, _ = approach(likelihood, near, _SCORING_STEPS, close)
     x, at, held, of_free, edm, reason = _finish(likelihood, near)
     likelihood.at_minimum, free = at, _free(x, held)
     covariance = np.full((len(x), len(x)), np.nan)

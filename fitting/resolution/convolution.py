@@ -132,7 +132,8 @@ class _Sum:
         """From each term's operands in the order of the kernel's SLOPES."""
         links, factors = [], dict[int, tuple[int, Number]]()
         for term, own in operands.items():
-            partials = [(0, None, value_of(own[0]))]  # the term itself is its weight × the slope by that
+            # The term itself is its weight × the slope by that.
+            partials: list[tuple[int, str | None, Number]] = [(0, None, value_of(own[0]))]
             for slope, operand in enumerate(own):
                 if isinstance(operand, Dual):
                     partials += [(slope, *each) for each in operand.partials.items()]

@@ -129,7 +129,8 @@ def room_to_vary(r: Floats) -> Floats:
 
 def quantities_of(coefficients: Floats, terms: Floats) -> Columns:
     """From a row of coefficients for each quantity, and a row of events for each feature."""
-    return dict(zip(QUANTITIES, np.clip(coefficients @ terms, -_LARGEST, _LARGEST), strict=True))
+    rows = coefficients @ terms
+    return dict(zip(QUANTITIES, rows.clip(-_LARGEST, _LARGEST, out=rows), strict=True))
 
 
 def flights_of(
@@ -269,7 +270,7 @@ class SmoothComponents(Components):
 
 def _blended(right: Mixture, wrong: Mixture, shares: Columns) -> Columns:
     """The weights of the parts and of their tails. Each share of wrong tags gives its name as a prefix."""
-    columns = {}
+    columns: Columns = {}
     for part, *pair in zip(PARTS, right, wrong, strict=True):
         of_right, of_wrong = (np.array([w, w * own.weight_p, w * own.weight_n]) for w, own in pair)
         for prefix, share in shares.items():
