@@ -23,14 +23,13 @@ from y4s.core.fourvector import (
     dot,
     momentum_of,
     moved,
-    perpendiculars,
     scaled,
     set_momentum,
     spatial,
     unit,
 )
 from y4s.core.jit import routine
-from y4s.core.random import phase, rotation, uniform, uniform_pair
+from y4s.core.random import rotation, uniform
 from y4s.core.records import Floats, Record, Records
 from y4s.gen.decays.layout import MAX_STATES
 
@@ -131,46 +130,6 @@ def _pick_row(rng: Record, work: Record, states: int) -> tuple[int, float]:
 
 
 @routine
-def _turn(
-    rng: Record, work: Record, terms: Records, n_terms: int, spins: int, states: int, row: int, largest: float
-) -> tuple[complex, complex]:
-    """A rotation, accepted by the rate of the terms with these daughters' spins."""
-    a, b = 0j, 0j
-    for _ in range(1000):  # each try succeeds once in 2J + 1
-        a, b = rotation(rng)
-        if states == 1:
-            break
-        amplitude = 0j
-        for t in range(n_terms):
-            if terms[t].spins == spins:
-                _wigner_column(work, states, terms[t].parent, a, b)
-                amplitude += terms[t].value * _project(work, row, states, terms[t].parent)
-        if uniform(rng) * largest < squared(amplitude):
-            break
-    return a, b
-
-
-@routine
-def _turn_longitudinal(rng: Record, work: Record, row: int) -> tuple[complex, complex]:
-    """The same without rejection, for the commonest case: one term with J = 1 and μ = 0.
-
-    Its amplitude is c·n, for the new axis n. So n follows cos²θ about either Re c or Im c.
-    """
-    up, z, down = work.state[3 * row], work.state[3 * row + 1], work.state[3 * row + 2]
-    x, y = (down - up) * math.sqrt(0.5), (down + up) * -math.sqrt(0.5)  # the second lacks a factor i
-    real, imaginary = (x.real, -y.imag, z.real), (x.imag, y.real, z.imag)
-    (choice, side), (first, second), (third, turns) = uniform_pair(rng), uniform_pair(rng), uniform_pair(rng)
-    axis = unit(
-        real if choice * (dot(real, real) + dot(imaginary, imaginary)) < dot(real, real) else imaginary
-    )
-    cosine, around = math.copysign(max(first, second, third), side - 0.5), phase(turns)
-    sine, (u, v) = math.sqrt(1.0 - cosine * cosine), perpendiculars(axis)
-    nx, ny, nz = moved(moved(scaled(axis, cosine), u, sine * around.real), v, sine * around.imag)
-    spun, stretch = phase(uniform(rng)), math.sqrt(0.5 * abs(1.0 - nz) / (nx * nx + ny * ny))
-    return spun * math.sqrt(0.5 * abs(1.0 + nz)), spun * complex(nx * stretch, ny * stretch)
-
-
-@routine
 def orient(
     rng: Record, work: Record, terms: Records, n_terms: int, states: int, new_states: int,
     products: Records, n: int,
@@ -183,7 +142,7 @@ def orient(
     # The rate is a sum over the spins of all else. So one term of that sum can decide the rotation.
     picked = terms[_pick_term(rng, terms, n_terms)]
     x_axis, z_axis = (1.0, 0.0, 0.0), (0.0, 0.0, 1.0)
-    row, largest, alike = 0, 0.0, 0
+    row, largest = 0, 0.0
     if states == 1:
         work.n_states, work.state[0] = 1, 1.0
     else:
@@ -191,12 +150,20 @@ def orient(
         row, norm = _pick_row(rng, work, states)
         for t in range(n_terms):
             if terms[t].spins == picked.spins:
-                largest, alike = largest + norm * squared(terms[t].value), alike + 1
+                largest += norm * squared(terms[t].value)
 
-    if states == 3 and picked.parent == 1 and alike == 1:
-        a, b = _turn_longitudinal(rng, work, row)
-    else:
-        a, b = _turn(rng, work, terms, n_terms, picked.spins, states, row, largest)
+    a, b = 0j, 0j
+    for _ in range(1000):  # each try succeeds once in 2J + 1
+        a, b = rotation(rng)
+        if states == 1:
+            break
+        amplitude = 0j
+        for t in range(n_terms):
+            if terms[t].spins == picked.spins:
+                _wigner_column(work, states, terms[t].parent, a, b)
+                amplitude += terms[t].value * _project(work, row, states, terms[t].parent)
+        if uniform(rng) * largest < squared(amplitude):
+            break
 
     rows = work.n_states // states
     size = rows * new_states
