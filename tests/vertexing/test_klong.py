@@ -51,4 +51,5 @@ def test_a_klong_from_a_resonance_counts_but_two_leave_no_momentum(tmp_path, dau
     events = y4s.generate(tmp_path / "a.dec", 500, seed=1, settings=TABLE)
     energies = events.sig.delta_e[events.sig.found].to_numpy()
     assert len(energies) > 10
-    assert np.median(abs(energies)) < 0.01 if solved else np.isnan(energies).all()
+    # A badly measured event may have no solution.
+    assert np.mean(abs(energies) < 0.01) > 0.5 if solved else np.isnan(energies).all()

@@ -141,7 +141,7 @@ def volume(mass, masses):
     ["K+ pi- D0", "gamma nu_e anti-nu_e e+ e-", "pi0 D- D0 K+", "pi+ K- p+ anti-p- D- K+ pi0"],
 )
 def test_phase_space_is_flat(names):
-    sample = Sample(f"B0 > {names} PHSP")
+    sample = Sample(f"B0 > {names} PHSP", n=80_000)
     b, masses = master()["B0"].mass, [master()[name].mass for name in names.split()]
     for i in (0, 2):
         others, one = masses[:i] + masses[i + 1 :], sample[names.split()[i]]
