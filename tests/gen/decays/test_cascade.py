@@ -132,8 +132,14 @@ def volume(mass, masses):
     """Of phase space, up to a constant, by its recursion."""
     if len(masses) == 2:
         return momentum(mass, *masses) / mass
-    grid = np.linspace(sum(masses[1:]) + 1e-9, np.max(mass), 400)
-    return (momentum(mass[..., None], masses[0], grid) * grid) @ volume(grid, masses[1:]) / mass
+    low, power = sum(masses), (3 * len(masses) - 5) / 2  # it starts as this power of the released energy
+    top, (nodes, weights) = np.linspace(low + 1e-6, np.max(mass), 200), np.polynomial.legendre.leggauss(24)
+    angle = np.pi / 2 * (nodes + 1)  # which takes away the square roots at both ends
+    rest = low - masses[0] + np.outer(top - low, 1 - np.cos(angle)) / 2
+    integrand = momentum(top[:, None], masses[0], rest) * rest * volume(rest, masses[1:]) * np.sin(angle)
+    return (
+        np.interp(mass, top, integrand @ weights / top / (top - low) ** (power - 1)) * (mass - low) ** power
+    )
 
 
 @pytest.mark.parametrize(
