@@ -42,6 +42,8 @@ def generic_findings(master: Master) -> dict[str, Finding]:
 def generic_tables(master: Master) -> Arrays:
     """Likewise."""
     try:
-        return compile_table(_survey(master, _MESONS).checked_table(), _MESONS)
+        survey = _survey(master, _MESONS)
+        # All that has a finding, also what only a closed channel leads to: a user's file may reach it.
+        return compile_table(survey.checked_table(), [*_MESONS, *survey.order])
     except InputError:
         return {}

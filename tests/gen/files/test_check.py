@@ -86,6 +86,14 @@ def test_a_stable_particles_alias_decays_by_its_block(tmp_path):
     assert (abs(rows["pdg"]) == 13).sum() == 10 and np.isfinite(rows["z"]).all()
 
 
+def test_a_particle_that_the_master_table_has_only_in_a_closed_channel_still_decays(tmp_path):
+    master = MASTER.replace("1 K+ pi0 PHSP;", "1 K+ pi0 PHSP;\n0.001 rho0 B_c+ PHSP;")
+    assert master != MASTER
+    particles, _ = generator(tmp_path, signal("1 rho0 pi0 PHSP"), master).generate(1, 0, 50)
+    rhos = particles.rows[particles.rows["pdg"] == 113]
+    assert len(rhos) == 50 and rhos["n_daughters"].min() >= 2 and rhos["mass"].std() > 0.03
+
+
 def test_a_users_master_table_is_stored(tmp_path):
     assert generator(tmp_path, "End").summary["master_table_text"] == MASTER
 
