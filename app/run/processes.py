@@ -11,6 +11,7 @@ import os
 import pickle
 import signal
 import sys
+import tempfile
 import threading
 import time
 import warnings
@@ -20,7 +21,7 @@ from concurrent.futures import Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager
 from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -65,6 +66,13 @@ def _finish(task: Task) -> None:
         warnings.warn_explicit(*warning, registry=_SHOWN)
 
 
+def _file_in_memory() -> IO[bytes]:
+    """conda-forge's Python lacks `memfd_create`. A temporary file stays in the system's cache as well."""
+    if not hasattr(os, "memfd_create"):
+        return tempfile.TemporaryFile()
+    return os.fdopen(os.memfd_create("y4s"), "r+b")
+
+
 def process_map(function: Callable[[Item], Result], items: Iterable[Item], count: int) -> Iterator[Result]:
     """Like `ordered_map`. Results come back through files in memory, which cost a tenth of a pipe."""
 
@@ -83,9 +91,7 @@ def process_map(function: Callable[[Item], Result], items: Iterable[Item], count
     pending: deque[tuple[Task, int]] = deque()
     with ExitStack() as stack:
         # More than the workers, so that none waits for the caller or for a slower one.
-        slots = [os.memfd_create("y4s") for _ in range(2 * count + 2)]
-        for slot in slots:
-            stack.callback(os.close, slot)
+        slots = [stack.enter_context(_file_in_memory()).fileno() for _ in range(2 * count + 2)]
         submit = stack.enter_context(_workers(store, count))
         for number, item in enumerate(items):
             slot = slots[number % len(slots)]
@@ -122,7 +128,7 @@ def _fork(pool: ProcessPoolExecutor) -> None:
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         with warnings.catch_warnings():
-            # Python warns of the locks that other threads may hold. See `_start`, and core/jit/cache.py.
+            # Python warns of the locks that other threads may hold. See `_start`.
             warnings.filterwarnings("ignore", ".* is multi-threaded", DeprecationWarning)
             pool.submit(int)
     finally:

@@ -29,7 +29,11 @@ def pools(monkeypatch):
     return counts
 
 
-def test_results_come_in_order_from_other_processes():
+@pytest.mark.parametrize("as_in_conda", [False, True])
+def test_results_come_in_order_from_other_processes(monkeypatch, as_in_conda):
+    if as_in_conda:
+        monkeypatch.delattr(os, "memfd_create", raising=False)
+
     def work(size):
         time.sleep(0.05 * (size == 5000))
         return os.getpid(), np.full(size, size)
