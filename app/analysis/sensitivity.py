@@ -134,7 +134,7 @@ def _scaled_up(
     remarks: list[str],
 ) -> Sensitivity:
     assert job.reconstruct is not None
-    options, timeless = job.reconstruct.selection.options, bool(scores and scores.counts_timeless)
+    options, timeless = job.reconstruct.selection.options, not scores or scores.counts_timeless
     rows, others = (
         take(r, samples.is_counted(r, timeless)) for r in (samples.usable_rows(signal), background.rows)
     )
@@ -143,7 +143,7 @@ def _scaled_up(
     weight = produced / samples.signal_steps(signal, None, timeless)[0].left
     found = samples.scaled(rows, weight, others, weights)
     remarks = remarks + _against_master_table(found, others, weights[B_PAIRS], inputs["branching"])
-    if timeless:
+    if scores and timeless:
         share = np.isnan(found.signal.in_region().rows["dt"]).mean()
         remarks.append(f"{share:.0%} of the signal has no vertex. As in a fit, it counts by its tags, for A.")
     if left_out := checked_cross_sections().keys() - simulated.keys():

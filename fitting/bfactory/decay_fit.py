@@ -103,7 +103,8 @@ class DecayFit(DecayRate, FitKind):
             if resolution in (None, *SMOOTH_FORMS, PAPER):
                 sample_checks.check_default_resolution(sample, model.set.form, found)
         tables = with_families(everything, _with_control_weighted(with_weights(tables), len(samples)))
-        models = choose_models(everything, resolution, window, beta_gamma)
+        has_times = any(np.isfinite(table["dt"]).any() for table in tables)  # B0 → π0 π0 has none
+        models = choose_models(everything, resolution, window, beta_gamma, stand_in=not has_times)
         runs = _by_background(everything, kinds, tables, models, background)
         firsts, simulated = [run[0] for run in runs.values()], _simulated(simulation, samples, kinds, model)
         options["physics"] = found.values
@@ -127,7 +128,7 @@ class DecayFit(DecayRate, FitKind):
         if skipped := sorted({*given} - {sample.label for sample in everything}):
             built.notes.append(f"Not fitted, as their decays do not suit this fit: {', '.join(skipped)}.")
         built.tests_shape = not allow_mismatch
-        named = label_of(models, resolution)
+        named = label_of(models, resolution) if has_times else "none needed"
         built.inputs |= {"resolution": named} | inputs
         built.notes.append(f"Resolution: {named}, with βγ = {model.kinematics.beta_gamma:.4f}.")
         return built

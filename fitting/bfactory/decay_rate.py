@@ -18,6 +18,7 @@ from y4s.fitting.resolution.function import Resolution
 
 WORLD_AVERAGES = {"tau_b0": 1.5113, "tau_bplus": 1.637, "delta_m": 0.5068}  # ps and /ps, PDG 2026
 _BLOCK = 12_000  # events; with fewer Python's own time counts, and with more the processor's cache
+_ALL_TIMES = 20.0  # lifetimes; a window this wide on both sides loses nothing of the asymmetry
 
 
 class DecayBlock(NamedTuple):
@@ -108,8 +109,15 @@ class DecayRate:
         density = of_even * even + of_odd * odd
         if mu is None:
             return density
-        even, odd = self.integrals(p, columns)
+        even, odd = self._integrals_in_window(p, block)
         return density / (1.0 + mu * (odd / even))
+
+    def _integrals_in_window(self, p: Values, block: DecayBlock) -> tuple[Number, Number]:
+        columns, (low, high) = block.group.columns, block.resolution.window
+        if block.group.timeless or min(-low, high) > _ALL_TIMES * value_of(p["tau_b0"]):
+            return self.integrals(p, columns)  # which spares a convolution
+        smeared = SmearedRate(p, block.group, block.resolution, block.store, self.tagged)
+        return smeared.integrals(*self.even_and_odd(p, columns))
 
     def purity(self, p: Values, block: DecayBlock) -> Number:
         """The share of each event that is no combinatorial background."""
@@ -126,19 +134,14 @@ class DecayRate:
         return tags * background_density(shape, columns["dt"], error, group.kind, block.resolution.window)
 
     def peaking(self, p: Values, block: DecayBlock) -> Number:
-        """A decay of the other B species, without CP violation. Its resolution stays as the fit starts."""
+        """A decay of the other B species, without CP violation."""
         group, columns = block.group, block.group.columns
-        tau, plain = (
-            WORLD_AVERAGES["tau_b0" if group.charged else "tau_bplus"],
-            {n: value_of(p[n]) for n in p},
-        )
-        time = (
-            1.0
-            if group.timeless
-            else once(
-                block.store, "terms of peaking", lambda: block.resolution.terms(plain, group, tau, None).exp
-            )
-        )
+        tau = WORLD_AVERAGES["tau_b0" if group.charged else "tau_bplus"]
+
+        def in_time() -> Number:
+            return block.resolution.terms(p, group, tau, None).exp
+
+        time = 1.0 if group.timeless else once(block.store, "terms of peaking", in_time, p)
         if not self.background_asymmetry:
             return time
         return time * (1.0 + self.tag_sign(columns) * np.nan_to_num(1.0 - 2.0 * columns["w"]))

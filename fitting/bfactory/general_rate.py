@@ -128,7 +128,7 @@ class SmearedRate:
         return once(self._store, f"terms, {name}, {'odd' if is_odd else 'even'}", compute, self._p)
 
     def _part(self, part: Coefficients, is_odd: bool) -> list[tuple[Number, Number, Number]]:
-        """Rows of a coefficient, its convolved function and, for the even part, that function's integral."""
+        """Rows of a coefficient, its convolved function and its integral; 0 for that of an odd wave."""
         rows = []
         if self._has_width_difference and not (_is(part.cosh, 0) and _is(part.sinh, 0)):
             omega = self._p["dgamma_over_gamma"] / (2.0 * self._tau)
@@ -149,3 +149,12 @@ class SmearedRate:
         scale = 1.0 / _sum_of_products(*((factor, area) for factor, _, area in parts[0]))
         even, odd = (_sum_of_products(*(row[:2] for row in rows)) for rows in parts)
         return _sum_of_products((even, scale)), _sum_of_products((odd, scale))
+
+    def integrals(self, even: Coefficients, odd: Coefficients) -> tuple[Number, Number]:
+        """Those of both parts within the window, up to a common factor."""
+        _, wave = self._exponential("waving", 1j * self._delta_m, True)  # type: ignore[operator]
+        of_even, of_odd = (
+            [(factor, area) for factor, _, area in self._part(*each)] for each in ((even, False), (odd, True))
+        )
+        of_odd += [(odd.sin, wave.imag), (odd.cos, wave.real)]
+        return _sum_of_products(*of_even), _sum_of_products(*of_odd)

@@ -53,9 +53,28 @@ def _offset(phrase: str, name: str) -> float:
     return math.copysign(_SMALLEST_OFFSET + (_LARGEST_OFFSET - _SMALLEST_OFFSET) * abs(x), x)
 
 
+def _without_limits(result: FitResult, names: list[str]) -> FitResult:
+    """An interval that ends at a known limit gives the value away, and so does an error taken from it."""
+    likelihood = result.likelihood
+    limits = dict(zip(likelihood.names, likelihood.limits, strict=True))
+
+    def ends(name: str) -> Any:
+        return result.values[name] + np.array([*result.minos.get(name, ()), *result.profile.get(name, ())])
+
+    if not (telling := [name for name in names if np.isclose(ends(name)[:, None], limits[name]).any()]):
+        return result
+    return replace(
+        result,
+        errors=result.errors | {name: 2.0 ** math.ceil(math.log2(result.errors[name])) for name in telling},
+        minos={name: each for name, each in result.minos.items() if name not in telling},
+        profile={name: each for name, each in result.profile.items() if name not in telling},
+        notes=[*result.notes, f"To stay blind, the errors of {', '.join(telling)} are rounded up."],
+    )
+
+
 def blinded(result: FitResult, names: list[str], phrase: str) -> BlindResult:
     """Also hides what follows a hidden value: −ln L, its correlations, and its systematic shifts."""
-    likelihood = result.likelihood
+    result, likelihood = _without_limits(result, names), result.likelihood
     likelihood.forget()
     shown = {n: math.nan if n in result.held else result.values[n] + _offset(phrase, n) for n in names}
     is_hidden = np.isin(list(result.errors), names)

@@ -100,8 +100,7 @@ class Components(ABC):
     ) -> tuple[Terms, Number]:
         """What `convolve_mixture` gives at the group's `dt`: the terms, and the first one's integral.
 
-        With `follows_tag`, the first term changes sign with the tag, as the cosine and the sine do. Summed
-        over the tags, its integral is then 0.
+        With `follows_tag`, the first term changes sign with the tag, as the cosine and the sine do.
         """
         group = self.prepared(group)
         tau = tau * self.lifetime_ratio(group)
@@ -109,8 +108,7 @@ class Components(ABC):
         waves = self.waving(p, group, mixture) if follows_tag or delta_m is not None else mixture
         each = zip(self.flights(group), waves if follows_tag else mixture, waves, strict=False)
         parts = [Part(flight, *plain, *waving) for flight, plain, waving in each]
-        terms, inside = convolve_mixture(group.columns["dt"], parts, tau, delta_m, self.window, omega)
-        return terms, 0.0 if follows_tag else inside
+        return convolve_mixture(group.columns["dt"], parts, tau, delta_m, self.window, omega)
 
     def terms(self, p: Values, group: Group, tau: Number, delta_m: Number | None) -> Terms:
         """The convolved terms at the group's `dt`, over the integral of the first within the window."""

@@ -47,7 +47,9 @@ class Scores(NamedTuple):
         )
         chances = np.maximum(densities, 0.0) / np.maximum(densities, 0.0).sum(axis=0)
         keys = np.concatenate([_keys(block.group.columns) for block in likelihood.blocks])
-        order, measured = np.argsort(keys), [name for name in likelihood.names if name in likelihood.measured]
+        order = np.argsort(keys)
+        known = (name for name, own in zip(likelihood.names, scores, strict=True) if own.any())  # S needs Δt
+        measured = [name for name in known if name in likelihood.measured]
         by_key = keys[order], scores[..., order], chances[:, order]
         return cls(likelihood.names, measured, *by_key, any(b.group.timeless for b in likelihood.blocks))
 

@@ -258,6 +258,21 @@ def test_a_blind_fit_hides_what_follows_s(pure):
     assert len(hadron.plot().axes) == len(true.plot().axes) - 1
 
 
+def test_an_interval_that_ends_at_a_limit_does_not_give_the_value_away(pure):
+    options = {"free": "re_z", "minos": True} | BELLE2
+    true, blind = (y4s.fit("cp", take(pure, slice(400)), blind=each, **options) for each in (None, "owls"))
+    assert np.isclose(np.abs(true.values["re_z"] + np.array(true.profile["re_z"])), 0.95).any()
+    assert "re_z" not in blind.minos | blind.profile and blind.errors["re_z"] in (0.5, 1.0)
+    assert true.errors["re_z"] <= blind.errors["re_z"] and blind.minos["A"] == true.minos["A"]
+
+
+def test_a_peaking_background_follows_the_fitted_resolution(pure):
+    options = {"background": "jpsi-ks", "fix": {"bkg_peaking": 0.1}, "free": "scale_core"} | BELLE2
+    used, new = (y4s.likelihood("cp", pure | {"f_sig": np.ones(1500)}, **options) for _ in range(2))
+    used(used.start)
+    assert used(used.start + 0.3) == new(new.start + 0.3)
+
+
 def test_frames_compressed_text_lists_and_patterns(pure, plain, tmp_path):
     frame = pandas.DataFrame(pure, index=np.arange(1500)[::-1])
     assert same_fit(pandas.concat([frame, frame[:1].assign(DeltaT=None)]).convert_dtypes(), plain)

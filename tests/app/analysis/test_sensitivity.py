@@ -142,3 +142,14 @@ def test_without_pythia_nothing_is_simulated(monkeypatch):
     monkeypatch.delattr(forecast_samples, "simulate_signal")
     with pytest.raises(y4s.InputError, match="pip install"):
         y4s.sensitivity("jpsi-ks", 1, JPSI_KS)
+
+
+def test_a_decay_without_a_vertex_has_a_yield_and_an_error_of_a_alone(tmp_path):
+    text = decay_source("jpsi-ks").text.replace("J/psisig K_S0sig", "pi0 pi0")
+    (decay := tmp_path / "pi0pi0.dec").write_text(text)
+    options = {"background_events": 1000, "cross_sections": PAIRS_ONLY, "seed": 1}
+    found = y4s.sensitivity(decay, 362, 1.5e-6, tmp_path / "report", **options)
+    assert 0.1 < found.efficiency < 0.7 and found.errors["S"] is None
+    # A tagging power of 30%, and mixing's dilution of 1 / (1 + x²).
+    expected = (1 + 0.77**2) / np.sqrt(0.3 * found.n_signal)
+    assert found.forecast.errors["A"].without_background == pytest.approx(expected, rel=0.15)

@@ -6,6 +6,7 @@ from fitting.made_up import KNOWN, MODEL, template, toys
 
 from y4s.core.columns import take
 from y4s.core.errors import InputError
+from y4s.fitting.bfactory.decay_rate import blocks_of
 from y4s.fitting.bfactory.kinds import DECAY_FITS, fit_samples
 from y4s.fitting.resolution.function import Resolution
 
@@ -25,9 +26,9 @@ def tagged(kind, size, seed, scale=1.0):
     return {name: events[name] for name in ("dt", "dt_err", "q", "r", "sig_flavour")}
 
 
-def with_control(signal, control, **options):
+def with_control(signal, control, model=REDUCED, **options):
     return fit_samples(
-        "cp", [signal, control], REDUCED, controls=[None, DECAY_FITS["mixing"]], **BINS, **options
+        "cp", [signal, control], model, controls=[None, DECAY_FITS["mixing"]], **BINS, **options
     )
 
 
@@ -38,6 +39,24 @@ def test_a_control_sample_measures_the_tagger_and_the_resolution():
     for name, value in (true | {"scale_core": 1.4}).items():
         assert result.values[name] == pytest.approx(value, abs=3 * result.errors[name]), name
     assert result.errors["mu_2"] < 0.02 and result.errors["scale_core"] < 0.13
+
+
+@pytest.mark.parametrize("window", [(-2.0, 8.0), (-3.0, 3.0)])
+def test_the_tags_efficiencies_are_normalised_within_the_window(window):
+    """There the sine's integral is not 0, and the cosine's is not that over all times."""
+    model = Resolution(REDUCED.set, window=window)
+    samples = tagged("cp", 20_000, 1), tagged("mixing", 20_000, 2)
+    result = with_control(*(take(t, t["r"] == 1) for t in samples), model, fix="scale_*")  # drawn with this r
+    assert result.valid
+    for name, value in {"S": 0.7, "A": 0.1, "mu_2": 0.2}.items():
+        assert result.values[name] == pytest.approx(value, abs=3 * result.errors[name]), name
+    likelihood, dt = result.likelihood, np.linspace(*window, 2001)
+    for block in likelihood.blocks:
+        event, total = take(block.group.columns, np.zeros(len(dt), int)), 0.0
+        for q in 1.0, -1.0:
+            (scan,) = blocks_of(event | {"dt": dt, "q": np.full(len(dt), q)}, model, None)
+            total += np.trapezoid((block.control or likelihood.kind).density(result.values, scan), dt) / 2
+        assert total == pytest.approx(1, abs=1e-4)
 
 
 def test_the_control_samples_errors_reach_s():
