@@ -1,6 +1,6 @@
 """`y4s sensitivity` for four CP eigenstates in 362 /fb of belle2-run1, beside Belle II's results.
 
-    python benchmarks/belle2_channels.py FOLDER [--continuum 10] [--processes N]
+    python benchmarks/belle2_channels.py FOLDER [--continuum 10] [--threads N]
 
 It trains each rare channel's continuum suppression, and makes one background for all four: CONTINUUM /fb of
 continuum and ten times as much of B pairs. Each /fb takes six CPU minutes. The cuts are those that the decay

@@ -1,4 +1,4 @@
-"""Compares generic B decays and radiation with EvtGen's: the tables of docs/hadronisation.md.
+"""Compares generic B decays and radiation with EvtGen's: the tables of docs/evtgen.md.
 
 Y4S_PEERS=folder python benchmarks/evtgen_yields.py [-n 200000] [--keep folder]
 """

@@ -1,14 +1,11 @@
-"""What the long benchmarks share: a folder in which they resume, processes, and fits without the truth."""
+"""What the long benchmarks share: a folder in which they resume, and fits without the truth."""
 
 import argparse
-import contextlib
-import os
 from pathlib import Path
 
 from measuring import row
 
 import y4s
-from y4s.core.threads import default_threads
 
 TRUTH = {"is_signal", "source", "sig.mode", "sig.mc", "sig.pdg", "tag.pdg"}  # and all that end in _true
 
@@ -17,23 +14,14 @@ def command_line(description):
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path, help="for the samples and results; the same command resumes")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--processes", type=int, default=default_threads(), help="by default one a core")
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler, in place of the processes")
+    parser.add_argument("--threads", type=int, help="by default one a core")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler, in place of this machine")
     return parser
 
 
-@contextlib.contextmanager
 def workers(arguments):
-    """Options for `y4s.experiment` and `y4s.produce`. Pythia needs a process for each core."""
-    if arguments.scheduler or arguments.processes == 1:
-        yield {"client": arguments.scheduler, "threads": 1}
-        return
-    from distributed import Client
-
-    os.environ["OMP_NUM_THREADS"] = "1"
-    options = {"threads_per_worker": 1, "memory_limit": 0, "dashboard_address": None}
-    with Client(n_workers=arguments.processes, **options) as client:
-        yield {"client": client}
+    """Options for `y4s.experiment` and `y4s.produce`."""
+    return {"client": arguments.scheduler, "threads": arguments.threads}
 
 
 def is_complete(folder, n_events):
@@ -66,12 +54,8 @@ def data_set(selections, luminosity, arguments, cross_sections=None, **options):
     arguments.folder.mkdir(parents=True, exist_ok=True)
     if not all(is_complete(folder / name, n_events) for name in selections):
         options |= {"cross_sections": cross_sections, "progress": reporter("Data set", n_events)}
-        with workers(arguments) as spread:
-            print(
-                y4s.experiment(
-                    selections.values(), luminosity, folder, seed=arguments.seed, **spread, **options
-                )
-            )
+        options |= workers(arguments) | {"seed": arguments.seed}
+        print(y4s.experiment(selections.values(), luminosity, folder, **options))
     return folder
 
 

@@ -1,6 +1,6 @@
 """The measurements of Tajima et al. (hep-ex/0301026) again, on a simulated data set and without its truth.
 
-    python benchmarks/paper_experiment.py FOLDER [--luminosity 29.1] [--processes N]
+    python benchmarks/paper_experiment.py FOLDER [--luminosity 29.1] [--threads N]
 
 It makes the data set with the seven modes in belle-svd1, and prints the purities (Table 2), the background's
 sources (Table 3) and the fits, as Markdown. Figs. 16 and 17 and each fit's JSON go into FOLDER. The truth

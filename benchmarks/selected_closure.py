@@ -1,6 +1,6 @@
 """Are fits of selected candidates unbiased, and their errors true?
 
-    python benchmarks/selected_closure.py FOLDER [-n 4e6] [--toys 200] [--processes N]
+    python benchmarks/selected_closure.py FOLDER [-n 4e6] [--toys 200] [--threads N]
 
 First S and A of N J/ψ K_S events through their selection, cross-feed included. Then, if FOLDER holds the data
 set of paper_experiment.py, toys with its real background. The first fit gets no truth column.
@@ -27,8 +27,7 @@ def signal_sample(mode, n_events, arguments):
     arguments.folder.mkdir(parents=True, exist_ok=True)
     if not is_complete(folder, n_events):
         options = {"reconstruct": mode, "seed": arguments.seed + 1, "progress": reporter(mode, n_events)}
-        with workers(arguments) as spread:
-            y4s.produce(mode, n_events, folder, shard_size=500_000, **options, **spread)
+        y4s.produce(mode, n_events, folder, shard_size=500_000, **options, **workers(arguments))
     return folder
 
 
@@ -47,7 +46,9 @@ def print_toys(data, arguments):
     heading("Mode", "Parameter", "Valid fits", "Pulls' mean", "Width")
     for mode, (kind, names) in TOYS.items():
         try:
-            study = y4s.toys(kind, arguments.toys, like=data / mode, decay=mode, seed=arguments.seed)
+            study = y4s.toys(
+                kind, arguments.toys, like=data / mode, decay=mode, seed=arguments.seed, **workers(arguments)
+            )
         except y4s.InputError as error:
             row(mode, f"refused: {error}")
             continue
