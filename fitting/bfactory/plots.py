@@ -14,6 +14,7 @@ from y4s.fitting.engine.result import FitResult
 
 Sign = Callable[[Columns], Any]  # q or −q for each event, and 0 for one to leave out
 
+_LOWEST_SHOWN = 0.1  # events in a bin
 _WIDEST_FAVOURED = 25.0  # ps²; a few events with endless tails would otherwise take all the picks
 _GOOD_R = 0.5
 _FLAVOURS = "$B^0$ tag", r"$\bar{B}^0$ tag"
@@ -80,8 +81,9 @@ def _draw_spectrum(figure: Any, projection: Projection, colour: str, label: str)
     _, background, outliers = projection.curves
     if background.any():
         top.plot(projection.points, background + outliers, "k:", lw=1.2, label="Background + outliers")
-    top.plot(projection.points, outliers, "--", color="grey", lw=1.2, label="Outliers")
-    top.set(yscale="log", ylim=(0.1, 20 * max(projection.counts.max(), 1.0)))
+    if outliers.max() > _LOWEST_SHOWN:
+        top.plot(projection.points, outliers, "--", color="grey", lw=1.2, label="Outliers")
+    top.set(yscale="log", ylim=(_LOWEST_SHOWN, 20 * max(projection.counts.max(), 1.0)))
     top.legend(frameon=False, loc="upper left", fontsize=9)
     projection.draw_pulls(bottom, colour, r"$\Delta t$ (ps)")
 

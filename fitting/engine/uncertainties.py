@@ -15,7 +15,8 @@ from y4s.fitting.engine.result import FitResult, Interval
 # and the least and the most that are asked for.
 _EVENTS_EACH, _EVENTS_ASKED = 10, (20, 200)
 _PARABOLIC = 0.15  # how far the ends of a 2σ interval may lie from the parabola's, relatively
-_MANY_EVENTS, _SMALL_ERROR = 2000, 0.03  # with both, a fit is parabolic, and is not tested
+_MANY_EVENTS, _SMALL_ERROR = 2000, 0.03  # with both, a fit is taken as parabolic if it lies
+_CLEAR = 5  # so many errors within the physical range. At its edge, √(1 − S²) in a fit of ΔΓ is steep
 _STEPS = 30  # along a profile, to one end
 
 
@@ -134,7 +135,9 @@ class Profile:
 def settle_error(result: FitResult, inverse: Floats, name: str) -> str:
     """Give a parameter profile errors if it needs them. Returns why it has no error at all, if so."""
     error, likelihood = result.errors[name], result.likelihood
-    if likelihood.effective_events >= _MANY_EVENTS and error < _SMALL_ERROR * max(1.0, result.values[name]):
+    value, edges = result.values[name], likelihood.parameters[name].physical
+    is_precise = likelihood.effective_events >= _MANY_EVENTS and error < _SMALL_ERROR * max(1.0, value)
+    if is_precise and edges[0] + _CLEAR * error < value < edges[1] - _CLEAR * error:
         return ""
     profile = Profile(result, inverse, name)
     count = likelihood.events_bearing_on(result.point, profile.k)

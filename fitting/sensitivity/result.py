@@ -124,8 +124,8 @@ class Sensitivity(Shown):
         for name, error in list(self.forecast.errors.items())[:1]:
             text += f", and {sigma(name)} between {rounded(error.without_background)} (with no background) "
             text += f"and {rounded(error.limit)}" + ", which is well enough known" * self._knows_errors
-        budget, background = option("budget"), option("background")
-        return f"{text}. Raise {budget}, or give a data set of `y4s experiment` as {background}."
+        budget, events, background = map(option, ("budget", "background_events", "background"))
+        return f"{text}. Raise {budget} or {events}, or give a data set of `y4s experiment` as {background}."
 
     @property
     def notes(self) -> list[str]:

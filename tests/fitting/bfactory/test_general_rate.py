@@ -10,6 +10,7 @@ from scipy import linalg
 
 from y4s.core.columns import take
 from y4s.core.errors import InputError
+from y4s.fitting.bfactory.background import BackgroundSettings
 from y4s.fitting.bfactory.general_rate import (
     Coefficients,
     SmearedRate,
@@ -19,6 +20,7 @@ from y4s.fitting.bfactory.general_rate import (
 )
 from y4s.fitting.bfactory.kinds import DECAY_FITS, fit_samples
 from y4s.fitting.bfactory.likelihood import DecayLikelihood
+from y4s.fitting.bfactory.toys import PdfToys
 from y4s.fitting.engine.events import split
 from y4s.fitting.resolution.function import Resolution
 
@@ -106,3 +108,12 @@ def test_the_gradient_holds_far_from_the_usual_values():
 def test_toys_refuse_a_negative_rate():
     with pytest.raises(InputError, match="negative rate"):
         replace(toys("mixing", 1000), truth=TRUTH | {"S_plus": 0.5})(1, 0)
+
+
+def test_s_near_1_gets_profile_errors_if_dgamma_floats():
+    """The coefficient √(1 − S²) of sinh makes the minimum narrow, but not the valley toward a smaller S."""
+    truth = TRUTH | {"S": 0.96, "A": 0.0, "dgamma_over_gamma": 0.5}
+    events = PdfToys(DECAY_FITS["cp"], template("cp"), MODEL, truth, 4000, BackgroundSettings())(1, 0)
+    result = fit_samples("cp", [events], MODEL, physics=KNOWN, free="dgamma_over_gamma")
+    assert result.valid and result.likelihood.inverse_hessian[0, 0] ** 0.5 < 0.03
+    assert -result.profile["S"][0] > 1.5 * result.profile["S"][1]
