@@ -74,13 +74,15 @@ def pythia_decays():
     for line in "Print:quiet = on", "ProcessLevel:all = off", "Check:event = off":
         pythia.readString(line)
     pythia.init()
-    event, mass = pythia.event, 10.58
+    event = pythia.event
 
     def work(n_events):
-        for _ in range(n_events):
+        for number in range(n_events):
             event.reset()
-            event.append(300553, 1, 0, 0, 0.0, 0.0, 0.0, mass, mass)
+            for sign in 1, -1:  # its table has no Υ(4S)
+                event.append(sign * (511, 521)[number % 2], 1, 0, 0, 0.0, 0.0, sign * 0.33, 5.29, 5.2797)
             pythia.moreDecays()
+        assert event.size() > 10
 
     return lambda: 1e6 * seconds(work, 10_000)[1] / 10_000
 
@@ -239,6 +241,21 @@ def start_up(_, rounds):
     print(f"\n{SMALL:,} events from the shell: {cold:.0f} s the first time, then {np.median(warm):.2f} s")
 
 
+def checking(_, rounds):
+    """Each file is new, so only the master table's part comes from the cache."""
+
+    def new_file():
+        text = UNTUNED_DECAY.read_text("utf-8")
+        (path := FOLDER / "new.dec").write_text(f"Define unused {time.time_ns()}\n{text}", "utf-8")
+        return path
+
+    _, *walls = (shell(["check", new_file()])[0] for _ in range(1 + rounds))
+    _, *calls = (seconds(lambda: str(y4s.check(new_file())))[0] for _ in range(1 + rounds))
+    print(
+        f"\nChecking a new file: {np.median(walls):.2f} s from the shell, {np.median(calls):.2f} s in Python"
+    )
+
+
 GROUPS = {
     group.__name__: group
     for group in (
@@ -253,6 +270,7 @@ GROUPS = {
         stages,
         threads,
         start_up,
+        checking,
     )
 }
 
