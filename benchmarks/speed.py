@@ -136,12 +136,8 @@ def pythia(n_events, rounds):
 
 def continuum(n_events, rounds):
     for decay in "ccbar", "uds":
-        works = {
-            f"`{decay}` through the `{name}` selection, to ROOT": functools.partial(
-                to_root, decay=decay, reconstruct=name
-            )
-            for name in ("jpsi-ks", "d0-pi")
-        }
+        work = functools.partial(to_root, decay=decay, reconstruct="d0-pi")
+        works = {f"`{decay}` through the `d0-pi` selection, to ROOT": work}
         beside("Pythia's hadrons alone", pythia_hadrons(decay), works, n_events // 10, rounds)
 
 
@@ -181,6 +177,7 @@ def selections(n_events, rounds):
 
 def vertex_fit(n_events, rounds):
     """Four tracks of the tag side, and the IP."""
+    n_events //= 5
     tracks = y4s.generate("jpsi-ks", 30_000, seed=1, keep="tracks").tracks
     tracks = tracks[tracks.vertex == 2][:, :4]
     tracks = tracks[ak.num(tracks) == 4]
@@ -275,8 +272,8 @@ GROUPS = {
 }
 
 if __name__ == "__main__":
-    parser = command_line(__doc__, GROUPS, large=200_000)
-    parser.add_argument("--rounds", type=int, default=8, metavar="R", help="default 8")
+    parser = command_line(__doc__, GROUPS, large=1_000_000)
+    parser.add_argument("--rounds", type=int, default=5, metavar="R", help="default 5")
     asked = parser.parse_args()
     for name, group in GROUPS.items():
         if name in asked.groups or not asked.groups:
