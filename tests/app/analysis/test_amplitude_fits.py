@@ -71,7 +71,7 @@ def test_decays_with_a_flavour_give_the_amplitudes(events, truth):
 
 def test_a_background_gets_its_own_angles(events, truth):
     mixed = y4s.generate(
-        "jpsi-kstar0-cp", 15_000, seed=3, daughters=True, settings={"background.mode": "d-pi"}
+        "jpsi-kstar0-cp", 30_000, seed=3, daughters=True, settings={"background.mode": "d-pi"}
     )
     names = [*y4s.likelihood("angular", events[:500]).model.components.columns(), "dt", "q", "w", "selected"]
     table = columns_of(mixed, [*names, *ANGLES, "sig_mbc", "is_background"])

@@ -75,8 +75,8 @@ def test_the_collisions_are_those_of_the_beams():
     expected = {"e": (BEAMS.momentum[0], spread)}
     expected |= {axis: (BEAMS.ip_position[i], BEAMS.ip_size[i]) for i, axis in enumerate("xyz")}
     for field, (mean, width) in expected.items():
-        assert stats.kstest(photons[field], "norm", (mean, width)).pvalue > 1e-3
-        assert stats.kstest(photons[field], "norm", (mean, 1.2 * width)).pvalue < 1e-3
+        assert stats.kstest(photons[field], stats.norm(mean, width).cdf).pvalue > 1e-3
+        assert stats.kstest(photons[field], stats.norm(mean, 1.2 * width).cdf).pvalue < 1e-3
     assert photons["px"].mean() == pytest.approx(BEAMS.momentum[1], abs=1e-4)
 
 

@@ -330,9 +330,9 @@ def test_beams_give_the_boost_the_spread_and_the_luminous_region(generic):
     assert np.mean(np.linalg.norm(momentum, axis=0) / upsilon["mass"]) == pytest.approx(0.425, abs=0.001)
     assert momentum[0].mean() == pytest.approx(7.998213 * np.sin(0.022), rel=1e-4)
     spread = 0.5 * KEKB.sqrt_s * np.hypot(0.0056 / 7.998213, 0.0024 / 3.499218)
-    assert stats.kstest(upsilon["mass"], "norm", (KEKB.sqrt_s, spread)).pvalue > 1e-3
+    assert stats.kstest(upsilon["mass"], stats.norm(KEKB.sqrt_s, spread).cdf).pvalue > 1e-3
     for axis, centre, size in zip("xyz", KEKB.ip_position, KEKB.ip_size, strict=True):
-        assert stats.kstest(upsilon[axis], "norm", (centre, size)).pvalue > 1e-3
+        assert stats.kstest(upsilon[axis], stats.norm(centre, size).cdf).pvalue > 1e-3
     assert four(first) + four(second) == pytest.approx(four(upsilon), abs=1e-9)
 
 
