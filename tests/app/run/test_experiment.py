@@ -77,14 +77,14 @@ def test_each_source_gives_as_many_candidates_as_it_does_alone(data, rows, loose
         alone, mixed = y4s.generate(name, count, reconstruct=loose, seed=2), rows[labels[name]]
         assert len(mixed) > 200
         assert abs(len(mixed) - len(alone)) < 4 * np.sqrt(len(mixed) + len(alone))
-        assert stats.ks_2samp(mixed.r2, alone.r2).pvalue > 0.001
+        assert stats.ks_2samp(mixed.r2.to_numpy(), alone.r2.to_numpy()).pvalue > 0.001
         assert mixed.type.content == alone.type.content
 
 
 def test_only_the_truth_tells_the_source(rows):
     assert ak.all(np.diff(rows.event) > 0) and "weight" not in rows.fields
     pairs, continuum = rows[rows.selected & (rows.source <= 3)], rows[rows.selected & (rows.source > 3)]
-    assert stats.ks_2samp(pairs.event, continuum.event).pvalue > 0.001
+    assert stats.ks_2samp(pairs.event.to_numpy(), continuum.event.to_numpy()).pvalue > 0.001
     for name in "dt", "dt_err", "q", "r", "w", "dw":
         assert np.isfinite(continuum[name].to_numpy()).all()
     assert ak.all(np.isnan(continuum.dt_true) & (continuum.sig.mc == -1) & (continuum.sig.mode == -1))

@@ -197,7 +197,7 @@ def test_the_loss_of_the_last_worker_during_a_fetch_is_noticed(monkeypatch):
     with local_cluster(1) as cluster, Client(cluster) as client, warnings.catch_warnings():
         warnings.simplefilter("error", y4s.Y4SWarning)
         with pytest.raises(y4s.Y4SWarning, match="no workers"):
-            list(as_finished(client, functools.partial(eval, fatal_to_send), [{}]))
+            list(as_finished(client, functools.partial(eval, fatal_to_send), [{"__name__": "probe"}]))
         client.wait_for_workers(1)  # so that the cluster is not closed while one starts
 
 

@@ -27,7 +27,7 @@ def test_declared_particles_fly_and_have_line_shapes(tmp_path, run_y4s):
     scalar, resonance = (ak.firsts(mc[mc.pdg == code]) for code in (9900001, 9120445))
     muon = ak.firsts(mc[mc.mother == ak.argmax(mc.pdg == 9900001, axis=1)])
     times = (muon.z - scalar.z) / scalar.pz * 1.2 / C_LIGHT
-    assert stats.kstest(times, "expon", (0, 30)).pvalue > 1e-3
+    assert stats.kstest(times.to_numpy(allow_missing=False), "expon", (0, 30)).pvalue > 1e-3
     masses = np.sqrt(resonance.e**2 - resonance.px**2 - resonance.py**2 - resonance.pz**2)
     assert np.percentile(ak.to_numpy(masses, allow_missing=False), [25, 50, 75]) == pytest.approx(
         [3.813, 3.823, 3.833], abs=0.002
