@@ -31,7 +31,7 @@ _OTHER_DECAYS = {
 }  # of its seven
 _OTHER_EVENTS = 50_000  # of each; they give the mean single-track shares to 0.1 point
 _BACKGROUND = "is_background"
-_TRACK_EVENTS = 20_000  # enough for each point of the impact-parameter curves to about 1%
+_TRACK_EVENTS = 100_000  # each point of the impact-parameter curves to 0.5%, or noise picks the worst one
 
 
 def setup_of(
