@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 from y4s.gen.settings import ModelDescription
 
@@ -73,9 +74,8 @@ class Species:
     channels: list[Channel] = field(default_factory=list)  # none: the generator does not decay it
 
     def copy(self) -> "Species":
-        return Species(
-            **vars(self) | {"partial_waves": dict(self.partial_waves), "channels": [*self.channels]}
-        )
+        own: dict[str, Any] = {"partial_waves": dict(self.partial_waves), "channels": [*self.channels]}
+        return Species(**vars(self) | own)
 
 
 DecayTable = dict[str, Species]

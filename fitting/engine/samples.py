@@ -186,8 +186,8 @@ def _repeated_rows(*columns: Floats) -> int:
     if len(rows) < _STRETCH or np.diff(np.sort(dt[rows])).all():
         return 0
     mixture = np.random.default_rng(0).random
-    keys = sum(mixture() * np.nan_to_num(column[rows]) for column in columns)
-    stretches = sum(mixture() * keys[k : len(rows) - _STRETCH + 1 + k] for k in range(_STRETCH))
+    keys: Any = sum(mixture() * np.nan_to_num(column[rows]) for column in columns)
+    stretches: Any = sum(mixture() * keys[k : len(rows) - _STRETCH + 1 + k] for k in range(_STRETCH))
     repeats = len(stretches) - len(np.unique(stretches))
     return repeats + _STRETCH - 1 if repeats > _STRETCH else 0
 

@@ -69,7 +69,7 @@ def index_of(file: Any, tree_name: str) -> str | None:
 
 def read_indexed(file: Any, tree_name: str, names: list[str]) -> dict[str, Any] | None:
     """None if the index lacks a name, or if another program has changed or copied the tree."""
-    index = json.loads(file[INDEX]) if INDEX in file else {"branches": {}}
+    index: dict[str, Any] = json.loads(file[INDEX]) if INDEX in file else {"branches": {}}
     if not (index["branches"].keys() >= set(names) and index["tree"] == _checksum(file, tree_name)):
         return None
 
