@@ -80,5 +80,5 @@ def read_indexed(file: Any, tree_name: str, names: list[str]) -> dict[str, Any] 
                 chunk = uproot.compression.decompress(chunk, uproot.Cursor(start), {}, packed, size)
             yield chunk.raw_data
 
-    wanted = ((name, *index["branches"][name]) for name in names)
-    return {name: _joined(baskets(places), np.dtype(kind), index["rows"]) for name, kind, places in wanted}
+    wanted = {name: index["branches"][name] for name in names}.items()
+    return {name: _joined(baskets(places), np.dtype(kind), index["rows"]) for name, (kind, places) in wanted}
