@@ -12,6 +12,7 @@ from y4s.core.columns import SIDES, path_of
 from y4s.core.elementary import cos_sin
 from y4s.core.helix import HELIX_NAMES, OMEGA, PHI0, TAN_LAMBDA, alpha_of
 from y4s.core.jit import kernel
+from y4s.core.jit.prefetch import prefetch_after
 from y4s.core.measured import HIT, KLONG, PHOTON
 from y4s.core.records import NEITHER, Columns, Jagged, Records
 from y4s.detector.simulation import Measured
@@ -53,6 +54,7 @@ _TrackFields = namedtuple(
 @kernel
 def _copy_particles(particles: Records, start: int, to: _McFields) -> None:
     for i in range(len(particles)):
+        prefetch_after(particles[i : i + 1])
         particle, at = particles[i], np.uint64(start + i)
         to.pdg[at], to.mother[at] = particle.pdg, particle.mother
         to.e[at], to.px[at], to.py[at], to.pz[at] = particle.e, particle.px, particle.py, particle.pz
@@ -64,6 +66,7 @@ def _copy_tracks(
     tracks: Records, roles: NDArray[np.int8], alpha: float, start: int, to: _TrackFields
 ) -> None:
     for i in range(len(tracks)):
+        prefetch_after(tracks[i : i + 1])
         track, at = tracks[i], np.uint64(start + i)
         for row in range(5):
             to.helix[row, at], to.helix_true[row, at] = track.helix[row], track.helix_true[row]

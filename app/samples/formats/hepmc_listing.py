@@ -26,8 +26,9 @@ from y4s.samples.formats import COMPRESSIONS
 
 _SCANNED = 2**24  # bytes that are searched for events at a time
 _BUFFER = 2**16  # bytes that HepMC's parser takes at a time
-_IN_GEV = {pyhepmc.Units.GEV: 1.0, pyhepmc.Units.MEV: 1e-3}
-_IN_CM = {pyhepmc.Units.CM: 1.0, pyhepmc.Units.MM: 0.1}
+# By the units' numbers: pyhepmc's own objects are slow as keys.
+_IN_GEV = {pyhepmc.Units.GEV.value: 1.0, pyhepmc.Units.MEV.value: 1e-3}
+_IN_CM = {pyhepmc.Units.CM.value: 1.0, pyhepmc.Units.MM.value: 0.1}
 _NOMINAL_WEIGHTS = "0", "default", "weight", "nominal"  # the names that Rivet knows, too
 # Of an event: its size, where its links end among all, its units in ours, and its position.
 _HEAD = record_type(
@@ -155,7 +156,7 @@ class _Records:
                 start, end, at = end, len(data.particles), data.event_pos
                 if end == start:  # HepMC also reports success where it finds no event
                     break
-                units = _IN_GEV[event.momentum_unit], _IN_CM[event.length_unit]
+                units = _IN_GEV[event.momentum_unit.value], _IN_CM[event.length_unit.value]
                 self.heads.append((end - start, len(data.links1), *units, (at.x, at.y, at.z, at.t)))
                 self._weights.append(event.weights)
                 run = event.run_info
