@@ -16,7 +16,7 @@ from y4s.core.beams import Beams
 from y4s.core.errors import InputError, did_you_mean
 from y4s.core.settings import Section, assign, read_toml, validated
 from y4s.detector.settings import DetectorSettings
-from y4s.fitting.bfactory.background import BackgroundSettings
+from y4s.fitting.bfactory.combinatorial.settings import BackgroundSettings
 from y4s.fitting.resolution.parameters import Kinematics
 from y4s.gen.settings import GenSettings
 from y4s.tagging.settings import TaggingSettings
@@ -145,7 +145,7 @@ def load_settings(
     """The settings of a detector, with those of a config file and then the overrides on top."""
     tables = read_toml(detector_file(detector))
     for key, value in requested_changes(config, overrides).items():
-        assign(tables, key, None if value == "none" and key.startswith("detector.") else value)
+        assign(tables, key, value)
     settings = validated(Settings, tables)
     settings.detector.check_beams(settings.beams)
     settings.vertexing.check_layers(len(settings.detector.silicon))

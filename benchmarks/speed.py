@@ -34,9 +34,10 @@ from y4s.core.parallel import split
 from y4s.gen.continuum.pythia import pythia_module
 from y4s.run.chain import BLOCK, Chain, simulate_together
 from y4s.run.job import make_job
-from y4s.run.spreading import CHUNK
-from y4s.run.stages import Detection, EventBlock, TruthAssignment, Vertexing
-from y4s.run.tagging_stages import Tagging
+from y4s.run.stages.basic import Detection, TruthAssignment, Vertexing
+from y4s.run.stages.block import EventBlock
+from y4s.run.stages.tagging import Tagging
+from y4s.run.workers.spreading import CHUNK
 
 NO_RADIATION = {"gen.fsr": False}
 JPSI_KS = HERE / "jpsi-ks.dec"

@@ -13,9 +13,9 @@ from y4s.candidates.screening import OPEN, OVER_LIMIT, has_momentum, is_identifi
 from y4s.candidates.selection import MAX_DAUGHTERS, MAX_NODES, Selection
 from y4s.candidates.tables import DELTA_E_MARGIN, MBC_MARGIN, Tables, compile_selection
 from y4s.core.candidates import INVISIBLE, KLONG, NODE, PHOTON, TRACK, Candidates, rows_of
-from y4s.core.fourvector import add, dot, minkowski, momentum_of, spatial
 from y4s.core.jit import inlined, kernel, routine
 from y4s.core.jit.prefetch import prefetch_after
+from y4s.core.maths.fourvector import add, dot, minkowski, momentum_of, spatial
 from y4s.core.random import event_key
 from y4s.core.records import Floats, Integers, Jagged, Record, Records, record_type
 from y4s.vertexing.conditions import in_cms

@@ -22,7 +22,8 @@ from y4s.core.candidates import (
     Candidates,
     rows_of,
 )
-from y4s.core.fourvector import (
+from y4s.core.jit import kernel, routine
+from y4s.core.maths.fourvector import (
     Vector4,
     add,
     boost_to,
@@ -38,7 +39,6 @@ from y4s.core.fourvector import (
     spatial,
     unit,
 )
-from y4s.core.jit import kernel, routine
 from y4s.core.records import Columns, Integers, Record, Records, record_type
 from y4s.vertexing.conditions import in_cms
 from y4s.vertexing.klong import b_mass, klong_momentum

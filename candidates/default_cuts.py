@@ -7,7 +7,7 @@ from typing import Any
 from y4s.candidates.nodes import WEAK_DECAYS
 from y4s.candidates.selection import Species
 from y4s.core.candidates import INVISIBLE, KLONG, PHOTON, SHORT_LIVED, TRACK
-from y4s.core.fourvector import breakup_momentum
+from y4s.core.maths.fourvector import breakup_momentum
 
 Keys = dict[str, Any]  # of a table or a channel
 

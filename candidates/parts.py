@@ -11,8 +11,9 @@ import numpy as np
 
 from y4s.candidates.selection import MAX_DAUGHTERS, MAX_NODES
 from y4s.core.candidates import LONG_LIVED, PHOTON, SHORT_LIVED, TRACK
-from y4s.core.elementary import cos_sin
-from y4s.core.fourvector import (
+from y4s.core.jit import inlined, routine
+from y4s.core.maths.elementary import cos_sin
+from y4s.core.maths.fourvector import (
     Vector4,
     add,
     dot,
@@ -24,9 +25,8 @@ from y4s.core.fourvector import (
     set_momentum,
     spatial,
 )
-from y4s.core.helix import OMEGA, PHI0, TAN_LAMBDA
-from y4s.core.jit import inlined, routine
-from y4s.core.matrices import plus, quadratic, symmetric_of
+from y4s.core.maths.helix import OMEGA, PHI0, TAN_LAMBDA
+from y4s.core.maths.matrices import plus, quadratic, symmetric_of
 from y4s.core.records import Integers, Jagged, Record, Records, record_type
 from y4s.vertexing import composite
 from y4s.vertexing.conditions import in_cms, ip_cov

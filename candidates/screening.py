@@ -11,10 +11,10 @@ import numpy as np
 from y4s.candidates.parts import MAX_TRACKS, track_momentum
 from y4s.candidates.tables import Tables
 from y4s.core.candidates import SHORT_LIVED, TRACK, rows_of
-from y4s.core.fourvector import Vector4, dot, norm, on_shell, spatial
-from y4s.core.helix import D0, Z0
 from y4s.core.jit import inlined, kernel
 from y4s.core.jit.prefetch import prefetch_after
+from y4s.core.maths.fourvector import Vector4, dot, norm, on_shell, spatial
+from y4s.core.maths.helix import D0, Z0
 from y4s.core.records import Floats, Integers, Jagged, Record, Records
 from y4s.vertexing.conditions import in_cms
 

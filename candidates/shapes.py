@@ -6,9 +6,9 @@ import numpy as np
 
 from y4s.candidates.parts import Objects, track_momentum
 from y4s.core.candidates import Candidates, rows_of
-from y4s.core.fourvector import Vector3, cross, dot, momentum_of, moved, norm, scaled, spatial
 from y4s.core.jit import inlined, kernel, routine
-from y4s.core.matrices import Symmetric3, diagonal, outer, plus, quadratic
+from y4s.core.maths.fourvector import Vector3, cross, dot, momentum_of, moved, norm, scaled, spatial
+from y4s.core.maths.matrices import Symmetric3, diagonal, outer, plus, quadratic
 from y4s.core.records import Floats, Integers, Record, Records, record_type
 from y4s.vertexing.conditions import in_cms
 

@@ -6,8 +6,8 @@ from typing import Self
 from pydantic import Field, PositiveFloat, model_validator
 
 from y4s.core.constants import M_B0, M_BPLUS
-from y4s.core.fourvector import Vector3, Vector4, add, invariant_mass, norm, spatial
 from y4s.core.jit import routine
+from y4s.core.maths.fourvector import Vector3, Vector4, add, invariant_mass, norm, spatial
 from y4s.core.settings import Section
 
 B_PAIR_THRESHOLD = 2 * M_B0  # GeV

@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from y4s.core.elementary import cos_sin, log
-from y4s.core.fourvector import Vector3
 from y4s.core.jit import inlined, routine
+from y4s.core.maths.elementary import cos_sin, log
+from y4s.core.maths.fourvector import Vector3
 from y4s.core.records import Floats, Record, Records, record_type
 
 STREAM = record_type(("state", "u8"))

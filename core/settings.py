@@ -4,6 +4,7 @@ import reprlib
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from types import NoneType
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -20,6 +21,15 @@ class Section(BaseModel):
     """A table of a settings file. It is immutable, and refuses unknown keys, NaN and infinity."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _none_is_nothing(cls, table: Any) -> Any:
+        """TOML has no null, so "none" stands for it in any key that may be empty."""
+        if not isinstance(table, dict):
+            return table
+        optional = (key for key, field in cls.model_fields.items() if NoneType in get_args(field.annotation))
+        return table | {key: None for key in optional if table.get(key) == "none"}
 
     @model_validator(mode="before")
     @classmethod

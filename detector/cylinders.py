@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from y4s.core.elementary import atan2, cos_sin
-from y4s.core.helix import Helix
 from y4s.core.jit import inlined
+from y4s.core.maths.elementary import atan2, cos_sin
+from y4s.core.maths.helix import Helix
 
 # Where a helix is: along, across, and the transverse arc length from its perigee.
 Place: TypeAlias = tuple[float, float, float]

@@ -2,8 +2,8 @@
 
 import math
 
-from y4s.core.fourvector import Vector3
 from y4s.core.jit import inlined
+from y4s.core.maths.fourvector import Vector3
 from y4s.core.records import Record, record_type
 
 INCOMING = record_type(

@@ -7,10 +7,10 @@ import numpy as np
 
 from y4s.core import random
 from y4s.core.errors import InputError
-from y4s.core.fourvector import moved, norm, position_of
-from y4s.core.helix import alpha_of
 from y4s.core.jit import inlined, kernel
 from y4s.core.jit.prefetch import prefetch_after
+from y4s.core.maths.fourvector import moved, norm, position_of
+from y4s.core.maths.helix import alpha_of
 from y4s.core.records import PARTICLE, Jagged, Record, Records
 from y4s.detector.incoming import GENERATED, INCOMING, set_motion
 from y4s.detector.material.conversion import convert

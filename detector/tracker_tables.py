@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from y4s.core.helix import alpha_of
+from y4s.core.maths.helix import alpha_of
 from y4s.detector.material.layers import layer_table
 from y4s.detector.material.nuclear import collision_length
 from y4s.detector.quantities import cotangent, single_record

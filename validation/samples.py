@@ -9,7 +9,7 @@ import numpy as np
 
 from y4s.core.columns import SIDES, take
 from y4s.core.errors import InputError
-from y4s.core.fourvector import Vector3
+from y4s.core.maths.fourvector import Vector3
 from y4s.core.records import Columns, Floats
 from y4s.fitting.engine.events import ALONG_AXIS
 from y4s.fitting.resolution.function import Resolution

@@ -10,10 +10,10 @@ from awkward.contents import ListOffsetArray, NumpyArray, RecordArray
 from numpy.typing import ArrayLike, NDArray
 
 from y4s.core.errors import InputError, did_you_mean
-from y4s.core.fourvector import position_of
-from y4s.core.helix import HELIX_NAMES, PHI0, Z0, wrapped
 from y4s.core.jit import kernel, routine
-from y4s.core.matrices import add_propagated, conditional_variance, store_symmetric, symmetric_of
+from y4s.core.maths.fourvector import position_of
+from y4s.core.maths.helix import HELIX_NAMES, PHI0, Z0, wrapped
+from y4s.core.maths.matrices import add_propagated, conditional_variance, store_symmetric, symmetric_of
 from y4s.core.records import Floats, Integers, Record, Records
 from y4s.vertexing.constraints import Constraint, profile, tube, unconstrained
 from y4s.vertexing.fit import find_start, fit_vertex, grade, new_vertices, set_failed

@@ -2,10 +2,10 @@
 
 import math
 
-from y4s.core.fourvector import Vector4, minkowski, on_shell
-from y4s.core.helix import D0, OMEGA, PHI0, TAN_LAMBDA, Z0, helix_through
 from y4s.core.jit import routine
-from y4s.core.matrices import add_propagated, fill
+from y4s.core.maths.fourvector import Vector4, minkowski, on_shell
+from y4s.core.maths.helix import D0, OMEGA, PHI0, TAN_LAMBDA, Z0, helix_through
+from y4s.core.maths.matrices import add_propagated, fill
 from y4s.core.records import Record, Records, record_type
 from y4s.vertexing.legs import arc_to, azimuth_at_vertex, set_heading, split_fitted_cov, turned
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from y4s.core.beams import Beams
-from y4s.core.fourvector import Vector3, Vector4, boost_to, momentum_of, moved, position_of, spatial
-from y4s.core.helix import alpha_of
 from y4s.core.jit import routine
-from y4s.core.matrices import Symmetric3, diagonal
+from y4s.core.maths.fourvector import Vector3, Vector4, boost_to, momentum_of, moved, position_of, spatial
+from y4s.core.maths.helix import alpha_of
+from y4s.core.maths.matrices import Symmetric3, diagonal
 from y4s.core.records import Record, Records, record_type
 from y4s.vertexing.constraints import Constraint, profile, tube, unconstrained, widened
 from y4s.vertexing.settings import VertexingSettings

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from y4s.core.fourvector import Vector3, dot, moved, perpendiculars, unit
 from y4s.core.jit import routine
-from y4s.core.matrices import Symmetric3, diagonal, inverse, outer, plus, quadratic, sandwich, times
+from y4s.core.maths.fourvector import Vector3, dot, moved, perpendiculars, unit
+from y4s.core.maths.matrices import Symmetric3, diagonal, inverse, outer, plus, quadratic, sandwich, times
 
 
 class Constraint(NamedTuple):

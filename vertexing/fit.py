@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from y4s.core.fourvector import Vector3, moved, position_of, scaled
-from y4s.core.helix import D0, OMEGA, Z0
 from y4s.core.jit import inlined, routine
-from y4s.core.matrices import conditional_variance, fill, inverse, quadratic, store_symmetric, times
+from y4s.core.maths.fourvector import Vector3, moved, position_of, scaled
+from y4s.core.maths.helix import D0, OMEGA, Z0
+from y4s.core.maths.matrices import conditional_variance, fill, inverse, quadratic, store_symmetric, times
 from y4s.core.records import Record, Records, record_type
 from y4s.vertexing.constraints import Constraint
 from y4s.vertexing.legs import approach, forget_fit, linearise, weighted

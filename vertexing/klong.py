@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from y4s.core.candidates import KLONG
 from y4s.core.constants import M_B0, M_BPLUS, M_KSHORT
-from y4s.core.fourvector import Vector3, Vector4, dot, minkowski, momentum_of, on_shell, scaled, spatial
 from y4s.core.jit import routine
+from y4s.core.maths.fourvector import Vector3, Vector4, dot, minkowski, momentum_of, on_shell, scaled, spatial
 from y4s.core.records import Record, Records
 
 _SHOWER_COSINE = math.cos(0.15)  # a cone that holds its shower, with the errors of both directions

@@ -11,10 +11,10 @@ import math
 
 import numpy as np
 
-from y4s.core.elementary import atan2, cos_sin
-from y4s.core.fourvector import Vector3
-from y4s.core.helix import D0, OMEGA, PHI0, TAN_LAMBDA, Z0
 from y4s.core.jit import inlined, routine
+from y4s.core.maths.elementary import atan2, cos_sin
+from y4s.core.maths.fourvector import Vector3
+from y4s.core.maths.helix import D0, OMEGA, PHI0, TAN_LAMBDA, Z0
 from y4s.core.records import Record, Records, record_type
 
 LEG = record_type(

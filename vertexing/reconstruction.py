@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from y4s.core.beams import Beams
 from y4s.core.candidates import Candidates
 from y4s.core.constants import C_LIGHT
-from y4s.core.fourvector import boost_to
+from y4s.core.maths.fourvector import boost_to
 from y4s.core.records import Columns, Floats, Jagged, Records
 from y4s.vertexing.conditions import new_conditions
 from y4s.vertexing.settings import VertexingSettings

@@ -3,19 +3,18 @@
 from collections.abc import Callable
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from y4s.core.beams import Beams
 from y4s.core.constants import MAX_H, MAX_XI
 from y4s.core.errors import InputError
-from y4s.core.fourvector import Vector3, spatial, unit
+from y4s.core.maths.fourvector import Vector3, spatial, unit
 from y4s.core.settings import Section
 
 MIN_BETA_GAMMA = 0.1  # the B's own motion, βγ = 0.06, is ignored in Δt
 SELECTION_CUTS = ("max_xi", "max_h", "max_multi_track_error", "max_single_track_error", "max_dt")
 
 Offset = Annotated[float, Field(ge=-1, le=1)]
-Cut = Annotated[PositiveFloat | None, BeforeValidator(lambda limit: None if limit == "none" else limit)]
 
 
 class VertexingSettings(Section):
@@ -49,10 +48,10 @@ class VertexingSettings(Section):
     lepton_momentum: NonNegativeFloat = 1.1  # GeV in the cms; the fastest lepton above it is never pruned
 
     # The selection. Belle's later analyses cut on h and on the errors along the Δt axis.
-    max_xi: Cut = MAX_XI
-    max_h: Cut = None
-    max_multi_track_error: Cut = None
-    max_single_track_error: Cut = None
+    max_xi: PositiveFloat | None = MAX_XI
+    max_h: PositiveFloat | None = None
+    max_multi_track_error: PositiveFloat | None = None
+    max_single_track_error: PositiveFloat | None = None
     max_dt: PositiveFloat = 70.0  # ps
 
     def with_quality_cut(self, is_like_belle: Callable[[], bool]) -> Self:

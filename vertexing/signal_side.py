@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from y4s.core import measured
 from y4s.core.candidates import INVISIBLE, KLONG, LONG_LIVED, LOST, PHOTON, TRACK, Candidates, rows_of
-from y4s.core.fourvector import (
+from y4s.core.jit import kernel, routine
+from y4s.core.jit.prefetch import prefetch_after
+from y4s.core.maths.fourvector import (
     Vector4,
     add,
     dot,
@@ -19,9 +21,7 @@ from y4s.core.fourvector import (
     set_momentum,
     spatial,
 )
-from y4s.core.jit import kernel, routine
-from y4s.core.jit.prefetch import prefetch_after
-from y4s.core.matrices import store_symmetric, symmetric_of
+from y4s.core.maths.matrices import store_symmetric, symmetric_of
 from y4s.core.records import Jagged, Record, Records, record_type
 from y4s.vertexing import composite
 from y4s.vertexing.conditions import B_TUBE, beam_constraint, boost_direction, has_enough_hits, in_cms, ip_cov

@@ -6,11 +6,11 @@ import numpy as np
 
 from y4s.core.candidates import rows_of
 from y4s.core.constants import M_KSHORT, M_PION
-from y4s.core.fourvector import Vector3, norm, position_of, spatial
-from y4s.core.helix import D0, OMEGA, PHI0, TAN_LAMBDA
 from y4s.core.jit import kernel, routine
 from y4s.core.jit.prefetch import prefetch_after
-from y4s.core.matrices import quadratic, symmetric_of
+from y4s.core.maths.fourvector import Vector3, norm, position_of, spatial
+from y4s.core.maths.helix import D0, OMEGA, PHI0, TAN_LAMBDA
+from y4s.core.maths.matrices import quadratic, symmetric_of
 from y4s.core.records import Integers, Jagged, Record, Records, record_type
 from y4s.vertexing.composite import leg_momentum
 from y4s.vertexing.conditions import has_enough_hits, in_cms

@@ -17,8 +17,9 @@ from y4s.gen.settings import GenSettings
 from y4s.progress import advance, step, with_progress
 from y4s.run.chain import Chain, Progress
 from y4s.run.job import FIRST_TRAINING_EVENT, FIRST_W_EVENT, Job, make_job, whole_number
-from y4s.run.stages import Background, EventBlock
-from y4s.run.tagging_stages import (
+from y4s.run.stages.basic import Background
+from y4s.run.stages.block import EventBlock
+from y4s.run.stages.tagging import (
     CHARGED,
     NEUTRAL,
     REFERENCE_EVENTS,

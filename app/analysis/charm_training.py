@@ -22,8 +22,8 @@ from y4s.core.threads import checked_threads
 from y4s.progress import advance, step, with_progress
 from y4s.run.chain import Chain, Progress
 from y4s.run.job import FIRST_TRAINING_EVENT, Job, make_job, whole_number
-from y4s.run.stages import EventBlock
-from y4s.run.tagging_stages import CHARM_CONTROL, D0Tagging
+from y4s.run.stages.block import EventBlock
+from y4s.run.stages.tagging import CHARM_CONTROL, D0Tagging
 from y4s.tagging.charm.inputs import KINDS, Ranked, ranked_inputs, tagging_kinds
 from y4s.tagging.charm.performance import CharmPerformance
 from y4s.tagging.charm.tagger import CharmTagger, curves_of, log_odds, measured_inputs

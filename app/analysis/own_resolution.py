@@ -35,7 +35,7 @@ from y4s.progress import counted, step
 from y4s.run.calibration_cache import calibrated
 from y4s.run.chain import Chain
 from y4s.run.job import FIRST_RESOLUTION_EVENT, Job, make_job, stored_job, stored_settings
-from y4s.run.tagging_stages import nearest_shipped
+from y4s.run.stages.tagging import nearest_shipped
 from y4s.samples.description import Description, require_b_pairs
 from y4s.settings import (
     APPARATUS,

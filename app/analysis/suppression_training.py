@@ -17,10 +17,10 @@ from y4s.gen.continuum.generator import for_continuum
 from y4s.progress import advance, step, with_progress
 from y4s.run.chain import Chain, Progress
 from y4s.run.job import FIRST_TRAINING_EVENT, Job, decay_file, make_job
-from y4s.run.selection_stages import objects_of
 from y4s.run.selections import OpenSelection
-from y4s.run.stages import EventBlock
-from y4s.run.tagging_stages import Tagging
+from y4s.run.stages.block import EventBlock
+from y4s.run.stages.selection import objects_of
+from y4s.run.stages.tagging import Tagging
 from y4s.settings import detector_label
 from y4s.tagging.suppression import Suppression, inputs_of
 from y4s.tagging.trees import Inputs, classifier_type

@@ -21,7 +21,7 @@ from y4s.fitting.registry import fit_kind
 from y4s.progress import advance, step, with_progress
 from y4s.run.chain import Chain
 from y4s.run.job import MAX_EVENT, MAX_SEED, Job, make_job, whole_number
-from y4s.run.processes import process_map, worker_count
+from y4s.run.workers.processes import process_map, worker_count
 from y4s.samples.buffers import concatenate
 from y4s.samples.description import require_b_pairs
 
@@ -160,7 +160,7 @@ def _fitted(
             progress(1)
             yield fitted
         return
-    from y4s.run.dask_cluster import as_finished, connected
+    from y4s.run.workers.dask_cluster import as_finished, connected
 
     done, batches = {}, list(split(indices, max(25, len(indices) // _MOST_BATCHES)))
     with connected(client) as cluster:

@@ -23,7 +23,7 @@ from y4s.run.chain import Chain
 from y4s.run.in_memory import iterate
 from y4s.run.job import MAX_EVENT, stored_job, stored_settings, whole_number
 from y4s.run.selections import stored_selection
-from y4s.run.tagging_stages import Tagging
+from y4s.run.stages.tagging import Tagging
 from y4s.samples.description import LISTS, Description, describe
 from y4s.samples.events import EventTable
 from y4s.samples.formats import SUFFIXES, is_hepmc

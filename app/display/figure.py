@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from particle import InvalidParticle, Particle, ParticleNotFound
 
 from y4s.core.constants import MICRON
-from y4s.core.helix import HELIX_NAMES, Helix, point_at, wrapped
+from y4s.core.maths.helix import HELIX_NAMES, Helix, point_at, wrapped
 from y4s.core.records import Floats
 from y4s.detector.material.settings import Sensors
 from y4s.detector.settings import DetectorSettings

@@ -17,11 +17,12 @@ from y4s.gen.failures import failure_cause
 from y4s.progress import step
 from y4s.run.job import Job
 from y4s.run.particle_source import GENERATOR_ONLY, plan_of
-from y4s.run.processes import Progress as Progress
-from y4s.run.selection_stages import Combining
-from y4s.run.skim import Skim
-from y4s.run.spreading import Spreading
-from y4s.run.stages import BLOCK, Detection, EventBlock, Stage, run_block
+from y4s.run.stages.basic import Detection
+from y4s.run.stages.block import BLOCK, EventBlock, Stage, run_block
+from y4s.run.stages.selection import Combining
+from y4s.run.stages.skim import Skim
+from y4s.run.workers.processes import Progress as Progress
+from y4s.run.workers.spreading import Spreading
 from y4s.samples.buffers import joined_tables, summed_counts
 from y4s.samples.columns import ChunkColumns
 from y4s.samples.cutflow import count_outcomes, cut_flow, outcomes_of

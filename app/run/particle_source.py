@@ -9,18 +9,18 @@ from y4s.gen.external.record import ForeignFile
 from y4s.gen.files.opening import decay_source
 from y4s.gen.generator import Generator, time_dependence
 from y4s.run.job import Job
-from y4s.run.selection_stages import TrueCandidateColumns, stages_for
-from y4s.run.stages import (
+from y4s.run.stages.basic import (
     Background,
     CharmVertexing,
     Detection,
-    Stage,
     TruthAlongBoost,
     TruthAssignment,
     TruthLabels,
     Vertexing,
 )
-from y4s.run.tagging_stages import BTagging, D0Tagging
+from y4s.run.stages.block import Stage
+from y4s.run.stages.selection import TrueCandidateColumns, stages_for
+from y4s.run.stages.tagging import BTagging, D0Tagging
 from y4s.samples.description import Description
 from y4s.samples.formats import is_hepmc, load_format
 

@@ -14,8 +14,8 @@ from y4s.fitting.engine.shown import Shown
 from y4s.progress import step
 from y4s.run.chain import Chain, Progress, chains_together, chunks_together, simulate_together
 from y4s.run.job import MAX_EVENT, Job, whole_number
-from y4s.run.processes import for_each
-from y4s.run.spreading import warm_up
+from y4s.run.workers.processes import for_each
+from y4s.run.workers.spreading import warm_up
 from y4s.samples.cutflow import cut_flow_text
 from y4s.samples.description import Description
 from y4s.samples.formats import load_format
@@ -65,7 +65,7 @@ def fill_folders(
     wanted = {folder: Manifest(chain.description, layout, shard_size) for folder, chain in chains.items()}
     with ExitStack() as connection:
         if client is not None:
-            from y4s.run import dask_cluster
+            from y4s.run.workers import dask_cluster
 
             client = connection.enter_context(dask_cluster.connected(client))
         manifests = _prepare_folders(wanted, force)

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from y4s.core.columns import SIDES, path_of
-from y4s.core.elementary import cos_sin
-from y4s.core.helix import HELIX_NAMES, OMEGA, PHI0, TAN_LAMBDA, alpha_of
 from y4s.core.jit import kernel
 from y4s.core.jit.prefetch import prefetch_after
+from y4s.core.maths.elementary import cos_sin
+from y4s.core.maths.helix import HELIX_NAMES, OMEGA, PHI0, TAN_LAMBDA, alpha_of
 from y4s.core.measured import HIT, KLONG, PHOTON
 from y4s.core.records import NEITHER, Columns, Jagged, Records
 from y4s.detector.simulation import Measured

@@ -1,9 +1,9 @@
 """Clusters from beam background, which belong to no particle of the event."""
 
 from y4s.core import random
-from y4s.core.elementary import cos_sin, log
-from y4s.core.fourvector import Vector3, scaled
 from y4s.core.jit import inlined
+from y4s.core.maths.elementary import cos_sin, log
+from y4s.core.maths.fourvector import Vector3, scaled
 from y4s.core.records import Record
 from y4s.detector.calorimeter.geometry import line_to_crystals
 

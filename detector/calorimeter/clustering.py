@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from y4s.core import random
 from y4s.core.candidates import rows_of
-from y4s.core.fourvector import Vector3, moved, norm, position_of, scaled, unit
 from y4s.core.jit import inlined, kernel, routine
 from y4s.core.jit.lanes import LANES, batch_type, lane, new_batches
+from y4s.core.maths.fourvector import Vector3, moved, norm, position_of, scaled, unit
 from y4s.core.measured import KLONG, PHOTON
 from y4s.core.records import Integers, Jagged, Record, Records, record_type
 from y4s.detector.calorimeter import hadrons, klongs

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from y4s.core import random
-from y4s.core.elementary import cos_sin
-from y4s.core.fourvector import Vector3, moved, perpendiculars
 from y4s.core.jit import inlined
+from y4s.core.maths.elementary import cos_sin
+from y4s.core.maths.fourvector import Vector3, moved, perpendiculars
 from y4s.core.records import Floats, Record
 from y4s.detector.cylinders import next_crossing
 

@@ -3,8 +3,8 @@
 import math
 
 from y4s.core import random
-from y4s.core.fourvector import Vector3, unit
 from y4s.core.jit import inlined
+from y4s.core.maths.fourvector import Vector3, unit
 from y4s.core.records import Record
 from y4s.detector.calorimeter.geometry import blurred
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from y4s.core import random
-from y4s.core.fourvector import Vector3, norm, unit
 from y4s.core.jit import inlined, routine
+from y4s.core.maths.fourvector import Vector3, norm, unit
 from y4s.core.records import Floats, Record, Records
 from y4s.detector.calorimeter.beam_clusters import how_many
 from y4s.detector.calorimeter.geometry import blurred, is_within

@@ -1,7 +1,7 @@
 """Showers that lie too close to be told apart, from each other or from a track's."""
 
-from y4s.core.fourvector import Vector3, dot, moved, position_of
 from y4s.core.jit import inlined
+from y4s.core.maths.fourvector import Vector3, dot, moved, position_of
 from y4s.core.records import Record, Records, record_type
 
 CLUSTER = record_type(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from y4s.core.helix import alpha_of
+from y4s.core.maths.helix import alpha_of
 from y4s.core.records import Floats, Records
 from y4s.detector.calorimeter.settings import BeamClusters, Calorimeter, HadronShowers, Klongs
 from y4s.detector.quantities import single_record

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from y4s.core.elementary import log
 from y4s.core.jit import inlined, routine
 from y4s.core.jit.lanes import LANES, lane
+from y4s.core.maths.elementary import log
 from y4s.core.records import Record, Records
 from y4s.detector.identification.probe import IONISATION_STEP, start_stream
 from y4s.detector.identification.shapes import Peaked, draw_peaked, peaked_density

@@ -4,9 +4,9 @@ import numpy as np
 
 from y4s.core import random
 from y4s.core.constants import M_MUON
-from y4s.core.elementary import atan2
 from y4s.core.jit import inlined, routine
 from y4s.core.jit.lanes import LANES, batch_type, lane
+from y4s.core.maths.elementary import atan2
 from y4s.core.records import Record
 from y4s.detector.incoming import GENERATED, stream_of
 from y4s.detector.species import MUON, PION

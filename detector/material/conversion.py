@@ -4,8 +4,8 @@ import math
 
 from y4s.core import random
 from y4s.core.constants import M_ELECTRON
-from y4s.core.fourvector import Vector3, moved, norm, position_of, scaled
 from y4s.core.jit import inlined, routine
+from y4s.core.maths.fourvector import Vector3, moved, norm, position_of, scaled
 from y4s.core.records import Record, Records
 from y4s.detector.incoming import CONVERTED, derive, set_motion
 from y4s.detector.material.layers import covers

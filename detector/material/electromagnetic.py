@@ -4,8 +4,8 @@ import math
 
 from y4s.core import random
 from y4s.core.constants import M_ELECTRON
-from y4s.core.elementary import log
 from y4s.core.jit import inlined, routine
+from y4s.core.maths.elementary import log
 from y4s.core.records import Record
 
 # Bethe's formula for Z/A = ½, with silicon's excitation and plasma energies. GeV, g and cm.

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from y4s.core.helix import wrapped
 from y4s.core.jit import inlined
+from y4s.core.maths.helix import wrapped
 from y4s.core.records import Record, Records, record_type
 from y4s.detector.material.settings import Misalignment, Passive, Sensors
 from y4s.detector.quantities import cotangent

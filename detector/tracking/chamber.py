@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from y4s.core import random
-from y4s.core.elementary import atan2, log
 from y4s.core.jit import inlined, routine
 from y4s.core.jit.lanes import LANES, lane
+from y4s.core.maths.elementary import atan2, log
 from y4s.core.random import normal_pair
 from y4s.core.records import Floats, Record
 from y4s.detector.curves import locate, value_at

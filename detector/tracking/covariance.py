@@ -1,8 +1,8 @@
 """A track while it is measured and fitted, and the changes to its helix and covariance."""
 
-from y4s.core.helix import HELIX_NAMES, Helix
 from y4s.core.jit import inlined, routine
 from y4s.core.jit.lanes import batch_type
+from y4s.core.maths.helix import HELIX_NAMES, Helix
 from y4s.core.records import Record
 
 ESTIMATE = batch_type(

@@ -6,8 +6,8 @@ import numpy as np
 
 from y4s.core import random
 from y4s.core.constants import M_ELECTRON, M_PROTON
-from y4s.core.fourvector import scaled
 from y4s.core.jit import inlined, routine
+from y4s.core.maths.fourvector import scaled
 from y4s.core.records import Record, Records
 from y4s.detector.incoming import BEAM, DUPLICATE, derive, set_motion, stream_of
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from y4s.core import random
 from y4s.core.constants import M_KAON, M_MUON, M_PI0, M_PION
-from y4s.core.elementary import atan2, cos_sin, log
-from y4s.core.fourvector import Vector3, breakup_momentum, position_of
-from y4s.core.helix import Helix, wrapped
 from y4s.core.jit import inlined, routine
 from y4s.core.jit.lanes import LANES, batch_type, lane
+from y4s.core.maths.elementary import atan2, cos_sin, log
+from y4s.core.maths.fourvector import Vector3, breakup_momentum, position_of
+from y4s.core.maths.helix import Helix, wrapped
 from y4s.core.records import Record
 from y4s.detector.cylinders import Place, after_arc
 from y4s.detector.incoming import DUPLICATE, GENERATED, stream_of

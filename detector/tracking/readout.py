@@ -2,9 +2,9 @@
 
 import math
 
-from y4s.core.helix import Helix, wrapped
 from y4s.core.jit import inlined, routine
 from y4s.core.jit.lanes import lane
+from y4s.core.maths.helix import Helix, wrapped
 from y4s.core.records import Floats, Record, Records
 from y4s.detector.incoming import RADIATED, derive, set_motion, stream_of
 from y4s.detector.species import CODES

@@ -6,10 +6,10 @@ angle is a rank-one change of the full 5×5 covariance, linearised about the est
 
 import numpy as np
 
-from y4s.core.elementary import atan2, log
-from y4s.core.helix import HELIX_NAMES, OMEGA, Helix, wrapped
 from y4s.core.jit import inlined, routine
 from y4s.core.jit.lanes import LANES, batch_type, lane
+from y4s.core.maths.elementary import atan2, log
+from y4s.core.maths.helix import HELIX_NAMES, OMEGA, Helix, wrapped
 from y4s.core.records import Record, Records
 from y4s.detector.cylinders import helix_change, hit_derivatives, next_crossing
 from y4s.detector.material.electromagnetic import energy_after, highland_variance, stopping_power

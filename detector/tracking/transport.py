@@ -3,9 +3,9 @@
 import numpy as np
 
 from y4s.core import random
-from y4s.core.elementary import atan2
 from y4s.core.jit import inlined, routine
 from y4s.core.jit.lanes import LANES, lane
+from y4s.core.maths.elementary import atan2
 from y4s.core.records import Record, Records
 from y4s.detector.cylinders import next_crossing
 from y4s.detector.material.electromagnetic import (

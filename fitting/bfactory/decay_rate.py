@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from y4s.core.records import Columns, Integers
-from y4s.fitting.bfactory.background import background_density, background_tags
+from y4s.fitting.bfactory.combinatorial.density import background_density, background_tags
 from y4s.fitting.bfactory.general_rate import MIXING, Coefficients, SmearedRate, even_and_odd, over_all_times
 from y4s.fitting.bfactory.wrong_tags import tag_factors
 from y4s.fitting.engine.dual import Number, Values, value_of

@@ -9,7 +9,7 @@ import numpy as np
 
 from y4s.core.errors import InputError, option
 from y4s.core.records import Columns
-from y4s.fitting.bfactory.background import SIDEBAND_HIGH, background_modes
+from y4s.fitting.bfactory.combinatorial.settings import SIDEBAND_HIGH, background_modes
 from y4s.fitting.bfactory.decay_rate import WORLD_AVERAGES, DecayRate
 from y4s.fitting.bfactory.distributions import sharp_edge
 from y4s.fitting.engine.samples import FitSample

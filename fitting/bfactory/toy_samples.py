@@ -8,7 +8,7 @@ import numpy as np
 
 from y4s.core.columns import joined, take
 from y4s.core.records import Columns, Floats
-from y4s.fitting.bfactory.background import SIDEBAND_HIGH, SIGNAL_REGION
+from y4s.fitting.bfactory.combinatorial.settings import SIDEBAND_HIGH, SIGNAL_REGION
 from y4s.fitting.bfactory.decay_rate import DecayRate
 from y4s.fitting.bfactory.toys import PdfToys
 from y4s.fitting.resolution.function import Resolution

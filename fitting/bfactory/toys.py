@@ -10,7 +10,8 @@ from y4s.core.columns import take
 from y4s.core.constants import M_B0
 from y4s.core.errors import InputError
 from y4s.core.records import Columns, Floats
-from y4s.fitting.bfactory.background import BackgroundSettings, mix_background
+from y4s.fitting.bfactory.combinatorial.pasting import mix_background
+from y4s.fitting.bfactory.combinatorial.settings import BackgroundSettings
 from y4s.fitting.bfactory.decay_rate import DecayRate
 from y4s.fitting.bfactory.general_rate import Coefficients, at_true_time
 from y4s.fitting.resolution.function import Resolution

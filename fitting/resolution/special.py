@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from y4s.core.elementary import cos_sin
 from y4s.core.jit import inlined, kernel
+from y4s.core.maths.elementary import cos_sin
 from y4s.core.records import Floats
 from y4s.fitting.engine.dual import Number, chain, exp, value_of
 
@@ -76,7 +76,7 @@ def _real_exp(x: float) -> float:
 
 @inlined
 def exponential(z: Scalar) -> Scalar:
-    """exp z for Re z < 700. Like the series of core/elementary.py, it lets a loop be vectorised."""
+    """exp z for Re z < 700. Like the series of core/maths/elementary.py, it lets a loop be vectorised."""
     if isinstance(z, complex):
         cosine, sine = cos_sin(z.imag)
         return scaled(complex(cosine, sine), _real_exp(z.real))

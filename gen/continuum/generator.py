@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from y4s.core import random
 from y4s.core.beams import Beams
 from y4s.core.errors import InputError
-from y4s.core.fourvector import (
+from y4s.core.jit import kernel, routine
+from y4s.core.maths.fourvector import (
     add,
     boost_from,
     boost_to,
@@ -25,7 +26,6 @@ from y4s.core.fourvector import (
     spatial,
     subtract,
 )
-from y4s.core.jit import kernel, routine
 from y4s.core.records import PARTICLE, SIGNAL, Columns, Floats, Integers, Jagged, Record, Records
 from y4s.gen.continuum.pythia import PRIMARY, Primaries, pythia_module
 from y4s.gen.continuum.radiator import SOFTEST, draw_photon, quark_axis

@@ -7,8 +7,8 @@ import math
 
 from y4s.core import random
 from y4s.core.constants import M_ELECTRON
-from y4s.core.fourvector import Vector3, Vector4, boost_to, moved, perpendiculars, scaled, spatial, unit
 from y4s.core.jit import routine
+from y4s.core.maths.fourvector import Vector3, Vector4, boost_to, moved, perpendiculars, scaled, spatial, unit
 from y4s.core.records import Record
 
 SOFTEST = 0.01  # GeV; a softer photon is left out, and the hadrons get its energy

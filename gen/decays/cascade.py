@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from y4s.core import random
 from y4s.core.constants import C_LIGHT
 from y4s.core.errors import warn
-from y4s.core.fourvector import boost_from, momentum_of, moved, position_of, set_momentum, spatial
 from y4s.core.jit import inlined, kernel
 from y4s.core.jit.prefetch import prefetch_after
+from y4s.core.maths.fourvector import boost_from, momentum_of, moved, position_of, set_momentum, spatial
 from y4s.core.records import PARTICLE, Jagged, Record, Records
 from y4s.gen.decays import layout, spin
 from y4s.gen.decays.curves import draw

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from y4s.core.fourvector import breakup_momentum
 from y4s.core.jit import inlined, routine
+from y4s.core.maths.fourvector import breakup_momentum
 from y4s.core.random import uniform
 from y4s.core.records import Record, Records
 from y4s.gen.decays.curves import draw, share_below

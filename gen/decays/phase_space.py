@@ -11,7 +11,8 @@ for any masses, so the maximum can never be exceeded.
 
 import math
 
-from y4s.core.fourvector import (
+from y4s.core.jit import inlined, routine
+from y4s.core.maths.fourvector import (
     Vector3,
     boost_from,
     breakup_momentum,
@@ -23,7 +24,6 @@ from y4s.core.fourvector import (
     set_momentum,
     subtract,
 )
-from y4s.core.jit import inlined, routine
 from y4s.core.random import azimuth, direction, phase, uniform, uniform_pair
 from y4s.core.records import Record, Records
 

@@ -14,7 +14,8 @@ import math
 import numpy as np
 
 from y4s.core.constants import ALPHA_QED
-from y4s.core.fourvector import (
+from y4s.core.jit import routine
+from y4s.core.maths.fourvector import (
     Vector3,
     boost_from,
     breakup_momentum,
@@ -29,7 +30,6 @@ from y4s.core.fourvector import (
     set_momentum,
     spatial,
 )
-from y4s.core.jit import routine
 from y4s.core.random import azimuth, exponential, uniform
 from y4s.core.records import Record, Records
 from y4s.gen.decays.layout import MAX_PRODUCTS

@@ -15,7 +15,8 @@ import math
 
 import numpy as np
 
-from y4s.core.fourvector import (
+from y4s.core.jit import routine
+from y4s.core.maths.fourvector import (
     Vector3,
     boost_from,
     boost_to,
@@ -28,7 +29,6 @@ from y4s.core.fourvector import (
     spatial,
     unit,
 )
-from y4s.core.jit import routine
 from y4s.core.random import rotation, uniform
 from y4s.core.records import Floats, Record, Records
 from y4s.gen.decays.layout import MAX_STATES

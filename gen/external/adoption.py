@@ -6,7 +6,8 @@ Partons, strings and beams drop out, and so do the copies that record a recoil o
 import math
 
 from y4s.core.constants import C_LIGHT
-from y4s.core.fourvector import (
+from y4s.core.jit import kernel, routine
+from y4s.core.maths.fourvector import (
     add,
     invariant_mass,
     momentum_of,
@@ -16,7 +17,6 @@ from y4s.core.fourvector import (
     set_momentum,
     spatial,
 )
-from y4s.core.jit import kernel, routine
 from y4s.core.records import NEITHER, SIGNAL, TAG, Integers, Record, Records, record_type
 from y4s.gen.pair.drawing import UPSILON_CODE
 

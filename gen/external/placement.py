@@ -12,8 +12,8 @@ from y4s.core import random
 from y4s.core.beams import Beams
 from y4s.core.constants import C_LIGHT
 from y4s.core.errors import InputError
-from y4s.core.fourvector import Vector4, boost_from, boost_to, invariant_mass, spatial
 from y4s.core.jit import kernel
+from y4s.core.maths.fourvector import Vector4, boost_from, boost_to, invariant_mass, spatial
 from y4s.core.records import Floats, Jagged, Records
 from y4s.gen.external.record import MOMENTUM, POINT
 from y4s.gen.external.units import is_significant

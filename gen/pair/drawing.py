@@ -13,7 +13,8 @@ import numpy as np
 from y4s.core import random
 from y4s.core.beams import Beams, collision_momentum
 from y4s.core.constants import C_LIGHT
-from y4s.core.fourvector import (
+from y4s.core.jit import inlined, kernel, routine
+from y4s.core.maths.fourvector import (
     Vector3,
     Vector4,
     boost_from,
@@ -30,7 +31,6 @@ from y4s.core.fourvector import (
     spatial,
     unit,
 )
-from y4s.core.jit import inlined, kernel, routine
 from y4s.core.records import NEITHER, Floats, Record, Records, record_type
 
 NONE = -1  # in place of an index

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from y4s.core.elementary import log
-from y4s.core.fourvector import (
+from y4s.core.jit import inlined, kernel
+from y4s.core.maths.elementary import log
+from y4s.core.maths.fourvector import (
     Vector3,
     Vector4,
     add,
@@ -18,7 +19,6 @@ from y4s.core.fourvector import (
     spatial,
     subtract,
 )
-from y4s.core.jit import inlined, kernel
 from y4s.core.records import Integers, Jagged, Record, Records, record_type
 from y4s.tagging.beauty.rest import B_ENERGY, ELECTRON, KAON, MUON, PHOTON, PION, PROTON, thrust_axis
 from y4s.tagging.network import Graphs, Singles

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from y4s.core.fourvector import (
+from y4s.core.jit import inlined, kernel
+from y4s.core.maths.fourvector import (
     add,
     dot,
     minkowski,
@@ -20,7 +21,6 @@ from y4s.core.fourvector import (
     spatial,
     subtract,
 )
-from y4s.core.jit import inlined, kernel
 from y4s.core.records import Integers, Jagged, Record, Records
 from y4s.tagging.beauty.rest import B_ENERGY, ELECTRON, KAON, MUON, PHOTON, PION, PROTON, thrust_axis
 from y4s.tagging.trees import Inputs, Votes

@@ -12,8 +12,10 @@ import numpy as np
 from y4s.core.beams import Beams
 from y4s.core.candidates import Candidates, rows_of
 from y4s.core.constants import TRACKED_MASSES
-from y4s.core.elementary import cos_sin
-from y4s.core.fourvector import (
+from y4s.core.jit import inlined, kernel
+from y4s.core.jit.prefetch import prefetch_after
+from y4s.core.maths.elementary import cos_sin
+from y4s.core.maths.fourvector import (
     Vector3,
     Vector4,
     boost_to,
@@ -25,9 +27,7 @@ from y4s.core.fourvector import (
     set_momentum,
     spatial,
 )
-from y4s.core.helix import D0, OMEGA, PHI0, TAN_LAMBDA, Z0, alpha_of
-from y4s.core.jit import inlined, kernel
-from y4s.core.jit.prefetch import prefetch_after
+from y4s.core.maths.helix import D0, OMEGA, PHI0, TAN_LAMBDA, Z0, alpha_of
 from y4s.core.records import Integers, Jagged, Record, Records, record_type
 from y4s.vertexing.reconstruction import Vertexed
 from y4s.vertexing.status import Role

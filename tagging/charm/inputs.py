@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from y4s.core.beams import Beams
 from y4s.core.constants import M_D0, TRACKED_MASSES
-from y4s.core.fourvector import boost_to
-from y4s.core.helix import D0, OMEGA, PHI0, TAN_LAMBDA, Z0, alpha_of
+from y4s.core.maths.fourvector import boost_to
+from y4s.core.maths.helix import D0, OMEGA, PHI0, TAN_LAMBDA, Z0, alpha_of
 from y4s.core.records import Columns, Floats, Integers, Jagged
 from y4s.tagging.trees import Inputs
 from y4s.vertexing.reconstruction import Vertexed

@@ -12,6 +12,16 @@ from y4s.vertexing.settings import VertexingSettings
 CONFIG = "# café\n[gen]\nfsr = false\ntau_b0 = 1.4\n\n[detector]\ntails = false\n"
 
 
+def test_none_empties_any_optional_key_and_stays_a_word_elsewhere(tmp_path):
+    (tmp_path / "c.toml").write_text("[gen]\nS = 0.5\n[vertexing]\nmax_first_layer = 1\n", encoding="utf-8")
+    changes = dict.fromkeys(["gen.S", "vertexing.max_first_layer", "vertexing.constraint"], "none")
+    settings = load_settings(config=tmp_path / "c.toml", overrides=changes)
+    assert (settings.gen.S, settings.vertexing.max_first_layer) == (None, None)
+    assert settings.vertexing.constraint == "none"
+    with pytest.raises(InputError, match=r"'detector\.field' = 'none'"):
+        load_settings(overrides={"detector.field": "none"})
+
+
 def test_overrides_lie_on_the_config_which_lies_on_the_detector(tmp_path):
     (tmp_path / "c.toml").write_text(CONFIG, encoding="utf-8")
     changes = parse_assignments(["gen.tau_b0=1.6", "detector.layers.1.radius = 2.9", "beams.ip_size.2=0.1"])

@@ -7,11 +7,11 @@ import vector
 
 import y4s
 from y4s.core.candidates import PHOTON, TRACK
-from y4s.core.helix import HELIX_NAMES
+from y4s.core.maths.helix import HELIX_NAMES
 from y4s.run.chain import Chain
 from y4s.run.job import make_job
-from y4s.run.selection_stages import Choosing
-from y4s.run.stages import run_block
+from y4s.run.stages.block import run_block
+from y4s.run.stages.selection import Choosing
 
 pytestmark = pytest.mark.filterwarnings("ignore::y4s.Y4SWarning")
 ALPHA, E, MU, PI, K = 1 / (0.00299792458 * 1.5), 0.00051099895, 0.1056583755, 0.13957039, 0.493677

@@ -11,8 +11,8 @@ from y4s.core.candidates import Candidates
 from y4s.core.records import SIGNAL, TAG, Jagged
 from y4s.run.chain import Chain
 from y4s.run.job import make_job
-from y4s.run.stages import Vertexing
-from y4s.run.tagging_stages import Tagging
+from y4s.run.stages.basic import Vertexing
+from y4s.run.stages.tagging import Tagging
 
 pytestmark = pytest.mark.filterwarnings("ignore::y4s.Y4SWarning")
 N_EVENTS = 60

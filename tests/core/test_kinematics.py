@@ -3,7 +3,7 @@ import pytest
 import vector
 from hypothesis import given, settings, strategies as st
 
-from y4s.core import fourvector as fv, helix
+from y4s.core.maths import fourvector as fv, helix
 
 component = st.floats(-3, 3, allow_subnormal=False)
 momenta = st.tuples(component, component, component)

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from scipy import optimize, stats
 
 import y4s
-from y4s.core.helix import alpha_of, helix_through, point_at
+from y4s.core.maths.helix import alpha_of, helix_through, point_at
 from y4s.core.records import Jagged
 from y4s.detector.calorimeter.geometry import helix_to_crystals
 from y4s.detector.quantities import single_record

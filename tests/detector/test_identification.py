@@ -8,7 +8,7 @@ from detector.gun import MASS, detector, gun, rates, table
 from scipy import integrate, stats
 
 from y4s.core.errors import InputError
-from y4s.core.helix import alpha_of
+from y4s.core.maths.helix import alpha_of
 from y4s.detector.identification.shapes import falling, peaked_density, pull_density
 from y4s.detector.settings import DetectorSettings
 from y4s.detector.simulation import Detector

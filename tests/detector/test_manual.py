@@ -10,7 +10,7 @@ from detector.gun import core_width
 from scipy import optimize, stats
 
 import y4s
-from y4s.core.helix import HELIX_NAMES, wrapped
+from y4s.core.maths.helix import HELIX_NAMES, wrapped
 
 PAGE = (Path(__file__).parents[2] / "docs" / "detector.md").read_text(encoding="utf-8")
 HALF_PIPE, OWN_PARTICLES = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from detector.gun import PERFECT, detector, events_of, gun, is_binomial, perfect, pulls, residuals, table
 
-from y4s.core.helix import alpha_of
+from y4s.core.maths.helix import alpha_of
 
 NO_FAKES = {"duplicate_rate": 0, "beam_rate": 0}
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from detector.gun import MASS, core_width, detector, events_of, gun, is_binomial, perfect, residuals
 
-from y4s.core.helix import alpha_of, helix_through
+from y4s.core.maths.helix import alpha_of, helix_through
 from y4s.core.records import Jagged
 from y4s.detector.material.electromagnetic import stopping_power
 

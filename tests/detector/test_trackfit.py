@@ -5,8 +5,8 @@ import pytest
 from detector.gun import MASS, chi2, core_width, detector, gun, perfect, pulls, rates, residuals
 from scipy.optimize import brentq, least_squares
 
-from y4s.core.helix import alpha_of, helix_through, momentum_at, point_at
 from y4s.core.jit.lanes import lane, new_batches
+from y4s.core.maths.helix import alpha_of, helix_through, momentum_at, point_at
 from y4s.detector.cylinders import helix_change, hit_derivatives, next_crossing
 from y4s.detector.tracker_tables import tracker_tables
 from y4s.detector.tracking.covariance import ESTIMATE, covariance_rows, get_helix, set_helix, widen

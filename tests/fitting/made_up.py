@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from y4s.fitting.bfactory.background import BackgroundSettings
+from y4s.fitting.bfactory.combinatorial.settings import BackgroundSettings
 from y4s.fitting.bfactory.kinds import DECAY_FITS
 from y4s.fitting.bfactory.toys import PdfToys
 from y4s.fitting.resolution.function import Resolution, draw_cos_theta

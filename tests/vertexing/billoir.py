@@ -4,7 +4,7 @@ import numpy as np
 from scipy import optimize
 from vertexing.toy import ALPHA
 
-from y4s.core.helix import helix_through, momentum_at
+from y4s.core.maths.helix import helix_through, momentum_at
 
 
 def minimise(tracks, start, ip=None, ip_size=None, tube=None):

@@ -8,7 +8,7 @@ from vertexing.billoir import minimise
 from vertexing.toy import ALPHA, as_awkward, bundles, measure
 
 from y4s.core.errors import InputError
-from y4s.core.helix import HELIX_NAMES, helix_through
+from y4s.core.maths.helix import HELIX_NAMES, helix_through
 from y4s.vertexing.arrays import fit_vertices
 from y4s.vertexing.status import FitStatus
 

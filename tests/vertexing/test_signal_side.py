@@ -5,8 +5,8 @@ import pytest
 from scipy import optimize
 from vertexing.toy import ALPHA, KEKB, MASS, P, decay_points, events, reconstruct, roles_of
 
-from y4s.core import fourvector as fv
-from y4s.core.helix import helix_through
+from y4s.core.maths import fourvector as fv
+from y4s.core.maths.helix import helix_through
 from y4s.core.records import SIGNAL, Jagged
 from y4s.vertexing.status import Role, Status
 

@@ -6,9 +6,9 @@ import awkward as ak
 import numpy as np
 
 from y4s.candidates.truth import true_candidates
-from y4s.core import fourvector as fv
 from y4s.core.beams import Beams
-from y4s.core.helix import HELIX_NAMES, alpha_of, helix_through
+from y4s.core.maths import fourvector as fv
+from y4s.core.maths.helix import HELIX_NAMES, alpha_of, helix_through
 from y4s.core.measured import PHOTON, TRACK
 from y4s.core.records import PARTICLE, SIGNAL, TAG, Jagged
 from y4s.vertexing.reconstruction import Reconstruction

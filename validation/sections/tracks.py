@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from y4s.core.columns import SIDES, take
 from y4s.core.constants import MICRON, TRACKED_MASSES
-from y4s.core.helix import alpha_of
+from y4s.core.maths.helix import alpha_of
 from y4s.core.records import Columns, Floats
 from y4s.validation.estimates import CORE, UNKNOWN, Estimate, core_width, mean, profile, within
 from y4s.validation.findings import Band, Curve, Panel, Plot, Points, Quantity, Section

@@ -4,7 +4,8 @@ from typing import Any
 
 from y4s.core.columns import take
 from y4s.core.records import Columns
-from y4s.fitting.bfactory.background import TAG_ASYMMETRIES, background_tags
+from y4s.fitting.bfactory.combinatorial.density import background_tags
+from y4s.fitting.bfactory.combinatorial.settings import TAG_ASYMMETRIES
 from y4s.fitting.bfactory.decay_rate import DecayRate, blocks_of
 from y4s.fitting.engine.dual import Number, Values
 from y4s.fitting.engine.events import each_or_none

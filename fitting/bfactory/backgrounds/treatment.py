@@ -8,7 +8,10 @@ import numpy as np
 from y4s.core.columns import take
 from y4s.core.errors import InputError, blamed_on, did_you_mean, option
 from y4s.core.records import Columns, Floats
-from y4s.fitting.bfactory.background import (
+from y4s.fitting.bfactory.backgrounds.peak import TRAIT, PeakFit
+from y4s.fitting.bfactory.backgrounds.peaking import CROSS_FEED, assumed_shares, simulated_shares
+from y4s.fitting.bfactory.backgrounds.sideband import fit_sideband
+from y4s.fitting.bfactory.combinatorial.settings import (
     DELTA_E_RANGE,
     MBC_LOW,
     SHAPE_LIMITS,
@@ -18,9 +21,6 @@ from y4s.fitting.bfactory.background import (
     background_modes,
     published_shape,
 )
-from y4s.fitting.bfactory.backgrounds.peak import TRAIT, PeakFit
-from y4s.fitting.bfactory.backgrounds.peaking import CROSS_FEED, assumed_shares, simulated_shares
-from y4s.fitting.bfactory.backgrounds.sideband import fit_sideband
 from y4s.fitting.bfactory.decay_rate import DecayRate
 from y4s.fitting.bfactory.wrong_tags import quality
 from y4s.fitting.engine.dual import Values

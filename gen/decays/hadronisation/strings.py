@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from y4s.core.fourvector import breakup_momentum
 from y4s.core.jit import inlined, routine
+from y4s.core.maths.fourvector import breakup_momentum
 from y4s.core.random import uniform
 from y4s.core.records import Record, Records, record_type
 from y4s.gen.decay_table import Channel, DecayTable, Species

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from y4s.core.fourvector import (
+from y4s.core.jit import routine
+from y4s.core.maths.fourvector import (
     Vector4,
     add,
     boost_from,
@@ -26,7 +27,6 @@ from y4s.core.fourvector import (
     set_momentum,
     subtract,
 )
-from y4s.core.jit import routine
 from y4s.core.random import direction, uniform
 from y4s.core.records import Floats, Record, Records
 from y4s.gen.decays.curves import Store

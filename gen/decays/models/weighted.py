@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from y4s.core.fourvector import (
+from y4s.core.jit import routine
+from y4s.core.maths.fourvector import (
     add,
     breakup_momentum,
     cross,
@@ -17,7 +18,6 @@ from y4s.core.fourvector import (
     spatial,
     subtract,
 )
-from y4s.core.jit import routine
 from y4s.core.random import uniform
 from y4s.core.records import Floats, Record, Records
 from y4s.gen.decays import layout

@@ -13,8 +13,8 @@ from samples import assert_same_events
 
 import y4s
 from y4s.analysis import toy_studies
-from y4s.run import processes, spreading
-from y4s.run.processes import for_each, process_map
+from y4s.run.workers import processes, spreading
+from y4s.run.workers.processes import for_each, process_map
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only threads here")
 

@@ -19,9 +19,9 @@ from distributed import Client, LocalCluster
 from samples import assert_same_events
 
 import y4s
-from y4s.run.dask_cluster import as_finished, connected
 from y4s.run.job import make_job
 from y4s.run.shards import _remote_shard
+from y4s.run.workers.dask_cluster import as_finished, connected
 from y4s.samples.formats import baskets, root
 from y4s.settings import detector_file
 
@@ -181,7 +181,7 @@ def local_cluster(n_workers):
 
 def test_a_cluster_with_no_workers_is_noticed_and_a_lost_one_is_an_error(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(logging.getLogger("distributed.client"), "handlers", [caplog.handler])
-    monkeypatch.setattr("y4s.run.dask_cluster._QUIET_SECONDS", 0.1)
+    monkeypatch.setattr("y4s.run.workers.dask_cluster._QUIET_SECONDS", 0.1)
     with local_cluster(0) as cluster, warnings.catch_warnings():
         warnings.simplefilter("always")
         warnings.showwarning = lambda message, *_: "no workers" in str(message) and cluster.close()
@@ -193,7 +193,7 @@ def test_a_cluster_with_no_workers_is_noticed_and_a_lost_one_is_an_error(tmp_pat
 def test_the_loss_of_the_last_worker_during_a_fetch_is_noticed(monkeypatch):
     # As text, because the workers cannot import the tests.
     fatal_to_send = "type('Fatal', (), {'__reduce__': lambda _: __import__('os')._exit(1)})()"
-    monkeypatch.setattr("y4s.run.dask_cluster._QUIET_SECONDS", 0.05)
+    monkeypatch.setattr("y4s.run.workers.dask_cluster._QUIET_SECONDS", 0.05)
     with local_cluster(1) as cluster, Client(cluster) as client, warnings.catch_warnings():
         warnings.simplefilter("error", y4s.Y4SWarning)
         with pytest.raises(y4s.Y4SWarning, match="no workers"):

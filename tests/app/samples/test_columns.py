@@ -4,7 +4,7 @@ import vector
 from samples import assert_same_events
 
 import y4s
-from y4s.core.helix import HELIX_NAMES, alpha_of
+from y4s.core.maths.helix import HELIX_NAMES, alpha_of
 from y4s.core.measured import HIT, KLONG, PHOTON, TRACK
 from y4s.core.parallel import tapered
 from y4s.core.records import PARTICLE, Jagged

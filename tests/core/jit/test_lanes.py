@@ -6,10 +6,10 @@ import re
 import numpy as np
 
 import y4s
-from y4s.core.elementary import atan2, cos_sin, log
 from y4s.core.jit import kernel
 from y4s.core.jit.lanes import LANES, batch_type, lane, new_batches
 from y4s.core.jit.prefetch import prefetch_after
+from y4s.core.maths.elementary import atan2, cos_sin, log
 from y4s.detector.tracking import tracker
 
 POINT = batch_type(*((name, "f8") for name in ("x", "y", "log", "atan2", "cos", "sin")), ("above", "i8"))

@@ -8,13 +8,10 @@ from scipy import integrate, stats
 
 from y4s.core.columns import joined, take
 from y4s.core.errors import InputError
-from y4s.fitting.bfactory.background import (
-    BackgroundSettings,
-    background_density,
-    mix_background,
-    published_shape,
-)
 from y4s.fitting.bfactory.backgrounds.peak import PeakFit
+from y4s.fitting.bfactory.combinatorial.density import background_density
+from y4s.fitting.bfactory.combinatorial.pasting import mix_background
+from y4s.fitting.bfactory.combinatorial.settings import BackgroundSettings, published_shape
 from y4s.fitting.bfactory.kinds import fit_samples
 
 SHAPE = published_shape("jpsi-ks")

@@ -10,7 +10,7 @@ from scipy import linalg
 
 from y4s.core.columns import take
 from y4s.core.errors import InputError
-from y4s.fitting.bfactory.background import BackgroundSettings
+from y4s.fitting.bfactory.combinatorial.settings import BackgroundSettings
 from y4s.fitting.bfactory.general_rate import (
     Coefficients,
     SmearedRate,

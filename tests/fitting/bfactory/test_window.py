@@ -5,7 +5,8 @@ import pytest
 from fitting.made_up import KNOWN, template, toys
 
 from y4s.core.columns import take
-from y4s.fitting.bfactory.background import background_density, published_shape
+from y4s.fitting.bfactory.combinatorial.density import background_density
+from y4s.fitting.bfactory.combinatorial.settings import published_shape
 from y4s.fitting.bfactory.kinds import fit_samples
 from y4s.fitting.resolution.function import Resolution
 

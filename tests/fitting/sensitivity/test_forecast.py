@@ -6,7 +6,7 @@ from scipy import stats
 
 import y4s
 from y4s.core.columns import take
-from y4s.fitting.bfactory.background import SIGNAL_REGION
+from y4s.fitting.bfactory.combinatorial.settings import SIGNAL_REGION
 from y4s.fitting.sensitivity.forecast import Candidates, forecast
 from y4s.fitting.sensitivity.information import Scores
 from y4s.fitting.sensitivity.spectra import fitted_spectra

@@ -14,7 +14,7 @@ import y4s
 from y4s.core.records import Jagged
 from y4s.run.chain import Chain
 from y4s.run.job import make_job
-from y4s.run.tagging_stages import BTagging, conditions_of
+from y4s.run.stages.tagging import BTagging, conditions_of
 from y4s.settings import built_in_detectors, load_settings
 from y4s.tagging import archive
 from y4s.tagging.beauty.likelihood_ratio import ELECTRON_TAG, OTHER_TAG, charges

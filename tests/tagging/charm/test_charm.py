@@ -5,7 +5,7 @@ import pytest
 import vector
 
 from y4s.core.candidates import Candidates
-from y4s.core.helix import OMEGA, alpha_of
+from y4s.core.maths.helix import OMEGA, alpha_of
 from y4s.core.measured import TRACK
 from y4s.core.records import PARTICLE, Jagged
 from y4s.settings import load_settings

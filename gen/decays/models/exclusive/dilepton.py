@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from y4s.core.fourvector import Vector4, breakup_momentum, set_momentum
 from y4s.core.jit import routine
+from y4s.core.maths.fourvector import Vector4, breakup_momentum, set_momentum
 from y4s.core.records import Floats, Record, Records
 from y4s.gen.decay_table import Species
 from y4s.gen.decays.curves import Store

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from y4s.core.fourvector import Vector4, minkowski, set_momentum
 from y4s.core.jit import routine
+from y4s.core.maths.fourvector import Vector4, minkowski, set_momentum
 from y4s.core.records import Floats, Record, Records
 from y4s.gen.decays.grids import crowded, draw_point
 from y4s.gen.decays.layout import ModelTables

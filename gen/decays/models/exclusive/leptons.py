@@ -7,7 +7,8 @@ the right-handed leptons. The amplitude is ū γ·J P v, with the projector P of
 import math
 from typing import Any
 
-from y4s.core.fourvector import (
+from y4s.core.jit import routine
+from y4s.core.maths.fourvector import (
     Vector4,
     boost_from,
     breakup_momentum,
@@ -17,7 +18,6 @@ from y4s.core.fourvector import (
     set_momentum,
     subtract,
 )
-from y4s.core.jit import routine
 from y4s.core.random import direction, uniform
 from y4s.core.records import Record, Records
 from y4s.gen.decays.spin import spin_of, squared

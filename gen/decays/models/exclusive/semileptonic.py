@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from y4s.core.fourvector import boost_from, breakup_momentum, set_momentum, subtract
 from y4s.core.jit import routine
+from y4s.core.maths.fourvector import boost_from, breakup_momentum, set_momentum, subtract
 from y4s.core.random import uniform
 from y4s.core.records import Floats, Record, Records
 from y4s.gen.decay_table import Species

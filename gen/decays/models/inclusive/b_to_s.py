@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from y4s.core.fourvector import (
+from y4s.core.jit import routine
+from y4s.core.maths.fourvector import (
     add,
     boost_from,
     invariant_mass,
@@ -20,7 +21,6 @@ from y4s.core.fourvector import (
     set_momentum,
     subtract,
 )
-from y4s.core.jit import routine
 from y4s.core.random import direction
 from y4s.core.records import Floats, Record, Records
 from y4s.gen.decays.curves import Store

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from y4s.core.fourvector import breakup_momentum
 from y4s.core.jit import routine
+from y4s.core.maths.fourvector import breakup_momentum
 from y4s.core.random import uniform
 from y4s.core.records import Floats, Record, Records
 from y4s.gen.decays.curves import Store, draw, make_curve

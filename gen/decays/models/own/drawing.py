@@ -8,9 +8,18 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from y4s.core.fourvector import cross, dot, momentum_of, norm, perpendiculars, scaled, set_momentum, spatial
 from y4s.core.jit import kernel, routine
 from y4s.core.jit.callbacks import call
+from y4s.core.maths.fourvector import (
+    cross,
+    dot,
+    momentum_of,
+    norm,
+    perpendiculars,
+    scaled,
+    set_momentum,
+    spatial,
+)
 from y4s.core.random import uniform
 from y4s.core.records import Floats, Integers, Record, Records
 from y4s.gen.decays.layout import ModelTables

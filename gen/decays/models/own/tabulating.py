@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from y4s.core.errors import InputError
-from y4s.core.fourvector import boost_from
 from y4s.core.jit.callbacks import RAISED
+from y4s.core.maths.fourvector import boost_from
 from y4s.core.records import PARTICLE, Floats, Records
 from y4s.gen.decay_table import Channel, Species
 from y4s.gen.decays import layout

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from y4s.core.parallel import ordered_map, split, tapered
 from y4s.run.job import Job
-from y4s.run.processes import process_map, worker_count
-from y4s.run.stages import BLOCK
+from y4s.run.stages.block import BLOCK
+from y4s.run.workers.processes import process_map, worker_count
 
 Result = TypeVar("Result")
 

@@ -16,16 +16,8 @@ from y4s.gen.settings import GenSettings
 from y4s.progress import advance
 from y4s.run.calibration_cache import calibrated
 from y4s.run.job import FIRST_W_EVENT, Job
-from y4s.run.stages import (
-    BLOCK,
-    CharmVertexing,
-    Detection,
-    EventBlock,
-    Stage,
-    TruthAssignment,
-    Vertexing,
-    run_block,
-)
+from y4s.run.stages.basic import CharmVertexing, Detection, TruthAssignment, Vertexing
+from y4s.run.stages.block import BLOCK, EventBlock, Stage, run_block
 from y4s.settings import Settings, load_settings
 from y4s.tagging.beauty.rest import rest_of_event
 from y4s.tagging.beauty.tagger import Tagger

@@ -11,8 +11,9 @@ from y4s.candidates.screening import OPEN, Screen
 from y4s.core.columns import joined
 from y4s.core.parallel import split
 from y4s.core.records import Integers, Jagged
-from y4s.run.selection_stages import Combining, objects_of
-from y4s.run.stages import BLOCK, Detection, EventBlock, run_block
+from y4s.run.stages.basic import Detection
+from y4s.run.stages.block import BLOCK, EventBlock, run_block
+from y4s.run.stages.selection import Combining, objects_of
 
 _ENOUGH = 500  # events with a candidate, beside whose work a call of the later stages costs little
 

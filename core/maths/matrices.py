@@ -3,8 +3,8 @@
 import math
 from typing import TypeAlias
 
-from y4s.core.fourvector import Vector3, dot
 from y4s.core.jit import inlined, routine
+from y4s.core.maths.fourvector import Vector3, dot
 from y4s.core.records import Floats
 
 Symmetric3: TypeAlias = tuple[float, float, float, float, float, float]  # xx, yx, yy, zx, zy, zz

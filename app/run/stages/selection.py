@@ -17,8 +17,9 @@ from y4s.core.columns import SIDES, take
 from y4s.core.errors import InputError, option
 from y4s.core.records import SIGNAL, TAG, Columns, Integers, Records
 from y4s.run.selections import open_selection
-from y4s.run.stages import CharmVertexing, Detection, EventBlock, Stage, TruthAlongBoost, Vertexing
-from y4s.run.tagging_stages import BTagging, D0Tagging
+from y4s.run.stages.basic import CharmVertexing, Detection, TruthAlongBoost, Vertexing
+from y4s.run.stages.block import EventBlock, Stage
+from y4s.run.stages.tagging import BTagging, D0Tagging
 from y4s.tagging.suppression import inputs_of
 from y4s.vertexing.conditions import new_conditions
 from y4s.vertexing.status import Status

@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from y4s.core.fourvector import Vector3
 from y4s.core.jit import routine
+from y4s.core.maths.fourvector import Vector3
 
 Helix: TypeAlias = tuple[float, float, float, float, float]
 D0, PHI0, OMEGA, Z0, TAN_LAMBDA = range(5)

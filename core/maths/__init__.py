@@ -1,0 +1,1 @@
+"""Mathematics for kernels: elementary functions, vectors, helices and small matrices."""

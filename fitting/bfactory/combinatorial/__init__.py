@@ -1,0 +1,1 @@
+"""The model of a combinatorial background. `backgrounds/` measures one in a sample."""
