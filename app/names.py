@@ -61,27 +61,49 @@ _SIGNED_TAGS = "FBDT_qrCombined", "FANN_qrCombined", "DNN_qrCombined", "qrGNN", 
 _FAILED = -1111  # what older releases store for a quantity that they could not compute
 
 
+def _shared_prefix(table: NamedColumns) -> str:
+    """That of DeltaT which most other names have too. So mc_DeltaT is never taken for the measured one."""
+    prefixes = [name.removesuffix("DeltaT") for name in table.names if name.endswith("_DeltaT")]
+    shared = {p: sum(p + name in table.names for name in (*BASF2.values(), *_SIGNED_TAGS)) for p in prefixes}
+    best = [prefix for prefix in prefixes if shared[prefix] == max(2, *shared.values())]
+    return best[0] if len(best) == 1 and not table.find("DeltaT") else ""
+
+
+def taggers_in(table: NamedColumns) -> set[str]:
+    return {tag for tag in _SIGNED_TAGS for name in table.names if name.endswith(tag)}
+
+
 def with_basf2_names(table: NamedColumns) -> NamedColumns:
     """The table, with our names beside those of basf2. These may share a prefix, as B0_DeltaT and B0_Mbc."""
-    prefixes = [name.removesuffix("DeltaT") for name in table.names if name.endswith("_DeltaT")]
-    prefix = prefixes[0] if len(prefixes) == 1 else ""
+    prefix = _shared_prefix(table)
 
     def find(theirs: str) -> str | None:
         return table.find(prefix + theirs) or table.find(theirs)
 
     if not any(map(find, ("DeltaT", "DeltaTErr", "Mbc", "deltaE", "__event__", *_SIGNED_TAGS))):
         return table
-    sources = {flat_name(path): [own] for path, name in (BASF2 | _READ).items() if (own := find(name))}
-    sources["qr"] = list(filter(None, map(find, ("qr", *_SIGNED_TAGS))))
-    sources = {name: own for name, own in sources.items() if own and not table.find(name)}
-    theirs = {own for each in sources.values() for own in each}
+    sources = {flat_name(path): own for path, name in (BASF2 | _READ).items() if (own := find(name))}
+    unclear = {}  # by our name: why the user must choose, if a fit reads it
+    if tags := list(filter(None, map(find, ("qr", *_SIGNED_TAGS)))):
+        sources["qr"] = tags[0]
+    if len(tags) > 1:
+        unclear["qr"] = (
+            f"it has the tags {', '.join(tags)}. Choose one, as in {option('columns', qr=tags[0])}."
+        )
+    # Without M_bc, a background would pass for signal.
+    if "sig_mbc" not in sources and (masses := [name for name in table.names if name.endswith("_Mbc")]):
+        sources["sig_mbc"] = masses[0]
+        unclear["sig_mbc"] = (
+            f"it has {', '.join(masses)}, but no {prefix}Mbc. Name the signal's M_bc and ΔE, as in "
+            f"{option('columns', sig_mbc=masses[0])}, or fit without them: {option('columns', sig_mbc='')}."
+        )
+    sources = {name: own for name, own in sources.items() if not table.find(name)}
+    theirs = {*sources.values(), *tags}
 
     def read(names: list[str]) -> list[Any]:
-        if "qr" in names and len(tags := sources.get("qr", [])) > 1:
-            raise InputError(
-                f"it has the tags {', '.join(tags)}. Choose one, as in {option('columns', qr=tags[0])}."
-            )
-        own = [sources.get(name, [name])[0] for name in names]
+        for name in unclear.keys() & sources.keys() & {*names}:
+            raise InputError(unclear[name])
+        own = [sources.get(name, name) for name in names]
         columns = zip(own, table.read(own), strict=True)
         return [np.where(c == _FAILED, np.nan, c) if name in theirs else c for name, c in columns]
 

@@ -32,7 +32,7 @@ class NamedColumns(NamedTuple):
 
 
 def in_memory(table: Any) -> NamedColumns:
-    """An awkward array or record, a mapping of arrays, a data frame or a structured array."""
+    """An awkward array or record, a mapping of arrays, a data frame, an Arrow table or a structured array."""
     if hasattr(type(table), "fields"):
         paths = {
             ".".join(path): path
@@ -40,7 +40,12 @@ def in_memory(table: Any) -> NamedColumns:
             for path in [(field, inner) for inner in getattr(table[field], "fields", ())] or [(field,)]
         }
         return NamedColumns(list(paths), lambda names: [table[paths[name]] for name in names])
-    fields = table.dtype.names if isinstance(table, np.ndarray) else getattr(table, "keys", tuple)()
+    if hasattr(table, "reset_index") and hasattr(table, "columns"):  # an index may hold the event numbers
+        table = table.reset_index([name for name in table.index.names if name and name not in table])
+    if isinstance(table, np.ndarray):
+        fields = table.dtype.names
+    else:
+        fields = table.keys() if hasattr(table, "keys") else getattr(table, "column_names", None)
     if fields is None or not len(fields):
         raise InputError(f"expected a file name or a table with named columns, not a {type(table).__name__}")
     return NamedColumns([str(field) for field in fields], lambda names: [table[name] for name in names])

@@ -1,6 +1,8 @@
 """Fits of samples, files and tables."""
 
+import itertools
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from y4s.core.columns import NamedColumns, flat_name, in_memory
 from y4s.core.errors import InputError, blamed_on, option, warn
 from y4s.core.records import Columns
 from y4s.fitting.bfactory.resolution_model import PAPER, names_papers_parameter
+from y4s.fitting.bfactory.selection import has_signed_tag
 from y4s.fitting.engine.blinding import blinded, hidden_names
 from y4s.fitting.engine.kind import FitKind
 from y4s.fitting.engine.parameters import FitLikelihood, Names
@@ -20,7 +23,7 @@ from y4s.fitting.engine.result import FitResult
 from y4s.fitting.engine.samples import FitSample, Mapped
 from y4s.fitting.registry import fit_kind
 from y4s.fitting.resolution.parameters import SMOOTH_SCALES
-from y4s.names import with_basf2_names
+from y4s.names import taggers_in, with_basf2_names
 from y4s.progress import step, with_progress
 from y4s.samples.description import DESCRIPTION, describe, require_b_pairs
 from y4s.samples.frames import describe_frame
@@ -60,8 +63,10 @@ def _final_states(made: dict[str, Any]) -> list[str]:
 def _open(given: Any, tree: str | None) -> tuple[NamedColumns, dict[str, Any] | None]:
     """Its columns, and its description if y4s made it."""
     if not isinstance(given, Path):
+        if (table := in_memory(given)).find("DeltaT") and not table.find("dt"):  # renamed, to be an ntuple
+            return table, None
         is_ours = isinstance(given, ak.Array) and DESCRIPTION in given.attrs
-        return in_memory(given), describe(given) if is_ours else describe_frame(given)
+        return table, describe(given) if is_ours else describe_frame(given)
     if not is_our_sample(given):
         return open_table(given, tree), None
     stored = info(given)
@@ -83,6 +88,21 @@ def _with_vertex_flag(table: NamedColumns) -> NamedColumns:
     return NamedColumns([*table.names, _NO_VERTEX], read)
 
 
+def _files(names: Sequence[Any], tree: str | None) -> dict[str, tuple[Any, str | None]]:
+    """Each file and its tree, by its label. An experiment's folder stands for all its selections."""
+    by_tree: dict[str | None, list[str]] = {} if names else {None: []}
+    for name in map(os.fspath, names):
+        with_tree = None if Path(name).exists() else re.fullmatch(r"(.+\.root):(.+)", name, re.IGNORECASE)
+        file, own = with_tree.groups() if with_tree else (name, None)
+        by_tree.setdefault(own, []).append(file)
+    return {
+        f"{path}:{own}" if own else str(path): (path, own or tree)
+        for own, files in by_tree.items()
+        for named in paths_of(files)
+        for path in sample_folders(named)
+    }
+
+
 def _samples_in(given: Any, label: str, tree: str | None, threads: int | None) -> list[FitSample]:
     """One argument's. Other people's files in one list or pattern make one sample."""
     is_list = isinstance(given, list | tuple)
@@ -90,15 +110,12 @@ def _samples_in(given: Any, label: str, tree: str | None, threads: int | None) -
         return [
             s for k, each in enumerate(given, 1) for s in _samples_in(each, f"{label}.{k}", tree, threads)
         ]
-    sources = {label: given}
-    if is_list or isinstance(
-        given, str | os.PathLike
-    ):  # an experiment's folder stands for all its selections
-        sources = {str(path): path for named in paths_of(given) for path in sample_folders(named)}
+    is_named = is_list or isinstance(given, str | os.PathLike)
+    sources = _files(given if is_list else [given], tree) if is_named else {label: (given, None)}
     samples, others = [], {}
     for name, source in sources.items():
         with blamed_on(name):
-            table, made = _open(source, tree)
+            table, made = _open(*source)
         if not made:
             others[name] = table
             continue
@@ -140,6 +157,17 @@ def _open_beside(
         # One of our own samples needs no map that was written for other people's data.
         sample.mapping = dict(shared) if samples[0].description or not sample.description else {}
     return opened
+
+
+def _require_one_tagger(samples: Sequence[FitSample]) -> None:
+    """The samples share the wrong-tag probabilities, which belong to a tagger."""
+    named = [each for each in samples if has_signed_tag(each) and "qr" not in each.mapping]
+    for one, other in itertools.pairwise(each for each in named if taggers_in(each.table)):
+        if (first := taggers_in(one.table)).isdisjoint(second := taggers_in(other.table)):
+            raise InputError(
+                f"{one.label} is tagged by {min(first)}, and {other.label} by {min(second)}. The samples of "
+                "a fit share their wrong-tag probabilities, so they need the same tagger"
+            )
 
 
 def with_papers_model_if_named(kind: FitKind, options: dict[str, Any], *roles: Names) -> dict[str, Any]:
@@ -186,6 +214,8 @@ def likelihood(
     for sample in options.get("control", ()):  # it has no angles, nor whatever else only the signal needs
         for name in {*getattr(chosen, "required", ())} - {"q", "sig_flavour"}:
             sample.mapping.pop(name, None)
+    if getattr(chosen, "tagged", False):
+        _require_one_tagger([*opened, *options.get("control", ())])
     roles = (options.get(role, ()) for role in ("fix", "free", "constrain"))
     built = chosen.likelihood(opened, **with_papers_model_if_named(chosen, options, *roles))
     built.inputs["samples"] = [sample.label for sample in opened]
@@ -217,7 +247,7 @@ def fit(
     systematics  also vary each fixed resolution parameter by its error
     blind        a phrase. S, A, C and the like are shifted by offsets that the phrase fixes
     columns      where the columns of your own data are, such as {"dt": "time:ps", "sig_charge": 0}
-    tree         the tree to read in a ROOT file that has several
+    tree         the tree to read in a ROOT file that has several; or name it as in "file.root:tree"
     weights      the column of signed weights; by default `weight` if it is there. "" means none
     threads      by default, the cores that the job was given
 
@@ -246,7 +276,7 @@ def fit(
     step("Fitting", unit="evaluations", count=lambda: built.calls)
     if blind is None:
         return built.fit(minos, systematics)
-    hidden = hidden_names(built.measured, blind)
+    hidden = hidden_names(built, blind)
     return blinded(built.fit(minos, systematics), hidden, blind)
 
 

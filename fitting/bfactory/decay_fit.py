@@ -196,6 +196,7 @@ class DecayFit(DecayRate, FitKind):
             truth, background = self.truth(run.description["generated"] | found.values), run.background
         if background.mode:
             truth |= {f"bkg_{name}": v for name, v in (background.values | {"asymmetry": 0.0}).items()}
+        resolution = with_reduced_if_needed([like], resolution, bool(control)) if like else resolution
         (model,) = choose_models([like or made], resolution, WINDOW, beta_gamma)
         maker: Any
         if like and not background.mode and (embedding := self._embedding(like, model)):

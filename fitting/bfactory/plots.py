@@ -200,4 +200,6 @@ def plot_summed(result: FitResult) -> Any:
     found, figure = project(result, _edges(result, 12.0)), new_figure(result, 6.4, 5)
     if found:
         _draw_spectrum(figure, found[1].plus(found[-1]), COLOURS[0], "Both tags")
+    else:
+        figure.text(0.5, 0.5, "No event has a Δt, and a blind plot shows no tags.", ha="center")
     return figure

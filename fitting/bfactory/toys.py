@@ -39,7 +39,10 @@ class PdfToys:
         if np.hypot(self.truth.get("S", 0.0), self.truth.get("A", 0.0)) > 1.0 + 1e-9:
             raise InputError(f"S = {self.truth['S']:g} and A = {self.truth['A']:g} break S² + A² ≤ 1")
         if self.kind.tagged and "w" not in self.template:
-            raise InputError("toys need the column 'w' in the events that they imitate")
+            raise InputError(
+                "toys need the column 'w' in the events that they imitate. Fill it with the w_k of each "
+                "event's r bin, from a fit with a control sample"
+            )
 
     @cached_property
     def _values(self) -> dict[str, float]:

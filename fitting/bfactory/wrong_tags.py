@@ -47,17 +47,29 @@ def with_tag_bins(
         w = columns["w"] if "w" in columns else 0.5 * (1.0 - columns["r"])
         r_bin = np.digitize(quality(columns), edges)
         prepared.append(columns | {"r_bin": r_bin, "w": w, "dw": columns.get("dw", np.zeros(len(w)))})
-    bins = np.concatenate([columns["r_bin"][columns["q"] != 0] for columns in prepared])
-    counts = np.bincount(bins, minlength=len(edges) + 1)
-    filled, means = np.flatnonzero(counts), dict[str, Parameter]()
+    size, means = len(edges) + 1, dict[str, Parameter]()
+    filled = np.flatnonzero(np.isfinite(_means_by_bin(prepared, "w", size)))
     for name, limits in ("w", (0.0, 1.0)), ("dw", (-1.0, 1.0)):
-        tagged = np.concatenate([columns[name][columns["q"] != 0] for columns in prepared])
-        mean = np.bincount(bins, tagged, len(counts)) / np.maximum(counts, 1)
+        # The offsets must average to zero, so a stand-in counts only where no sample has the column.
+        own = [columns for columns, given in zip(prepared, samples, strict=True) if name in given]
+        mean, with_stand_ins = (_means_by_bin(each, name, size) for each in (own, prepared))
+        mean = np.where(np.isnan(mean), with_stand_ins, mean)
         means |= {f"{name}_{k + 1}": Parameter(float(mean[k]), limits) for k in filled}
         for columns, given in zip(prepared, samples, strict=True):
             known = (columns["q"] != 0) & (name in given)
             columns[f"{name}_offset"] = np.where(known, columns[name] - mean[columns["r_bin"]], 0.0)
     return prepared, means | {f"mu_{k + 1}": Parameter(0.0, (-1.0, 1.0)) for k in filled}
+
+
+@np.errstate(invalid="ignore")
+def _means_by_bin(samples: list[Columns], name: str, size: int) -> Floats:
+    """Over the tagged events; NaN where there are none."""
+    sums, counts = np.zeros((2, size))
+    for columns in samples:
+        tagged = columns["q"] != 0
+        sums += np.bincount(columns["r_bin"][tagged], columns[name][tagged], size)
+        counts += np.bincount(columns["r_bin"][tagged], minlength=size)
+    return sums / counts
 
 
 def _by_bin(p: Values, columns: Columns, name: str) -> Number:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from y4s.core.errors import InputError, option
+from y4s.fitting.engine.parameters import FitLikelihood
 from y4s.fitting.engine.plots import title_of
 from y4s.fitting.engine.result import FitResult
 
@@ -36,11 +37,15 @@ class BlindResult(FitResult):
         return figure
 
 
-def hidden_names(measured: list[str], phrase: Any) -> list[str]:
+def hidden_names(likelihood: FitLikelihood, phrase: Any) -> list[str]:
     if not (isinstance(phrase, str) and phrase.strip()):
         raise InputError(f"{option('blind')} takes a phrase, which fixes the offsets")
-    if not (names := [name for name in measured if name not in _NEVER_HIDDEN]):
+    if not (names := [name for name in likelihood.measured if name not in _NEVER_HIDDEN]):
         raise InputError(f"{option('blind')} hides asymmetries such as S and A, and none floats in this fit")
+    for name in likelihood.constraints.keys() & names:
+        raise InputError(
+            f"a constraint on {name} would reveal its offset. In a blind fit, fix it or leave it free"
+        )
     return names
 
 
@@ -76,7 +81,9 @@ def blinded(result: FitResult, names: list[str], phrase: str) -> BlindResult:
     """Also hides what follows a hidden value: −ln L, its correlations, and its systematic shifts."""
     result, likelihood = _without_limits(result, names), result.likelihood
     likelihood.forget()
-    shown = {n: math.nan if n in result.held else result.values[n] + _offset(phrase, n) for n in names}
+    # A fit with reversed tags is invalid, and with the corrected one it would give the offset away.
+    shown = {n: result.values[n] + _offset(phrase, n) if result.valid else math.nan for n in names}
+    shown |= {name: math.nan for name in names if name in result.held}
     is_hidden = np.isin(list(result.errors), names)
     correlation = np.where(is_hidden[:, None] != is_hidden, np.nan, result.correlation)
     totals = {name: {"all": result.systematic_error(name)} for name in names if name in result.systematics}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from y4s.core.columns import NamedColumns, flat_name
+from y4s.core.columns import NamedColumns, flat_name, take
 from y4s.core.errors import InputError, did_you_mean, option, warn
 from y4s.core.records import Columns, Floats
 from y4s.fitting.engine.events import ALONG_AXIS
@@ -143,34 +143,45 @@ def _counted(table: Columns) -> Any:
 def further_candidates(sample: FitSample, table: Columns) -> NDArray[np.bool_]:
     """All but the first row of each event, which would count its Δt and tag again.
 
+    A row that the user left out, by `selected` or a weight of 0, is never that first one.
     It takes `candidate` out of the table, and for other people's data all the EVENT_NAMES.
     """
-    rank, further = table.pop("candidate", None), np.zeros(len(table["dt"]), bool)
-    if sample.description and rank is not None and rank.any() and "event" in table:
-        _, event = np.unique(table["event"], return_inverse=True)
+    further = np.zeros(len(table["dt"]), bool)
+    wanted = ~further & (table.get("weight", 1) != 0)
+    if not sample.description or "selected" in sample.changed:
+        wanted &= table.get("selected", 1) != 0
+    if not sample.description:
+        further[wanted] = _further_in_ntuple(take(table, wanted), sample.label)
+        for name in EVENT_NAMES:
+            table.pop(name, None)
+    elif (rank := table.pop("candidate", None)) is not None and rank.any() and "event" in table:
+        rank, (_, event) = rank + (rank.max() + 1) * ~wanted, np.unique(table["event"], return_inverse=True)
         np.minimum.at(best := np.full(len(rank), np.inf), event, rank)
-        return rank > best[event]
-    if sample.description:
-        return further
-    numbers = {name: table.pop(name) for name in EVENT_NAMES if name in table}
-    is_plain = "weight" not in table  # weights may add and subtract one event on purpose
-    if len(further) and np.ptp(numbers.get("event", 0)) > 0:
-        if is_plain and (repeated := _repeated_rows(table["dt"], numbers["event"])):
+        further = rank > best[event]
+    return further
+
+
+def _further_in_ntuple(table: Columns, label: str) -> NDArray[np.bool_]:
+    rank, further = table.get("candidate"), np.zeros(len(table["dt"]), bool)
+    numbers = {name: table[name] for name in EVENT_NAMES if name in table and name != "candidate"}
+    values = [table[name] for name in ("dt", "weight") if name in table]  # with another weight, it is meant
+    if is_numbered := len(further) and np.ptp(numbers.get("event", 0)) > 0:
+        if repeated := _repeated_rows(*values, numbers["event"]):
             raise InputError(
                 f"it repeats about {repeated:,} rows with their event numbers, as if a file stood in it "
                 f"twice. If that is meant, have the fit ignore the numbers: {option('columns', event='')}."
             )
-        further = _of_the_same_event(np.array(list(numbers.values())), rank, sample.label)
-    elif rank is not None:
-        further[1:] = np.diff(rank) > 0
-    elif is_plain and (repeated := _repeated_rows(table["dt"])):
+        further = _of_the_same_event(np.array(list(numbers.values())), rank, label)
+    elif repeated := _repeated_rows(*values):
         warn(
-            f"{sample.label} repeats about {repeated:,} rows in their order, as if a file stood in it twice. "
+            f"{label} repeats about {repeated:,} rows in their order, as if a file stood in it twice. "
             "The fit counts them as other events, so its errors are too small."
         )
+    if rank is not None and not is_numbered:
+        further[1:] = np.diff(rank) > 0
     if further.any():
         warn(
-            f"{sample.label} has events with several candidates. The fit takes the first of each, and "
+            f"{label} has events with several candidates. The fit takes the first of each, and "
             f"leaves out {further.sum():,} rows. Choose a best candidate yourself to keep more signal."
         )
     return further
@@ -195,6 +206,8 @@ def _repeated_rows(*columns: Floats) -> int:
 def _of_the_same_event(numbers: Floats, rank: Floats | None, label: str) -> NDArray[np.bool_]:
     """Merged simulations repeat their numbers. Then only a row's neighbour is taken for the same event."""
     further = np.append(False, np.all(np.diff(numbers) == 0, axis=0))
+    if rank is not None:  # numbers that were rounded, as by float32, are equal for different events
+        further[1:] &= np.diff(rank) != 0
     order = np.lexsort([further if rank is None else rank, *numbers])
     again = np.all(np.diff(numbers[:, order]) == 0, axis=0)
     if rank is not None and np.diff(rank[order])[again].all():
@@ -227,6 +240,8 @@ def refuse_duplicates(samples: Sequence[FitSample], tables: Sequence[Columns], m
                 )
         if sample.description and sample.description["seed"] is not None and "event" in table:
             numbered.append((sample, sample.description, np.sort(table["event"])))
+    if len(samples) > 1 and not all(sample.description for sample in samples):
+        _refuse_shared_rows(samples, tables, main)
     for (first, one, a), (second, other, b) in itertools.combinations(numbered, 2):
         if one["seed"] != other["seed"] or a[-1] < b[0] or b[-1] < a[0]:
             continue
@@ -239,6 +254,27 @@ def refuse_duplicates(samples: Sequence[FitSample], tables: Sequence[Columns], m
                 f"{first.label} and {second.label} share {shared:,} events: the same seed, {one['seed']}, "
                 "and event numbers"
             )
+
+
+def _refuse_shared_rows(samples: Sequence[FitSample], tables: Sequence[Columns], main: str) -> None:
+    """By the time and the next column, its error. Rounded values also agree by chance, as often as they do
+    when each time is paired with another row's error.
+    """
+    beside = next((name for name in tables[0] if name != main and all(name in t for t in tables)), main)
+    times, others = (np.concatenate([table[name] for table in tables]) for name in (main, beside))
+    owners = np.repeat(np.arange(len(tables)), [len(table[main]) for table in tables])
+
+    def owners_of_equal_rows(shift: int) -> Any:
+        keys = times + np.pi * np.roll(others, shift)
+        order = np.argsort(keys, kind="stable")
+        pairs = np.column_stack([owners[order][:-1], owners[order][1:]])
+        return pairs[(np.diff(keys[order]) == 0) & (pairs[:, 0] != pairs[:, 1])]
+
+    shared = owners_of_equal_rows(0)
+    if len(shared) > _STRETCH and len(shared) > _STRETCH + 3 * len(owners_of_equal_rows(len(times) // 3)):
+        pairs, counts = np.unique(shared, axis=0, return_counts=True)
+        first, second = (samples[k].label for k in pairs[counts.argmax()])
+        raise InputError(f"{first} and {second} share about {counts.max():,} events")
 
 
 def with_families(samples: Sequence[FitSample], tables: list[Columns]) -> list[Columns]:

@@ -9,6 +9,7 @@ import re
 
 import numpy as np
 import pandas
+import pyarrow
 import pytest
 import uproot
 
@@ -56,6 +57,18 @@ def test_four_columns_are_enough(pure, plain):
     assert plain.values == y4s.fit("cp", ours | {"w": pure["w"]}, resolution="belle2-reduced").values
     assert plain.values["S"] == pytest.approx(0.703, abs=3 * plain.errors["S"])
     assert same_fit({"w" if name == "w" else f"B0_{name}": column for name, column in pure.items()}, plain)
+
+
+def test_only_a_shared_prefix_counts(pure, plain):
+    truth = {"mc_DeltaT": 0.5 * pure["DeltaT"]}
+    assert same_fit(pure | truth, plain)
+    assert same_fit({"w": pure["w"]} | {f"B0_{n}": column for n, column in (pure | truth).items()}, plain)
+    with pytest.raises(y4s.InputError, match="no column 'dt'"):
+        same_fit({name: pure[name] for name in pure if name != "DeltaT"} | truth, plain)
+    with_mass = pure | {"B0_Mbc": np.full(1500, 5.279)}
+    with pytest.raises(y4s.InputError, match="it has B0_Mbc, but no Mbc"):
+        same_fit(with_mass, plain)
+    assert same_fit(with_mass, plain, columns={"sig_mbc": ""})
 
 
 def test_one_command_fits_an_ntuple_with_its_control_sample(signal, run_y4s, tmp_path):
@@ -108,10 +121,39 @@ def test_several_candidates_count_once(pure, plain):
         assert same_fit(pure | {"__event__": np.arange(1500) % 100}, plain)
 
 
+@pytest.mark.filterwarnings("error::y4s.Y4SWarning")
+@pytest.mark.parametrize("choice", ["selected", "weight"])
+def test_the_users_own_best_candidate_is_the_one_fitted(pure, plain, choice):
+    event, rank = np.divmod(np.arange(3000), 2)
+    is_best = rank == event % 2
+    table = take(pure, event) | {"DeltaT": pure["DeltaT"][event] + 0.1 * ~is_best, choice: 1.0 * is_best}
+    assert same_fit(table | {"__event__": event, "__candidate__": rank}, plain)
+
+
+def test_event_numbers_in_an_index_or_in_single_precision(pure, plain):
+    event, rank = np.divmod(np.arange(3000), 2)
+    frame = pandas.DataFrame(take(pure, event) | {"__event__": event, "__candidate__": rank})
+    with pytest.warns(y4s.Y4SWarning, match="several candidates"):
+        assert same_fit(frame.set_index(["__event__", "__candidate__"]), plain)
+    rounded = {"__event__": np.float32(1e8 + np.arange(1500)), "__candidate__": np.zeros(1500)}
+    with pytest.warns(y4s.Y4SWarning, match="event number of a row elsewhere"):
+        assert same_fit(pure | rounded, plain)
+
+
+def test_samples_that_overlap_are_refused_and_rounded_ones_are_not(pure):
+    shuffled = np.random.default_rng(0).permutation(np.arange(900, 1500))
+    with pytest.raises(y4s.InputError, match="sample 1 and sample 2 share about 100 events"):
+        y4s.likelihood("cp", take(pure, slice(1000)), take(pure, shuffled), **BELLE2)
+    rounded = pure | {name: np.ceil(10 * pure[name]) / 10 for name in ("DeltaT", "DeltaTErr")}
+    halves = take(rounded, slice(750)), take(rounded, slice(750, None))
+    assert y4s.fit("cp", *halves, **BELLE2).n_events == 1500
+
+
 def test_a_file_that_stands_twice_in_the_data(pure, plain, tmp_path):
     twice = take(pure | {"__event__": np.arange(1500)}, np.r_[0:1500, 200:700])
-    with pytest.raises(y4s.InputError, match="repeats about 500 rows"):
-        y4s.fit("cp", twice, **BELLE2)
+    for weights in {}, {"__weight__": np.ones(2000)}, {"weight": twice["w"] - 0.1}:
+        with pytest.raises(y4s.InputError, match="repeats about 500 rows"):
+            y4s.fit("cp", twice | weights, **BELLE2)
     with pytest.warns(y4s.Y4SWarning, match="repeats about 500 rows"):
         y4s.likelihood("cp", twice, columns={"event": ""}, **BELLE2)
     for name in "a.csv", "a (copy).csv":
@@ -154,6 +196,30 @@ def test_a_control_sample_with_the_wrong_flavours(pure, control):
     assert lifetime.names == ["tau_b0", "tau_bplus"]
     with pytest.raises(y4s.InputError, match="basf2 stores it as PDG"):
         with_control(pure, {name: control[name] for name in control if name != "PDG"})
+
+
+def test_a_control_sample_needs_the_signals_tagger(pure, control):
+    other = {"qrGNN" if name == "qr" else name: column for name, column in pure.items()}
+    with pytest.raises(y4s.InputError, match="tagged by qrGNN, and control 1 by FBDT_qrCombined"):
+        with_control(other, control)
+
+
+def test_an_uncalibrated_r_does_not_enter_the_w_of_another_sample(pure, control):
+    raw = np.sign(tag := control["FBDT_qrCombined"]) * abs(tag) ** 0.5
+    signal = pure | {"qr": np.sign(pure["qr"]) * abs(pure["qr"]) ** 0.5, "dw": np.full(1500, 0.05)}
+    built = y4s.likelihood("cp", signal, control=control | {"FBDT_qrCombined": raw}, r_edges=[])
+    assert built.values["w_1"] == pytest.approx(pure["w"][pure["qr"] != 0].mean())
+    assert built.values["dw_1"] == pytest.approx(0.05)
+
+
+def test_two_trees_of_one_file(pure, control, run_y4s, tmp_path):
+    with uproot.recreate(path := tmp_path / "both.root") as file:
+        file.mktree("ks", pure)
+        file.mktree("dpi", control)
+    result = with_control(f"{path}:ks", f"{tmp_path}/*.root:dpi")
+    assert result.values == with_control(pure, control).values
+    status, _, error = run_y4s("toys", "cp", "--like", f"{path}:ks", "--resolution", "belle2", "--toys", 2)
+    assert status == 0, error
 
 
 def test_the_unit_of_the_weights_does_not_outweigh_a_control_sample(pure, control):
@@ -258,6 +324,14 @@ def test_a_blind_fit_hides_what_follows_s(pure):
     assert len(hadron.plot().axes) == len(true.plot().axes) - 1
 
 
+def test_neither_a_reversed_fit_nor_a_constraint_reveals_the_offset(pure, control):
+    reversed_fit = with_control(pure, control | {"PDG": -control["PDG"]}, blind="owls")
+    assert not reversed_fit.valid and np.isnan([reversed_fit.values[name] for name in "SAC"]).all()
+    assert "is reversed" in str(reversed_fit) and json.dumps(reversed_fit.to_dict(), allow_nan=False)
+    with pytest.raises(y4s.InputError, match="constraint on A would reveal"):
+        y4s.fit("cp", pure, blind="owls", constrain={"A": (0, 0.005)}, **BELLE2)
+
+
 def test_an_interval_that_ends_at_a_limit_does_not_give_the_value_away(pure):
     options = {"free": "re_z", "minos": True} | BELLE2
     true, blind = (y4s.fit("cp", take(pure, slice(400)), blind=each, **options) for each in (None, "owls"))
@@ -276,6 +350,7 @@ def test_a_peaking_background_follows_the_fitted_resolution(pure):
 def test_frames_compressed_text_lists_and_patterns(pure, plain, tmp_path):
     frame = pandas.DataFrame(pure, index=np.arange(1500)[::-1])
     assert same_fit(pandas.concat([frame, frame[:1].assign(DeltaT=None)]).convert_dtypes(), plain)
+    assert same_fit(pyarrow.table(pure), plain)
     for k, (suffix, module) in enumerate({"gz": gzip, "bz2": bz2, "xz": lzma}.items()):
         text = frame[500 * k : 500 * k + 500].to_csv(index=False)
         (tmp_path / f"part{k}.csv.{suffix}").write_bytes(module.compress(text.encode()))
@@ -284,6 +359,14 @@ def test_frames_compressed_text_lists_and_patterns(pure, plain, tmp_path):
     (tmp_path / "part4.csv.gz").write_bytes((tmp_path / "part0.csv.gz").read_bytes()[:9000])
     with pytest.raises(y4s.InputError, match=r"part4.csv.gz: it is truncated"):
         same_fit(tmp_path / "part*", plain)
+
+
+def test_a_frame_of_ours_that_was_renamed_is_an_ntuple():
+    frame = y4s.to_pandas(y4s.generate("jpsi-ks", 2000, seed=1, detector="belle2"))
+    renamed = frame[["dt", "dt_err", "q", "r", "w", "dw", "selected"]].rename(columns={"dt": "DeltaT"})
+    assert y4s.fit("cp", renamed, **BELLE2).point == pytest.approx(
+        y4s.fit("cp", frame, resolution="reduced").point
+    )
 
 
 def test_our_samples_by_pattern_and_as_hepmc(tmp_path):
