@@ -27,6 +27,7 @@ _EXAMPLES = " Such names are K+, K_S0, pi0, gamma, J/psi, D*- and anti-D0."
 _KINDS = (
     dict.fromkeys(TRACKED_MASSES, TRACK) | {22: PHOTON, 130: KLONG} | dict.fromkeys((12, 14, 16), INVISIBLE)
 )
+_OF_MOMENTUM = {"mass", "mass_difference", "min_p", "min_p_cms", "max_p_cms"}
 _LEAF_CUTS = {TRACK: TrackCuts, PHOTON: MomentumCuts, KLONG: NoCuts, INVISIBLE: NoCuts}
 
 
@@ -225,9 +226,23 @@ class _Resolver:
         unmeasured = sum(each.kind in (KLONG, INVISIBLE) for each in daughters)
         if unmeasured > mother.is_b:
             raise InputError("a candidate can have one K_L0 or one neutrino, as a daughter of the B itself.")
+        _check_species(channel.cuts, daughters)
         _check_windows(channel.cuts, mother, daughters)
         if channel.cuts.needs_vertex and not any(each.kind in (TRACK, SHORT_LIVED) for each in daughters):
             raise InputError("photons give no vertex to cut on.")
+
+
+def _check_species(cuts: DecayCuts, daughters: list[Species]) -> None:
+    """With these mistakes, no true decay would match the channel, or pass its cuts."""
+    codes = {abs(each.pdg) for each in daughters}
+    if 311 in codes:
+        raise InputError("a K0 is seen as a K_S0 or a K_L0. Name one of those.")
+    if codes & {11, 13} and any(code - 1 not in codes for code in codes & {12, 14, 16}):
+        raise InputError("the neutrino must have its lepton's flavour.")
+    if 130 in codes and (keys := cuts.model_fields_set & _OF_MOMENTUM):
+        raise InputError(
+            f"{min(keys)} would miss the K_L0, whose momentum comes later. Cut on window.delta_e."
+        )
 
 
 def _check_windows(cuts: DecayCuts, mother: Species, daughters: list[Species]) -> None:
@@ -264,6 +279,10 @@ def _check_signals(selection: Selection) -> None:
         selection.options.best == "delta_e" or selection.options.continuum.suppression
     ):
         raise InputError('best = "delta_e" and continuum.suppression need a B as the signal.')
+    if selection.options.best == "delta_e" and any(
+        e.species.kind == INVISIBLE for e in selection.lists.values()
+    ):
+        raise InputError('best = "delta_e" cannot choose, since a neutrino leaves no ΔE.')
 
 
 def _check_conjugates(selection: Selection, particles: Particles) -> None:

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from y4s.core.settings import Section
 
@@ -35,6 +35,11 @@ class DeclaredParticle(Section):
         if self.charge and not self.mass:
             raise ValueError(f"{self.name} is charged, so it needs a mass")
         return self
+
+
+def _listed(tables: object) -> object:
+    """[gen.particles] may stand for a single [[gen.particles]]."""
+    return [tables] if isinstance(tables, dict) else tables
 
 
 class ModelDescription(Section):
@@ -71,7 +76,7 @@ class GenSettings(Section):
     isr: bool = True  # of the continuum
     master_table: str | None = None  # a file to read in place of Belle II's table
     allow_approximation: bool = False  # run although the signal B's own model is only approximated
-    particles: Annotated[tuple[DeclaredParticle, ...], Field(max_length=100)] = ()
+    particles: Annotated[tuple[DeclaredParticle, ...], BeforeValidator(_listed), Field(max_length=100)] = ()
     models: tuple[ModelDescription, ...] = ()  # filled by `--models`
 
     @model_validator(mode="after")

@@ -13,6 +13,7 @@ from y4s.core.output_files import check_writable, complete_or_absent, keeping_in
 from y4s.core.records import Columns
 from y4s.core.threads import checked_threads
 from y4s.core.version import VERSION
+from y4s.fitting.engine.shown import Shown
 from y4s.gen.settings import GenSettings
 from y4s.progress import advance, step, with_progress
 from y4s.run.chain import Chain, Progress
@@ -125,6 +126,16 @@ def with_w(
     return taggers.calibrated(scores, joined(reference)), scores
 
 
+class Calibrations(Shown, dict[str, Calibration]):
+    """By tagger, as one result."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: found.to_dict() for name, found in self.items()}
+
+    def __str__(self) -> str:
+        return "\n\n".join(f"{name}: {found}" for name, found in self.items())
+
+
 @with_progress("Preparing")
 def evaluate_taggers(
     decay: str | Path,
@@ -133,7 +144,7 @@ def evaluate_taggers(
     threads: int | None = None,
     progress: Progress = advance,
     **options: Any,
-) -> dict[str, Calibration]:
+) -> Calibrations:
     """Each trained tagger's calibration by truth, on the selected ones of the same new events.
 
     The options are those of `generate`. With B0 and B± pairs, each tagger has an entry for both.
@@ -155,7 +166,7 @@ def evaluate_taggers(
         arguments = block.vertexed, truth["tag_pdg"], block.seed, block.events.start
         return [take(truth | tagger.tag(*arguments), block.columns["selected"]) for tagger in taggers]
 
-    found = {}
+    found = Calibrations()
     parts = zip(*chain.each_block(tag, checked_threads(threads), progress), strict=True)
     for tagger, own in zip(taggers, parts, strict=True):
         columns = joined(list(own))

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from y4s.candidates.labels import Source
+from y4s.candidates.selection import Selection
 from y4s.core.columns import flat_name, joined, take
 from y4s.core.errors import InputError
-from y4s.core.records import Columns
+from y4s.core.records import TAG, Columns
 from y4s.fitting.sensitivity.forecast import Candidates
 from y4s.fitting.sensitivity.result import Step
 from y4s.fitting.sensitivity.yields import ScoreCut, Yield
@@ -49,8 +50,27 @@ def is_counted(rows: Columns, timeless: bool = True) -> NDArray[np.bool_]:
     return np.isin(rows["status"], [Status.SELECTED, *_NO_SIGNAL_VERTEX * timeless])
 
 
+def is_other_b(table: EventTable) -> NDArray[np.bool_]:
+    """The B that is not forced may decay in the same way. The number of decays counts that one already."""
+    return table.flat["is_signal"] & (table.flat["sig.mc"] == TAG)
+
+
 def is_fitted_signal(table: EventTable) -> NDArray[np.bool_]:
-    return table.flat["is_signal"] & is_counted(table.flat) & table.flat["in_signal_region"]
+    rows = table.flat
+    return rows["is_signal"] & ~is_other_b(table) & is_counted(rows) & rows["in_signal_region"]
+
+
+def channels_without_signal(table: EventTable, selection: Selection) -> list[str]:
+    """Those of the selection that no forced event was found in. Neither signal nor background has them."""
+    rows, missing = take(table.flat, is_fitted_signal(table)), dict[str, None]()
+    for place, names in selection.places().items():
+        found = rows.get("sig." + "".join(f"d{digit}_" for digit in place) + "channel", np.zeros(0))
+        for name in names:
+            entry = selection.lists[name]
+            own = found if place else found[abs(rows["sig.charge"]) == abs(entry.species.charge)]
+            lines = (line for line in selection.lists[entry.table].channels if line.number not in own)
+            missing |= {f"{entry.table} -> {' '.join(line.daughters)}": None for line in lines}
+    return list(missing)
 
 
 def simulate_signal(chain: Chain, threads: int) -> EventTable:
@@ -82,6 +102,8 @@ def signal_steps(table: EventTable, cut: ScoreCut | None, timeless: bool) -> lis
     steps += [Step(reason, left) for reason, _, left in cut_flow(outcomes)]
     left, columns = is_counted(table.flat, timeless), table.flat
     later = {"the best candidate is a wrong one": columns["is_signal"]}
+    if is_other_b(table).any():
+        later["it is the other B"] = ~is_other_b(table)
     later["it lies outside the signal region"] = columns["in_signal_region"]
     if cut:
         later["the continuum score is too low"] = columns["continuum_score"] >= cut.min_score

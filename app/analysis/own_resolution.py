@@ -126,6 +126,8 @@ class SampleSets:
         }
         what = "the Δt resolution for this detector and decay"
         found = calibrated(what, terms, lambda: self._calibrate(form, kind, settings))
+        if kind is None and self.settings.gen.models:
+            warn("The resolution was calibrated with phase space in place of the sample's own decay models.")
         if found["events"] < _FEW_EVENTS or self.description["n_events"] > _LARGE_SAMPLE:
             warn(
                 f"The resolution was calibrated on {found['events']:,} selected events. That leaves about "
@@ -151,7 +153,7 @@ class SampleSets:
         own = self.settings
         gen = GenSettings(secondary_lifetimes=own.gen.secondary_lifetimes)
         if kind is None:
-            needed = {name: getattr(own.gen, name) for name in ("master_table", "particles", "models")}
+            needed = {name: getattr(own.gen, name) for name in ("master_table", "particles")}
             gen = gen.model_copy(update=needed | {"allow_approximation": True})
         # The r of any network or trees, or of a user's own tagger, means what the default tagger's does.
         tagger: Any = self.description["tagger"]["kind"].replace("user", "trees")
@@ -167,7 +169,7 @@ class SampleSets:
             if kind:
                 yield Job(kind, events, _SEED, "full", (), "", {}, settings)
                 return
-            with stored_job(self.description, events) as job:
+            with stored_job(_without_own_models(self.description), events) as job:
                 yield replace(job, seed=_SEED, settings=settings, cross_sections=None)
         except InputError as error:
             raise InputError(
@@ -218,6 +220,14 @@ def _with_selections_decay(description: Description) -> Description:
         "decay_text": selection["decay_text"],
         "generated": made,
     }
+
+
+def _without_own_models(description: Description) -> Description:
+    """A sample holds no code. Phase space gives the same particles, and so the same kind of vertex."""
+    text = description["decay_text"]
+    for model in stored_settings(description).gen.models:
+        text = re.sub(rf"(?<!\S){model.name}(?![^\s;])[^;]*;", "PHSP;", re.sub("#.*", "", text))
+    return description | {"decay_text": text}
 
 
 def _id_with_xi_cut(detector: str) -> str:

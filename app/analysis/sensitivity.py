@@ -135,14 +135,18 @@ def _scaled_up(
 ) -> Sensitivity:
     assert job.reconstruct is not None
     options, timeless = job.reconstruct.selection.options, not scores or scores.counts_timeless
-    rows, others = (
-        take(r, samples.is_counted(r, timeless)) for r in (samples.usable_rows(signal), background.rows)
-    )
+    forced = samples.usable_rows(signal.where(~samples.is_other_b(signal)))
+    rows, others = (take(each, samples.is_counted(each, timeless)) for each in (forced, background.rows))
     simulated = samples.simulated_luminosities(background, inputs["cross_sections"])
     weights = {name: inputs["luminosity"] / size for name, size in simulated.items()}
     weight = produced / samples.signal_steps(signal, None, timeless)[0].left
     found = samples.scaled(rows, weight, others, weights)
     remarks = remarks + _against_master_table(found, others, weights[B_PAIRS], inputs["branching"])
+    if missing := samples.channels_without_signal(signal, job.reconstruct.selection):
+        remarks.append(
+            f"No forced event was found as {', '.join(missing)}. The selection would find such decays too, "
+            "and they are in none of the yields."
+        )
     if scores and timeless:
         share = np.isnan(found.signal.in_region().rows["dt"]).mean()
         remarks.append(f"{share:.0%} of the signal has no vertex. As in a fit, it counts by its tags, for A.")
@@ -265,7 +269,8 @@ def _scores(
             raise InputError("some of its channels are CP eigenstates, and some are not")
         built = likelihood(kind, events, background="none", threads=threads)
     except InputError as error:
-        remarks.append(f"There are only yields, as the {kind} fit does not take this signal: {error}")
+        reason = str(error).partition(" A cut on")[0].partition(" To study")[0]  # advice for a fit's user
+        remarks.append(f"There are only yields, as the {kind} fit does not take this signal: {reason}")
         return None
     if kind != "cp":
         remarks.append(f"The decay is no CP eigenstate, so the error is that of the {kind} fit.")

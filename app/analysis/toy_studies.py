@@ -114,8 +114,8 @@ def toys(
     client       a Dask client, or a scheduler's address
 
     `resolution`, `fix`, `free` and `constrain` are those of `fit`, as are `columns`, `tree` and `beta_gamma`,
-    which describe `like`. `seed`, `detector`, `config` and `settings` are those of `generate`; the settings
-    give the true values and the background.
+    which describe `like`. `seed`, `detector`, `config`, `settings` and `models` are those of `generate`; the
+    settings give the true values and the background.
     """
     chosen, count = fit_kind(kind), whole_number("The number of toys", n_toys, 2, _MOST_TOYS)
     size = None if n_events is None else whole_number("The number of events", n_events, 1, MOST_EVENTS)

@@ -166,7 +166,7 @@ def calibrate(samples: Paths = (), *, decay: str | Path | None = None, **options
     """
     if options.get("form") in SMOOTH_FORMS:
         found = _calibrate_ours(_listed(samples), decay, **options)
-    elif decay is not None:
+    elif decay is not None or "models" in options:
         raise InputError("The paper's forms are fitted to its three decays. A decay goes with our own model.")
     else:
         found = _calibrate_papers(_Inputs(samples, **options))

@@ -59,7 +59,7 @@ class _CompileNotice(event.Listener):
 
     def on_start(self, compilation: Any) -> None:
         package, *inside = compilation.data["dispatcher"].py_func.__module__.split(".")
-        if package != "y4s":
+        if package != "y4s" or inside[-1] == "callbacks":  # a user's function is compiled in every run
             return
         if can_be_written(inside[0]):
             say_once("Compiling for this machine. Later runs reuse the result.")

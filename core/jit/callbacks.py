@@ -80,15 +80,25 @@ def _compiled_store(result, values, at):  # type: ignore[no-untyped-def]
     return None
 
 
-def _with_helpers(function: Any, done: dict[Any, Any]) -> Any:
-    """A compiled copy, in whose scope the plain Python functions that it names are compiled too."""
-    if not inspect.isfunction(function) or function.__module__.partition(".")[0] in ("numpy", "y4s"):
-        return function
+def unwrapped(helper: Any) -> Any:
+    """The Python function behind a decorator's object, such as those of numba.njit and numba.vectorize."""
+    return helper if inspect.isfunction(helper) else getattr(helper, "__wrapped__", helper)
+
+
+def _with_helpers(given: Any, done: dict[Any, Any]) -> Any:
+    """A compiled copy, in whose scope the functions that it names are compiled too.
+
+    So are those that the user has compiled, since their machine code holds the globals of that time.
+    """
+    function = unwrapped(given)
+    if not inspect.isfunction(function) or function.__module__.partition(".")[0] in ("numpy", "numba", "y4s"):
+        return given
     if function not in done:
         scope = dict(function.__globals__)
         cells = tuple(python_types.CellType(cell.cell_contents) for cell in function.__closure__ or ())
         copy = python_types.FunctionType(function.__code__, scope, None, function.__defaults__, cells)
-        done[function] = numba.njit(copy, error_model="numpy", boundscheck=True)
+        as_scalar = functools.partial(numba.njit, error_model="numpy", boundscheck=True)
+        done[function] = (numba.vectorize if hasattr(given, "ufunc") else as_scalar)(copy)
         for name in scope.keys() & names_in(function.__code__):
             scope[name] = _with_helpers(scope[name], done)
         for cell in cells:
@@ -115,6 +125,8 @@ def compiled(function: Callable[[Floats, Floats], Any]) -> Any:
 
     try:
         inner.compile((types.float64[:, ::1], types.float64[::1]))
+        if isinstance(inner.nopython_signatures[0].return_type, types.Optional | types.NoneType):
+            raise CompileError("It can reach its end, or a bare `return`, without returning a number.")
         return numba.cfunc(_SIGNATURE)(entry)
     except (NumbaError, numba.core.errors.UnsupportedBytecodeError) as error:
         raise CompileError(str(error)) from None

@@ -34,7 +34,7 @@ from y4s.fitting.engine.events import with_weights
 from y4s.fitting.engine.kind import FitKind
 from y4s.fitting.engine.likelihood import scale_of
 from y4s.fitting.engine.result import FitResult
-from y4s.fitting.engine.samples import FitSample, refuse_duplicates, with_families
+from y4s.fitting.engine.samples import ENERGIES, FitSample, refuse_duplicates, with_families
 from y4s.fitting.engine.toy_ensemble import ToyFit
 from y4s.fitting.resolution.components import WINDOW
 from y4s.fitting.resolution.convolution import Window
@@ -46,7 +46,7 @@ class DecayFit(DecayRate, FitKind):
     """A fit of Δt without the tag. DecayRate has its columns, parameters and density."""
 
     options: tuple[str, ...] = ("resolution", "window", "beta_gamma", "background", "systematics")
-    options += ("decay", "chain", "like", "detector", "config", "allow_mismatch")
+    options += ("decay", "chain", "like", "detector", "config", "models", "allow_mismatch")
     options += ("control", "simulation", "r_edges", "without_vertex", "sweights")
     usual_decay = "d-pi"  # for toys
     likelihood_type: type[DecayLikelihood] = DecayLikelihood
@@ -89,8 +89,12 @@ class DecayFit(DecayRate, FitKind):
                 f"fits of tags, not '{self.name}'"
             )
         given = [sample.label for sample in (*samples, *control)]
-        samples, control = self._suitable(samples), self.control_kind._suitable(control)
-        simulation = simulation if control else self._suitable(simulation)
+        needs_peak = background != "none"
+        samples, control = (
+            self._suitable(samples, needs_peak),
+            self.control_kind._suitable(control, needs_peak),
+        )
+        simulation = simulation if control else self._suitable(simulation, needs_peak)
         everything = [*samples, *control]
         kinds = [self] * len(samples) + [self.control_kind] * len(control)
         resolution = with_reduced_if_needed(everything, resolution, bool(control))
@@ -156,9 +160,10 @@ class DecayFit(DecayRate, FitKind):
         sample_checks.check_edges(samples, rows, model.ends, found)
         return tables, rows
 
-    def _suitable(self, samples: Sequence[FitSample]) -> Sequence[FitSample]:
+    def _suitable(self, samples: Sequence[FitSample], needs_peak: bool) -> Sequence[FitSample]:
         """Of an experiment's selections, a mixing fit passes over those of a charged B, for example."""
-        return [sample for sample in samples if not self._is_of_other_decays(sample)] or samples
+        own = [sample for sample in samples if not self._is_of_other_decays(sample)] or samples
+        return [sample for sample in own if not (needs_peak and _has_no_peak(sample))] or own
 
     def _is_of_other_decays(self, sample: FitSample) -> bool:
         if not (self.tagged and sample.is_generic and sample.has("sig_charge") and sample.has("sig_flavour")):
@@ -279,6 +284,14 @@ class TaggedFit(DecayFit):
 
     def plot(self, result: FitResult) -> Any:
         return plots.plot_by_tag(result)
+
+
+def _has_no_peak(sample: FitSample) -> bool:
+    """Candidates with a K_L or a neutrino have no M_bc, from which their background would follow."""
+    if not sample.is_generic or sample.has("f_sig") or not sample.has("sig_mbc"):
+        return False
+    mbc = sample.read(["dt"], ["sig_mbc"], {"sig_mbc": ENERGIES}, ignored=sample.mapping)["sig_mbc"]
+    return bool(len(mbc) and np.isnan(mbc).all())
 
 
 def _with_control_weighted(tables: list[Columns], n_samples: int) -> list[Columns]:

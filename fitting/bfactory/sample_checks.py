@@ -171,7 +171,9 @@ def check_flavour_shares(
             continue
         if abs((seen := signs[used] @ dilution / power) - generated) > _W_TOLERANCE + 4.5 / np.sqrt(power):
             fault = f"the asymmetry between its {between} is {seen:.2f}, but {generated:.2f} was generated."
-            found.add(sample.label, fault, " A cut on the flavours or true times changes Δt: undo it.")
+            advice = " A cut on the flavours or true times changes Δt: undo it."
+            merged = " If both flavours give its final state, a selection cannot tell which did."
+            found.add(sample.label, fault, merged * ("selection" in made) + advice)
 
 
 def check_default_resolution(sample: FitSample, form: str, found: Mismatches) -> None:

@@ -199,6 +199,7 @@ class Sensitivity(Shown):
                 each.method,
             )
             for source, each in self.yields.items()
+            if SOURCES[source][0] != "continuum" or source in self.simulated
         ]
 
     def _html(self) -> Iterator[str]:

@@ -26,6 +26,7 @@ def command(
         )
         return
     last_event = made["first_event"] + made["n_events"] - 1
+    models = made["settings"]["gen"].get("models")
     facts = {
         **(_luminosity(made) if "cross_sections" in made else {"decay": made["decay"]}),
         **({"selection": made["selection"]["name"]} if "selection" in made else {}),
@@ -36,6 +37,7 @@ def command(
         "rows": f"{sample.rows:,}, of {len(sample.columns)} columns",
         "stage": made["stage"] + "".join(f", with {name}" for name in made["keep"]),
         "generated": _generated(made["generated"]),
+        **({"own models": ", ".join(model["name"] for model in models)} if models else {}),
         "tagger": (made["tagger"] or {}).get("kind", "none"),
         **({"replaced": f"{', '.join(made['replaced'])}, by the user"} if "replaced" in made else {}),
         "made by": f"y4s {made['version']}, sample format {made['format']}",

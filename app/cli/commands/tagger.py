@@ -40,16 +40,6 @@ def _options(
     return {"seed": seed, "detector": detector, "config": config, "settings": settings, "threads": threads}
 
 
-class _Calibrations(dict[str, Any]):
-    """By tagger, as one result."""
-
-    def to_dict(self) -> dict[str, Any]:
-        return {name: found.to_dict() for name, found in self.items()}
-
-    def __str__(self) -> str:
-        return "\n\n".join(f"{name}: {found}" for name, found in self.items())
-
-
 @command.command()
 def train(
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="Such as my.npz.")],
@@ -105,6 +95,7 @@ def evaluate(
     detector: DetectorOption = "belle-svd1",
     config: ConfigOption = None,
     assignments: SetOption = None,
+    models: ModelsOption = None,
     json_path: fit_options.JsonOption = None,
     threads: ThreadsOption = None,
     force: ForceOption = False,
@@ -114,8 +105,7 @@ def evaluate(
 
     fit_options.check_outputs(json_path, None, force)
     options = _options(seed, detector, config, assignments, threads)
-    found = evaluate_taggers(decay, n_events, **options)
-    fit_options.report(_Calibrations(found), json_path, None, force)
+    fit_options.report(evaluate_taggers(decay, n_events, models=models, **options), json_path, None, force)
 
 
 @command.command()

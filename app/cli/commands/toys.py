@@ -10,6 +10,7 @@ from y4s.cli.options import (
     ConfigOption,
     DetectorOption,
     ForceOption,
+    ModelsOption,
     SchedulerOption,
     SetOption,
     ThreadsOption,
@@ -91,12 +92,13 @@ def command(
     detector: DetectorOption = "belle-svd1",
     config: ConfigOption = None,
     assignments: SetOption = None,
+    models: ModelsOption = None,
     threads: ThreadsOption = None,
     scheduler: SchedulerOption = None,
     force: ForceOption = False,
 ) -> None:
     """Make and fit many samples, and give the pulls, biases and expected errors."""
-    passed_on = "decay", "chain", "like", "beta_gamma", "resolution", "detector", "config", "model"
+    passed_on = "decay", "chain", "like", "beta_gamma", "resolution", "detector", "config", "model", "models"
     options = fit_options.own_options(context, kind, *passed_on, "allow_mismatch", "sweights", "control")
     if "decay" not in options:  # the paper's backgrounds are those of a B factory
         fit_options.refuse_options(context, "background", f"the toys of '{kind}'")

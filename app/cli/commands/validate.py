@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from y4s.cli.options import ConfigOption, ForceOption, SetOption, ThreadsOption, count
+from y4s.cli.options import ConfigOption, ForceOption, ModelsOption, SetOption, ThreadsOption, count
 
 
 def command(
@@ -54,6 +54,7 @@ def command(
     decay: Annotated[
         str | None, typer.Option(metavar="NAME|FILE", help="What our own model is calibrated on.")
     ] = None,
+    models: ModelsOption = None,
     as_belle: Annotated[
         bool, typer.Option("--as-belle", help="Judge any detector by Belle's bands.")
     ] = False,
@@ -83,12 +84,14 @@ def command(
     }
     if calibrate_only:
         check_writable(output, force)
-        parameters = calibrate(samples or (), decay=decay, **options)
+        parameters = calibrate(samples or (), decay=decay, **options | ({"models": models} if models else {}))
         parameters.save(output, force)
         print(f"{output}: {parameters.source}.")
         return
-    if decay:
-        raise InputError("--decay goes with --calibrate-only; the study has the paper's three decays.")
+    if decay or models:
+        raise InputError(
+            "--decay and --models go with --calibrate-only; the study has the paper's three decays."
+        )
     options |= {"closure_events": closure_events, "figures": figures, "as_belle": as_belle, "force": force}
     report = validate(output, samples or (), **options)
     print(report)

@@ -214,8 +214,8 @@ def _fit_peak(
     for name in "sig_mbc", "sig_delta_e":
         if name not in columns or not np.isfinite(columns[name][selection.kept]).any():
             raise InputError(
-                f"a background needs the column 'f_sig', or else '{name}'; there is neither. "
-                f"For pure signal, give {option('background', 'none')}."
+                f"a background needs the column 'f_sig', or else '{name}'; there is neither. A decay "
+                f"with a K_L or a neutrino has no M_bc. For pure signal, give {option('background', 'none')}."
             )
     columns |= traits
     above, energy = selection.kept & (columns["sig_mbc"] >= MBC_LOW), abs(columns["sig_delta_e"])

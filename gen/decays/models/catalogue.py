@@ -13,7 +13,7 @@ from y4s.gen.decays.models.dalitz import find_mode
 from y4s.gen.decays.models.exclusive import isgw2, rare
 from y4s.gen.decays.models.exclusive.semileptonic import has_charm_decay
 from y4s.gen.decays.models.inclusive import b_to_s_gamma
-from y4s.gen.decays.models.own.tabulating import spin_states
+from y4s.gen.decays.models.own.tabulating import BROAD, approximation_of, spin_states
 from y4s.gen.particles import is_declared
 from y4s.gen.settings import ModelDescription
 from y4s.gen.table_cache import stored
@@ -308,9 +308,11 @@ def _approximation(
         return "the spectra of a massless lepton, cut to what a τ allows"
     if channel.model == "BTO3PI_CP" and not channel.isobars:
         return "phase space, without CP violation"
-    if channel.isobars and max(particle.width for particle in (parent, *daughters)) > 0.005:
+    if channel.isobars and max(particle.width for particle in (parent, *daughters)) > BROAD:
         return "the Dalitz plot of the pole masses, stretched to those of its broad particles"
-    return None if channel.own else MODELS[channel.model].approximation
+    return (
+        approximation_of(channel, parent, daughters) if channel.own else MODELS[channel.model].approximation
+    )
 
 
 def review(table: DecayTable, parent: Species, channel: Channel) -> Review:

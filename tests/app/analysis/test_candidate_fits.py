@@ -41,6 +41,13 @@ def test_each_fit_takes_the_selections_that_suit_it(samples, kind, true, skipped
         assert result.values[name] == pytest.approx(value, abs=3 * result.errors[name])
 
 
+def test_a_selection_without_mbc_does_not_stop_the_fit_of_the_others(samples):
+    semileptonic = ak.with_field(samples[1][:3000], np.full(3000, np.nan), "sig.mbc")
+    assert "do not suit this fit: sample 2." in str(y4s.fit("mixing", samples[1][3000:], semileptonic))
+    with pytest.raises(y4s.InputError, match="a neutrino has no M_bc"):
+        y4s.fit("mixing", semileptonic)
+
+
 def described(sample, final_state=None, **settings):
     """As if another selection had found these rows, or the generic events had other settings."""
     made = y4s.describe(sample)

@@ -365,7 +365,8 @@ def test_a_frame_of_ours_that_was_renamed_is_an_ntuple():
     frame = y4s.to_pandas(y4s.generate("jpsi-ks", 2000, seed=1, detector="belle2"))
     renamed = frame[["dt", "dt_err", "q", "r", "w", "dw", "selected"]].rename(columns={"dt": "DeltaT"})
     assert y4s.fit("cp", renamed, **BELLE2).point == pytest.approx(
-        y4s.fit("cp", frame, resolution="reduced").point
+        y4s.fit("cp", frame, resolution="reduced").point,
+        abs=1e-3,  # which takes the generated τ and Δm
     )
 
 

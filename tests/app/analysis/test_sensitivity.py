@@ -86,6 +86,25 @@ def test_the_signal_in_generic_events_is_not_counted_again(data):
     assert any("product for the whole forced chain" in note for note in found.notes)
 
 
+def test_only_the_forced_b_and_its_channels_count(tmp_path):
+    text = re.sub(
+        r"(?s)Decay B0sig.*?Enddecay",
+        "Decay B0sig\n1 D*- mu+ nu_mu ISGW2;\nEnddecay",
+        decay_source("dstar-lnu").text,
+    )
+    (decay := tmp_path / "muons.dec").write_text(text)
+    options = {"selection": "dstar-lnu", "background_events": 2000, "cross_sections": PAIRS_ONLY, "seed": 1}
+    found = y4s.sensitivity(decay, 1, 0.05, **options)
+    n_events = found.steps[0].left
+    rows = y4s.generate(decay, n_events, reconstruct="dstar-lnu", seed=1)
+    right = rows[rows.is_signal & rows.selected & rows.in_signal_region].sig.mc
+    assert ak.sum(right == 2) > 0.03 * len(right)
+    assert found.efficiency == pytest.approx(ak.sum(right == 1) / n_events)
+    assert found.steps[-1].left == ak.sum(right == 1)
+    assert any(re.search(r"found as B0 -> D\*- e\+ nu_e\. ", note) for note in found.notes)
+    assert len(found.yield_rows()) == 4  # none for the continuum
+
+
 def test_a_stored_background_must_be_of_this_study(data):
     with pytest.raises(y4s.InputError, match="selected by dstar-lnu"):
         y4s.sensitivity("jpsi-ks", 1, JPSI_KS, background=data)

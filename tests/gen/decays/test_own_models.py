@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import awkward as ak
+import numba
 import numpy as np
 import pytest
 import vector
@@ -13,6 +14,7 @@ from scipy import stats
 
 import y4s
 from y4s.gen.decays.models.own.definition import load_models
+from y4s.gen.files.opening import decay_source
 
 MANUAL = re.findall(
     r"```python\n(.*?)```", (Path(__file__).parents[3] / "docs/own-models.md").read_text(), re.S
@@ -160,6 +162,62 @@ def test_an_edited_file_or_default_is_another_model(tmp_path):
 
     texts = [f"M = {m}\ndef g(m=M):\n    return m" for m in (0.7, 1.4)]
     assert source(texts[0]) != source(texts[1])
+
+
+def test_compiled_helpers_closures_and_other_models_are_followed(tmp_path):
+    def scaling(factor):
+        return lambda x: factor * x
+
+    def least_energy(model):
+        b, meson = momenta(generate(decay(tmp_path, f"{DLNU} CUT"), 500, model), 411)
+        return (b.dot(meson) / b.mass).min()
+
+    scalar, vectorised = numba.njit(lambda x: x > least), numba.vectorize(lambda x: x > least - 1)
+    inner = y4s.decay_model("INNER")(lambda p, args: scalar(p[0, 0]) * vectorised(p[:, 0] - 1)[0])
+    for least in 2.8, 2.0:
+        assert least_energy(y4s.decay_model("CUT")(lambda p, args: inner(p, args))) == pytest.approx(
+            least, abs=0.03
+        )
+    model = y4s.decay_model("CUT")(lambda p, args: p[0, 0] > a(b(c(2.0))))
+    for middle in 1.0, 1.15:
+        a, b, c = scaling(1.0), scaling(middle), scaling(1.15)
+        assert least_energy(model) == pytest.approx(2.3 * middle, abs=0.03)
+
+
+def test_a_model_that_may_return_nothing_is_refused():
+    def no_else(p, args):  # noqa: RET503
+        if p[0, 0] > 1:
+            return 1.0
+
+    with pytest.raises(y4s.InputError, match=r"(?s)NO_ELSE does not compile.*without returning a number"):
+        load_models(y4s.decay_model(no_else))
+
+
+def test_a_model_that_a_broad_daughters_mass_would_change_is_an_approximation(tmp_path):
+    @y4s.decay_model("BY_MASS", time_dependent=True)
+    def by_mass(p, args):
+        return 1.0 + 0j, np.exp(1j * (1.0 + args[1] * (p[0, 0] ** 2 - p[0, 3] ** 2)))
+
+    def refusal(line, model, mixing):
+        path = decay(tmp_path, line, mixing=mixing)
+        return y4s.check(path, models=model, **options(path)).refusal
+
+    assert "pole masses" in refusal("rho0 K_S0 BY_MASS dm 1", by_mass, "VSS_BMIX dm")
+    assert refusal("rho0 K_S0 BY_MASS dm 0", by_mass, "VSS_BMIX dm") is None
+    assert "line shape" in refusal("rho- pi+ W", y4s.decay_model("W")(lambda p, args: p[0, 3]), "VSS")
+
+
+def test_a_sample_of_an_own_model_is_fitted_without_it(tmp_path, manual, run_y4s):
+    text = re.sub(r"SSD_CP[^;]*;", "MY_CP dm beta;  # not MY_CP 1", decay_source("jpsi-ks").text)
+    (path := tmp_path / "own.dec").write_text(text)
+    y4s.produce(path, 5000, sample := tmp_path / "own.root", models=manual, seed=1)
+    result = y4s.fit("cp", sample)
+    assert result.inputs["resolution"] == "belle-svd1-jpsi-ks"
+    assert result.values["S"] == pytest.approx(0.703, abs=3 * result.errors["S"])
+    assert "MY_CP" in run_y4s("info", sample)[1].partition("Decay file")[0]
+    for command in ("toys", "cp", "--toys", 2, "--decay"), ("tagger", "evaluate", "-n", 3000):
+        status, _, error = run_y4s(*command, path, "--models", manual)
+        assert status == 0, error
 
 
 def asymmetry(events):

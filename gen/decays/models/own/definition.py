@@ -39,6 +39,11 @@ class DecayModel:
     def __call__(self, p: Any, args: Any = ()) -> Any:
         return self.function(np.asarray(p, float), np.asarray(args, float))
 
+    @property
+    def __wrapped__(self) -> Function:
+        """So that another model may call this one."""
+        return self.function
+
     def address(self) -> int:
         """Of the machine code, which the first call compiles."""
         try:
@@ -55,7 +60,7 @@ class DecayModel:
         """For a Dask worker, which may lack the user's files. Dask brings cloudpickle."""
         import cloudpickle
 
-        for _, value in _used(self.function, set()):
+        for _, value in _used(self.function):
             name = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", "")
             if name in sys.modules and name.partition(".")[0] not in _LIBRARIES:
                 cloudpickle.register_pickle_by_value(sys.modules[name])
@@ -94,9 +99,8 @@ def decay_model(name: Any = None, /, **options: Any) -> Any:
     return decorate if name is None or isinstance(name, str) else decorate(name)
 
 
-def _used(function: Any, seen: set[Any]) -> Iterator[tuple[str, Any]]:
+def _used(function: Any, callers: tuple[Any, ...] = ()) -> Iterator[tuple[str, Any]]:
     """The names and values from outside a function that it uses, and that its helpers use; then itself."""
-    seen.add(function)
     names = callbacks.names_in(function.__code__)
     scope = {name: function.__globals__[name] for name in sorted(names & function.__globals__.keys())}
     scope |= inspect.getclosurevars(function).nonlocals
@@ -104,11 +108,10 @@ def _used(function: Any, seen: set[Any]) -> Iterator[tuple[str, Any]]:
         if inspect.ismodule(value) and value.__name__.partition(".")[0] not in _LIBRARIES:
             scope |= {f"{name}.{part}": getattr(value, part) for part in sorted(names & vars(value).keys())}
     for name, value in scope.items():
-        plain = getattr(value, "py_func", value)  # of a helper that is already compiled
-        if not _is_users(plain):
+        if not _is_users(plain := callbacks.unwrapped(value)):
             yield name, value
-        elif plain not in seen:
-            yield from _used(plain, seen)
+        elif plain not in (function, *callers):
+            yield from _used(plain, (function, *callers))
     yield function.__name__, function
 
 
@@ -145,9 +148,18 @@ def _text_of(name: str, value: Any) -> str:
     if _is_users(value):
         defaults = value.__defaults__
         return _source(value.__code__) + (f"# defaults {_literal(defaults)}\n" if defaults else "")
+    if hasattr(value, "class_type"):
+        raise InputError(f"A model cannot use the jitclass {name}, as y4s could not tell when that changes.")
     if callable(value) and hasattr(value, "__name__"):
         return f"from {getattr(value, '__module__', 'numpy')} import {value.__name__} as {name}"
     return f"{name} = {_literal(value)}"
+
+
+def _whole_source(function: Function) -> str:
+    """Each part stands once. The digest is of all in their order, as two helpers may share their text."""
+    parts = [_text_of(*used) for used in _used(function)]
+    text = "\n".join(sorted(dict.fromkeys(parts), key=lambda part: part.startswith("\n"))).strip()
+    return f"{text}\n# all {hashlib.sha256(repr(parts).encode()).hexdigest()[:16]}\n"
 
 
 def _in_file(path: Path) -> list[DecayModel]:
@@ -181,9 +193,8 @@ def load_models(given: Any) -> tuple[ModelDescription, ...]:
         models += [each] if isinstance(each, DecayModel) else _in_file(Path(each).expanduser())
     described: dict[str, ModelDescription] = {}
     for model in models:
-        old, parts = model.function, dict.fromkeys(_text_of(*used) for used in _used(model.function, set()))
-        source = "\n".join(sorted(parts, key=lambda part: part.startswith("\n"))).strip() + "\n"
-        description = model.description.model_copy(update={"source": source})
+        old = model.function
+        description = model.description.model_copy(update={"source": _whole_source(old)})
         if described.setdefault(description.name, description) != description:
             raise InputError(f"Two models are called {description.name}.")
         if description not in _LOADED:  # a copy, since machine code is remembered by its function
@@ -198,6 +209,7 @@ def loaded_model(description: ModelDescription) -> DecayModel:
     if description not in _LOADED:
         raise InputError(
             f"These events need the model {description.name}, and y4s never runs the text of one from a "
-            f"sample or from settings. Give its function to `generate` with {option('models')}."
+            f"sample or from settings. To make events, give its function with {option('models')}. To look "
+            f"at their particles and tracks later, store those with {option('keep')}."
         )
     return _LOADED[description]

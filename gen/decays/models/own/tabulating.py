@@ -1,5 +1,6 @@
 """What a line with a user's model needs before any event: its spin states, its maximum and its overlaps."""
 
+import contextlib
 import functools
 import itertools
 import math
@@ -29,7 +30,8 @@ _MARGIN = 1.1
 _MOST_PEAKED = 10**6  # the limit of a maximum over its mean
 _PATIENCE = 1000  # a decay may take this many times the mean number of tries; a cut may leave it no room
 _CLIMBERS, _STEPS, _ROUNDS = 64, 32, 40  # in the search for the maximum: points, tries for each, and rounds
-_OVERLAP_ERROR, _MOST_OVERLAP_POINTS = 1e-3, 2**23
+_OVERLAP_ERROR, _SAME_OVERLAP, _MOST_OVERLAP_POINTS = 1e-3, 5e-3, 2**23
+BROAD = 0.005  # GeV; from this width on, a particle's mass matters to the dynamics
 
 
 def spin_states(line: Channel, parent: Species, daughters: list[Species]) -> list[tuple[int, ...]]:
@@ -131,8 +133,8 @@ class _Line(NamedTuple):
 
 
 @functools.lru_cache(maxsize=64)
-def _parts(line: _Line, masses: tuple[float, ...]) -> Parts:
-    """From the overlaps of the B⁰'s and the B̄⁰'s amplitudes, which eight Sobol sequences integrate."""
+def _overlaps(line: _Line, masses: tuple[float, ...]) -> Complexes:
+    """Those of the B⁰'s and the B̄⁰'s amplitudes, which eight Sobol sequences integrate."""
     from scipy.stats import qmc  # slow to import
 
     ranges, sums = tuple((mass, mass) for mass in masses), np.zeros((8, 2, 2), complex)
@@ -144,7 +146,7 @@ def _parts(line: _Line, masses: tuple[float, ...]) -> Parts:
         if not (size := np.trace(sums.mean(axis=0)).real):
             raise ValueError(f"all amplitudes of the model {line.model.name} are zero")
         if sums.std(axis=0).max() / math.sqrt(len(sums) - 1) < _OVERLAP_ERROR * size:
-            return orthonormal_parts(sums.mean(axis=0) / size)
+            return sums.mean(axis=0) / size
     raise ValueError(f"the amplitudes of the model {line.model.name} have peaks too narrow to integrate")
 
 
@@ -158,7 +160,23 @@ def parts_of(line: Channel, parent: Species, daughters: list[Species]) -> Parts:
     masses = tuple(particle.mass for particle in (parent, *daughters))
     if masses[0] <= sum(masses[1:]):
         raise ValueError("a time-dependent model needs daughters whose pole masses fit")
-    return _parts(_line(line, parent, daughters), masses)
+    return orthonormal_parts(_overlaps(_line(line, parent, daughters), masses))
+
+
+def approximation_of(line: Channel, parent: Species, daughters: list[Species]) -> str | None:
+    """A broad daughter gets its mass before the model is asked. What of the model is lost by that."""
+    own, masses = _line(line, parent, daughters), np.array([each.mass for each in (parent, *daughters)])
+    broad = [(place, each.width) for place, each in enumerate(daughters, 1) if each.width > BROAD]
+    if broad and own.is_weight and len(daughters) == 2:
+        return "phase space, since a weight does not change a broad daughter's line shape"
+    for (place, width), side in itertools.product(broad * own.model.time_dependent, (-1, 1)):
+        moved = masses + side * min(width, masses[place] / 2) * (np.arange(len(masses)) == place)
+        if max(moved[1:].sum(), masses[1:].sum()) < parent.mass:
+            with contextlib.suppress(ValueError):  # a fault is reported when the line is tabulated
+                at_pole, beside = (_overlaps(own, tuple(each)) for each in (masses, moved))
+                if abs(beside - at_pole).max() > _SAME_OVERLAP:
+                    return "the time dependence at its broad daughters' pole masses, for all their masses"
+    return None
 
 
 @functools.lru_cache(maxsize=64)
