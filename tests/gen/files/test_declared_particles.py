@@ -44,6 +44,13 @@ def test_declared_particles_fly_and_have_line_shapes(tmp_path, run_y4s):
     assert status == 2 and "unknown particle 'X(3823)+'" in message and "gen.particles" in message
 
 
+def test_one_particle_may_be_a_plain_table(tmp_path, run_y4s):
+    path = decay(tmp_path, ("B+sig", "K+ LLP"), ("LLP", "mu+ mu-"))
+    (tmp_path / "my.toml").write_text("[gen.particles]\n" + "".join(f"{k} = {v!r}\n" for k, v in LLP.items()))
+    status, printed, _ = run_y4s("check", path, "--config", tmp_path / "my.toml")
+    assert status == 0 and "K+ LLP" in printed
+
+
 @pytest.mark.parametrize(
     ("particle", "words"),
     [
