@@ -18,7 +18,7 @@ demo: .venv/installed-$(SOURCES)-plain
 	$(BIN)/y4s validate -o demo/report --force
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .

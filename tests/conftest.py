@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 from hypothesis import settings
 
@@ -6,6 +8,12 @@ from y4s.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """Long files start first, so that no worker waits at the end. The bounds test compiles everything."""
+    counts = Counter(item.path for item in items)
+    items.sort(key=lambda item: (item.path.name != "test_bounds.py", -counts[item.path]))
 
 
 @pytest.fixture(autouse=True, scope="session")
