@@ -17,8 +17,9 @@ demo: .venv/installed-$(SOURCES)-plain
 	$(BIN)/y4s fit lifetime demo/candidates.root --plot demo/lifetime.png --force
 	$(BIN)/y4s validate -o demo/report --force
 
+# The two workers fill two cores, so further threads of NumPy's would only wait.
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .

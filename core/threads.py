@@ -1,9 +1,13 @@
 """How many threads a run may use."""
 
 import contextlib
+import functools
 import math
 import os
+from collections.abc import Iterator
 from pathlib import Path
+
+from threadpoolctl import ThreadpoolController
 
 from y4s.core.errors import InputError
 
@@ -32,3 +36,16 @@ def checked_threads(threads: int | None) -> int:
     if not 1 <= threads <= MAX_THREADS:
         raise InputError(f"threads must be between 1 and {MAX_THREADS}, not {threads}.")
     return threads
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    """Finding the libraries takes 5 ms, so it is done once. NumPy's is loaded by then."""
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For fits. NumPy's own threads would compete with ours, and change the last bits of its sums."""
+    with _blas().limit(limits=1):
+        yield

@@ -1,3 +1,4 @@
+import gc
 from collections import Counter
 
 import pytest
@@ -14,6 +15,13 @@ def pytest_collection_modifyitems(items):
     """Long files start first, so that no worker waits at the end. The bounds test compiles everything."""
     counts = Counter(item.path for item in items)
     items.sort(key=lambda item: (item.path.name != "test_bounds.py", -counts[item.path]))
+
+
+@pytest.fixture(autouse=True, scope="module")
+def forget_old_objects():
+    """Without this, every full collection walks through all the compiled kernels again."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -14,6 +14,7 @@ from y4s.analysis.own_resolution import SampleSets
 from y4s.core.columns import NamedColumns, flat_name, in_memory
 from y4s.core.errors import InputError, blamed_on, option, warn
 from y4s.core.records import Columns
+from y4s.core.threads import one_blas_thread
 from y4s.fitting.bfactory.resolution_model import PAPER, names_papers_parameter
 from y4s.fitting.bfactory.selection import has_signed_tag
 from y4s.fitting.engine.blinding import blinded, hidden_names
@@ -182,6 +183,7 @@ def with_papers_model_if_named(kind: FitKind, options: dict[str, Any], *roles: N
 
 
 @with_progress("Preparing the fit")
+@one_blas_thread()
 def likelihood(
     kind: str,
     *samples: Any,
@@ -224,6 +226,7 @@ def likelihood(
 
 
 @with_progress("Preparing the fit")
+@one_blas_thread()
 def fit(
     kind: str,
     *samples: Any,

@@ -20,7 +20,7 @@ from y4s.core.columns import take
 from y4s.core.errors import InputError, option, warn
 from y4s.core.output_files import behind_links, check_writable, complete_or_absent, keeping_inputs
 from y4s.core.records import Columns
-from y4s.core.threads import checked_threads
+from y4s.core.threads import checked_threads, one_blas_thread
 from y4s.fitting.sensitivity.forecast import Candidates, forecast
 from y4s.fitting.sensitivity.information import Scores
 from y4s.fitting.sensitivity.result import Sensitivity, rounded
@@ -48,6 +48,7 @@ _OTHER_BRANCHING = 1.5  # the factor from the master table's at which we speak u
 
 
 @with_progress("Preparing")
+@one_blas_thread()
 @keeping_inputs()
 def sensitivity(
     decay: str | Path,

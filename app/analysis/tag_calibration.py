@@ -11,6 +11,7 @@ from y4s.analysis.fits import open_samples
 from y4s.core.columns import joined, take
 from y4s.core.errors import InputError, blamed_on, did_you_mean, option
 from y4s.core.records import Columns
+from y4s.core.threads import one_blas_thread
 from y4s.fitting.bfactory.decay_rate import WORLD_AVERAGES
 from y4s.fitting.bfactory.kinds import MixingFit
 from y4s.fitting.bfactory.resolution_model import ResolutionChoice, choose_models, label_of
@@ -127,6 +128,7 @@ def _one_species(tables: list[Columns], charged: bool | None) -> Columns:
 
 
 @with_progress("Calibrating the tags")
+@one_blas_thread()
 def calibrate_tags(
     *samples: Any,
     method: str = "truth",
@@ -181,6 +183,7 @@ def calibrate_tags(
 
 
 @with_progress("Fitting")
+@one_blas_thread()
 def fit_binned(
     *samples: Any,
     resolution: ResolutionChoice = None,

@@ -13,7 +13,7 @@ from y4s.core.columns import flat_name
 from y4s.core.errors import InputError, option
 from y4s.core.parallel import ordered_map, split
 from y4s.core.records import Columns
-from y4s.core.threads import checked_threads
+from y4s.core.threads import checked_threads, one_blas_thread
 from y4s.fitting.engine.parameters import Names
 from y4s.fitting.engine.samples import FitSample
 from y4s.fitting.engine.toy_ensemble import Ensemble, Toy, ToyFit, ToyStudy
@@ -83,6 +83,7 @@ def checked_seed(seed: int | None) -> int:
 
 
 @with_progress("Preparing the toys")
+@one_blas_thread()
 def toys(
     kind: str,
     n_toys: float = 500,

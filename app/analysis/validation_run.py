@@ -11,7 +11,7 @@ from y4s.analysis.validation_samples import Stored, Supplier, jobs_of, setup_of
 from y4s.core.columns import joined
 from y4s.core.errors import InputError
 from y4s.core.output_files import inputs_so_far, keeping_inputs
-from y4s.core.threads import checked_threads
+from y4s.core.threads import checked_threads, one_blas_thread
 from y4s.core.version import VERSION
 from y4s.fitting.resolution.parameters import SMOOTH_FORMS, ParameterSet
 from y4s.fitting.resolution.smooth_calibration import calibrate_smooth
@@ -90,6 +90,7 @@ class _Inputs:
 
 
 @with_progress("Validating")
+@one_blas_thread()
 @keeping_inputs()
 def validate(
     output: str | Path | None = None,
@@ -157,6 +158,7 @@ def validate(
 
 
 @with_progress("Calibrating")
+@one_blas_thread()
 @keeping_inputs()
 def calibrate(samples: Paths = (), *, decay: str | Path | None = None, **options: Any) -> ParameterSet:
     """Only fit the resolution parameters, with the options of `validate`. Keep them with `.save(path)`.

@@ -11,6 +11,7 @@ import pyarrow.parquet
 import pytest
 import uproot
 from distributed import Client, LocalCluster
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import y4s
 from y4s.fitting.engine.events import columns_of
@@ -349,3 +350,14 @@ def test_a_lifetime_fit_floats_no_lifetime_of_the_resolution_function():
     events = y4s.generate("d-pi", 500, seed=1, detector="belle2")
     names = y4s.likelihood("lifetime", events, resolution="belle-2010-svd2").names
     assert [name for name in names if name.startswith("tau")] == ["tau_b0"]
+
+
+def test_a_fit_does_not_depend_on_numpys_threads_and_leaves_them_as_they_were():
+    events, found = y4s.generate("jpsi-ks", 60_000, seed=1), []
+    for threads in 1, 2:
+        with threadpool_limits(threads, user_api="blas"):
+            before = threadpool_info()
+            result = y4s.fit("cp", events, free=["tau_b0", "delta_m"])
+            assert threadpool_info() == before
+        found.append((result.values, result.errors, result.nll))
+    assert found[0] == found[1]

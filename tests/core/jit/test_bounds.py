@@ -18,7 +18,6 @@ import numpy as np
 import pytest
 from numba.core.dispatcher import Dispatcher
 from samples import columns_of
-from threadpoolctl import threadpool_limits
 
 import y4s
 from y4s.core.jit import kernel
@@ -180,14 +179,11 @@ def checked_run(folder):
 def test_every_kernel_keeps_within_its_arrays(tmp_path):
     search_path = os.pathsep.join([str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH", "")])
     environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "PYTHONPATH": search_path}
-    environment["OPENBLAS_NUM_THREADS"] = "1"  # here and below: a matrix's last bits depend on BLAS's threads
     subprocess.run([sys.executable, __file__, tmp_path], env=environment, cwd=tmp_path, check=True)
     all_kernels, checked, never_run = pickle.loads((tmp_path / "checked").read_bytes())
     assert len(all_kernels) > 20
     assert never_run == [], "add a case that runs these"
-    with threadpool_limits(1, user_api="blas"):
-        unchecked = results(tmp_path)
-    for name, expected in unchecked.items():
+    for name, expected in results(tmp_path).items():
         np.testing.assert_equal(checked[name], expected, err_msg=name)
 
 
