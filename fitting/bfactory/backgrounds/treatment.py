@@ -88,7 +88,10 @@ class Background:
         if given := "f_sig" in columns:
             sideband = selection.kept & (columns["f_sig"] < _MOSTLY_BACKGROUND)
         else:
-            self.peak = _fit_peak(selection, self.model, self.threads, _traits(selection, self.model))
+            # B± decays in a broad peak do not oscillate, and lower Δm long before that peak is evident.
+            # A pasted background has no such peak.
+            broad = (self.kind.background_asymmetry and "is_background" not in columns) or None
+            self.peak = _fit_peak(selection, self.model, self.threads, _traits(selection, self.model), broad)
             sideband = selection.kept & (columns["sig_mbc"] < SIDEBAND_HIGH)
             _keep_signal_region(selection, self.peak)
         self._add(assumed_shares("f_broad" in columns))

@@ -184,3 +184,15 @@ def test_a_broad_peak_is_found_in_the_sample_and_a_narrow_one_by_simulation():
     assert result.values["bkg_peaking"] == pytest.approx(0.3, abs=0.015)
     assert result.values["S"] == pytest.approx(0.7, abs=3 * result.errors["S"])
     assert fit(events).values["S"] == pytest.approx(0.7 * result.values["S"], abs=0.03)
+
+
+def test_a_mixing_fit_allows_for_a_broad_peak_that_is_not_evident():
+    events, rng = toys("mixing", 3000, "d-pi")(1, 0), np.random.default_rng(1)
+    charged = ~events["is_background"] & (rng.random(len(events["dt"])) < 0.03)
+    events["sig_delta_e"][charged] = rng.uniform(-0.1, 0.1, charged.sum())
+    pasted = fit(events, "mixing")
+    del events["is_background"]
+    real = fit(events, "mixing")
+    assert not PeakFit(events, 5.292).has_broad and "bkg_peaking_broad" not in pasted.errors
+    assert real.valid and real.errors["bkg_peaking_broad"] > 0.1
+    assert real.values["delta_m"] == pytest.approx(KNOWN["delta_m"], abs=3 * real.errors["delta_m"])
