@@ -3,14 +3,18 @@
     python benchmarks/selected_closure.py FOLDER [-n 4e6] [--toys 200] [--threads N]
 
 First S and A of N J/ψ K_S events through their selection, cross-feed included. Then, if FOLDER holds the data
-set of paper_experiment.py, toys with its real background. The first fit gets no truth column.
+set of paper_experiment.py, how far its real background moves the fits, and toys with that background. The
+first fit gets no truth column.
 
 A toy has the data set's number of candidates. It draws its background from the data set's own rows, and its
-signal from the fit's density: see `--like` in docs/toys.md. 4 million events take three CPU minutes.
+signal from the fit's density: see `--like` in docs/toys.md. The whole run takes 40 CPU minutes.
 """
 
+import awkward as ak
+import numpy as np
 from long_runs import attempted, command_line, is_complete, reporter, without_truth, workers
 from measuring import heading, row
+from paper_experiment import FITS
 
 import y4s
 
@@ -42,6 +46,35 @@ def print_closure(folder):
             row(name, f"{result.n_events:,}", f"{bias:+.4f} ± {error:.4f}", allowed)
 
 
+def with_background_redrawn(rows, rng):
+    is_signal = (rows.source <= y4s.Source.CROSS_FEED).to_numpy()
+    drawn = rng.choice(np.flatnonzero(~is_signal), np.count_nonzero(~is_signal))
+    rows = rows[np.sort(np.concatenate([np.flatnonzero(is_signal), drawn]))]
+    return ak.with_field(rows, np.arange(len(rows)), "event")  # else a row drawn twice counts once
+
+
+def print_shifts(data, rng):
+    """Fits with and without the background share their signal, so only the background's noise remains."""
+    heading("Parameter", "Statistical error", "Shift by the background", "With a simulation", "Its noise")
+    for kind, modes, _, names in FITS["lifetime"], FITS["figure-17"]:
+        samples = [y4s.read(data / mode) for mode in modes]
+        signals = [
+            rows[
+                (rows.source <= y4s.Source.CROSS_FEED) & (rows.sig.mbc > 5.27) & (abs(rows.sig.delta_e) < 0.1)
+            ]
+            for rows in samples
+        ]
+        pure = y4s.fit(kind, *signals, background="none")
+        fits = y4s.fit(kind, *samples), y4s.fit(kind, *samples, simulation=samples)
+        redrawn = [
+            y4s.fit(kind, *(with_background_redrawn(rows, rng) for rows in samples)) for _ in range(20)
+        ]
+        for name in names:
+            shifts = (f"{fit.values[name] - pure.values[name]:+.4f}" for fit in fits)
+            noise = np.std([fit.values[name] for fit in redrawn], ddof=1)
+            row(name, f"{fits[0].errors[name]:.4f}", *shifts, f"{noise:.4f}")
+
+
 def print_toys(data, arguments):
     heading("Mode", "Parameter", "Valid fits", "Pulls' mean", "Width")
     for mode, (kind, names) in TOYS.items():
@@ -64,8 +97,10 @@ def main():
     parser.add_argument("--toys", type=int, default=200, help="for each mode")
     arguments = parser.parse_args()
     print_closure(signal_sample("jpsi-ks", arguments.n, arguments))
-    if arguments.toys and (arguments.folder / "data").exists():
-        print_toys(arguments.folder / "data", arguments)
+    if (data := arguments.folder / "data").exists():
+        print_shifts(data, np.random.default_rng(arguments.seed))
+        if arguments.toys:
+            print_toys(data, arguments)
 
 
 if __name__ == "__main__":

@@ -61,6 +61,9 @@ class CheckedGenerator:
         self.generator, self.this_thread = generator, threading.local()
         self.is_baryon = np.full(2**15, -1)
 
+    def __getattr__(self, name):
+        return getattr(self.generator, name)
+
     def generate(self, *arguments):
         particles, truth = self.generator.generate(*arguments)
         for row in particles.rows[self.is_baryon[particles.rows["species"]] < 0]:

@@ -67,6 +67,8 @@ class Background:
         if simulation is not None:
             with blamed_on("the simulation"):
                 self._take_peaking_from(simulation)
+        elif self.peak and self.kind.background_asymmetry:
+            self.how += "; B± decays in the signal's peak lower Δm, and only a simulation shows them"
 
     def _add(self, parameters: dict[str, Parameter]) -> None:
         self.parameters |= {self.prefix + name: parameter for name, parameter in parameters.items()}
